@@ -1,0 +1,112 @@
+package finding
+
+import (
+	"maps"
+	"slices"
+)
+
+// Code identifies a kind of fault. Later releases can add codes.
+type Code string
+
+// Faults of one peer.
+const (
+	AddressInvalid     Code = "address_invalid"
+	NoAddress          Code = "no_address"
+	PrivateAddressOnly Code = "private_address_only"
+	DNSFailed          Code = "dns_failed"
+	PortClosed         Code = "port_closed"
+	DialTimeout        Code = "dial_timeout"
+	DialFailed         Code = "dial_failed"
+	NotLibp2p          Code = "not_libp2p"
+	WrongPeerID        Code = "wrong_peer_id"
+	RelayUnreachable   Code = "relay_unreachable"
+	RelayNoReservation Code = "relay_no_reservation"
+	WaitingForRelay    Code = "waiting_for_relay"
+	RelayLimited       Code = "relay_limited"
+	RPCMissing         Code = "rpc_missing"
+	RPCTimeout         Code = "rpc_timeout"
+	RPCError           Code = "rpc_error"
+	BlocksNotServed    Code = "blocks_not_served"
+	ReachableByOthers  Code = "reachable_by_others"
+	ClockSkew          Code = "clock_skew"
+	NotAnnouncing      Code = "not_announcing"
+	RecordInvalid      Code = "record_invalid"
+	ExpiryImplausible  Code = "expiry_implausible"
+	ReplyInvalid       Code = "reply_invalid"
+	NotChecked         Code = "not_checked"
+)
+
+// Faults of a model or of the swarm.
+const (
+	BlocksMissing         Code = "blocks_missing"
+	BlocksSingleServer    Code = "blocks_single_server"
+	BlocksUnanswered      Code = "blocks_unanswered"
+	BootstrapDown         Code = "bootstrap_down"
+	BootstrapNotAnswering Code = "bootstrap_not_answering"
+	SwarmSplit            Code = "swarm_split"
+	FewReplicas           Code = "few_replicas"
+	NodesNotAnswering     Code = "nodes_not_answering"
+	MonitorClockSkew      Code = "monitor_clock_skew"
+	CrawlFailed           Code = "crawl_failed"
+	LimitReached          Code = "limit_reached"
+)
+
+// Faults of the monitor's own services.
+const (
+	HistoryFailing  Code = "history_failing"
+	AlertsFailing   Code = "alerts_failing"
+	StoreFailing    Code = "store_failing"
+	SnapshotInvalid Code = "snapshot_invalid"
+	LeaseFailing    Code = "lease_failing"
+)
+
+// Codes returns every code, in alphabetical order.
+func Codes() []Code { return slices.Sorted(maps.Keys(catalogue)) }
+
+var catalogue = map[Code]struct {
+	severity Severity
+	advice   string
+}{
+	AddressInvalid:     {Error, "Copy the whole address from the server's log. It has the form /ip4/ADDRESS/tcp/PORT/p2p/PEER_ID."},
+	NoAddress:          {Error, "Check that the server is running and joined through this swarm's --initial_peers. Without --identity_path it has a new peer ID after every start."},
+	PrivateAddressOnly: {Error, "Start the server with --public_ip YOUR_ADDRESS --port PORT, or with --announce_maddrs, and forward that port to it. If the swarm lives on a private network, start the monitor with --dial-private on."},
+	DNSFailed:          {Error, "Check the name's spelling and records: /dns4 needs an A record, /dns6 an AAAA record, /dnsaddr a TXT record."},
+	PortClosed:         {Error, "Start the server if it has stopped. If it is running, give it a fixed --port, forward that port, and announce the same one with --public_ip or --announce_maddrs."},
+	DialTimeout:        {Error, "Give the server a fixed --port, open it in the firewall and forward it on the router. Check that --public_ip is the address that the outside sees."},
+	DialFailed:         {Error, "Check the announced address (--public_ip, --announce_maddrs), and try it from another network."},
+	NotLibp2p:          {Error, "Check where the port is forwarded to, and that no proxy stands in between. Or move the server to a free --port."},
+	WrongPeerID:        {Error, "Use the peer ID that answers, or start the server with the --identity_path that holds the expected key. Two servers on one machine each need their own --port."},
+	RelayUnreachable:   {Error, "Restart the server so that it picks another relay. To need none, forward a port and pass --public_ip and --port."},
+	RelayNoReservation: {Error, "Check that the server is running, and restart it so that it reserves a place on a relay. To need none, forward a port and pass --public_ip and --port."},
+	WaitingForRelay:    {Info, "Wait. A server behind NAT can take a few minutes to get a relay."},
+	RelayLimited:       {Warning, "Forward a port and pass --public_ip and --port, so that clients connect directly. Or start the relay with --public_ip, which lifts its cap."},
+	RPCMissing:         {Info, "Nothing, for a bootstrap peer, a server that is still loading, or a fork that lacks this call."},
+	RPCTimeout:         {Error, "Look at the server's log, memory and GPU, and restart it. The firewall is not the cause."},
+	RPCError:           {Error, "Look for the error in the server's log, and restart it. The firewall is not the cause."},
+	BlocksNotServed:    {Warning, "If the server has just moved to other blocks, wait a few minutes for its old records to expire. Otherwise restart it, and check that no two servers share one --identity_path."},
+	ReachableByOthers:  {Warning, "Check the firewall, routes and IPv6 of the machine that ran this check, and any address filter at the peer."},
+	ClockSkew:          {Warning, "Synchronise its clock with NTP. hivemind refuses to join when clocks differ by over 3 s."},
+	NotAnnouncing:      {Warning, "If it is meant to serve blocks, look in its log for a download in progress, and check its --initial_peers, --dht_prefix and clock."},
+	RecordInvalid:      {Warning, "Update the software that wrote the record. Petals clients skip it too."},
+	ExpiryImplausible:  {Warning, "Check the writer's clock and --expiration. Such a record can outlast its server and block later announcements."},
+	ReplyInvalid:       {Warning, "Update or stop that node. The monitor read its keys from other nodes."},
+	NotChecked:         {Warning, "Try again. If it lasts, check the monitor's open-file limit, load and network."},
+
+	BlocksMissing:         {Error, "Start a server for these blocks, with --block_indices START:END."},
+	BlocksSingleServer:    {Info, "Add a second server for these blocks."},
+	BlocksUnanswered:      {Warning, "Wait for the next crawl. If it lasts, check the monitor's network."},
+	BootstrapDown:         {Error, "Start the bootstrap peer, with the --identity_path that it had before, or correct its address. swarmvitals doctor ADDRESS shows where the connection fails."},
+	BootstrapNotAnswering: {Error, "Restart the bootstrap peer. If it refuses the calls, this swarm needs an authorisation that the monitor lacks."},
+	SwarmSplit:            {Error, "Restart one bootstrap peer with the other in its --initial_peers, and give every server all of them."},
+	FewReplicas:           {Warning, "Check that the announcing servers can reach other nodes, and that their clocks agree."},
+	NodesNotAnswering:     {Warning, "Wait, if many servers have just left. Otherwise check the monitor's network, --dial-private and --dial-loopback."},
+	MonitorClockSkew:      {Warning, "Synchronise this machine's clock with NTP. The monitor judges expiry by the swarm's clock meanwhile."},
+	CrawlFailed:           {Error, "Check the bootstrap peers and the monitor's network. The monitor keeps trying."},
+	LimitReached:          {Warning, "Name the models that matter with --model, which come first, or use --only-configured-models."},
+
+	HistoryFailing:  {Warning, "Check the database and its disk. Recording resumes by itself."},
+	AlertsFailing:   {Warning, "Check the receiver with swarmvitals alerts test. The monitor keeps trying."},
+	StoreFailing:    {Warning, "Check the server or folder named by --store. The monitor keeps trying."},
+	SnapshotInvalid: {Warning, "Run the same release on every instance. The next published snapshot replaces this one."},
+	LeaseFailing:    {Warning, "Check the PostgreSQL server named by --history. The election resumes by itself."},
+}

@@ -1,0 +1,74 @@
+// Package probe checks whether a peer can be reached, and finds out why not.
+package probe
+
+import (
+	"time"
+
+	"github.com/swarmvitals/swarmvitals/health/finding"
+)
+
+// Diagnosis is the outcome of a staged check of one peer. Its JSON form is that of doctor --json.
+type Diagnosis struct {
+	// PeerID is empty if the target could not be parsed.
+	PeerID    string `json:"peer_id"`
+	Reachable bool   `json:"reachable"`
+	// Checked is false if the check could not be made, so that Reachable says nothing about the peer.
+	Checked bool `json:"checked"`
+	// From says where the check ran, in words and without an address.
+	From string    `json:"from"`
+	Time time.Time `json:"time"`
+	// Findings are the gravest first. Neither they nor Steps are ever nil.
+	Findings []finding.Finding `json:"findings"`
+	Steps    []Step            `json:"steps"`
+}
+
+// Step is one stage of a diagnosis. Only Address and Detail can hold an address learned from the swarm.
+type Step struct {
+	Name Stage `json:"name"`
+	// Address and Path are set for the stages that are run once for each address.
+	Address string  `json:"address,omitempty"`
+	Path    Path    `json:"path,omitempty"`
+	Result  Outcome `json:"result"`
+	// Summary is a short plain sentence, and Detail the raw error.
+	Summary string  `json:"summary"`
+	Detail  string  `json:"detail,omitempty"`
+	Seconds float64 `json:"seconds"`
+}
+
+// Stage names a step.
+type Stage string
+
+// The stages, in the order in which they run.
+const (
+	StageParse         Stage = "parse"
+	StageAddresses     Stage = "addresses"
+	StageResolve       Stage = "resolve"
+	StageConnect       Stage = "connect"
+	StageHandshake     Stage = "handshake"
+	StageIdentity      Stage = "identity"
+	StageOtherRelays   Stage = "other_relays"
+	StageSecondOpinion Stage = "second_opinion"
+	StagePing          Stage = "dht_ping"
+	StageClock         Stage = "clock"
+	StageInfo          Stage = "rpc_info"
+	StageAnnouncements Stage = "announcements"
+)
+
+// Path says how an address leads to the peer.
+type Path string
+
+// The paths.
+const (
+	Direct  Path = "direct"
+	Relayed Path = "relayed"
+)
+
+// Outcome is the result of a step.
+type Outcome string
+
+// The outcomes. A skipped step did not apply or could not be run, and says nothing about the peer.
+const (
+	OK      Outcome = "ok"
+	Failed  Outcome = "failed"
+	Skipped Outcome = "skipped"
+)

@@ -1,0 +1,268 @@
+// Package health says whether a Petals-style swarm can serve its models, and if not, why.
+// A Crawler reads the swarm into an Observation, and Assess judges that into a Report.
+package health
+
+import (
+	"cmp"
+	"iter"
+	"slices"
+	"time"
+
+	"github.com/swarmvitals/swarmvitals/health/announce"
+	"github.com/swarmvitals/swarmvitals/health/finding"
+)
+
+// Report holds the judgements about a swarm. It is shared between readers, so nobody may change it.
+// Peer IDs in it are in base58. Names, prefixes and other announced text are untrusted.
+type Report struct {
+	// AttemptedAt is when the latest crawl ended, whether or not it could read the swarm.
+	AttemptedAt time.Time
+	// UpdatedAt is when the last good crawl ended. It is zero if there has been none.
+	UpdatedAt time.Time
+	// StaleReason is a plain sentence if the data is older than it should be, and otherwise empty.
+	// In a stale Report, only Bootstrap and the findings about the swarm are of AttemptedAt.
+	StaleReason string
+	// Cost is that of the last good crawl.
+	Cost Cost
+	// Bootstrap has each distinct initial peer, in configured order.
+	Bootstrap []Bootstrap
+	// Models has the configured models in order, then the indexed ones from the largest.
+	Models []Model
+	// Peers has the servers, the bootstrap peers and any other peer with a finding, sorted by ID.
+	Peers []Peer
+	// Contributors has the names shown on servers of official models, from the one with most blocks.
+	Contributors []Contributor
+	// Skipped has the records that could not be used.
+	Skipped []Skipped
+	// Findings are about the swarm as a whole and its bootstrap peers, the gravest first.
+	Findings []finding.Finding
+}
+
+// State is a server's announced state, or Unreachable.
+type State string
+
+// The states of a server.
+const (
+	Online      State = "online"
+	Joining     State = "joining"
+	Offline     State = "offline"
+	Unreachable State = "unreachable"
+)
+
+// Verdict says whether clients can use a model.
+type Verdict string
+
+// The verdicts on a model.
+const (
+	// Healthy means that every block has an online server.
+	Healthy Verdict = "healthy"
+	// Degraded means that the model is whole only thanks to servers behind capped relays.
+	Degraded Verdict = "degraded"
+	// Broken means that some block has no online server.
+	Broken Verdict = "broken"
+	// Unknown means that the only blocks without a server are ones that no node answered for.
+	Unknown Verdict = "unknown"
+)
+
+// Bootstrap is one initial peer.
+type Bootstrap struct {
+	PeerID string
+	// Addrs are its configured multiaddrs, each ending in /p2p/ and its ID.
+	Addrs []string
+	// Online is whether it answered a DHT call.
+	Online bool
+	// RoundTrip is the time of that call.
+	RoundTrip time.Duration
+	// Findings has one result for each failed address.
+	Findings []finding.Finding
+}
+
+// Model is one model and the servers that announce its blocks.
+type Model struct {
+	Prefix    string
+	NumBlocks int
+	// Repository is as configured, or an indexed http(s) URL, or empty.
+	Repository string
+	// Name is the repository's path, or else the prefix. ShortName is the path's last segment, or else the prefix.
+	Name, ShortName string
+	// Official means configured, and not merely indexed. Limited is an operator's note that access is restricted.
+	Official, Limited bool
+	// Watched models decide the headline, exit codes and default alerts: the official ones, or all if there is none.
+	Watched bool
+
+	Verdict Verdict
+	// Servers has one span for each peer, sorted by peer ID.
+	Servers []Server
+	// Blocks has NumBlocks items.
+	Blocks []Block
+	// Missing has the ranges with no online server.
+	Missing []Range
+	// SingleServer has the ranges that one departure would take down.
+	SingleServer []Hop
+	// Bottleneck is the first run of blocks with the lowest throughput.
+	Bottleneck Range
+	// FastestRoute is nil unless every block has an online server.
+	FastestRoute *Route
+	Findings     []finding.Finding
+}
+
+// Block is the coverage of one block.
+type Block struct {
+	// Online and Joining count servers. Unreachable ones are in neither.
+	Online, Joining int
+	// Throughput is the sum over both, in tokens a second. It is finite.
+	Throughput float64
+}
+
+// Server is one peer's span of one model.
+type Server struct {
+	PeerID string
+	// Model is the DHT prefix.
+	Model string
+	Range
+	State State
+	// Info is the announcement that started the span. It is never nil.
+	Info *announce.Server
+	// PingsToMe maps other servers of the model to their round trip to this one in seconds, +Inf if it failed.
+	PingsToMe map[string]float64
+	// Capped means that the monitor reaches it only through a relay too tightly capped for inference.
+	Capped bool
+}
+
+// Hop is a range of blocks on one peer.
+type Hop struct {
+	PeerID string
+	Range
+}
+
+// Route is a path through all of a model's blocks.
+type Route struct {
+	Hops []Hop
+	// TokensPerSecond is an estimate from the rates and pings that servers report of themselves.
+	TokensPerSecond float64
+}
+
+// Peer is what is known of one peer, across models.
+type Peer struct {
+	ID string
+	// Name is its announced public name, or empty.
+	Name string
+	// State is the best state among Servers, and empty if there are none.
+	State State
+	// Servers has its span of each model, in the order of the Report's models.
+	Servers   []Server
+	Bootstrap bool
+	// Addrs are the multiaddrs known for it. Connected are those of the monitor's open connections to it.
+	Addrs, Connected []string
+	// Probed is whether the last good crawl checked it. Only peers announced online are checked.
+	Probed bool
+	// Relayed is whether that check went through a relay, and RoundTrip is how long its call took.
+	Relayed   bool
+	RoundTrip time.Duration
+	// FirstSeen is when this monitor first saw it announce, in its present run of announcements.
+	FirstSeen time.Time
+	// Findings are the gravest first. The first one says why an unreachable peer is so.
+	Findings []finding.Finding
+	// LastFailure outlives the fault, so that an operator can still see it. It is nil if no probe has failed.
+	LastFailure *Failure
+}
+
+// Failure is a failed probe.
+type Failure struct {
+	Time  time.Time       `json:"time"`
+	Cause finding.Finding `json:"cause"`
+}
+
+// Contributor is the number of online blocks under one public name.
+type Contributor struct {
+	Name   string
+	Blocks int
+}
+
+// Skipped is a record that could not be used. One stands for the same record under a run of block keys.
+type Skipped struct {
+	Key    string `json:"key"`
+	Subkey string `json:"subkey"`
+	Reason string `json:"reason"`
+}
+
+// Cost is what one crawl took, of the monitor and of the swarm.
+type Cost struct {
+	Duration time.Duration `json:"duration_ns"`
+	// Join, Index, Blocks and Probes are the phases of Duration.
+	Join   time.Duration `json:"join_ns"`
+	Index  time.Duration `json:"index_ns"`
+	Blocks time.Duration `json:"blocks_ns"`
+	Probes time.Duration `json:"probes_ns"`
+	// Keys were looked up, and Entries were found under the block keys among them.
+	Keys    int `json:"keys"`
+	Entries int `json:"entries"`
+	// Nodes answered a DHT call.
+	Nodes int `json:"nodes"`
+	// Calls counts hivemind calls and address queries. The bytes are those of their messages.
+	Calls         int64 `json:"calls"`
+	BytesSent     int64 `json:"bytes_sent"`
+	BytesReceived int64 `json:"bytes_received"`
+}
+
+// HasData reports whether any crawl has read the swarm.
+func (r *Report) HasData() bool { return !r.UpdatedAt.IsZero() }
+
+// Stale reports whether the data is older than it should be.
+func (r *Report) Stale() bool { return r.StaleReason != "" }
+
+// Model returns the model with this DHT prefix, or nil.
+func (r *Report) Model(prefix string) *Model {
+	if i := slices.IndexFunc(r.Models, func(m Model) bool { return m.Prefix == prefix }); i >= 0 {
+		return &r.Models[i]
+	}
+	return nil
+}
+
+// Peer returns the peer with this ID, or nil.
+func (r *Report) Peer(id string) *Peer {
+	if i, ok := slices.BinarySearchFunc(r.Peers, id, func(p Peer, id string) int { return cmp.Compare(p.ID, id) }); ok {
+		return &r.Peers[i]
+	}
+	return nil
+}
+
+// AllFindings yields each finding once: the swarm's, then the models', then the peers'.
+func (r *Report) AllFindings() iter.Seq[finding.Finding] {
+	all := slices.Clone(r.Findings)
+	for i := range r.Models {
+		all = append(all, r.Models[i].Findings...)
+	}
+	for i := range r.Peers {
+		all = append(all, r.Peers[i].Findings...)
+	}
+	return slices.Values(all)
+}
+
+// Whole reports whether every block has an online server.
+func (m *Model) Whole() bool { return len(m.Missing) == 0 }
+
+// Count returns the number of the model's servers in one state.
+func (m *Model) Count(state State) int {
+	n := 0
+	for i := range m.Servers {
+		if m.Servers[i].State == state {
+			n++
+		}
+	}
+	return n
+}
+
+// creditedBlocks is the shortest span whose name the Python monitor shows.
+const creditedBlocks = 10
+
+// Credited reports whether the span counts towards its name's contribution: it is online and 10 blocks or longer.
+func (s *Server) Credited() bool { return s.State == Online && s.Len() >= creditedBlocks }
+
+// CacheTokensPerBlock returns the attention cache left for each block, which holds both keys and values.
+func (s *Server) CacheTokensPerBlock() (tokens int64, announced bool) {
+	if s.Info.CacheTokensLeft == nil {
+		return 0, false
+	}
+	return *s.Info.CacheTokensLeft / int64(2*s.Len()), true
+}
