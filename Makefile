@@ -1,0 +1,66 @@
+# build, demo and test need only Go. .ci/run shows how to install what the other targets need.
+
+export CGO_ENABLED ?= 0
+
+# Both are empty outside a git checkout, and VERSION is before the first tag. The program's defaults then stand.
+git = $(if $(wildcard .git),$(shell git $(1) 2>/dev/null))
+VERSION ?= $(call git,describe --tags --match 'v[0-9]*' --dirty)
+COMMIT ?= $(call git,rev-parse --short=12 HEAD)
+LDFLAGS = -s -w $(if $(VERSION),-X main.version=$(VERSION)) $(if $(COMMIT),-X main.commit=$(COMMIT))
+
+# The linter is pinned here, to keep its dependencies out of go.mod. An installed copy saves compiling it.
+GOLANGCI_VERSION = 2.12.2
+GOLANGCI ?= $(or $(shell command -v golangci-lint),go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(GOLANGCI_VERSION))
+
+# Generated files name the version of protoc. The committed ones come from Debian 12's, 3.21.
+PROTOC ?= $(firstword $(wildcard /usr/bin/protoc) protoc)
+
+FUZZTIME ?= 2m
+
+sources = $(shell find . -name '.?*' -prune -o -name node_modules -prune -o -name '$(1)' -print)
+
+.PHONY: build demo test integration lint generate fuzz clean
+
+# Tests run this target at the same time as each other and as the binary, so it replaces the binary by a rename.
+# It starts from a copy of the old one, which Go does not link again if nothing has changed.
+build:
+	@mkdir -p bin
+	@new=bin/.swarmvitals.$$$$; trap 'rm -f $$new' EXIT; cp bin/swarmvitals $$new 2>/dev/null; \
+	CGO_ENABLED=0 go build -ldflags '$(LDFLAGS)' -o $$new ./cmd/swarmvitals && mv -f $$new bin/swarmvitals
+
+demo: build
+	bin/swarmvitals demo
+
+# -count=1, because Go's test cache does not know which sources went into a binary that a test starts.
+test: build
+	go test -count=1 ./...
+
+integration: build
+	go test -count=1 -timeout 15m -tags integration -run '^TestIntegration' \
+		$(sort $(dir $(shell grep -l '^func TestIntegration' $(call sources,*_test.go) /dev/null)))
+
+PYTHON_PROGRAMS = $(shell printf '%s\n' $(call sources,*.py) | grep -Ev '/test_[^/]*$$|_test\.py$$')
+
+lint:
+	go vet ./...
+	go vet -tags integration ./...
+	$(GOLANGCI) run
+	ruff check .
+	$(if $(PYTHON_PROGRAMS),mypy $(PYTHON_PROGRAMS))
+
+generate:
+	go run github.com/a-h/templ/cmd/templ@$$(go list -m -f '{{.Version}}' github.com/a-h/templ) generate
+	go build -o bin/protoc-gen-go google.golang.org/protobuf/cmd/protoc-gen-go
+	$(PROTOC) --plugin=bin/protoc-gen-go -I internal/wire --go_out=internal/wire --go_opt=paths=source_relative internal/wire/*.proto
+
+# Go fuzzes one target at a time.
+fuzz:
+	@set -e; for file in $$(grep -l '^func Fuzz' $(call sources,*_test.go)); do \
+		for target in $$(sed -n 's/^func \(Fuzz[A-Za-z0-9_]*\)(.*/\1/p' $$file); do \
+			echo "$$target in $$file"; \
+			go test -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) $$(dirname $$file); \
+		done; \
+	done
+
+clean:
+	rm -rf bin dist
