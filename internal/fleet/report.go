@@ -1,0 +1,149 @@
+// Package fleet watches whole-model servers: backends that it polls, and containers that report to it.
+package fleet
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+)
+
+// Report is the state of the fleet. It is shared between readers, so nobody may change it.
+// It holds nothing of private tenants. Only fields named URL hold an address, and none holds credentials.
+// Model, endpoint and container names are untrusted text.
+type Report struct {
+	// At is when the Report was made.
+	At time.Time
+	// Backends has the online ones first, by priority or by size, then the others by priority.
+	Backends []Backend
+	// Serving is whether containers can report to this monitor.
+	Serving bool
+	// ContainersKnown is false until the registry has been read once.
+	ContainersKnown bool
+	// ContainersStale is true while the registry cannot be read. Endpoints and Loading are then the last known.
+	ContainersStale bool
+	// Warming is true shortly after a start with an empty registry, when live containers may not have reported yet.
+	Warming bool
+	// Endpoints is sorted by name.
+	Endpoints []Endpoint
+	// Loading has the containers that have no URL yet, sorted by ID.
+	Loading []Instance
+
+	started time.Time
+}
+
+// State says whether a backend can take requests.
+type State string
+
+// The states of a backend.
+const (
+	Online  State = "online"
+	Loading State = "loading"
+	Offline State = "offline"
+)
+
+// Kind is the software that a backend runs. It is empty until recognised.
+type Kind string
+
+// The kinds of backend.
+const (
+	VLLM     Kind = "vllm"
+	LlamaCpp Kind = "llama.cpp"
+	Ollama   Kind = "ollama"
+	TGI      Kind = "tgi"
+	SGLang   Kind = "sglang"
+	// OpenAI is any other server that lists its models as OpenAI's API does.
+	OpenAI Kind = "openai"
+)
+
+// Backend is one polled server.
+type Backend struct {
+	// URL is as configured, less any user name and password.
+	URL string
+	// Hash is a short digest of URL. It identifies the backend for as long as the URL stays the same.
+	Hash string
+	// Name is the configured name, and can be empty.
+	Name     string
+	Priority int
+	State    State
+	// Reason says why the backend is not online, as a phrase such as "connection refused".
+	Reason string
+	Kind   Kind
+	// Models is what it serves or, unless it is online, what it last served.
+	Models []Model
+	// Size is the configured size, else that of its largest model.
+	Size Size
+	// Latency is that of the last health check. It is zero unless the backend is online.
+	Latency time.Duration
+	// CheckedAt is when the last poll ended, and Since when this process first saw the present State.
+	CheckedAt, Since time.Time
+}
+
+// Polled reports whether the backend's State was observed. Until then it counts as Offline.
+func (b Backend) Polled() bool { return !b.CheckedAt.IsZero() }
+
+// Label names the backend without giving its address away.
+func (b Backend) Label() string { return cmp.Or(b.Name, b.Hash) }
+
+// Model is one model of a backend.
+type Model struct {
+	// ID is the name that the backend knows it by.
+	ID      string
+	Aliases []string
+	Size    Size
+}
+
+func (m Model) answersTo(name string) bool {
+	same := func(own string) bool { return strings.EqualFold(own, name) }
+	return same(m.ID) || slices.ContainsFunc(m.Aliases, same)
+}
+
+// Endpoint is the containers of one tenant that report the same URL.
+type Endpoint struct {
+	// ID is a digest of the tenant and the URL, fit for a link.
+	ID     string
+	Tenant string
+	// Name and Model can be empty.
+	Name, Model string
+	// URL is as reported, less any credentials, query and fragment.
+	URL string
+	// Stats has the longest uptime, the sum of requests, and the means of the rate and the latency.
+	Stats
+	LastUpdate time.Time
+	// Instances is sorted by ID, and never empty.
+	Instances []Instance
+}
+
+// Label names the endpoint without giving its address away.
+func (e Endpoint) Label() string { return cmp.Or(e.Name, e.ID) }
+
+// Stats is what containers say about their work. Nil means not reported.
+type Stats struct {
+	UptimeSec *int64
+	// Requests counts from the container's start.
+	Requests       *int64
+	RequestsPerMin *float64
+	LatencyMS      *int64
+}
+
+// Instance is one container.
+type Instance struct {
+	ID     string
+	Tenant string
+	// Endpoint is the endpoint's name.
+	Endpoint, Model, ModelVersion string
+	Stats
+	// CPUs and GPUs are how many the container gave a load for.
+	CPUs, GPUs int
+	// ExpiresAt is when the container is dropped unless it reports again.
+	RegisteredAt, LastUpdate, ExpiresAt time.Time
+}
+
+// Endpoint returns the endpoint with this ID.
+func (r *Report) Endpoint(id string) (Endpoint, bool) {
+	i := slices.IndexFunc(r.Endpoints, func(e Endpoint) bool { return e.ID == id })
+	if i < 0 {
+		return Endpoint{}, false
+	}
+	return r.Endpoints[i], true
+}
