@@ -60,3 +60,7 @@ func rangesWhere(n int, is func(block int) bool) []Range {
 	}
 	return ranges
 }
+
+func (r Range) within(numBlocks int) bool {
+	return 0 <= r.Start && r.Start < r.End && r.End <= numBlocks
+}

@@ -28,7 +28,7 @@ type Report struct {
 	Bootstrap []Bootstrap
 	// Models has the configured models in order, then the indexed ones from the largest.
 	Models []Model
-	// Peers has the servers, the bootstrap peers and any other peer with a finding, sorted by ID.
+	// Peers has the servers, the bootstrap peers and any other peer with a fault, sorted by ID.
 	Peers []Peer
 	// Contributors has the names shown on servers of official models, from the one with most blocks.
 	Contributors []Contributor
@@ -66,15 +66,15 @@ const (
 
 // Bootstrap is one initial peer.
 type Bootstrap struct {
-	PeerID string
+	PeerID string `json:"peer_id"`
 	// Addrs are its configured multiaddrs, each ending in /p2p/ and its ID.
-	Addrs []string
+	Addrs []string `json:"addrs"`
 	// Online is whether it answered a DHT call.
-	Online bool
+	Online bool `json:"online"`
 	// RoundTrip is the time of that call.
-	RoundTrip time.Duration
+	RoundTrip time.Duration `json:"round_trip_ns,omitempty"`
 	// Findings has one result for each failed address.
-	Findings []finding.Finding
+	Findings []finding.Finding `json:"findings,omitempty"`
 }
 
 // Model is one model and the servers that announce its blocks.
@@ -83,7 +83,7 @@ type Model struct {
 	NumBlocks int
 	// Repository is as configured, or an indexed http(s) URL, or empty.
 	Repository string
-	// Name is the repository's path, or else the prefix. ShortName is the path's last segment, or else the prefix.
+	// Name is the repository's path, or else the prefix. ShortName is its last segment.
 	Name, ShortName string
 	// Official means configured, and not merely indexed. Limited is an operator's note that access is restricted.
 	Official, Limited bool
@@ -161,7 +161,7 @@ type Peer struct {
 	RoundTrip time.Duration
 	// FirstSeen is when this monitor first saw it announce, in its present run of announcements.
 	FirstSeen time.Time
-	// Findings are the gravest first. The first one says why an unreachable peer is so.
+	// Findings begin with the causes of a failed probe, and go on from the gravest.
 	Findings []finding.Finding
 	// LastFailure outlives the fault, so that an operator can still see it. It is nil if no probe has failed.
 	LastFailure *Failure

@@ -52,3 +52,15 @@ func Sort(findings []Finding) {
 		return cmp.Compare(slices.Index(order, a.Severity), slices.Index(order, b.Severity))
 	})
 }
+
+// DescribeSkew puts a clock's offset in seconds into a sentence: "12.0 s ahead of" or "5 min behind".
+func DescribeSkew(seconds float64) string {
+	direction := "ahead of"
+	if seconds < 0 {
+		seconds, direction = -seconds, "behind"
+	}
+	if seconds < 100 {
+		return fmt.Sprintf("%.1f s %s", seconds, direction)
+	}
+	return fmt.Sprintf("%.0f min %s", seconds/60, direction)
+}

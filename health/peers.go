@@ -1,0 +1,135 @@
+package health
+
+import (
+	"cmp"
+	"maps"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/swarmvitals/swarmvitals/dht"
+	"github.com/swarmvitals/swarmvitals/health/finding"
+)
+
+// relayWait is how long a new server behind NAT can take to get a relay.
+const relayWait = 5 * time.Minute
+
+// peerSet gathers the Report's peers while their models are assessed.
+type peerSet struct {
+	reading  *Reading
+	readings map[string]*PeerReading
+	peers    map[string]*Peer
+}
+
+func newPeerSet(reading *Reading) *peerSet {
+	set := &peerSet{reading, make(map[string]*PeerReading, len(reading.Peers)), make(map[string]*Peer, len(reading.Peers))}
+	for i := range reading.Peers {
+		set.readings[reading.Peers[i].ID] = &reading.Peers[i]
+		set.get(reading.Peers[i].ID)
+	}
+	return set
+}
+
+func (set *peerSet) get(id string) *Peer {
+	if set.peers[id] == nil {
+		set.peers[id] = &Peer{ID: id}
+	}
+	return set.peers[id]
+}
+
+// unreachable gives a peer that was reachable one crawl's grace. Clients restart their server on this verdict.
+func (p *PeerReading) unreachable() bool {
+	return p.Probe != nil && (p.Failures >= 2 || (p.Failures == 1 && !p.Reached))
+}
+
+// judge applies the probe of a span's peer to the span, and lists the span under the peer.
+func (set *peerSet) judge(s *Server) {
+	if seen := set.readings[s.PeerID]; seen != nil && seen.Probe != nil {
+		s.Capped = seen.Probe.Capped
+		if seen.unreachable() {
+			s.State = Unreachable
+		}
+	}
+	p := set.get(s.PeerID)
+	p.Servers = append(p.Servers, *s)
+}
+
+// noteExpiries flags the servers whose records would outlast them.
+func (set *peerSet) noteExpiries(m *ModelReading, servers map[string]*Server) {
+	horizon := float64(set.reading.Time.Add(dht.MaxLifetime).Unix()) + set.reading.ClockOffset
+	noted := map[string]bool{}
+	for _, record := range m.Records {
+		if record.Expiry <= horizon || servers[record.Subkey] == nil || noted[record.Subkey] {
+			continue
+		}
+		noted[record.Subkey] = true
+		f := finding.New(finding.ExpiryImplausible, "Its record for %s does not expire within 30 days.", m.Prefix)
+		f.Model = m.Prefix
+		p := set.get(record.Subkey)
+		p.Findings = append(p.Findings, f)
+	}
+}
+
+func (set *peerSet) finish() []Peer {
+	best := []State{Online, Unreachable, Joining, Offline}
+	peers := make([]Peer, 0, len(set.peers))
+	for _, id := range slices.Sorted(maps.Keys(set.peers)) {
+		p := set.peers[id]
+		for _, s := range p.Servers {
+			if p.State == "" || slices.Index(best, s.State) < slices.Index(best, p.State) {
+				p.State, p.Name = s.State, cmp.Or(s.Info.Name(), p.Name)
+			}
+			p.Name = cmp.Or(p.Name, s.Info.Name())
+		}
+		if seen := set.readings[id]; seen != nil {
+			set.describe(p, seen)
+		}
+		for i := range p.Findings {
+			p.Findings[i].PeerID = id
+		}
+		peers = append(peers, *p)
+	}
+	return peers
+}
+
+// describe adds what the crawl saw of a peer to the findings about its records.
+func (set *peerSet) describe(p *Peer, seen *PeerReading) {
+	p.Addrs, p.Connected, p.FirstSeen, p.LastFailure = seen.Addrs, seen.Connected, seen.FirstSeen, seen.LastFailure
+	hasBadRecords := len(p.Findings) > 0
+	if seen.Silenced && !hasBadRecords {
+		p.Findings = append(p.Findings, finding.New(finding.NotAnnouncing, "It answers DHT calls, and no longer announces any block."))
+	}
+	if seen.ClockOffset != nil {
+		if skew := *seen.ClockOffset - set.reading.ClockOffset; math.Abs(skew) > maxClockSkew {
+			p.Findings = append(p.Findings, finding.New(finding.ClockSkew, "Its clock is %s the swarm's.", finding.DescribeSkew(skew)))
+		}
+	}
+	var causes []finding.Finding // of a failed probe; they lead, and hide the DHT faults that follow from them
+	if probe := seen.Probe; probe != nil {
+		p.Probed, p.Relayed, p.RoundTrip = probe.Checked, probe.Relayed, probe.RoundTrip
+		switch {
+		case probe.Reachable:
+			p.Findings = append(p.Findings, probe.Findings...)
+		case set.waitsForRelay(p, seen):
+			causes = append(causes, finding.New(finding.WaitingForRelay, "It has just appeared, and is not yet reachable through a relay."))
+		case !probe.Checked && seen.unreachable() && seen.LastFailure != nil:
+			causes = append(append(causes, seen.LastFailure.Cause), probe.Findings...)
+		default:
+			causes = append(causes, probe.Findings...)
+		}
+	}
+	if len(causes) == 0 {
+		p.Findings = append(p.Findings, seen.Faults...)
+	}
+	finding.Sort(p.Findings)
+	p.Findings = append(causes, p.Findings...)
+}
+
+func (set *peerSet) waitsForRelay(p *Peer, seen *PeerReading) bool {
+	relayed := slices.ContainsFunc(p.Servers, func(s Server) bool { return s.Info.UsingRelay != nil && *s.Info.UsingRelay })
+	connected := slices.ContainsFunc(seen.Probe.Findings, func(f finding.Finding) bool {
+		return f.Code == finding.RPCTimeout || f.Code == finding.RPCError
+	})
+	return relayed && !connected && seen.Probe.Checked && seen.Newcomer && !seen.Reached &&
+		set.reading.Time.Sub(seen.FirstSeen) < relayWait
+}

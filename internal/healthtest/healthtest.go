@@ -1,0 +1,169 @@
+// Package healthtest builds Observations and Reports for the tests of the packages that consume them.
+package healthtest
+
+import (
+	"bytes"
+	"cmp"
+	"crypto/sha256"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"github.com/libp2p/go-libp2p/core/crypto"
+	"github.com/libp2p/go-libp2p/core/peer"
+	"github.com/tinylib/msgp/msgp"
+
+	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/health/finding"
+)
+
+// Model describes a model and its servers.
+type Model struct {
+	Prefix            string
+	Blocks            int
+	Repository        string
+	Official, Limited bool
+	Servers           []Server
+}
+
+// Server describes one span.
+type Server struct {
+	// Name gives the peer ID, and the public name unless Fields has one.
+	Name       string
+	Start, End int
+	// State is Online if empty. An Unreachable server has a closed port.
+	State health.State
+	// Throughput is 100 if zero.
+	Throughput float64
+	// Capped puts the server behind a capped relay.
+	Capped bool
+	// Fields go into the announcement's map, over the usual ones. A nil value unsets a field.
+	Fields map[string]any
+}
+
+// PeerID returns the ID of the peer with this name, the same as in the simulator.
+func PeerID(name string) string {
+	seed := sha256.Sum256([]byte(name))
+	key, _, err := crypto.GenerateEd25519Key(bytes.NewReader(seed[:]))
+	if err != nil {
+		panic(err)
+	}
+	id, err := peer.IDFromPrivateKey(key)
+	if err != nil {
+		panic(err)
+	}
+	return id.String()
+}
+
+// Report assesses Observation(at, models...).
+func Report(at time.Time, models ...Model) *health.Report {
+	return health.Assess(Observation(at, models...))
+}
+
+// Observation returns a good crawl of these models, through one online peer named "bootstrap".
+// All addresses are in 203.0.113.0/24.
+func Observation(at time.Time, models ...Model) *health.Observation {
+	reading := &health.Reading{Time: at, Cost: health.Cost{Duration: 250 * time.Millisecond}}
+	known := map[string]bool{}
+	for _, m := range models {
+		model := health.ModelReading{
+			ModelSpec: health.ModelSpec{Prefix: m.Prefix, NumBlocks: m.Blocks, Repository: m.Repository, Limited: m.Limited},
+			Official:  m.Official, LastSeen: at,
+		}
+		for _, s := range m.Servers {
+			id := PeerID(s.Name)
+			model.Records = append(model.Records, health.Record{
+				Subkey: id, Range: health.Range{Start: s.Start, End: s.End}, Value: s.announcement(), Expiry: float64(at.Unix() + 240),
+			})
+			if !known[id] {
+				known[id] = true
+				reading.Peers = append(reading.Peers, s.peer(id, at, len(known)))
+			}
+		}
+		reading.Models = append(reading.Models, model)
+	}
+	id := PeerID("bootstrap")
+	bootstrap := health.Bootstrap{PeerID: id, Addrs: []string{"/ip4/203.0.113.1/tcp/31337/p2p/" + id}, Online: true, RoundTrip: time.Millisecond}
+	return &health.Observation{Time: at, Bootstrap: []health.Bootstrap{bootstrap}, Reading: reading}
+}
+
+// Failed returns a crawl after previous in which every bootstrap peer was down.
+func Failed(at time.Time, previous *health.Observation) *health.Observation {
+	failed := &health.Observation{Time: at, Failure: "No node of the swarm answered.", Reading: previous.Reading}
+	for _, b := range previous.Bootstrap {
+		down := finding.New(finding.BootstrapDown, "A bootstrap peer is down. The connection was refused.")
+		down.PeerID, down.Address = b.PeerID, b.Addrs[0]
+		failed.Bootstrap = append(failed.Bootstrap, health.Bootstrap{PeerID: b.PeerID, Addrs: b.Addrs, Findings: []finding.Finding{down}})
+	}
+	return failed
+}
+
+// Large returns four official models of 126, 80, 80 and 56 blocks, with this many online servers that each ping eight others.
+func Large(servers int) []Model {
+	random := rand.New(rand.NewPCG(1, 2)) //nolint:gosec // repeatable test data
+	var models []Model
+	for i, blocks := range []int{126, 80, 80, 56} {
+		name := fmt.Sprintf("model-%d", i)
+		models = append(models, Model{Prefix: name, Blocks: blocks, Repository: "https://example.org/lab/" + name, Official: true})
+	}
+	ids := make([]string, servers)
+	for i := range ids {
+		ids[i] = PeerID(fmt.Sprintf("host-%d", i))
+	}
+	for i := range servers {
+		m := &models[i%len(models)]
+		length := 8 + random.IntN(24)
+		start := min(max(random.IntN(m.Blocks+length)-length, 0), m.Blocks-length)
+		pings := map[string]any{}
+		for range 8 {
+			pings[ids[(i+len(models)*random.IntN(servers))%servers]] = random.Float64() / 5
+		}
+		m.Servers = append(m.Servers, Server{
+			Name: fmt.Sprintf("host-%d", i), Start: start, End: start + length,
+			Throughput: 100 + 900*random.Float64(), Fields: map[string]any{"next_pings": pings},
+		})
+	}
+	return models
+}
+
+func (s Server) announcement() []byte {
+	throughput := cmp.Or(s.Throughput, 100)
+	fields := map[string]any{
+		"start_block": s.Start, "end_block": s.End, "public_name": s.Name, "version": "2.3.0",
+		"network_rps": throughput, "forward_rps": throughput, "inference_rps": throughput / 4,
+		"torch_dtype": "bfloat16", "quant_type": "nf4", "using_relay": s.Capped, "cache_tokens_left": 16384 * (s.End - s.Start),
+	}
+	maps.Copy(fields, s.Fields)
+	state := slices.Index([]health.State{health.Offline, health.Joining}, s.State)
+	if state < 0 {
+		state = 2
+	}
+	value, err := msgp.AppendIntf(nil, []any{state, throughput, fields})
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func (s Server) peer(id string, at time.Time, n int) health.PeerReading {
+	p := health.PeerReading{ID: id, FirstSeen: at, Addrs: []string{fmt.Sprintf("/ip4/203.0.113.%d/tcp/31330", 2+n%250)}}
+	switch s.State {
+	case health.Offline:
+	case health.Joining:
+		p.Connected = p.Addrs
+	case health.Unreachable:
+		cause := finding.New(finding.PortClosed, "The connection was refused: nothing listens on port 31330.")
+		cause.Address, cause.Detail = p.Addrs[0], "dial "+p.Addrs[0]+": connection refused"
+		p.Probe = &health.Probe{Checked: true, Findings: []finding.Finding{cause}}
+		p.Failures, p.LastFailure = 2, &health.Failure{Time: at, Cause: cause}
+	default:
+		p.Connected, p.Reached = p.Addrs, true
+		p.Probe = &health.Probe{Checked: true, Reachable: true, Relayed: s.Capped, Capped: s.Capped, RoundTrip: 20 * time.Millisecond}
+		if s.Capped {
+			p.Probe.Findings = []finding.Finding{finding.New(finding.RelayLimited, "Its relay caps a connection at 128 KiB.")}
+		}
+	}
+	return p
+}
