@@ -1,0 +1,4 @@
+package web
+
+// routePages registers the dashboard.
+func (s *Server) routePages() {}

@@ -1,0 +1,100 @@
+package web
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"time"
+
+	"github.com/swarmvitals/swarmvitals/health"
+)
+
+const (
+	typeStream = "text/event-stream"
+	maxStreams = 2000
+	// heartbeat is well under the 60 s after which nginx drops a silent upstream.
+	heartbeat = 15 * time.Second
+)
+
+// swarmUpdate is the data of a swarm event. It stays small, since every open page gets it.
+type swarmUpdate struct {
+	Version   string         `json:"version" doc:"Differs whenever anything shown of the swarm may have changed."`
+	UpdatedAt *time.Time     `json:"updated_at" doc:"When the last good crawl ended."`
+	Stale     bool           `json:"stale"`
+	Models    []modelVerdict `json:"models"`
+}
+
+type modelVerdict struct {
+	Prefix  string         `json:"prefix"`
+	Verdict health.Verdict `json:"verdict" enum:"healthy,degraded,broken,unknown"`
+}
+
+func (v *view) event() (*body, error) {
+	return v.publication.event("swarm", func() any {
+		return swarmUpdate{
+			Version:   v.version,
+			UpdatedAt: timeOrNull(v.report.UpdatedAt),
+			Stale:     v.report.Stale(),
+			Models:    each(v.report.Models, func(m *health.Model) modelVerdict { return modelVerdict{m.Prefix, m.Verdict} }),
+		}
+	})
+}
+
+func (p publication) event(name string, data func() any) (*body, error) {
+	return p.body(bodyKey{route: "stream"}, typeStream, func(out io.Writer) error {
+		line, err := json.Marshal(data())
+		if err == nil {
+			_, err = fmt.Fprintf(out, "event: %s\ndata: %s\n\n", name, line)
+		}
+		return err
+	})
+}
+
+func timeOrNull(t time.Time) *time.Time {
+	if t.IsZero() {
+		return nil
+	}
+	return new(t.UTC())
+}
+
+// getStream sends the current state and then each change. Nothing is queued: a slow client skips to the latest.
+func (s *Server) getStream(w http.ResponseWriter, r *http.Request) error {
+	defer s.streams.Add(-1)
+	if s.streams.Add(1) > maxStreams {
+		return refuse(http.StatusServiceUnavailable, "The monitor has its limit of %d live streams open.", maxStreams).retryAfter(time.Minute)
+	}
+	w.Header().Set("Content-Type", typeStream)
+	w.Header().Set("Cache-Control", "no-store, no-transform")
+	w.Header().Set("X-Accel-Buffering", "no")
+	if r.Method == http.MethodHead {
+		return nil
+	}
+	control := http.NewResponseController(w)
+	beat := time.Tick(heartbeat)
+	var sent *view
+	for open := send(w, control, []byte("retry: 3000\n\n")); open; {
+		if v := s.view(); v != sent {
+			event, err := v.event()
+			sent, open = v, err == nil && send(w, control, event.plain.content)
+			continue
+		}
+		select {
+		case <-sent.replaced:
+		case <-beat:
+			open = send(w, control, []byte(": heartbeat\n\n"))
+		case <-r.Context().Done():
+			open = false
+		case <-s.lifetime.Done():
+			open = false
+		}
+	}
+	return nil
+}
+
+// send reports whether the client is still there.
+func send(w io.Writer, control *http.ResponseController, message []byte) bool {
+	_ = control.SetWriteDeadline(time.Now().Add(writeTimeout)) // a writer without deadlines needs none renewed
+	_, err := w.Write(message)
+	return err == nil && control.Flush() == nil
+}
