@@ -13,11 +13,7 @@ func Changes(before, after *Report) []event.Event {
 	if before == nil || after == nil {
 		return nil
 	}
-	events := backendChanges(before, after)
-	if before.ContainersKnown && after.ContainersKnown {
-		events = append(events, containerChanges(before, after)...)
-	}
-	return events
+	return append(backendChanges(before, after), containerChanges(before, after)...)
 }
 
 func backendChanges(before, after *Report) []event.Event {
@@ -50,6 +46,9 @@ func backendChanges(before, after *Report) []event.Event {
 }
 
 func containerChanges(before, after *Report) []event.Event {
+	if !before.ContainersKnown || !after.ContainersKnown {
+		return nil
+	}
 	var events []event.Event
 	add := func(kind event.Kind, model, summary string, args ...any) {
 		events = append(events, event.Event{Time: after.At, Kind: kind, Model: model, Summary: fmt.Sprintf(summary, args...)})
@@ -81,9 +80,7 @@ func containerChanges(before, after *Report) []event.Event {
 // outlivedRestart reports whether one of the containers is new only because the monitor is.
 func (r *Report) outlivedRestart(instances ...Instance) bool {
 	for _, i := range instances {
-		// A container that registered did so before its first report, and so has just started.
-		if r.Warming && i.UptimeSec != nil && i.RegisteredAt.Equal(i.LastUpdate) &&
-			*i.UptimeSec > int64(i.LastUpdate.Sub(r.started)/time.Second) {
+		if r.Warming && i.unannounced && i.UptimeSec != nil && *i.UptimeSec > int64(i.LastUpdate.Sub(r.started)/time.Second) {
 			return true
 		}
 	}

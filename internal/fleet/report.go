@@ -22,7 +22,7 @@ type Report struct {
 	ContainersKnown bool
 	// ContainersStale is true while the registry cannot be read. Endpoints and Loading are then the last known.
 	ContainersStale bool
-	// Warming is true shortly after a start with an empty registry, when live containers may not have reported yet.
+	// Warming is true shortly after the registry began empty or failed, when live containers may not have reported again.
 	Warming bool
 	// Endpoints is sorted by name.
 	Endpoints []Endpoint
@@ -137,6 +137,9 @@ type Instance struct {
 	CPUs, GPUs int
 	// ExpiresAt is when the container is dropped unless it reports again.
 	RegisteredAt, LastUpdate, ExpiresAt time.Time
+
+	// unannounced is true if the container's first call was a status report.
+	unannounced bool
 }
 
 // Endpoint returns the endpoint with this ID.

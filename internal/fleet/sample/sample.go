@@ -44,7 +44,7 @@ type Sample struct {
 type History interface {
 	// AddSample queues a sample and never waits for the database.
 	AddSample(Sample)
-	// EachSample calls visit, in any order, with an endpoint's samples for which from <= Time < to.
+	// EachSample calls visit, oldest first, with an endpoint's samples for which from <= Time < to.
 	// It stops at visit's first error and returns it.
 	EachSample(ctx context.Context, tenant, endpoint string, from, to time.Time, visit func(Sample) error) error
 }

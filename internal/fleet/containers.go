@@ -1,0 +1,126 @@
+package fleet
+
+import (
+	"cmp"
+	"context"
+	"reflect"
+	"slices"
+	"time"
+
+	"github.com/swarmvitals/swarmvitals/internal/fleet/serving"
+)
+
+const (
+	// refreshPeriod is how old the Report's view of expiries, statistics and other instances' containers can get.
+	refreshPeriod = 5 * time.Second
+	// warmUp is the time that live containers get to report again to a registry that has lost them.
+	// ClearML's client reports every 30 s, and backs off for up to 120 s.
+	warmUp = 150 * time.Second
+)
+
+// watchContainers copies the public tenants' containers from the registry into the Report.
+func (f *Fleet) watchContainers(ctx context.Context) {
+	var known map[string][]serving.Container
+	var failedAt time.Time
+	for {
+		old := f.Report()
+		view := Report{ContainersKnown: true, Warming: old.Warming && time.Since(old.started) < warmUp}
+		read, err := f.readContainers(ctx)
+		switch {
+		case ctx.Err() != nil:
+			return
+		case err != nil:
+			failedAt = time.Now()
+			view = *old
+			view.ContainersStale = true
+		default:
+			// Redis may have come back empty, and no container could report while it was away.
+			if time.Since(failedAt) < warmUp {
+				view.Warming = true
+				keepMissing(read, known)
+			}
+			known = read
+			view.Loading, view.Endpoints = present(read)
+		}
+		f.publishContainers(old, &view)
+
+		if !sleep(ctx, changePause) {
+			return
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-f.moved:
+		case <-time.After(refreshPeriod - changePause):
+		}
+	}
+}
+
+func (f *Fleet) publishContainers(old, view *Report) {
+	edit := func(r *Report) {
+		r.ContainersKnown, r.ContainersStale, r.Warming = view.ContainersKnown, view.ContainersStale, view.Warming
+		r.Loading, r.Endpoints = view.Loading, view.Endpoints
+	}
+	edited := *old
+	if edit(&edited); !reflect.DeepEqual(&edited, old) {
+		f.publish(edit, containerChanges)
+	}
+}
+
+func (f *Fleet) readContainers(ctx context.Context) (map[string][]serving.Container, error) {
+	byTenant := map[string][]serving.Container{}
+	for _, tenant := range f.publicTenants {
+		containers, err := f.serving.Containers(ctx, tenant)
+		if err != nil {
+			return nil, err
+		}
+		byTenant[tenant] = containers
+	}
+	return byTenant, nil
+}
+
+// keepMissing adds to read the containers that only known has.
+func keepMissing(read, known map[string][]serving.Container) {
+	for tenant, containers := range known {
+		listed := map[string]bool{}
+		for _, c := range read[tenant] {
+			listed[c.ID] = true
+		}
+		for _, c := range containers {
+			if !listed[c.ID] {
+				read[tenant] = append(read[tenant], c)
+			}
+		}
+	}
+}
+
+func present(byTenant map[string][]serving.Container) (loading []Instance, endpoints []Endpoint) {
+	for tenant, containers := range byTenant {
+		waiting, groups := serving.Group(containers)
+		loading = append(loading, instances(tenant, waiting)...)
+		for _, group := range groups {
+			first := group[0]
+			endpoints = append(endpoints, Endpoint{
+				ID: serving.EndpointID(tenant, first.URL), Tenant: tenant, Name: first.EndpointName, Model: first.ModelName,
+				URL: shownURL(first.URL), Stats: Stats(group.Stats()), LastUpdate: group.LastUpdate(), Instances: instances(tenant, group),
+			})
+		}
+	}
+	slices.SortFunc(loading, func(a, b Instance) int { return cmp.Or(cmp.Compare(a.ID, b.ID), cmp.Compare(a.Tenant, b.Tenant)) })
+	slices.SortFunc(endpoints, func(a, b Endpoint) int { return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.ID, b.ID)) })
+	return loading, endpoints
+}
+
+func instances(tenant string, containers []serving.Container) []Instance {
+	list := make([]Instance, len(containers))
+	for i, c := range containers {
+		list[i] = Instance{
+			ID: c.ID, Tenant: tenant, Endpoint: c.EndpointName, Model: c.ModelName, Stats: Stats(c.Stats), CPUs: c.CPUs, GPUs: c.GPUs,
+			RegisteredAt: c.RegisteredAt, LastUpdate: c.LastUpdate, ExpiresAt: c.ExpiresAt(), unannounced: c.Automatic,
+		}
+		if c.ModelVersion != nil {
+			list[i].ModelVersion = *c.ModelVersion
+		}
+	}
+	return list
+}

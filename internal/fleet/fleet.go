@@ -1,0 +1,185 @@
+package fleet
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/swarmvitals/swarmvitals/internal/event"
+	"github.com/swarmvitals/swarmvitals/internal/fleet/sample"
+	"github.com/swarmvitals/swarmvitals/internal/fleet/serving"
+)
+
+// changePause is the least time between two calls of OnChange, and between two readings of the registry.
+const changePause = time.Second
+
+// Options connects a Fleet to the rest of the monitor. Every field can be left empty.
+type Options struct {
+	Log *slog.Logger
+	// History takes the containers' samples.
+	History sample.History
+	// Redis shares containers and turns between instances. Its client must honour deadlines.
+	Redis redis.UniversalClient
+	// Swarm names this monitor's keys in Redis.
+	Swarm string
+	// OnChange gets the first Report and then, at most once a second, the newest one with all events since
+	// the last call. Every instance sees the events, so only one should record them.
+	OnChange func(*Report, []event.Event)
+}
+
+// Fleet polls backends and takes containers' reports.
+type Fleet struct {
+	config     Config
+	options    Options
+	hashByRoot map[string]string
+	turns      *turns
+	// serving is nil unless it is configured.
+	serving       *serving.Service
+	publicTenants []string
+	charts        chartCache
+
+	report         atomic.Pointer[Report]
+	changed, moved signal
+
+	// mu orders the making of Reports, and guards what follows.
+	mu sync.Mutex
+	// backends is in configured order.
+	backends []Backend
+	pending  []event.Event
+}
+
+// New returns a Fleet whose backends are all offline until Run has polled them.
+func New(config Config, options Options) (*Fleet, error) {
+	if err := config.Validate(); err != nil {
+		return nil, err
+	}
+	options.Log = cmp.Or(options.Log, slog.New(slog.DiscardHandler))
+	keyPrefix := "swarmvitals:" + url.QueryEscape(cmp.Or(options.Swarm, "default")) + ":fleet:"
+	f := &Fleet{
+		config: config, options: options, hashByRoot: map[string]string{},
+		turns:         &turns{redis: options.Redis, prefix: keyPrefix, log: options.Log},
+		publicTenants: config.Serving.PublicTenants(),
+		changed:       make(signal, 1), moved: make(signal, 1),
+	}
+	now := time.Now()
+	for _, b := range config.Backends {
+		shown := shownURL(b.URL)
+		f.hashByRoot[rootURL(b.URL)] = shortHash(shown)
+		f.backends = append(f.backends, Backend{
+			URL: shown, Hash: shortHash(shown), Name: strings.TrimSpace(b.Name), Priority: b.Priority, Size: b.Size,
+			State: Offline, Reason: "not polled yet", Since: now,
+		})
+	}
+	if config.Serving.Enabled() {
+		f.serving = serving.New(config.Serving, serving.Options{
+			Log: options.Log, History: options.History, Redis: options.Redis, KeyPrefix: keyPrefix,
+			Moved: func(tenant string) {
+				if slices.Contains(f.publicTenants, tenant) {
+					f.moved.raise()
+				}
+			},
+		})
+	}
+	inMemory := f.serving != nil && options.Redis == nil
+	f.report.Store(&Report{
+		At: now, Backends: f.listing(), Serving: f.serving != nil, ContainersKnown: inMemory, Warming: inMemory, started: now,
+	})
+	f.changed.raise()
+	return f, nil
+}
+
+// Report returns the newest Report without waiting. It is the same pointer until something changes.
+func (f *Fleet) Report() *Report { return f.report.Load() }
+
+// IsCall reports whether a path has the form of a ClearML call, known to Handler or not.
+func IsCall(path string) bool { return serving.IsCall(path) }
+
+// Handler answers ClearML's calls, and is nil unless they are configured.
+// Failed logins are counted against the address that client gives.
+func (f *Fleet) Handler(client func(*http.Request) netip.Addr) http.Handler {
+	if f.serving == nil {
+		return nil
+	}
+	return f.serving.Handler(client)
+}
+
+// Run keeps the Report current, and returns once ctx has ended and its work has stopped.
+func (f *Fleet) Run(ctx context.Context) {
+	var workers sync.WaitGroup
+	defer workers.Wait()
+	for i := range f.config.Backends {
+		workers.Go(func() { f.watchBackend(ctx, i) })
+	}
+	if f.serving != nil {
+		workers.Go(func() { f.watchContainers(ctx) })
+	}
+	if f.options.Redis != nil {
+		workers.Go(func() { f.turns.watch(ctx) })
+	}
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-f.changed:
+		}
+		f.mu.Lock()
+		report, events := f.Report(), f.pending
+		f.pending = nil
+		f.changed.lower()
+		f.mu.Unlock()
+		if f.options.OnChange != nil {
+			f.options.OnChange(report, events)
+		}
+		sleep(ctx, changePause)
+	}
+}
+
+// publish replaces the Report with an edited copy. Edit runs under f.mu.
+func (f *Fleet) publish(edit func(*Report), changes func(before, after *Report) []event.Event) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	before := f.Report()
+	after := *before
+	after.At = time.Now()
+	edit(&after)
+	f.pending = append(f.pending, changes(before, &after)...)
+	f.report.Store(&after)
+	f.changed.raise()
+}
+
+// signal wakes one goroutine, once, however often it is raised meanwhile.
+type signal chan struct{}
+
+func (s signal) raise() {
+	select {
+	case s <- struct{}{}:
+	default:
+	}
+}
+
+func (s signal) lower() {
+	select {
+	case <-s:
+	default:
+	}
+}
+
+// sleep reports whether the time passed before ctx ended.
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(d):
+		return true
+	}
+}

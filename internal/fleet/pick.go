@@ -1,0 +1,160 @@
+package fleet
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// The causes of a failed Pick. The error that wraps one says more, and holds no address.
+var (
+	ErrUnavailable    = errors.New("no backend is available")
+	ErrUnknownBackend = errors.New("current is not the URL, name or hash of a configured backend; pass model as well")
+)
+
+// Choice is the backend that should take a request.
+type Choice struct {
+	Backend Backend
+	// Model is the ID by which the backend knows the model asked for. It is empty if none was asked for.
+	Model string
+}
+
+// Pick chooses an online backend for a model: the best priority, and among equals the next in turn.
+// With no model it takes the first that is listed. If current, a backend's URL, name or hash, is online
+// and serves the model, it is kept; otherwise its replacement serves the same model.
+func (f *Fleet) Pick(ctx context.Context, model, current string) (Choice, error) {
+	model, current = strings.TrimSpace(model), strings.TrimSpace(current)
+	backends := f.Report().Backends
+	if len(backends) == 0 {
+		return Choice{}, fmt.Errorf("%w: none is configured", ErrUnavailable)
+	}
+	held, known := f.find(backends, current)
+	switch {
+	case known && held.State == Online && (model == "" || held.serves(model)):
+		return held.choice(model), nil
+	case model != "":
+		return f.pickFor(ctx, backends, model)
+	case known:
+		return f.replace(ctx, backends, held)
+	case current != "":
+		return Choice{}, ErrUnknownBackend
+	case backends[0].State != Online:
+		return Choice{}, fmt.Errorf("%w: %s", ErrUnavailable, explain(backends))
+	}
+	return Choice{Backend: backends[0]}, nil
+}
+
+func (f *Fleet) find(backends []Backend, current string) (Backend, bool) {
+	if current == "" {
+		return Backend{}, false
+	}
+	hash := cmp.Or(f.hashByRoot[rootURL(current)], current)
+	i := slices.IndexFunc(backends, func(b Backend) bool { return b.Hash == hash || b.Name == current })
+	if i < 0 {
+		return Backend{}, false
+	}
+	return backends[i], true
+}
+
+func (f *Fleet) pickFor(ctx context.Context, backends []Backend, model string) (Choice, error) {
+	serving := filter(backends, func(b Backend) bool { return b.serves(model) })
+	if chosen, found := f.next(ctx, serving, model); found {
+		return chosen.choice(model), nil
+	}
+	if len(serving) > 0 {
+		return Choice{}, fmt.Errorf("%w for model %.200q: %s", ErrUnavailable, model, explain(serving))
+	}
+	cause := "no online backend serves it"
+	if down := filter(backends, func(b Backend) bool { return b.State != Online }); len(down) > 0 {
+		cause += ", and " + explain(down)
+	}
+	return Choice{}, fmt.Errorf("%w for model %.200q: %s", ErrUnavailable, model, cause)
+}
+
+// replace finds a stand-in for a backend when the caller has not said which of its models it was using.
+// The stand-in must therefore serve them all.
+func (f *Fleet) replace(ctx context.Context, backends []Backend, gone Backend) (Choice, error) {
+	refuse := func(cause string) (Choice, error) {
+		return Choice{}, fmt.Errorf("%w: %s, and %s", ErrUnavailable, explain([]Backend{gone}), cause)
+	}
+	if len(gone.Models) == 0 {
+		return refuse("what it served is unknown; pass model as well")
+	}
+	able := filter(backends, func(b Backend) bool {
+		return !slices.ContainsFunc(gone.Models, func(m Model) bool { return b.nameFor(m) == "" })
+	})
+	chosen, found := f.next(ctx, able, gone.Models[0].ID)
+	switch {
+	case found && len(gone.Models) == 1:
+		return chosen.choice(chosen.nameFor(gone.Models[0])), nil
+	case found:
+		return Choice{Backend: chosen}, nil
+	case len(gone.Models) == 1:
+		return refuse(fmt.Sprintf("no online backend serves its model %q", gone.Models[0].ID))
+	}
+	return refuse("no online backend serves all its models; pass model as well")
+}
+
+// next takes the model's next turn among the online candidates of the best priority.
+func (f *Fleet) next(ctx context.Context, candidates []Backend, model string) (Backend, bool) {
+	online := filter(candidates, func(b Backend) bool { return b.State == Online })
+	if len(online) == 0 {
+		return Backend{}, false
+	}
+	best := slices.MinFunc(online, func(a, b Backend) int { return cmp.Compare(a.Priority, b.Priority) })
+	equals := slices.DeleteFunc(online, func(b Backend) bool { return b.Priority != best.Priority })
+	if len(equals) == 1 {
+		return best, true
+	}
+	slices.SortFunc(equals, func(a, b Backend) int { return cmp.Compare(a.URL, b.URL) })
+	return equals[f.turns.take(ctx, strings.ToLower(model))%uint64(len(equals))], true
+}
+
+func (b Backend) serves(model string) bool { return indexModel(b.Models, model) >= 0 }
+
+// nameFor returns a name under which the backend serves another's model, or nothing.
+func (b Backend) nameFor(m Model) string {
+	for _, name := range append([]string{m.ID}, m.Aliases...) {
+		if b.serves(name) {
+			return name
+		}
+	}
+	return ""
+}
+
+func (b Backend) choice(model string) Choice {
+	if i := indexModel(b.Models, model); i >= 0 {
+		return Choice{b, b.Models[i].ID}
+	}
+	return Choice{Backend: b}
+}
+
+func filter(backends []Backend, keep func(Backend) bool) []Backend {
+	var kept []Backend
+	for _, b := range backends {
+		if keep(b) {
+			kept = append(kept, b)
+		}
+	}
+	return kept
+}
+
+// explain says why the first few of these backends are not online.
+func explain(backends []Backend) string {
+	const named = 3
+	var causes []string
+	for _, b := range backends[:min(len(backends), named)] {
+		if b.State == Loading {
+			causes = append(causes, b.Label()+" is loading")
+		} else {
+			causes = append(causes, fmt.Sprintf("%s is offline (%s)", b.Label(), b.Reason))
+		}
+	}
+	if len(backends) > named {
+		causes = append(causes, fmt.Sprintf("%d more cannot serve either", len(backends)-named))
+	}
+	return strings.Join(causes, ", ")
+}
