@@ -1,0 +1,133 @@
+// Package demo runs a made-up fleet on loopback: backends that answer as the real ones do, and containers that report.
+package demo
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"net/netip"
+	"time"
+
+	"github.com/swarmvitals/swarmvitals/internal/fleet"
+	"github.com/swarmvitals/swarmvitals/internal/fleet/sample"
+	"github.com/swarmvitals/swarmvitals/internal/fleet/serving"
+)
+
+const (
+	// cycle is how often the demo's story repeats.
+	cycle  = 4 * time.Minute
+	period = 5 * time.Second
+)
+
+// Fleet is the made-up fleet.
+type Fleet struct {
+	started    time.Time
+	credential serving.Credential
+	backends   []fleet.BackendConfig
+	servers    []*http.Server
+	// calls is where the containers reach the monitor.
+	calls net.Listener
+}
+
+// Start starts the backends. They stop when Run returns, or on Close.
+func Start() (*Fleet, error) {
+	d := &Fleet{started: time.Now(), credential: serving.Credential{Key: "demo", Secret: rand.Text(), Tenant: "demo-lab", Public: true}}
+	var err error
+	if d.calls, err = listen(); err != nil {
+		return nil, err
+	}
+	for _, b := range backends {
+		listener, err := listen()
+		if err != nil {
+			return nil, errors.Join(err, d.Close())
+		}
+		d.serve(listener, b.handler(d.started))
+		b.URL = "http://" + listener.Addr().String()
+		d.backends = append(d.backends, b.BackendConfig)
+	}
+	return d, nil
+}
+
+func listen() (net.Listener, error) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return nil, fmt.Errorf("starting the demo fleet: %w", err)
+	}
+	return listener, nil
+}
+
+func (d *Fleet) serve(listener net.Listener, handler http.Handler) {
+	server := &http.Server{Handler: handler, ReadHeaderTimeout: period}
+	d.servers = append(d.servers, server)
+	go server.Serve(listener) //nolint:errcheck // it ends when the server is closed
+}
+
+// Config returns the settings that make a monitor watch this fleet.
+func (d *Fleet) Config() fleet.Config {
+	return fleet.Config{
+		Backends: d.backends, PollPeriod: period,
+		Serving: serving.Config{Credentials: []serving.Credential{d.credential}},
+	}
+}
+
+// Run has the containers report to f until ctx ends. It first gives history, unless that is nil, a past to chart.
+func (d *Fleet) Run(ctx context.Context, f *fleet.Fleet, history sample.History) {
+	defer d.Close()
+	d.serve(d.calls, f.Handler(func(*http.Request) netip.Addr { return netip.Addr{} }))
+	if history != nil {
+		d.addPast(history)
+	}
+	stages := make([]stage, len(containers))
+	for ticks := time.Tick(period); ; {
+		for i, c := range containers {
+			stages[i] = d.advance(ctx, c, stages[i])
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticks:
+		}
+	}
+}
+
+// Close stops the fleet. It is for a Fleet that is not run.
+func (d *Fleet) Close() error {
+	var failures []error
+	for _, server := range d.servers {
+		failures = append(failures, server.Close())
+	}
+	if err := d.calls.Close(); !errors.Is(err, net.ErrClosed) {
+		failures = append(failures, err)
+	}
+	return errors.Join(failures...)
+}
+
+// stage is what a backend or a container is doing.
+type stage int
+
+const (
+	stopped stage = iota
+	loading
+	working
+)
+
+// story gives the stage at a time into the cycle.
+type story func(time.Duration) stage
+
+func always(s stage) story { return func(time.Duration) stage { return s } }
+
+// restart is the story of something that stops, loads and works again.
+func restart(stops, loads, works time.Duration) story {
+	return func(at time.Duration) stage {
+		switch {
+		case at < stops || at >= works:
+			return working
+		case at < loads:
+			return stopped
+		}
+		return loading
+	}
+}
