@@ -1,8 +1,143 @@
 package dht
 
-import "time"
+import (
+	"cmp"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/libp2p/go-libp2p/core/peer"
+
+	"github.com/swarmvitals/swarmvitals/internal/wire"
+)
 
 // MaxLifetime is the furthest that a plausible expiry lies ahead. Petals' records last minutes.
-// An entry that expires later than this loses to any plausible one under the same subkey,
-// or one forged record would silence a server for good.
 const MaxLifetime = 30 * 24 * time.Hour
+
+const (
+	// maxValue is the size in bytes of the largest value that is kept, and maxSubkey of the part of a subkey that is.
+	maxValue  = 64 << 10
+	maxSubkey = 300
+	// What the entries of one search can take of memory, in bytes: in all, and of those first heard from one node.
+	maxHeld        = 96 << 20
+	maxHeldPerNode = 24 << 20
+	entryOverhead  = 128
+)
+
+// Entry is the latest value under one subkey of a key.
+type Entry struct {
+	// Subkey is empty for a key that holds a plain value in place of a dictionary. It is untrusted, and need not be UTF-8.
+	Subkey string
+	// Value is msgpack, and nil if it is over 64 KiB. Equal values share their bytes, so nobody may change them.
+	Value []byte
+	// Expiry is in Unix seconds by the writer's clock, and finite.
+	Expiry float64
+	// Replicas is how many nodes hold the subkey.
+	Replicas int
+}
+
+// Result is what the swarm holds under one key.
+type Result struct {
+	// Answered tells a key without entries from one that no node answered for.
+	Answered bool
+	// Entries are unexpired by the swarm's clock, and sorted by subkey.
+	Entries []Entry
+	// Holders are the nodes that had any.
+	Holders []peer.ID
+}
+
+// Supersedes reports whether an entry that expires at a replaces one that expires at b. The later wins, except that
+// one beyond MaxLifetime loses to a plausible one, or a single forged replica would silence a server for good.
+func Supersedes(a, b float64, now time.Time) bool {
+	horizon := float64(now.Add(MaxLifetime).Unix())
+	if (a > horizon) != (b > horizon) {
+		return b > horizon
+	}
+	return a > b
+}
+
+// Result returns what has been found so far under a key that was passed to Get.
+func (s *Search) Result(name string) Result {
+	var result Result
+	k := s.keys[name]
+	if k == nil {
+		return result
+	}
+	now := float64(time.Now().UnixMicro())/1e6 + s.ClockOffset()
+	result.Entries = make([]Entry, 0, len(k.entries))
+	for _, e := range k.entries {
+		if e.Expiry > now {
+			result.Entries = append(result.Entries, e.Entry)
+		}
+	}
+	slices.SortFunc(result.Entries, func(a, b Entry) int { return cmp.Compare(a.Subkey, b.Subkey) })
+	for _, q := range k.questions {
+		result.Answered = result.Answered || q.state == answered
+		if q.held > 0 {
+			result.Holders = append(result.Holders, q.to.node.peer)
+		}
+	}
+	return result
+}
+
+// merge adds one node's value for a key, and returns how many entries it had.
+func (s *Search) merge(from *visit, k *key, value wire.Value) (held int, err error) {
+	s.merges++
+	take := func(item wire.Item) {
+		subkey := item.Subkey[:min(len(item.Subkey), maxSubkey)]
+		if math.IsNaN(item.Expiry) {
+			return
+		}
+		item.Expiry = min(max(item.Expiry, 0), math.MaxInt64)
+		e := k.entries[string(subkey)]
+		isNew := e == nil
+		if (isNew || Supersedes(item.Expiry, e.Expiry, s.started)) && s.afford(from) {
+			if isNew {
+				e = &heldEntry{Entry: Entry{Subkey: string(subkey)}}
+				k.entries[e.Subkey] = e
+				s.spend(from, entryOverhead+len(subkey))
+			}
+			if e.Value, e.Expiry = nil, item.Expiry; len(item.Value) <= maxValue {
+				e.Value = s.share(from, item.Value)
+			}
+			s.changed = true
+		}
+		if e != nil && e.counted != s.merges { // a node that repeats a subkey is still one replica
+			e.counted, e.Replicas, held = s.merges, e.Replicas+1, held+1
+		}
+	}
+	switch value.Kind {
+	case wire.Found_DICTIONARY:
+		err = wire.ReadDictionary(value.Data, take)
+	case wire.Found_PLAIN:
+		take(wire.Item{Value: value.Data, Expiry: value.Expiry})
+	default:
+	}
+	return held, err
+}
+
+type heldEntry struct {
+	Entry
+	counted int // the last merge that counted towards Replicas
+}
+
+// share returns one copy of bytes that recur: an announcement repeats under every block and on every replica.
+func (s *Search) share(from *visit, b []byte) []byte {
+	shared, ok := s.values[string(b)]
+	if !ok {
+		shared = append(make([]byte, 0, len(b)), b...)
+		s.values[string(b)] = shared
+		s.spend(from, 2*len(b))
+	}
+	return shared
+}
+
+func (s *Search) spend(from *visit, bytes int) { from.held, s.held = from.held+bytes, s.held+bytes }
+
+func (s *Search) afford(from *visit) bool {
+	if from.held > maxHeldPerNode || s.held > maxHeld {
+		s.limit("The DHT holds more entries than fit the memory set aside for them, and some were left out.")
+		return false
+	}
+	return true
+}

@@ -36,8 +36,8 @@ func readDictionary(data []byte, each func(Item)) error {
 	if err != nil {
 		return err
 	}
-	for range 2 { // the size limit and the latest expiry
-		if _, b, err = readNumber(b); err != nil {
+	for range 2 { // the size limit, which KwaaiNet leaves nil, and the latest expiry
+		if b, err = msgp.Skip(b); err != nil {
 			return err
 		}
 	}

@@ -1,0 +1,142 @@
+package dht
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/libp2p/go-libp2p/core/peer"
+	ma "github.com/multiformats/go-multiaddr"
+
+	"github.com/swarmvitals/swarmvitals/internal/p2p"
+	"github.com/swarmvitals/swarmvitals/internal/wire"
+)
+
+// Peers returns the client's access to single peers. It serves this module's probes, and is not part of the Go API.
+func (c *Client) Peers() p2p.Peers { return peers{c} }
+
+type peers struct{ *Client }
+
+func (p peers) Network() *p2p.Network  { return p.network }
+func (p peers) Policy() p2p.Policy     { return p.policy() }
+func (p peers) Timeout() time.Duration { return p.config.Timeout }
+
+func (p peers) Initial() []peer.ID {
+	ids := make([]peer.ID, len(p.initial))
+	for i, initial := range p.initial {
+		ids[i] = initial.id
+	}
+	return ids
+}
+
+func (p peers) Addrs(id peer.ID) []p2p.Address { return p.addrs(id) }
+
+func (p peers) FindAddrs(ctx context.Context, id peer.ID) ([]p2p.Address, error) {
+	err := p.findAddrs(ctx, id, true)
+	if addrs := p.addrs(id); len(addrs) > 0 {
+		return addrs, nil
+	}
+	return nil, err
+}
+
+func (p peers) AddSignedAddrs(id peer.ID, envelope []byte) error {
+	addrs, err := openSignedAddrs(id, envelope)
+	if err == nil {
+		p.book.setSigned(id, addrs)
+	}
+	return err
+}
+
+func (p peers) Use(ctx context.Context, id peer.ID, call func(context.Context, *p2p.Conn) error) error {
+	return p.use(ctx, id, call)
+}
+
+// addrs returns the configured addresses of an initial peer, and otherwise what the swarm has told of it.
+func (c *Client) addrs(id peer.ID) []p2p.Address {
+	if p := c.initialPeer(id); p != nil {
+		return p.addrs
+	}
+	return c.book.addrs(id)
+}
+
+// use connects to a peer and runs call within the time-out. A connection can die unnoticed,
+// so if it breaks under the call, the call is made once more on a new one.
+func (c *Client) use(ctx context.Context, id peer.ID, call func(context.Context, *p2p.Conn) error) error {
+	started := time.Now()
+	for retried := false; ; retried = true {
+		conn, err := c.connect(ctx, id)
+		if err != nil {
+			return err
+		}
+		// A slow dial must not make a sound peer look hung.
+		callCtx, cancel := context.WithTimeout(ctx, max(c.config.Timeout-time.Since(started), c.config.Timeout/2))
+		err = call(callCtx, conn)
+		cancel()
+		if errors.Is(err, context.DeadlineExceeded) {
+			c.network.Retire(conn) // only a fresh dial can tell a hung process from a lost network
+		}
+		if !broke(err) {
+			return err
+		}
+		c.network.Retire(conn)
+		if retried || time.Since(started) > c.config.Timeout/2 {
+			return err
+		}
+	}
+}
+
+// broke reports whether a call failed because its stream or connection did.
+func broke(err error) bool {
+	_, answered := errors.AsType[p2p.RemoteError](err)
+	is := func(target error) bool { return errors.Is(err, target) }
+	return err != nil && !answered && !slices.ContainsFunc([]error{
+		context.Canceled, context.DeadlineExceeded, p2p.ErrUnsupported, wire.ErrMalformed, wire.ErrTooLarge, errSplit,
+	}, is)
+}
+
+// connect returns a connection to a peer, and asks the swarm for its addresses if need be.
+// The first node that knows an address can know an old one, so a failure is followed by asking them all.
+func (c *Client) connect(ctx context.Context, id peer.ID) (*p2p.Conn, error) {
+	if conn := c.network.Conn(id); conn != nil || c.initialPeer(id) != nil {
+		return c.dial(ctx, id)
+	}
+	started := time.Now()
+	lookUp := func(thorough bool) error {
+		ctx, cancel := context.WithTimeout(ctx, c.config.Timeout/4)
+		defer cancel()
+		return c.findAddrs(ctx, id, thorough)
+	}
+	thorough := c.book.failed(id)
+	if thorough || len(c.book.addrs(id)) == 0 {
+		if err := lookUp(thorough); err != nil && len(c.book.addrs(id)) == 0 {
+			return nil, err
+		}
+	}
+	tried := c.book.addrs(id)
+	conn, err := c.dial(ctx, id)
+	if err != nil && len(tried) > 0 && !thorough && time.Since(started) < c.config.Timeout/4 && lookUp(true) == nil {
+		if slices.ContainsFunc(c.book.addrs(id), func(a p2p.Address) bool { return !containsAddr(tried, a.Multiaddr) }) {
+			return c.dial(ctx, id)
+		}
+	}
+	return conn, err
+}
+
+// dial connects by the addresses that are known already.
+func (c *Client) dial(ctx context.Context, id peer.ID) (*p2p.Conn, error) {
+	conn, err := c.network.Connect(ctx, id, c.addrs(id))
+	switch {
+	case err == nil && c.initialPeer(id) != nil:
+		c.noteClass(p2p.Classify(conn.Addr))
+	case err == nil:
+		c.book.noteDial(id, conn.Addr)
+	case ctx.Err() == nil:
+		c.book.noteDial(id, nil)
+	}
+	return conn, err
+}
+
+func containsAddr(addrs []p2p.Address, addr ma.Multiaddr) bool {
+	return slices.ContainsFunc(addrs, func(a p2p.Address) bool { return a.Equal(addr) })
+}

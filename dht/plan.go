@@ -1,0 +1,184 @@
+package dht
+
+import (
+	"hash/maphash"
+
+	"github.com/libp2p/go-libp2p/core/peer"
+
+	"github.com/swarmvitals/swarmvitals/internal/wire"
+)
+
+// How many of the nodes nearest to a key are asked for it. Writers store on the nearest 5, and hivemind's reader
+// asks 20. A search asks the narrow number, and goes wide unless their answers leave nothing in doubt.
+const (
+	replicas = 5
+	narrow   = replicas + 2
+	wide     = wire.Neighbours
+	// scouts is how many are asked for a new key until the nearest known node has named the really nearest.
+	scouts = 1
+	// sweep is how many of a Get's keys go wide in any case, in rotation from one search to the next.
+	sweep = 16
+)
+
+// key is the state of one key in a search.
+type key struct {
+	id        wire.ID
+	entries   map[string]*heldEntry
+	questions []*question
+	wide      bool
+	isOpen    bool
+	// memory is from the search before, if remembered. fingerprint is for the next.
+	memory      keyMemory
+	remembered  bool
+	fingerprint uint64
+}
+
+// keyMemory lets a search see that nothing has changed around a key.
+type keyMemory struct {
+	// fingerprint sums up who the narrow nodes were and how many entries each had.
+	fingerprint uint64
+	holders     []peer.ID
+}
+
+// question is one key put to one node.
+type question struct {
+	key   *key
+	to    *visit
+	state questionState
+	held  int // entries in the answer
+}
+
+type questionState int
+
+const (
+	pending questionState = iota
+	answered
+	dropped
+)
+
+var fingerprintSeed = maphash.MakeSeed()
+
+// begin asks those who are asked whatever their distance: the initial peers, because KwaaiNet stores on those,
+// and whoever held the key last time.
+func (s *Search) begin(k *key) {
+	for _, p := range s.client.initial {
+		s.ask(k, s.client.table.nodes[p.id].visit)
+	}
+	for _, id := range k.memory.holders {
+		if n := s.client.table.nodes[id]; n != nil {
+			s.ask(k, s.visit(n))
+		}
+	}
+	s.reopen(k)
+}
+
+func (s *Search) reopen(k *key) {
+	if !k.isOpen {
+		k.isOpen, s.open = true, append(s.open, k)
+	}
+}
+
+// ask puts a key to a node, once. It returns nil for a node that has failed without being asked.
+func (s *Search) ask(k *key, v *visit) *question {
+	for _, q := range k.questions {
+		if q.to == v {
+			return q
+		}
+	}
+	if v.err != nil {
+		return nil
+	}
+	q := &question{key: k, to: v}
+	k.questions, v.queue = append(k.questions, q), append(v.queue, q)
+	s.schedule(v)
+	return q
+}
+
+// plan asks further nodes for the open keys, and closes those that need no more.
+func (s *Search) plan() {
+	stillOpen := s.open[:0]
+	for _, k := range s.open {
+		if k.isOpen = !s.settle(k); k.isOpen {
+			stillOpen = append(stillOpen, k)
+		}
+	}
+	s.open = stillOpen
+}
+
+// settle reports whether a key is settled, and asks more nodes for it if not.
+func (s *Search) settle(k *key) bool {
+	if !k.remembered {
+		if _, complete := s.askNearest(k, scouts); !complete {
+			return false
+		}
+	}
+	if !k.wide {
+		nearest, complete := s.askNearest(k, narrow)
+		if !complete {
+			return false
+		}
+		k.wide = !k.agrees(nearest) && (!k.remembered || k.fingerprintOf(nearest) != k.memory.fingerprint)
+	}
+	width := narrow
+	if k.wide {
+		width = wide
+	}
+	nearest, complete := s.askNearest(k, width)
+	k.fingerprint = k.fingerprintOf(nearest[:min(len(nearest), narrow)])
+	if !complete {
+		return false
+	}
+	// Slow nodes are waited for only while nobody has answered.
+	waiting := false
+	for _, q := range k.questions {
+		if q.state == answered {
+			return true
+		}
+		waiting = waiting || q.state == pending
+	}
+	return !waiting
+}
+
+// askNearest makes sure that the width nearest nodes that neither fail nor are slow have been asked.
+// It returns their answers, and whether all are in. Slow nodes on the way are asked too.
+func (s *Search) askNearest(k *key, width int) (answers []*question, complete bool) {
+	awaited, slow := 0, 0
+	for n := range s.client.table.nearest(k.id) {
+		switch q := s.ask(k, s.visit(n)); {
+		case q == nil || q.state == dropped:
+		case q.state == answered:
+			answers = append(answers, q)
+		case q.to.slow:
+			slow++
+		default:
+			awaited++
+		}
+		// If this many are slow, the fault is ours, and asking more would make it worse.
+		if len(answers)+awaited == width || slow == 2*wide {
+			break
+		}
+	}
+	return answers, awaited == 0 && (slow < 2*wide || len(answers) > 0)
+}
+
+// agrees reports whether the key has entries and each of the nodes that writers store on has them all.
+// That is so unless nodes have come or gone since the writes, or a writer saw the swarm differently.
+func (k *key) agrees(nearest []*question) bool {
+	for _, q := range nearest[:min(len(nearest), replicas)] {
+		if q.held != len(k.entries) {
+			return false
+		}
+	}
+	return len(k.entries) > 0
+}
+
+func (k *key) fingerprintOf(nearest []*question) uint64 {
+	var h maphash.Hash
+	h.SetSeed(fingerprintSeed)
+	maphash.WriteComparable(&h, len(k.entries))
+	for _, q := range nearest {
+		maphash.WriteComparable(&h, q.to.node.id)
+		maphash.WriteComparable(&h, q.held)
+	}
+	return h.Sum64()
+}

@@ -1,0 +1,217 @@
+package dht
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"crypto/subtle"
+	"errors"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	kad "github.com/libp2p/go-libp2p-kad-dht/pb"
+	"github.com/libp2p/go-libp2p/core/peer"
+
+	"github.com/swarmvitals/swarmvitals/internal/p2p"
+)
+
+const (
+	defaultRouting = "/ipfs/kad/1.0.0"
+	// kadBucket is how many neighbours of a peer can be expected to know it.
+	kadBucket = 20
+	// maxKadQueries bounds one address lookup when nodes invent neighbours.
+	maxKadQueries = 4 * kadBucket
+)
+
+// kadCandidate is a peer that an address lookup can ask.
+type kadCandidate struct {
+	id            peer.ID
+	distance      [sha256.Size]byte
+	asked, failed bool
+}
+
+type kadAnswer struct {
+	from   *kadCandidate
+	closer []*kad.Message_Peer
+	err    error
+}
+
+// addressLookup walks libp2p's DHT towards one peer.
+//
+// kad-dht's own FindPeer dials what it finds and says "not found" if that fails, which hides the cause.
+// So this sends its messages and keeps the neighbours' answers.
+type addressLookup struct {
+	target     peer.ID
+	candidates []*kadCandidate // the nearest first
+	known      map[peer.ID]bool
+	found      [][][]byte // the target's addresses, by answer
+	answered   bool
+}
+
+// findAddrs puts what the swarm knows of a peer into the address book. A quick lookup stops at the first
+// node that knows it, and a thorough one asks its neighbours. The error is ErrNoRouting or ctx's.
+func (c *Client) findAddrs(ctx context.Context, id peer.ID, thorough bool) error {
+	var queries sync.WaitGroup
+	defer queries.Wait()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+
+	l := &addressLookup{target: id, known: map[peer.ID]bool{id: true}}
+	answers := make(chan kadAnswer, maxKadQueries+len(c.initial))
+	asked, running, stalled := 0, 0, 0
+	ask := func(to *kadCandidate) {
+		to.asked, asked, running = true, asked+1, running+1
+		queries.Go(func() {
+			closer, err := c.closestPeers(ctx, to.id, id)
+			answers <- kadAnswer{to, closer, err}
+		})
+	}
+	// The initial peers hear from every newcomer, relayed ones included. Other connections are for when they are down.
+	for _, p := range c.initial {
+		if to := l.add(p.id); to != nil {
+			ask(to)
+		}
+	}
+	for _, conn := range c.network.Conns(kadBucket/4, func(conn *p2p.Conn) bool { return !p2p.IsRelayed(conn.Addr) }) {
+		l.add(conn.Peer)
+	}
+	width := 1 // queries at a time; it doubles with each answer or silence that does not end the lookup
+	if thorough {
+		width = kadBucket / 4
+	}
+	patience := time.NewTimer(c.patience() / 4)
+	defer patience.Stop()
+	for done := false; !done; {
+		for to := l.next(); to != nil && running-stalled < width && asked < maxKadQueries; to = l.next() {
+			ask(to)
+		}
+		if running == 0 {
+			break
+		}
+		select {
+		case answer := <-answers:
+			running, stalled = running-1, min(stalled, running-1)
+			l.take(answer, &c.book)
+			done = !thorough && len(l.found) > 0
+		case <-patience.C:
+			done, stalled = len(l.found) > 0 && stalled == running, running
+		case <-ctx.Done():
+			done = true
+		}
+		width = min(2*width, kadBucket/2)
+		patience.Reset(c.patience() / 4)
+	}
+	switch {
+	case len(l.found) > 0:
+		c.book.replace(id, l.found)
+	case errors.Is(ctx.Err(), context.Canceled):
+		return ctx.Err()
+	case !l.answered:
+		return p2p.ErrNoRouting
+	}
+	return nil
+}
+
+// add returns nil for a peer that is known already.
+func (l *addressLookup) add(id peer.ID) *kadCandidate {
+	if l.known[id] {
+		return nil
+	}
+	l.known[id] = true
+	candidate := &kadCandidate{id: id}
+	from, to := sha256.Sum256([]byte(id)), sha256.Sum256([]byte(l.target))
+	subtle.XORBytes(candidate.distance[:], from[:], to[:])
+	i, _ := slices.BinarySearchFunc(l.candidates, candidate, func(a, b *kadCandidate) int { return bytes.Compare(a.distance[:], b.distance[:]) })
+	l.candidates = slices.Insert(l.candidates, i, candidate)
+	return candidate
+}
+
+// next returns the nearest unasked peer among the kadBucket nearest that have not failed, or nil.
+func (l *addressLookup) next() *kadCandidate {
+	counted := 0
+	for _, candidate := range l.candidates {
+		if !candidate.asked {
+			return candidate
+		}
+		if !candidate.failed {
+			if counted++; counted == kadBucket {
+				break
+			}
+		}
+	}
+	return nil
+}
+
+func (l *addressLookup) take(answer kadAnswer, book *addressBook) {
+	answer.from.failed = answer.err != nil
+	l.answered = l.answered || answer.err == nil
+	for _, p := range answer.closer[:min(len(answer.closer), kadBucket+1)] {
+		id, err := peer.IDFromBytes(p.GetId())
+		switch {
+		case err != nil || len(id) > maxAddrBytes || len(p.GetAddrs()) == 0:
+		case id == l.target:
+			l.found = append(l.found, p.GetAddrs())
+		case l.add(id) != nil:
+			book.overhear(id, p.GetAddrs())
+		}
+	}
+}
+
+func (c *Client) closestPeers(ctx context.Context, to, target peer.ID) ([]*kad.Message_Peer, error) {
+	conn, err := c.dial(ctx, to)
+	if err != nil {
+		return nil, err
+	}
+	var reply kad.Message
+	for _, protocol := range c.routingProtocols(ctx, conn) {
+		err = conn.Exchange(ctx, protocol, kad.NewMessage(kad.Message_FIND_NODE, []byte(target), 0), &reply)
+		if !errors.Is(err, p2p.ErrUnsupported) {
+			break
+		}
+	}
+	return reply.GetCloserPeers(), err
+}
+
+// routingProtocols returns the protocol IDs under which this swarm runs libp2p's DHT, at least one.
+// If conn leads to an initial peer that has not told its own over it yet, it asks.
+func (c *Client) routingProtocols(ctx context.Context, conn *p2p.Conn) []string {
+	if c.config.KadProtocol != "" {
+		return []string{c.config.KadProtocol}
+	}
+	if p := c.initialPeer(conn.Peer); p != nil {
+		p.identify(ctx, conn)
+	}
+	var protocols []string
+	for _, p := range c.initial {
+		if offered := p.routing.Load(); offered != nil {
+			protocols = append(protocols, *offered...)
+		}
+	}
+	// A fork that has a protocol of its own keeps the stock one only for its older nodes.
+	protocols = slices.DeleteFunc(protocols, func(id string) bool { return id == defaultRouting })
+	slices.Sort(protocols)
+	return append(slices.Compact(protocols), defaultRouting)
+}
+
+func (p *initialPeer) identify(ctx context.Context, conn *p2p.Conn) {
+	select {
+	case p.identifying <- struct{}{}:
+		defer func() { <-p.identifying }()
+	case <-ctx.Done():
+		return
+	}
+	if p.identified == conn {
+		return
+	}
+	identity, err := conn.Identify(ctx)
+	if ctx.Err() == nil {
+		p.identified = conn
+	}
+	if err == nil {
+		const most = 4
+		offered := slices.DeleteFunc(identity.Protocols, func(id string) bool { return !strings.HasSuffix(id, "/kad/1.0.0") })
+		p.routing.Store(new(offered[:min(len(offered), most)]))
+	}
+}

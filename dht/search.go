@@ -1,0 +1,170 @@
+package dht
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/swarmvitals/swarmvitals/internal/wire"
+)
+
+const (
+	// maxBusy is how many nodes are called at once, besides slow ones; maxCalls counts the calls to those too.
+	maxBusy  = 64
+	maxCalls = 1024
+	// maxBatch keeps a reply under hivemind's 4 MiB while a key holds up to 128 KiB.
+	maxBatch = 32
+	// minSearchTime is what a search may take even with a short time-out. It is otherwise four time-outs.
+	minSearchTime = 30 * time.Second
+)
+
+// Search is one reading of the DHT, of as many keys as its user comes to need. It is not safe for concurrent use.
+//
+// Its methods drive the one loop that owns its state; other goroutines only make calls. The loop works in rounds:
+// it plans whom to ask for each open key, then takes replies until all are in or none has come for a while.
+// Nodes that owe a reply then are slow. Further nodes are asked in their place, and their replies still count.
+type Search struct {
+	client  *Client
+	ctx     context.Context
+	cancel  context.CancelFunc
+	started time.Time
+	calls   sync.WaitGroup
+	replies chan reply
+
+	keys   map[string]*key
+	open   []*key
+	visits []*visit
+	ready  []*visit // with keys to ask, and room for a call
+	busy   map[*visit]struct{}
+	flying int // calls
+
+	values      map[string][]byte
+	held        int
+	merges      int
+	changed     bool
+	limits      []string
+	clockOffset *float64 // nil when it has to be worked out again
+}
+
+// NewSearch waits for the client's previous Search to be closed. Cancelling ctx leaves keys unanswered.
+func (c *Client) NewSearch(ctx context.Context) *Search {
+	c.searching.Lock()
+	c.searches++
+	c.network.Prune()
+	c.book.prune()
+	s := &Search{
+		client: c, started: time.Now(), replies: make(chan reply),
+		keys: map[string]*key{}, busy: map[*visit]struct{}{}, values: map[string][]byte{},
+	}
+	s.ctx, s.cancel = context.WithTimeout(ctx, max(4*c.config.Timeout, minSearchTime))
+	for _, p := range c.initial {
+		v := s.visit(c.table.add(p.id))
+		v.initial, v.err = true, nil
+	}
+	return s
+}
+
+// Get looks keys up. It returns when enough nodes have answered for each, without waiting for slow ones.
+func (s *Search) Get(names []string) {
+	var added []*key
+	for _, name := range names {
+		if s.keys[name] == nil {
+			k := &key{id: wire.KeyID(name), entries: map[string]*heldEntry{}}
+			k.memory, k.remembered = s.client.memory[name]
+			s.keys[name], added = k, append(added, k)
+		}
+	}
+	for i, k := range added {
+		k.wide = (i+s.client.searches*sweep)%len(added) < sweep
+		s.begin(k)
+	}
+	s.run(false)
+}
+
+// Widen asks all 20 nodes nearest to keys that were passed to Get, for when an entry that should be there is not.
+func (s *Search) Widen(names []string) {
+	for _, name := range names {
+		if k := s.keys[name]; k != nil && !k.wide {
+			k.wide = true
+			s.reopen(k)
+		}
+	}
+	s.run(false)
+}
+
+// Wait gives the slow nodes the rest of their time-out, and reports whether any Result has changed meanwhile.
+func (s *Search) Wait() bool {
+	s.changed = false
+	s.run(true)
+	return s.changed
+}
+
+// Close abandons the calls that are under way, and keeps what the next Search can use.
+func (s *Search) Close() {
+	s.cancel()
+	s.calls.Wait()
+	s.remember()
+	s.client.searching.Unlock()
+}
+
+// patience is how long no node at all may answer before those that owe a reply are slow.
+func (c *Client) patience() time.Duration { return c.config.Timeout / 12 }
+
+func (s *Search) run(waitForSlow bool) {
+	quiet := time.NewTimer(0)
+	defer quiet.Stop()
+	for s.ctx.Err() == nil {
+		if s.dispatch(); len(s.busy) == 0 {
+			s.plan()
+			s.dispatch()
+		}
+		if s.flying == 0 || (len(s.busy) == 0 && len(s.open) == 0 && !waitForSlow) {
+			return
+		}
+		quiet.Reset(s.client.patience())
+		select {
+		case r := <-s.replies:
+			s.take(r)
+		case <-quiet.C:
+			for v := range s.busy {
+				v.slow = true
+			}
+			clear(s.busy)
+		case <-s.ctx.Done():
+		}
+	}
+	s.limit("The lookup ran out of time before every node had answered.")
+}
+
+func (s *Search) dispatch() {
+	for len(s.ready) > 0 && len(s.busy) < maxBusy && s.flying < maxCalls {
+		v := s.ready[0]
+		s.ready, v.ready = s.ready[1:], false
+		for v.hasRoom() {
+			c := v.nextCall()
+			s.flying++
+			if !v.slow {
+				s.busy[v] = struct{}{}
+			}
+			s.calls.Go(func() {
+				select {
+				case s.replies <- s.client.perform(s.ctx, c):
+				case <-s.ctx.Done():
+				}
+			})
+		}
+	}
+}
+
+func (s *Search) schedule(v *visit) {
+	if !v.ready && v.hasRoom() {
+		v.ready, s.ready = true, append(s.ready, v)
+	}
+}
+
+func (s *Search) limit(sentence string) {
+	if !slices.Contains(s.limits, sentence) {
+		s.limits = append(s.limits, sentence)
+	}
+}

@@ -1,0 +1,124 @@
+package dht
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/libp2p/go-libp2p/core/peer"
+
+	"github.com/swarmvitals/swarmvitals/internal/wire"
+)
+
+var (
+	errMisaligned = fmt.Errorf("%w: its lists of neighbours are misaligned or hold invalid IDs", wire.ErrMalformed)
+	errInvents    = fmt.Errorf("%w: it names many neighbours that do not answer and that no other node knows", wire.ErrMalformed)
+)
+
+// Summary is what a search has learned about the DHT itself.
+type Summary struct {
+	// Nodes has those that were called: the initial peers in their configured order, then the rest.
+	Nodes []Node
+	// Parts groups the initial peers that answered by the sets of nodes that they lead to. A whole swarm has one part.
+	Parts [][]peer.ID
+	// Limits has a sentence for each limit that cut the search short.
+	Limits []string
+}
+
+// Node is one node's conduct in a search.
+type Node struct {
+	ID      peer.ID
+	Initial bool
+	// Answered is whether it answered for any key.
+	Answered bool
+	// Err is why it did not answer, or what was wrong with an answer.
+	Err error
+	// RoundTrip and ClockOffset are from its last ping. The offset is its clock less ours in seconds, or nil.
+	RoundTrip   time.Duration
+	ClockOffset *float64
+}
+
+// Summary describes the search so far.
+func (s *Search) Summary() Summary {
+	summary := Summary{Limits: slices.Clone(s.limits)}
+	phantoms := map[*visit]int{}
+	for _, v := range s.visits {
+		if v.introducer != nil && !v.vouched && !v.answered && v.err != nil {
+			phantoms[v.introducer]++
+		}
+	}
+	parts := map[*visit]int{}
+	for _, v := range s.visits {
+		if !v.called {
+			continue
+		}
+		n := Node{ID: v.node.peer, Initial: v.initial, Answered: v.answered, Err: errors.Join(v.err, v.fault)}
+		if v.answered {
+			n.RoundTrip, n.ClockOffset = v.node.roundTrip, v.node.clockOffset
+		}
+		if v.introduced == maxIntroduced && phantoms[v] >= wide && !v.initial {
+			n.Err = errors.Join(n.Err, errInvents)
+		}
+		summary.Nodes = append(summary.Nodes, n)
+		if v.initial && v.answered {
+			part, ok := parts[v.representative()]
+			if !ok {
+				part = len(summary.Parts)
+				parts[v.representative()], summary.Parts = part, append(summary.Parts, nil)
+			}
+			summary.Parts[part] = append(summary.Parts[part], n.ID)
+		}
+	}
+	return summary
+}
+
+// ClockOffset returns the swarm's clock less ours, in seconds: the median over the nodes that have answered.
+// Our own clock breaks a tie.
+func (s *Search) ClockOffset() float64 {
+	if s.clockOffset == nil {
+		var offsets []float64
+		for _, v := range s.visits {
+			if v.answered && v.node.clockOffset != nil {
+				offsets = append(offsets, *v.node.clockOffset)
+			}
+		}
+		if len(offsets)%2 == 0 {
+			offsets = append(offsets, 0)
+		}
+		slices.Sort(offsets)
+		s.clockOffset = &offsets[len(offsets)/2]
+	}
+	return *s.clockOffset
+}
+
+// remember updates the table and the memory of keys. A search that nobody answered says more about
+// our own network than about the nodes, and changes neither.
+func (s *Search) remember() {
+	c := s.client
+	if slices.ContainsFunc(s.visits, func(v *visit) bool { return v.answered }) {
+		for _, n := range c.table.nodes {
+			switch v := s.visit(n); {
+			case v.answered:
+				n.failures, n.batch = 0, min(2*n.batch, maxBatch)
+			case !v.initial && (!v.named || !v.vouched):
+				c.table.remove(n)
+			case v.called:
+				n.failures++
+			}
+		}
+		c.memory = make(map[string]keyMemory, len(s.keys))
+		for name, k := range s.keys {
+			memory := keyMemory{fingerprint: k.fingerprint}
+			for _, q := range k.questions {
+				if q.held > 0 && len(memory.holders) < wide {
+					memory.holders = append(memory.holders, q.to.node.peer)
+				}
+			}
+			c.memory[name] = memory
+		}
+	}
+	for _, v := range s.visits {
+		v.node.visit = nil
+	}
+}

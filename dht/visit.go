@@ -1,0 +1,196 @@
+package dht
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"math"
+	"time"
+
+	"github.com/libp2p/go-libp2p/core/peer"
+
+	"github.com/swarmvitals/swarmvitals/internal/wire"
+)
+
+const (
+	// callsPerNode is how many calls a node that has answered gets at once.
+	callsPerNode = 2
+	// maxIntroduced is how many unknown nodes one node can bring into one search. Honest nodes name each other,
+	// so the rest come from someone else, and a node that invents neighbours costs only this many lookups.
+	maxIntroduced = 64
+	// A node that has failed restAfter searches in a row is tried only in every restFor-th.
+	// The dead stay in routing tables for long, and looking for their addresses costs the living.
+	restAfter = 3
+	restFor   = 4
+	// clockLife is how long the reading of a node's clock is used.
+	clockLife = 10 * time.Minute
+)
+
+var errResting = errors.New("it failed in the last searches, and was not tried in this one")
+
+// visit is the state of one node in a search.
+type visit struct {
+	node    *node
+	initial bool
+	queue   []*question
+	flying  int // calls
+	ready   bool
+	slow    bool
+
+	called, answered bool
+	// pinged is whether it answered a ping.
+	pinged bool
+	// err is why it is asked no more. fault is a misdeed that did not have to end its part.
+	err, fault error
+	held       int // bytes of entries
+
+	// introducer named it first, if it was new to the table. named is whether any node did, and vouched whether another did.
+	introducer     *visit
+	named, vouched bool
+	introduced     int
+	// group leads to the representative of the nodes that are linked to it by naming each other.
+	group *visit
+}
+
+func (s *Search) visit(n *node) *visit {
+	if n.visit == nil {
+		n.visit = &visit{node: n, slow: n.failures > 0}
+		if n.failures >= restAfter && s.client.searches%restFor != 0 && s.client.network.Conn(n.peer) == nil {
+			n.visit.err = errResting
+		}
+		s.visits = append(s.visits, n.visit)
+	}
+	return n.visit
+}
+
+func (v *visit) hasRoom() bool {
+	return len(v.queue) > 0 && (v.flying == 0 || (v.answered && v.flying < callsPerNode))
+}
+
+func (v *visit) nextCall() call {
+	n := min(len(v.queue), cmp.Or(v.node.batch, maxBatch))
+	c := call{peer: v.node.peer, to: v, questions: v.queue[:n:n], ping: !v.called && (v.initial || v.node.clockIsDue())}
+	for _, q := range c.questions {
+		c.keys = append(c.keys, q.key.id)
+	}
+	v.queue, v.flying, v.called = v.queue[n:], v.flying+1, true
+	return c
+}
+
+// clockIsDue is so for a reading that is old, that shows a skew, or that our own clock has been set since.
+func (n *node) clockIsDue() bool {
+	const maxSkew = 3 // seconds
+	age := time.Since(n.pinged)
+	step := time.Now().Round(0).Sub(n.pinged.Round(0)) - age
+	return age > clockLife || step.Abs() > time.Second || (n.clockOffset != nil && math.Abs(*n.clockOffset) > maxSkew)
+}
+
+// take applies the outcome of a call.
+func (s *Search) take(r reply) {
+	v := r.to
+	s.flying, v.flying = s.flying-1, v.flying-1
+	if r.pong != nil {
+		v.pinged, s.clockOffset = true, nil
+		v.node.clockOffset, v.node.roundTrip, v.node.pinged = r.pong.ClockOffset, r.pong.RoundTrip, time.Now()
+	}
+	switch {
+	case r.err == nil:
+		s.takeAnswer(r)
+	case v.err != nil:
+		s.drop(r.questions)
+	case errors.Is(r.err, errSplit):
+		v.node.batch = min(cmp.Or(v.node.batch, maxBatch), max(len(r.questions)/4, 1))
+		v.queue = append(v.queue, r.questions...)
+	case len(r.questions) == 1 && (v.answered || v.pinged) && v.fault == nil && errors.Is(r.err, context.DeadlineExceeded) && len(s.keys) > 1:
+		v.fault = r.err // one key can be too large to fetch, and must not cost the others
+		s.drop(r.questions)
+	default:
+		v.err = r.err
+		s.drop(append(r.questions, v.queue...))
+		v.queue = nil
+	}
+	if v.flying == 0 {
+		delete(s.busy, v)
+	}
+	s.schedule(v)
+}
+
+func (s *Search) drop(questions []*question) {
+	for _, q := range questions {
+		q.state = dropped
+		s.reopen(q.key)
+	}
+}
+
+func (s *Search) takeAnswer(r reply) {
+	v := r.to
+	if !v.answered {
+		s.clockOffset = nil
+	}
+	v.answered, v.slow = true, false
+	if r.answer.Node != nil {
+		s.client.table.place(v.node, *r.answer.Node)
+	}
+	if r.answer.Misaligned {
+		v.fault = errMisaligned
+	}
+	for i, q := range r.questions {
+		var err error
+		if q.held, err = s.merge(v, q.key, r.answer.Values[i]); err != nil {
+			v.fault = err
+		}
+		q.state = answered
+		s.reopen(q.key)
+	}
+	for id, rawPeer := range r.answer.Neighbours {
+		s.hearOf(v, id, rawPeer, r.questions[0].key)
+	}
+}
+
+// hearOf takes one node's word that another exists.
+func (s *Search) hearOf(from *visit, id wire.ID, rawPeer []byte, about *key) {
+	table := &s.client.table
+	n := table.nodes[peer.ID(rawPeer)]
+	if n == nil {
+		peerID, err := peer.IDFromBytes(rawPeer)
+		switch {
+		case err != nil:
+			from.fault = errMisaligned
+			return
+		case from.introduced == maxIntroduced:
+			return
+		case len(table.nodes) >= maxNodes:
+			s.limit("The swarm names over 10,000 nodes, and the rest were left out.")
+			return
+		}
+		n, from.introduced = table.add(peerID), from.introduced+1
+		s.visit(n).introducer = from
+	}
+	v := s.visit(n)
+	v.named, v.vouched = true, v.vouched || from != v.introducer
+	from.join(v)
+	switch {
+	case !n.placed:
+		table.place(n, id)
+	case id != n.id && id != n.rumour && !v.called:
+		// It may have restarted. Its own answer says where it stands now.
+		n.rumour, n.failures, v.err = id, 0, nil
+		s.ask(about, v)
+	}
+}
+
+func (v *visit) representative() *visit {
+	for v.group != nil {
+		if v.group.group != nil {
+			v.group = v.group.group
+		}
+		v = v.group
+	}
+	return v
+}
+
+func (v *visit) join(other *visit) {
+	if a, b := v.representative(), other.representative(); a != b {
+		b.group = a
+	}
+}

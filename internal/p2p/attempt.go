@@ -1,0 +1,94 @@
+package p2p
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/libp2p/go-libp2p/core/network"
+	"github.com/libp2p/go-libp2p/core/peer"
+	ma "github.com/multiformats/go-multiaddr"
+	manet "github.com/multiformats/go-multiaddr/net"
+)
+
+// Stage is how far the dial of one address got.
+type Stage int
+
+// The stages. QUIC connects and shakes hands at once, and counts as Connecting.
+const (
+	Resolving Stage = iota
+	Connecting
+	Handshaking
+)
+
+var (
+	// ErrNotAllowed marks an address that the Policy forbids.
+	ErrNotAllowed = errors.New("the address is not one that the monitor may dial")
+	// ErrNoTransport marks an address that is neither TCP, QUIC v1 nor a relay reached by those.
+	ErrNoTransport = errors.New("the monitor does not speak this transport")
+)
+
+// Attempt is the dial of one address.
+type Attempt struct {
+	// Source is the address as given, and Addr is what it resolved to.
+	Source, Addr ma.Multiaddr
+	// Conn is nil if Err says why the dial failed at Stage.
+	Conn  *Conn
+	Stage Stage
+	Err   error
+	// The times of the stages. Resolve is zero for an address without a name.
+	Resolve, Connect, Handshake time.Duration
+}
+
+func isTCP(addr ma.Multiaddr) bool { return len(addr) == 2 && addr[1].Code() == ma.P_TCP }
+
+func isQUIC(addr ma.Multiaddr) bool {
+	return len(addr) == 3 && addr[1].Code() == ma.P_UDP && addr[2].Code() == ma.P_QUIC_V1
+}
+
+// attempt dials a.Addr, and fills in the rest of a except its error.
+func (n *Network) attempt(ctx context.Context, id peer.ID, a *Attempt, trusted bool) (err error) {
+	a.Stage = Connecting
+	conn := &Conn{Peer: id, Addr: a.Addr, traffic: &n.Traffic}
+	started := time.Now()
+	switch {
+	case IsRelayed(a.Addr): // the Policy applies when the relay is dialled
+		err = n.dialStream(ctx, a, conn, func() (manet.Conn, error) { return n.openCircuit(ctx, conn, trusted) })
+	case !trusted && !n.policy().Allows(a.Addr):
+		err = ErrNotAllowed
+	case isTCP(a.Addr):
+		err = n.dialStream(ctx, a, conn, func() (manet.Conn, error) { return new(manet.Dialer).DialContext(ctx, a.Addr) })
+	case isQUIC(a.Addr):
+		conn.link, err = n.quic.Dial(ctx, a.Addr, id)
+		a.Connect = time.Since(started)
+	default:
+		err = ErrNoTransport
+	}
+	if err == nil {
+		err = n.adopt(conn)
+	}
+	if err == nil {
+		a.Conn = conn
+	}
+	return err
+}
+
+// dialStream opens a byte stream, then secures and multiplexes it.
+func (n *Network) dialStream(ctx context.Context, a *Attempt, conn *Conn, open func() (manet.Conn, error)) error {
+	scope, err := n.resources.OpenConnection(network.DirOutbound, true, a.Addr)
+	if err != nil {
+		return fmt.Errorf("%w: %w", network.ErrResourceLimitExceeded, err)
+	}
+	started := time.Now()
+	raw, err := open()
+	a.Connect = time.Since(started)
+	if err != nil {
+		scope.Done()
+		return err
+	}
+	a.Stage, started = Handshaking, time.Now()
+	conn.link, err = n.upgrader.Upgrade(ctx, nil, raw, network.DirOutbound, conn.Peer, scope)
+	a.Handshake = time.Since(started)
+	return err
+}

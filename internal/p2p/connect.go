@@ -1,0 +1,210 @@
+package p2p
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/libp2p/go-libp2p/core/peer"
+	ma "github.com/multiformats/go-multiaddr"
+)
+
+// MaxAddrs is how many of a peer's addresses are dialled at once.
+const MaxAddrs = 32
+
+// The head start that each direct address has over the next, and all of them over relays, unless they fail sooner.
+const (
+	directStagger = 30 * time.Millisecond
+	relayStagger  = 400 * time.Millisecond
+)
+
+// Address is a multiaddr without the peer's own ID.
+type Address struct {
+	ma.Multiaddr
+	// Trusted addresses came from the operator, and are exempt from the Policy.
+	Trusted bool
+}
+
+// DialError has the failure of each address. With none, no address was known.
+type DialError struct{ Attempts []Attempt }
+
+func (e *DialError) Error() string {
+	if len(e.Attempts) == 0 {
+		return "no address is known"
+	}
+	causes := make([]string, len(e.Attempts))
+	for i, a := range e.Attempts {
+		causes[i] = fmt.Sprintf("%s: %v", a.Addr, a.Err)
+	}
+	return strings.Join(causes, "; ")
+}
+
+type pendingDial struct {
+	done chan struct{}
+	conn *Conn
+	err  error
+}
+
+// Connect returns the pooled connection to a peer, or dials for one. Callers share a dial that is under way,
+// and it goes on when they leave. The error is ctx's, or a *DialError.
+func (n *Network) Connect(ctx context.Context, id peer.ID, addrs []Address) (*Conn, error) {
+	n.mu.Lock()
+	conn, dial := n.pool[id], n.dialing[id]
+	switch {
+	case n.ctx.Err() != nil:
+		n.mu.Unlock()
+		return nil, errClosed
+	case conn != nil && !conn.link.IsClosed():
+		n.mu.Unlock()
+		return conn, nil
+	case dial == nil:
+		dial = &pendingDial{done: make(chan struct{})}
+		n.dialing[id] = dial
+		n.workers.Go(func() { n.race(id, addrs, dial) })
+	}
+	n.mu.Unlock()
+	select {
+	case <-dial.done:
+		return dial.conn, dial.err
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}
+
+// race dials the addresses, direct ones first, and pools the first good connection.
+// One through a capped relay wins only when all else has failed, since it would mark the peer as capped.
+func (n *Network) race(id peer.ID, addrs []Address, dial *pendingDial) {
+	ctx, cancel := context.WithTimeout(n.ctx, n.dialTimeout)
+	defer cancel()
+	addrs = n.Order(addrs)
+	results := make(chan []Attempt, len(addrs))
+	var (
+		failed  []Attempt
+		best    *Conn
+		running int
+	)
+	collect := func(attempts []Attempt) {
+		running--
+		for _, a := range attempts {
+			switch {
+			case a.Err != nil:
+				failed = append(failed, a)
+			case dial.conn == nil && (best == nil || (best.Capped() && !a.Conn.Capped())):
+				if best != nil {
+					best.Close()
+				}
+				best = a.Conn
+			default:
+				a.Conn.Close()
+			}
+		}
+	}
+	var next <-chan time.Time
+	for (best == nil || best.Capped()) && running+len(addrs) > 0 {
+		if len(addrs) > 0 && (running == 0 || next == nil) {
+			addr := addrs[0]
+			addrs, running = addrs[1:], running+1
+			go func() { results <- n.dial(ctx, id, addr, true) }()
+			if next = nil; len(addrs) > 0 {
+				next = time.After(stagger(addr, addrs[0]))
+			}
+		}
+		select {
+		case attempts := <-results:
+			collect(attempts)
+		case <-next:
+			next = nil
+		}
+	}
+	n.mu.Lock()
+	delete(n.dialing, id)
+	if dial.conn = best; best != nil {
+		n.pool[id] = best
+	} else {
+		slices.SortStableFunc(failed, func(a, b Attempt) int { return a.Addr.Compare(b.Addr) })
+		dial.err = &DialError{failed}
+	}
+	n.mu.Unlock()
+	close(dial.done)
+	for cancel(); running > 0; {
+		collect(<-results)
+	}
+}
+
+func stagger(current, next Address) time.Duration {
+	if !IsRelayed(current.Multiaddr) && IsRelayed(next.Multiaddr) {
+		return relayStagger
+	}
+	return directStagger
+}
+
+// Order returns up to MaxAddrs distinct addresses, from the most promising.
+func (n *Network) Order(addrs []Address) []Address {
+	policy := n.policy()
+	rank := func(a Address) int {
+		switch {
+		case !a.Trusted && !isName(a.Multiaddr) && !policy.Allows(a.Multiaddr):
+			return 3
+		case IsRelayed(a.Multiaddr):
+			return 2
+		case isQUIC(a.Multiaddr): // silence over UDP explains less than a TCP error does
+			return 1
+		default:
+			return 0
+		}
+	}
+	var distinct []Address
+	for _, a := range addrs {
+		if !slices.ContainsFunc(distinct, func(b Address) bool { return a.Equal(b.Multiaddr) }) {
+			distinct = append(distinct, a)
+		}
+	}
+	slices.SortStableFunc(distinct, func(a, b Address) int { return rank(a) - rank(b) })
+	return distinct[:min(len(distinct), MaxAddrs)]
+}
+
+// Dial tries one address afresh, and gives an Attempt for each address that its name stands for.
+// The connections are not pooled.
+func (n *Network) Dial(ctx context.Context, id peer.ID, addr Address) []Attempt {
+	ctx, cancel := context.WithTimeout(ctx, n.dialTimeout)
+	defer cancel()
+	return n.dial(ctx, id, addr, false)
+}
+
+func (n *Network) dial(ctx context.Context, id peer.ID, addr Address, firstWins bool) []Attempt {
+	base := Attempt{Addr: addr.Multiaddr, Source: addr.Multiaddr}
+	resolved := []ma.Multiaddr{addr.Multiaddr}
+	if isName(addr.Multiaddr) {
+		started := time.Now()
+		resolved, base.Err = Resolve(ctx, id, addr.Multiaddr)
+		base.Resolve = time.Since(started)
+		if base.Err != nil {
+			base.Stage = Resolving
+			return []Attempt{base}
+		}
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	attempts := make([]Attempt, len(resolved))
+	var dials sync.WaitGroup
+	for i := range resolved {
+		a := &attempts[i]
+		*a = base
+		a.Addr = resolved[i]
+		dials.Go(func() {
+			if a.Err = n.attempt(ctx, id, a, addr.Trusted); a.Err == nil && firstWins && !IsRelayed(a.Addr) {
+				cancel()
+			}
+			// Not every layer passes on why it was interrupted.
+			if a.Err != nil && ctx.Err() != nil && !errors.Is(a.Err, ctx.Err()) {
+				a.Err = fmt.Errorf("%w: %w", ctx.Err(), a.Err)
+			}
+		})
+	}
+	dials.Wait()
+	return attempts
+}

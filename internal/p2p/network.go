@@ -1,0 +1,216 @@
+// Package p2p makes outgoing libp2p connections and hivemind's unary calls over them.
+//
+// It uses go-libp2p's transports without its host. A host is built to be a peer: it backs off from failed
+// addresses, queues dials, drops addresses that it doubts and merges their errors, and each of those would
+// make the monitor blame a peer for something that it never tried.
+package p2p
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/libp2p/go-libp2p/core/crypto"
+	"github.com/libp2p/go-libp2p/core/network"
+	"github.com/libp2p/go-libp2p/core/peer"
+	"github.com/libp2p/go-libp2p/core/sec"
+	"github.com/libp2p/go-libp2p/core/transport"
+	rcmgr "github.com/libp2p/go-libp2p/p2p/host/resource-manager"
+	"github.com/libp2p/go-libp2p/p2p/muxer/yamux"
+	"github.com/libp2p/go-libp2p/p2p/net/upgrader"
+	"github.com/libp2p/go-libp2p/p2p/security/noise"
+	libp2ptls "github.com/libp2p/go-libp2p/p2p/security/tls"
+	libp2pquic "github.com/libp2p/go-libp2p/p2p/transport/quic"
+	"github.com/libp2p/go-libp2p/p2p/transport/quicreuse"
+	"github.com/libp2p/go-libp2p/x/rate"
+	"github.com/quic-go/quic-go"
+)
+
+// maxConns covers every peer of the largest crawl, all at one address: a relay or a GPU host can front any number.
+const maxConns = 16384
+
+// Network is one libp2p identity with its open connections. It listens nowhere.
+type Network struct {
+	// Traffic counts the calls made over its connections.
+	Traffic Traffic
+
+	dialTimeout time.Duration
+	policy      func() Policy
+	resources   network.ResourceManager
+	upgrader    transport.Upgrader
+	quic        transport.Transport
+	quicSockets *quicreuse.ConnManager
+
+	ctx     context.Context // ends at Close
+	cancel  context.CancelFunc
+	workers sync.WaitGroup
+
+	mu      sync.Mutex
+	pool    map[peer.ID]*Conn
+	dialing map[peer.ID]*pendingDial
+	open    map[*Conn]struct{} // pooled or not
+}
+
+// Traffic counts calls, and the bytes of their payloads.
+type Traffic struct{ Calls, Sent, Received atomic.Int64 }
+
+// NewNetwork makes a fresh identity. A dial gives up after dialTimeout, and obeys the policy of that moment.
+func NewNetwork(dialTimeout time.Duration, policy func() Policy) (*Network, error) {
+	n := &Network{
+		dialTimeout: dialTimeout, policy: policy,
+		pool: map[peer.ID]*Conn{}, dialing: map[peer.ID]*pendingDial{}, open: map[*Conn]struct{}{},
+	}
+	n.ctx, n.cancel = context.WithCancel(context.Background())
+	if err := n.buildTransports(); err != nil {
+		n.Close()
+		return nil, err
+	}
+	return n, nil
+}
+
+// newResourceManager lifts the limits that suit a peer: 8 connections to an address, and a rate of new ones.
+func newResourceManager() (network.ResourceManager, error) {
+	limits := rcmgr.PartialLimitConfig{System: rcmgr.ResourceLimits{Conns: maxConns}}.Build(rcmgr.InfiniteLimits)
+	return rcmgr.NewResourceManager(rcmgr.NewFixedLimiter(limits),
+		rcmgr.WithLimitPerSubnet(
+			[]rcmgr.ConnLimitPerSubnet{{PrefixLength: 32, ConnCount: maxConns}},
+			[]rcmgr.ConnLimitPerSubnet{{PrefixLength: 56, ConnCount: maxConns}}),
+		rcmgr.WithConnRateLimiters(&rate.Limiter{}),
+		rcmgr.WithMetricsDisabled())
+}
+
+func (n *Network) buildTransports() error {
+	key, _, err := crypto.GenerateEd25519Key(rand.Reader)
+	if err != nil {
+		return err
+	}
+	if n.resources, err = newResourceManager(); err != nil {
+		return err
+	}
+	// A peer can fill the window of every stream that it opens, and we serve none.
+	muxer := *yamux.DefaultTransport
+	muxer.MaxIncomingStreams, muxer.AcceptBacklog, muxer.MaxStreamWindowSize = 4, 4, 1<<20
+	muxers := []upgrader.StreamMuxer{{ID: yamux.ID, Muxer: &muxer}}
+	tls, err := libp2ptls.New(libp2ptls.ID, key, muxers)
+	if err != nil {
+		return err
+	}
+	noiseSecurity, err := noise.New(noise.ID, key, muxers)
+	if err != nil {
+		return err
+	}
+	if n.upgrader, err = upgrader.New([]sec.SecureTransport{tls, noiseSecurity}, muxers, nil, n.resources, nil); err != nil {
+		return err
+	}
+	var (
+		resetKey quic.StatelessResetKey
+		tokenKey quic.TokenGeneratorKey
+	)
+	rand.Read(resetKey[:])
+	rand.Read(tokenKey[:])
+	if n.quicSockets, err = quicreuse.NewConnManager(resetKey, tokenKey); err != nil {
+		return err
+	}
+	n.quic, err = libp2pquic.NewTransport(key, n.quicSockets, nil, nil, n.resources)
+	return err
+}
+
+// Close ends every dial and connection, and returns when their goroutines have.
+func (n *Network) Close() {
+	n.mu.Lock()
+	n.cancel()
+	n.mu.Unlock()
+	n.closeWhere(func(*Conn) bool { return true })
+	n.workers.Wait()
+	if n.quicSockets != nil {
+		_ = n.quicSockets.Close() // nothing can be done about a socket that will not close
+	}
+	if n.resources != nil {
+		_ = n.resources.Close()
+	}
+}
+
+// Conn returns the pooled connection to a peer, or nil.
+func (n *Network) Conn(id peer.ID) *Conn {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if conn := n.pool[id]; conn != nil && !conn.link.IsClosed() {
+		return conn
+	}
+	return nil
+}
+
+// Conns returns up to limit pooled connections for which keep holds, in no order.
+func (n *Network) Conns(limit int, keep func(*Conn) bool) []*Conn {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	var conns []*Conn
+	for _, conn := range n.pool {
+		if len(conns) == limit {
+			break
+		}
+		if keep(conn) {
+			conns = append(conns, conn)
+		}
+	}
+	return conns
+}
+
+// Retire makes the next Connect dial afresh. Calls under way on conn go on until a Prune closes it.
+func (n *Network) Retire(conn *Conn) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if n.pool[conn.Peer] == conn {
+		delete(n.pool, conn.Peer)
+	}
+}
+
+// Prune closes the connections without a call under way that are retired, or were not used since the last 16 Prunes.
+func (n *Network) Prune() {
+	const idlePrunes = 16
+	n.closeWhere(func(conn *Conn) bool {
+		return conn.streams.Load() == 0 && (n.pool[conn.Peer] != conn || conn.idle.Add(1) > idlePrunes)
+	})
+}
+
+// closeWhere calls is with the lock held.
+func (n *Network) closeWhere(is func(*Conn) bool) {
+	var closing sync.WaitGroup
+	n.mu.Lock()
+	for conn := range n.open {
+		if is(conn) {
+			if n.pool[conn.Peer] == conn {
+				delete(n.pool, conn.Peer)
+			}
+			closing.Go(conn.Close) // each can wait a moment for its goodbye to be sent
+		}
+	}
+	n.mu.Unlock()
+	closing.Wait()
+}
+
+// errClosed is our own doing, like any other cancellation.
+var errClosed = errors.Join(errors.New("the monitor is shutting down"), context.Canceled)
+
+// adopt tracks a new connection until it closes.
+func (n *Network) adopt(conn *Conn) error {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if n.ctx.Err() != nil {
+		conn.Close()
+		return errClosed
+	}
+	n.open[conn] = struct{}{}
+	n.workers.Go(func() {
+		conn.refuseStreams()
+		conn.Close()
+		n.Retire(conn)
+		n.mu.Lock()
+		defer n.mu.Unlock()
+		delete(n.open, conn)
+	})
+	return nil
+}
