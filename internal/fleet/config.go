@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"regexp"
 	"strings"
 	"time"
 	"unicode"
@@ -100,20 +101,14 @@ func (b BackendConfig) validate() error {
 	return nil
 }
 
+// urlParts captures the scheme, and the host and path. It takes any text, because containers can report any.
+// Its first form of credentials is a password with unescaped marks, told from a port by not being all digits.
+var urlParts = regexp.MustCompile(`(?s)^([^:/@]*://)?(?:[^/?#:@\[]*:\d*[^\d/?#][^@]*@)?(?:[^/?#]*@)?([^?#]*)`)
+
 // shownURL returns a URL as written, less the parts that can hold a secret.
-// It does not parse, because containers can report any text as their URL.
 func shownURL(written string) string {
-	scheme, rest, found := strings.Cut(strings.TrimSpace(written), "://")
-	if found {
-		scheme += "://"
-	} else {
-		scheme, rest = "", scheme
-	}
-	if end := strings.IndexAny(rest, "?#"); end >= 0 {
-		rest = rest[:end]
-	}
-	host, _, _ := strings.Cut(rest, "/")
-	return scheme + rest[strings.LastIndex(host, "@")+1:]
+	parts := urlParts.FindStringSubmatch(strings.TrimSpace(written))
+	return parts[1] + parts[2]
 }
 
 // rootURL returns the address under which a backend has /health and /v1, whichever way its URL was written.

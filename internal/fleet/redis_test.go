@@ -1,0 +1,62 @@
+//go:build integration
+
+package fleet
+
+import (
+	"net/http"
+	"slices"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/swarmvitals/swarmvitals/internal/store"
+	"github.com/swarmvitals/swarmvitals/internal/testenv"
+)
+
+func TestIntegrationInstancesShareRedisAndOutliveIt(t *testing.T) {
+	server := testenv.Redis(t)
+	config := threeEquals(t)
+	config.Serving = twoTenants
+	instance := func() *running {
+		s, err := store.Open(server.URL, "test")
+		if err != nil {
+			t.Fatal(err)
+		}
+		t.Cleanup(func() { s.Close() })
+		f := start(t, config, Options{Redis: store.RedisClient(s)})
+		f.waitForAll()
+		testenv.WaitFor(t, "the registry to be read", func() bool { return f.Report().ContainersKnown })
+		return f
+	}
+	one, two := instance(), instance()
+	// With a counter each, both would pick the first backend.
+	wantSharedTurns := func() {
+		t.Helper()
+		if got := countPicks(t, 3, one, two); !slices.Equal(got, []int{1, 1, 1}) {
+			t.Errorf("three picks on two instances fell %v", got)
+		}
+	}
+	wantSharedTurns()
+	one.must("open", "register_container", "a", "")
+	two.must("open", "container_status_report", "a", atE)
+	testenv.WaitFor(t, "one instance to announce the other's report", func() bool { return len(one.summaries()) == 2 })
+
+	server.Stop()
+	if got := countPicks(t, 300, one); !slices.Equal(got, []int{100, 100, 100}) {
+		t.Errorf("without Redis, picks fell %v", got)
+	}
+	if status := one.call("open", "container_status_report", "a", atE); status != http.StatusInternalServerError {
+		t.Errorf("without Redis, a report answered %d, want 500", status)
+	}
+	testenv.WaitFor(t, "the containers to be marked stale", func() bool { return one.Report().ContainersStale })
+
+	server.Start()
+	testenv.WaitFor(t, "the instance to return to Redis", func() bool { return !one.Report().ContainersStale && !one.turns.failing.Load() })
+	if r := one.Report(); len(r.Endpoints) != 1 || !r.Warming {
+		t.Errorf("after Redis lost its data: %+v, want the endpoint kept while warming", r)
+	}
+	wantSharedTurns()
+	if diff := cmp.Diff([]string{"container_joined: Container a joined endpoint e.", "endpoint_up: Endpoint e is up."}, one.summaries()); diff != "" {
+		t.Errorf("events (-want +got):\n%s", diff)
+	}
+}
