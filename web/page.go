@@ -1,4 +1,146 @@
 package web
 
+import (
+	"bytes"
+	"crypto/sha256"
+	"embed"
+	"encoding/hex"
+	"io"
+	"net/http"
+	"strings"
+	"sync"
+
+	"github.com/a-h/templ"
+
+	"github.com/swarmvitals/swarmvitals/templates"
+)
+
+// pagePolicy lets a page load only this site's own files, and run or style nothing inline.
+var (
+	pagePolicy = []string{"default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
+		"form-action 'self'; base-uri 'none'; frame-ancestors 'self'"}
+	sameOrigin = []string{"same-origin"}
+)
+
 // routePages registers the dashboard.
-func (s *Server) routePages() {}
+func (s *Server) routePages() {
+	s.mux.Handle("/", s.withPage(noSuchPage))
+	s.mux.Handle("GET /static/{name}", s.withPage(getAsset))
+	if s.opts.NoSwarm {
+		return
+	}
+	s.mux.Handle("GET /{$}", s.withPage(s.getOverview))
+	s.mux.Handle("GET /findings", s.withPage(getFindingsPage))
+	s.mux.Handle("GET /models", http.RedirectHandler(s.opts.BasePath+"/", http.StatusTemporaryRedirect))
+	s.mux.Handle("GET /models/{prefix...}", s.withPage(s.getModelPage))
+	s.mux.Handle("GET /peers/{id}", s.withPage(s.getPeerPage))
+	s.mux.Handle("GET /search", s.withPage(s.getSearchPage))
+	s.mux.Handle("GET /diagnose", s.withPage(getDiagnosePage))
+	s.mux.Handle("POST /diagnose", s.withPage(s.postDiagnosePage))
+}
+
+// visit is one request for a page, with the one view that answers it.
+type visit struct {
+	w    http.ResponseWriter
+	r    *http.Request
+	view *view
+	page *templates.Page
+}
+
+// pageHandler returns an error only if it has written nothing.
+type pageHandler func(visit) error
+
+// withPage reports h's errors as a page.
+func (s *Server) withPage(h pageHandler) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		w.Header()["Content-Security-Policy"], w.Header()["Referrer-Policy"] = pagePolicy, sameOrigin
+		v := visit{w: w, r: r, view: s.view()}
+		v.page = s.newPage(v.view)
+		if err := h(v); err != nil {
+			p := s.explain(w, r, err)
+			title, advice, _ := strings.Cut(p.Detail, ". ")
+			_ = v.render(p.Status, v.page.Problem(strings.TrimSuffix(title, "."), advice)) // it fails only if the visitor has left
+		}
+	}
+}
+
+func (s *Server) newPage(v *view) *templates.Page {
+	page := &templates.Page{
+		Title: s.opts.Title, BasePath: s.opts.BasePath, Version: s.opts.Version, Assets: assets().version,
+		NameMinBlocks: s.opts.PublicNameMinBlocks, HideAddresses: s.opts.HideAddresses,
+		SwarmVersion: v.version, Status: v.status,
+	}
+	if !s.opts.NoSwarm {
+		page.Report, page.Checks = v.report, s.opts.Checker != nil
+	}
+	return page
+}
+
+// param returns a query parameter as it was meant: without the spaces that pasting adds.
+func (v visit) param(name string) string { return strings.TrimSpace(v.r.URL.Query().Get(name)) }
+
+// render answers with a page that is true of this request only.
+func (v visit) render(status int, page templ.Component) error {
+	var content bytes.Buffer
+	if err := page.Render(v.r.Context(), &content); err != nil {
+		return err
+	}
+	if status == http.StatusOK {
+		newBody(typeHTML, content.Bytes()).ServeHTTP(v.w, v.r)
+		return nil
+	}
+	v.w.Header().Set("Content-Type", typeHTML)
+	v.w.Header().Set("Cache-Control", "no-store")
+	v.w.WriteHeader(status)
+	_, _ = v.w.Write(content.Bytes()) // a client that has left needs no answer
+	return nil
+}
+
+// renderOnce answers with a page that is the same for everyone until the next publish.
+func (v visit) renderOnce(key bodyKey, build func() templ.Component) error {
+	return v.view.serve(v.w, v.r, key, typeHTML, func(out io.Writer) error { return build().Render(v.r.Context(), out) })
+}
+
+func noSuchPage(v visit) error {
+	if v.r.Method != http.MethodGet && v.r.Method != http.MethodHead {
+		return refuse(http.StatusNotFound, "Nothing here takes a %.20s request.", v.r.Method)
+	}
+	return refuse(http.StatusNotFound, "There is no such page. Check the address, or start again from the front page.")
+}
+
+//go:embed static
+var staticFiles embed.FS
+
+// assetSet is the static files by name. Its version changes whenever one of them does.
+type assetSet struct {
+	files   map[string]*body
+	version string
+}
+
+var assets = sync.OnceValue(func() assetSet {
+	set, sum := assetSet{files: map[string]*body{}}, sha256.New()
+	for _, file := range [][2]string{
+		{"app.js", "text/javascript; charset=utf-8"}, {"style.css", "text/css; charset=utf-8"}, {"favicon.svg", typeSVG},
+	} {
+		content, err := staticFiles.ReadFile("static/" + file[0])
+		if err != nil {
+			panic(err)
+		}
+		set.files[file[0]] = newBody(file[1], content)
+		sum.Write(content)
+	}
+	set.version = hex.EncodeToString(sum.Sum(nil)[:5])
+	return set
+})
+
+func getAsset(v visit) error {
+	file := assets().files[v.r.PathValue("name")]
+	if file == nil {
+		return noSuchPage(v)
+	}
+	if v.param("v") == assets().version {
+		v.w.Header().Set("Cache-Control", "public, max-age=31536000, immutable")
+	}
+	file.ServeHTTP(v.w, v.r)
+	return nil
+}

@@ -1,0 +1,248 @@
+package templates
+
+import (
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/health/announce"
+	"github.com/swarmvitals/swarmvitals/health/finding"
+	"github.com/swarmvitals/swarmvitals/health/probe"
+)
+
+// absent stands for a value that was not announced or not observed.
+const absent = "–"
+
+// mark shows a state by a colour, a shape and a word together.
+type mark struct{ tone, icon, word string }
+
+func good(word string) mark    { return mark{"ok", "check", word} }
+func risky(word string) mark   { return mark{"warn", "alert", word} }
+func failed(word string) mark  { return mark{"bad", "cross", word} }
+func pending(word string) mark { return mark{"busy", "clock", word} }
+func gone(word string) mark    { return mark{"idle", "minus", word} }
+func unsure(word string) mark  { return mark{"idle", "question", word} }
+func notice(word string) mark  { return mark{"busy", "info", word} }
+
+func stateMark(state health.State) mark {
+	switch state {
+	case health.Online:
+		return good("Online")
+	case health.Joining:
+		return pending("Joining")
+	case health.Unreachable:
+		return failed("Unreachable")
+	case health.Offline:
+		return gone("Offline")
+	}
+	return gone("Serves no blocks")
+}
+
+func serverMark(s *health.Server) mark {
+	if s.State == health.Online && s.Capped {
+		return risky("Online, capped")
+	}
+	return stateMark(s.State)
+}
+
+func verdictMark(verdict health.Verdict) mark {
+	switch verdict {
+	case health.Healthy:
+		return good("Healthy")
+	case health.Degraded:
+		return risky("Degraded")
+	case health.Broken:
+		return failed("Broken")
+	}
+	return unsure("Unknown")
+}
+
+func bootstrapMark(b *health.Bootstrap) mark {
+	if b.Online {
+		return good("Online")
+	}
+	return failed("Unreachable")
+}
+
+func severityMark(severity finding.Severity) mark {
+	switch severity {
+	case finding.Error:
+		return failed("Error")
+	case finding.Warning:
+		return risky("Warning")
+	}
+	return notice("Note")
+}
+
+func outcomeMark(outcome probe.Outcome) mark {
+	switch outcome {
+	case probe.OK:
+		return good("Passed")
+	case probe.Failed:
+		return failed("Failed")
+	}
+	return gone("Skipped")
+}
+
+// number rounds to a whole number, or below 100 to about three digits, and groups thousands.
+func number(n float64) string {
+	switch {
+	case n >= 1e12:
+		return strconv.FormatFloat(n, 'g', 3, 64)
+	case n >= 100:
+		digits := strconv.FormatFloat(n, 'f', 0, 64)
+		for i := len(digits) - 3; i > 0; i -= 3 {
+			digits = digits[:i] + "," + digits[i:]
+		}
+		return digits
+	case n >= 1:
+		return strconv.FormatFloat(math.Round(n*10)/10, 'f', -1, 64)
+	}
+	return strconv.FormatFloat(n, 'g', 2, 64)
+}
+
+func count(n int) string { return number(float64(n)) }
+
+// plural counts a noun that takes an s.
+func plural(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return count(n) + " " + noun + "s"
+}
+
+func optional[T int64 | float64](n *T) string {
+	if n == nil {
+		return absent
+	}
+	return number(float64(*n))
+}
+
+func optionalText(text *string) string {
+	if text == nil || *text == "" {
+		return absent
+	}
+	return clip(*text, 32)
+}
+
+// roundTrip prints seconds, where +Inf is a ping that failed.
+func roundTrip(seconds float64) string {
+	switch {
+	case math.IsInf(seconds, 1):
+		return "failed"
+	case seconds >= 1:
+		return number(seconds) + " s"
+	}
+	return number(math.Round(seconds*1e4)/10) + " ms"
+}
+
+// duration prints the one unit that people would use.
+func duration(d time.Duration) string {
+	switch {
+	case d < 2*time.Minute:
+		return roundTrip(d.Seconds())
+	case d < 2*time.Hour:
+		return number(math.Round(d.Minutes())) + " min"
+	case d < 48*time.Hour:
+		return number(d.Hours()) + " h"
+	}
+	return number(d.Hours()/24) + " days"
+}
+
+func moment(t time.Time) string { return t.UTC().Format("2 Jan 2006, 15:04:05 UTC") }
+
+func precision(info *announce.Server) string {
+	if info.QuantType == nil || *info.QuantType == "none" {
+		return optionalText(info.TorchDtype)
+	}
+	if info.TorchDtype == nil {
+		return optionalText(info.QuantType)
+	}
+	return optionalText(info.TorchDtype) + " (" + optionalText(info.QuantType) + ")"
+}
+
+func connection(info *announce.Server) string {
+	switch {
+	case info.UsingRelay == nil:
+		return absent
+	case *info.UsingRelay:
+		return "Relay"
+	}
+	return "Direct"
+}
+
+func cachePerBlock(s *health.Server) string {
+	if tokens, announced := s.CacheTokensPerBlock(); announced {
+		return optional(&tokens)
+	}
+	return absent
+}
+
+func rate(tokens *float64) string {
+	if tokens == nil {
+		return absent
+	}
+	return number(*tokens) + " tokens/s"
+}
+
+// announcedIndices prints a server's range as Petals' --block_indices takes it.
+func announcedIndices(s *health.Server) string {
+	if s.Info.StartBlock != nil && s.Info.EndBlock != nil {
+		return fmt.Sprintf("%d:%d", *s.Info.StartBlock, *s.Info.EndBlock)
+	}
+	return fmt.Sprintf("%d:%d", s.Start, s.End)
+}
+
+func blocks(r health.Range) string { return health.DescribeBlocks([]health.Range{r}) }
+
+func capital(text string) string {
+	if text == "" || text[0] < 'a' || text[0] > 'z' {
+		return text
+	}
+	return strings.ToUpper(text[:1]) + text[1:]
+}
+
+// coverageSummary says in words what a model's coverage strip shows.
+func coverageSummary(m *health.Model) string {
+	switch {
+	case m.Verdict == health.Unknown:
+		return "No node answered for " + health.DescribeBlocks(m.Missing) + "."
+	case len(m.Servers) == 0:
+		return "No server announces this model."
+	case !m.Whole():
+		return "No online server for " + health.DescribeBlocks(m.Missing) + "."
+	case m.Verdict == health.Degraded:
+		return "Whole only thanks to servers behind capped relays."
+	case len(m.SingleServer) > 0:
+		return "Every block is served, " + count(length(hopRanges(m.SingleServer))) + " of them by one server only."
+	}
+	return "Every block has two or more online servers."
+}
+
+// stageNames has the heading of each step of a diagnosis.
+var stageNames = map[probe.Stage]string{
+	probe.StageParse:         "Read the peer ID",
+	probe.StageAddresses:     "Find its addresses",
+	probe.StageResolve:       "Resolve the name",
+	probe.StageConnect:       "Connect",
+	probe.StageHandshake:     "Secure the connection",
+	probe.StageIdentity:      "Check its identity",
+	probe.StageOtherRelays:   "Try other relays",
+	probe.StageSecondOpinion: "Ask other servers",
+	probe.StagePing:          "Ping its DHT node",
+	probe.StageClock:         "Compare clocks",
+	probe.StageInfo:          "Call the server",
+	probe.StageAnnouncements: "Read its announcements",
+}
+
+func either(condition bool, yes, no string) string {
+	if condition {
+		return yes
+	}
+	return no
+}
+
+func only(f finding.Finding) []FindingGroup { return []FindingGroup{{Findings: []finding.Finding{f}}} }

@@ -1,0 +1,34 @@
+package templates
+
+// term is a word that the pages explain where they use it.
+type term struct{ id, name, meaning string }
+
+// terms is rendered once on each page, however many buttons point at an entry.
+var terms []term
+
+func define(id, name, meaning string) term {
+	terms = append(terms, term{id, name, meaning})
+	return terms[len(terms)-1]
+}
+
+var (
+	termBlocks      = define("blocks", "Blocks", "A model is a chain of transformer blocks, counted from 0, and each server hosts a run of them. The model works only while every block has an online server. Blocks 40–47 are 40:48 to Petals' --block_indices.")
+	termState       = define("state", "State", "Online: serving, and the monitor reached it. Joining: still loading its blocks. Unreachable: it says that it is online, but the monitor cannot connect. Offline: it has said that it is leaving. Capped: its relay lets too little through for inference.")
+	termServer      = define("server", "Server", "Its --public_name, if it has one, and the end of its peer ID. Anyone can announce any name.")
+	termSpeed       = define("speed", "Estimated speed", "Tokens a second for one client on the fastest route. It is an estimate from the rates and pings that servers report of themselves, not a measurement.")
+	termRoute       = define("route", "Fastest route", "The chain of online servers that a Petals client would choose, going by their own rates and pings.")
+	termBottleneck  = define("bottleneck", "Bottleneck", "The blocks with the lowest summed throughput. They limit how many clients the model can serve at once.")
+	termThroughput  = define("throughput", "Throughput", "Tokens a second through one block, as the server reports it. A block's throughput is the sum over its online and joining servers.")
+	termRates       = define("rates", "Inference, forward and network rates", "Tokens a second that the server measured on itself: generating one token at a time through a block, passing a batch through a block, and what its connection can carry.")
+	termPrecision   = define("precision", "Precision", "The number type that the server computes in, and in brackets how its weights are quantised.")
+	termAdapters    = define("adapters", "Adapters", "LoRA adapters that the server has loaded with --adapters. A client can ask for one of them.")
+	termCache       = define("cache", "Cache", "Tokens of attention cache still free for each block. When it runs low, new sessions wait or are refused.")
+	termConnection  = define("connection", "Connection", "Direct: clients can dial the server. Relay: it is behind NAT or a firewall, so traffic goes through another peer, which is slower.")
+	termPings       = define("pings", "Pings", "Round trips that servers measure to those that could follow them in a route. The table of servers gives the median of the pings to each one.")
+	termVersion     = define("version", "Version", "The release of Petals, or of a fork, that the server says it runs.")
+	termPrefix      = define("prefix", "DHT prefix", "The name under which servers announce this model's blocks. Servers and clients must use the same one.")
+	termBootstrap   = define("bootstrap", "Bootstrap peers", "The well-known nodes through which servers and clients join the swarm. One is online if it answered a DHT call in the last crawl.")
+	termContributor = define("contributors", "Top contributors", "Blocks of the operator's configured models under each --public_name, counting online servers with 10 blocks or more.")
+	termUptime      = define("uptime", "Uptime", "The share of the observed time in which it worked. Time when the monitor was stopped or could not read the swarm is unknown, and counts neither way.")
+	termRoundTrip   = define("round-trip", "Round trip", "How long the monitor's last call to this peer took.")
+)

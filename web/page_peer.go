@@ -1,0 +1,100 @@
+package web
+
+import (
+	"cmp"
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/templates"
+)
+
+func (s *Server) getPeerPage(v visit) error {
+	id, ok := parsePeerID(v.r.PathValue("id"))
+	if !ok {
+		return refuse(http.StatusNotFound, "That is not a peer ID. Search by a public name or any part of an ID instead.")
+	}
+	peer := v.view.report.Peer(id)
+	if peer == nil {
+		return v.render(http.StatusNotFound, v.page.UnknownPeer(id))
+	}
+	return v.render(http.StatusOK, v.page.Peer(peerView(v.view, peer)))
+}
+
+func peerView(v *view, peer *health.Peer) templates.PeerView {
+	page := templates.PeerView{Peer: peer}
+	findings, addrs := peer.Findings, slices.Concat(peer.Connected, peer.Addrs)
+	if i := slices.IndexFunc(v.report.Bootstrap, func(b health.Bootstrap) bool { return b.PeerID == peer.ID }); i >= 0 {
+		page.Bootstrap = &v.report.Bootstrap[i]
+		findings, addrs = slices.Concat(page.Bootstrap.Findings, findings), append(addrs, page.Bootstrap.Addrs...)
+	}
+	from, to := map[string]float64{}, map[string]float64{}
+	for _, server := range peer.Servers {
+		maps.Copy(from, server.Info.NextPings)
+		maps.Copy(to, server.PingsToMe)
+		for _, f := range v.report.Model(server.Model).Findings {
+			if f.PeerID == peer.ID {
+				findings = append(slices.Clip(findings), f)
+			}
+		}
+	}
+	page.Findings, page.PingsFrom, page.PingsTo = allGrouped(findings), sortPings(from), sortPings(to)
+
+	listed := map[string]bool{}
+	for i, addr := range addrs {
+		if addr = strings.TrimSuffix(addr, "/p2p/"+peer.ID); !listed[addr] {
+			listed[addr] = true
+			page.Addresses = append(page.Addresses, templates.Address{Multiaddr: addr, Connected: i < len(peer.Connected)})
+		}
+	}
+	place := v.locations[peer.ID]
+	page.Location = strings.Trim(place.City+", "+cmp.Or(place.Country, place.CountryCode), ", ")
+	return page
+}
+
+// sortPings leaves out whatever a server has put in place of a peer ID.
+func sortPings(seconds map[string]float64) []templates.Ping {
+	var pings []templates.Ping
+	for announced, roundTrip := range seconds {
+		if id, ok := parsePeerID(announced); ok {
+			pings = append(pings, templates.Ping{PeerID: id, Seconds: roundTrip})
+		}
+	}
+	slices.SortFunc(pings, func(a, b templates.Ping) int {
+		return cmp.Or(cmp.Compare(a.Seconds, b.Seconds), cmp.Compare(a.PeerID, b.PeerID))
+	})
+	return pings
+}
+
+// getDiagnosePage only fills in the form, so that following a link causes no swarm traffic.
+func getDiagnosePage(v visit) error {
+	return v.render(http.StatusOK, v.page.Diagnose(templates.DiagnosisView{Target: v.param("peer")}))
+}
+
+func (s *Server) postDiagnosePage(v visit) error {
+	if err := v.r.ParseForm(); err != nil {
+		return refuse(http.StatusBadRequest, "The form could not be read. It is malformed, or over the limit of 1 MiB.")
+	}
+	page := templates.DiagnosisView{Target: strings.TrimSpace(v.r.Form.Get("peer"))}
+	target := page.Target
+	if id, ok := peerIDIn(target); ok && !s.hasToken(v.r) {
+		target = id // a visitor who pastes a whole address gets its peer checked, and never the address dialled
+	}
+	d, err := s.diagnose(v.r, target)
+	if err != nil {
+		refusal := s.explain(v.w, v.r, err)
+		page.Refusal = refusal.Detail
+		return v.render(refusal.Status, v.page.Diagnose(page))
+	}
+	page.Result, page.Findings = &d, allGrouped(d.Findings)
+	v.w.Header().Set("Cache-Control", "no-store")
+	return v.render(http.StatusOK, v.page.Diagnose(page))
+}
+
+// peerIDIn returns the peer ID that pasted text is or ends in, as a multiaddr or a peer's URL does.
+func peerIDIn(pasted string) (id string, ok bool) {
+	pasted = strings.Trim(pasted, `/'"[](),`+" \t\r\n\ufeff")
+	return parsePeerID(pasted[strings.LastIndex(pasted, "/")+1:])
+}

@@ -1,0 +1,88 @@
+package web
+
+import (
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/templates"
+)
+
+const (
+	maxResults = 100
+	maxPins    = 50
+)
+
+func (s *Server) getSearchPage(v visit) error {
+	if pins := v.r.URL.Query()["pin"]; len(pins) > 0 {
+		return getPins(v, pins)
+	}
+	query := v.param("q")
+	if len(query) > maxQuery {
+		return errLongQuery
+	}
+	if id, ok := peerIDIn(query); ok {
+		http.Redirect(v.w, v.r, s.opts.BasePath+"/peers/"+id, http.StatusSeeOther)
+		return nil
+	}
+	return v.render(http.StatusOK, v.page.Search(search(v.page, query)))
+}
+
+// trimEllipsis removes the dots that logs and pages put before the end of a peer ID.
+func trimEllipsis(text string) string { return strings.Trim(text, ".…") }
+
+// search puts whole names first, then parts of names, then parts of peer IDs. Letter case does not matter.
+func search(page *templates.Page, query string) templates.SearchView {
+	found := templates.SearchView{Query: query}
+	label := templates.Label(query)
+	wanted := strings.ToLower(trimEllipsis(label))
+	if wanted == "" {
+		return found
+	}
+	has := func(text string) bool { return strings.Contains(strings.ToLower(templates.Plain(text)), wanted) }
+	var whole, partly, byID []*health.Peer
+	for i := range page.Report.Peers {
+		peer := &page.Report.Peers[i]
+		switch name := page.PeerName(peer.ID); {
+		case strings.EqualFold(templates.Label(name), label):
+			whole, found.Name = append(whole, peer), templates.Label(name)
+		case has(name):
+			partly = append(partly, peer)
+		case has(peer.ID):
+			byID = append(byID, peer)
+		}
+	}
+	slices.SortStableFunc(partly, func(a, b *health.Peer) int { return compareNaturally(a.Name, b.Name) })
+	peers := slices.Concat(whole, partly, byID)
+	found.Peers, found.More = peers[:min(len(peers), maxResults)], max(0, len(peers)-maxResults)
+	for i := range page.Report.Models {
+		if m := &page.Report.Models[i]; has(m.Name) || has(m.Prefix) {
+			found.Models = append(found.Models, m)
+		}
+	}
+	return found
+}
+
+// getPins lists the peers that have exactly these IDs or names.
+func getPins(v visit, texts []string) error {
+	if len(texts) > maxPins {
+		return refuse(http.StatusBadRequest, "That is too many pins. A page can show %d.", maxPins)
+	}
+	pins, index := []templates.Pin{}, map[string]int{}
+	for _, text := range texts {
+		if text = strings.TrimSpace(text); text != "" && index[text] == 0 {
+			pins = append(pins, templates.Pin{Text: text})
+			index[text] = len(pins)
+		}
+	}
+	for i := range v.view.report.Peers {
+		peer := &v.view.report.Peers[i]
+		for _, n := range []int{index[peer.ID], index[templates.Label(v.page.PeerName(peer.ID))]} {
+			if n > 0 && len(pins[n-1].Peers) < maxResults {
+				pins[n-1].Peers = append(pins[n-1].Peers, peer)
+			}
+		}
+	}
+	return v.render(http.StatusOK, v.page.Pins(pins))
+}

@@ -1,0 +1,286 @@
+// Adds live updates, pins, copy buttons and a theme switch to pages that are complete without it.
+// All markup comes from the server: this script fetches pages and merges them into the one on show.
+"use strict";
+
+const root = document.documentElement;
+const all = (selector) => document.querySelectorAll(selector);
+const byId = (id) => document.getElementById(id);
+
+// Storage is kept apart by base path, since several monitors can share an origin. A browser may refuse it.
+const stored = {
+  key: (name) => `swarmvitals${root.dataset.base}:${name}`,
+  get(name) {
+    try {
+      return JSON.parse(localStorage.getItem(this.key(name)));
+    } catch {
+      return null;
+    }
+  },
+  set(name, value) {
+    try {
+      localStorage.setItem(this.key(name), JSON.stringify(value));
+    } catch {
+      announce("This browser does not let the page remember that.");
+    }
+  },
+};
+
+function announce(text) {
+  byId("announcer").textContent = text;
+}
+
+// Merging
+
+const keyOf = (node) => node.getAttribute?.("id") ?? node.dataset?.peer;
+
+// merge makes a node look like another and keeps the nodes that both have, with their focus, scroll and typed text.
+function merge(node, wanted) {
+  if (node.nodeType !== Node.ELEMENT_NODE) {
+    if (node.nodeValue !== wanted.nodeValue) node.nodeValue = wanted.nodeValue;
+    return;
+  }
+  if (node.hasAttribute("data-keep") || node.isEqualNode(wanted)) return;
+  for (const name of node.getAttributeNames()) {
+    if (name !== "open" && !wanted.hasAttribute(name)) node.removeAttribute(name);
+  }
+  for (const { name, value } of wanted.attributes) {
+    if (node.getAttribute(name) !== value) node.setAttribute(name, value);
+  }
+  mergeChildren(node, wanted);
+}
+
+function mergeChildren(parent, wanted) {
+  const spare = Map.groupBy([...parent.childNodes].reverse(), (node) => keyOf(node) ?? node.nodeName);
+  const children = [...wanted.childNodes].map((child) => {
+    const match = spare.get(keyOf(child) ?? child.nodeName)?.pop();
+    if (match?.nodeName !== child.nodeName) {
+      match?.remove();
+      return child;
+    }
+    merge(match, child);
+    return match;
+  });
+  for (const nodes of spare.values()) nodes.forEach((node) => node.remove());
+  let next = parent.firstChild;
+  for (const child of children) {
+    if (child === next) next = next.nextSibling;
+    else parent.insertBefore(child, next);
+  }
+}
+
+function show(parent, wanted) {
+  const focused = document.activeElement;
+  mergeChildren(parent, wanted);
+  if (focused !== document.activeElement) focused.focus({ preventScroll: true });
+  showAges();
+  markPins();
+}
+
+// clockOffset is how far the monitor's clock is ahead of the visitor's, in milliseconds.
+let clockOffset = 0;
+
+async function fetchPage(url, options) {
+  const reply = await fetch(url, { cache: "no-cache", ...options });
+  const page = new DOMParser().parseFromString(await reply.text(), "text/html");
+  if (!page.getElementById("main")) throw new Error(`${url} answered ${reply.status}`);
+  const offset = Date.parse(reply.headers.get("Date")) - Date.now();
+  clockOffset = Math.abs(offset) > 5000 ? offset : 0;
+  return page;
+}
+
+// Live updates
+
+// The stream has an event for each of these, and the root element has the version on show, if the page shows any.
+const streamed = ["swarm", "fleet"];
+let stream, retry;
+let latestRefresh = 0;
+
+async function refresh() {
+  const mine = ++latestRefresh;
+  try {
+    const page = await fetchPage(location.href);
+    if (mine !== latestRefresh) return;
+    document.title = page.title;
+    for (const kind of streamed) root.dataset[kind] = page.documentElement.dataset[kind];
+    if (!byId("main").hasAttribute("data-still")) {
+      byId("main").className = page.getElementById("main").className;
+      show(byId("main"), page.getElementById("main"));
+    }
+    for (const id of ["banners", "age"]) show(byId(id), page.getElementById(id));
+    await showPinned();
+  } catch {
+    if (mine === latestRefresh) reconnectLater();
+  }
+}
+
+function disconnect() {
+  stream?.close();
+  clearTimeout(retry);
+}
+
+// A hidden tab gives up its stream, because a browser opens only six connections to one HTTP/1 server.
+function connect() {
+  disconnect();
+  if (document.hidden) return;
+  stream = new EventSource(`${root.dataset.base}/api/v2/stream`);
+  stream.onerror = reconnectLater;
+  for (const kind of streamed) {
+    stream.addEventListener(kind, (event) => {
+      byId("disconnected").hidden = true;
+      if (root.dataset[kind] && root.dataset[kind] !== JSON.parse(event.data).version) refresh();
+    });
+  }
+}
+
+function reconnectLater() {
+  disconnect();
+  byId("disconnected").hidden = false;
+  retry = setTimeout(connect, 3000 + 4000 * Math.random());
+}
+
+// Times
+
+function ago(seconds) {
+  if (seconds < 2) return "just now";
+  if (seconds < 90) return `${Math.round(seconds)} s ago`;
+  if (seconds < 90 * 60) return `${Math.round(seconds / 60)} min ago`;
+  if (seconds < 48 * 3600) return `${Math.round(seconds / 3600)} h ago`;
+  return `${Math.round(seconds / 86400)} days ago`;
+}
+
+function showAges() {
+  for (const time of all("time[data-ago]")) {
+    const text = ago((Date.now() + clockOffset - Date.parse(time.dateTime)) / 1000);
+    if (time.textContent !== text) time.textContent = text;
+  }
+}
+
+// Pins are peer IDs and public names.
+
+const pins = () => stored.get("pins") ?? [];
+
+function markPins() {
+  const pinned = new Set(pins());
+  for (const button of all("[data-pin]")) button.setAttribute("aria-pressed", pinned.has(button.dataset.pin));
+  for (const row of all("[data-peer]")) {
+    row.classList.toggle("pinned", pinned.has(row.dataset.peer) || pinned.has(row.querySelector(".name")?.textContent));
+  }
+}
+
+async function showPinned() {
+  const section = byId("pinned");
+  if (!section) return;
+  const query = new URLSearchParams(pins().map((pin) => ["pin", pin]));
+  if (query.size) show(section, (await fetchPage(`${root.dataset.base}/search?${query}`)).getElementById("pins"));
+  section.hidden = !query.size;
+}
+
+function togglePin(pin) {
+  const others = pins().filter((other) => other !== pin);
+  const added = others.length === pins().length;
+  announce(added ? "Pinned to the overview." : "Unpinned.");
+  stored.set("pins", added ? [...others, pin].slice(-50) : others);
+  markPins();
+  showPinned().catch(reconnectLater);
+}
+
+// Controls
+
+async function copy(button) {
+  const source = byId(button.dataset.copy);
+  const label = button.querySelector("span");
+  if (navigator.clipboard) {
+    await navigator.clipboard.writeText(source.textContent);
+  } else {
+    // Private swarms are often served over plain HTTP, where there is no clipboard API.
+    getSelection().selectAllChildren(source);
+    document.execCommand("copy");
+  }
+  announce((label.textContent = "Copied"));
+  setTimeout(() => (label.textContent = "Copy"), 2000);
+}
+
+function toggleTheme() {
+  const system = matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light";
+  root.dataset.theme = (root.dataset.theme ?? system) === "dark" ? "light" : "dark";
+  stored.set("theme", root.dataset.theme === system ? null : root.dataset.theme);
+}
+
+function visitInPlace(query) {
+  history.replaceState(null, "", location.pathname + query);
+  refresh();
+}
+
+function submitInPlace(form) {
+  const query = new URLSearchParams([...new FormData(form)].filter(([, value]) => value !== ""));
+  visitInPlace(query.size ? `?${query}` : "");
+}
+
+async function diagnose(form) {
+  const button = form.querySelector("button");
+  const result = byId("diagnosis");
+  const say = (text) => {
+    result.replaceChildren(Object.assign(document.createElement("p"), { className: "callout busy", textContent: text }));
+    announce(text);
+  };
+  button.disabled = true;
+  result.hidden = false;
+  say("Checking now. A peer that does not answer takes several seconds.");
+  try {
+    const page = await fetchPage(form.action, { method: "POST", body: new URLSearchParams(new FormData(form)) });
+    show(result, page.getElementById("diagnosis"));
+    announce(result.querySelector(".callout").textContent);
+  } catch {
+    say("The monitor did not answer, so nothing was checked.");
+  }
+  button.disabled = false;
+  if (document.activeElement === document.body) button.focus({ preventScroll: true });
+}
+
+document.addEventListener("click", (event) => {
+  const control = event.target.closest("button, a");
+  if (!control) return;
+  if (control.dataset.pin) togglePin(control.dataset.pin);
+  if (control.dataset.copy) copy(control);
+  if (control.id === "theme") toggleTheme();
+  if (control.matches("a[data-in-place]") && !(event.ctrlKey || event.metaKey || event.shiftKey)) {
+    event.preventDefault();
+    visitInPlace(control.search);
+  }
+});
+
+document.addEventListener("submit", (event) => {
+  const form = event.target;
+  if (!form.matches("[data-in-place], [data-diagnose]")) return;
+  event.preventDefault();
+  (form.matches("[data-diagnose]") ? diagnose : submitInPlace)(form);
+});
+
+let typing;
+document.addEventListener("input", ({ target: { form } }) => {
+  if (!form?.matches("[data-in-place]")) return;
+  clearTimeout(typing);
+  typing = setTimeout(submitInPlace, 200, form);
+});
+
+document.addEventListener("keydown", (event) => {
+  if (event.key === "/" && byId("find") && !event.target.matches("input, select")) {
+    event.preventDefault();
+    byId("find").focus();
+  }
+});
+
+// These two run before the first paint, so that neither the theme nor the layout flickers.
+root.classList.add("js");
+if (stored.get("theme")) root.dataset.theme = stored.get("theme");
+
+document.addEventListener("DOMContentLoaded", () => {
+  showAges();
+  setInterval(showAges, 1000);
+  markPins();
+  showPinned().catch(reconnectLater);
+  document.addEventListener("visibilitychange", connect);
+  addEventListener("pageshow", connect);
+  addEventListener("beforeunload", () => stream && (stream.onerror = null));
+  addEventListener("pagehide", disconnect);
+});
