@@ -1,16 +1,135 @@
 package web
 
 import (
+	"cmp"
 	"io"
 	"net/http"
+	"strings"
+
+	"github.com/swarmvitals/swarmvitals/health/probe"
 )
 
+// endpoint is one route of the API. The same value registers it and describes it in the OpenAPI document.
+type endpoint struct {
+	// method is GET if empty.
+	method, path string
+	handle       handler
+	id, summary  string
+	params       []param
+	// request and reply are values of the JSON bodies' types. A reply of another kind has a contentType instead.
+	request, reply any
+	contentType    string
+	// refusals are the statuses of its errors.
+	refusals []int
+	// absent says why this monitor does not have the endpoint, if it does not.
+	absent *problem
+}
+
+// param is a query parameter, or a wildcard if the path has one of that name.
+type param struct {
+	name, doc         string
+	required, integer bool
+}
+
+func (e *endpoint) v1() bool { return strings.HasPrefix(e.path, "/api/v1/") }
+
+var (
+	modelParam  = param{name: "model", doc: "The model's DHT prefix.", required: true}
+	peerIDParam = param{name: "peer_id", doc: "A peer ID.", required: true}
+)
+
+func (s *Server) endpoints() []endpoint {
+	var noSwarm *problem
+	if s.opts.NoSwarm {
+		noSwarm = refuse(http.StatusNotFound, "This monitor watches no swarm.")
+	}
+	return []endpoint{{
+		path: "/api/v1/state", handle: s.getState, absent: noSwarm,
+		id: "getState", summary: "The whole swarm, in the shape of health.petals.dev",
+		reply: v1State{}, refusals: []int{503},
+	}, {
+		path: "/api/v1/is_reachable/{peer_id}", handle: s.getIsReachable,
+		id: "isReachable", summary: "Try to connect to a peer now",
+		params: []param{peerIDParam}, reply: v1Reachability{}, refusals: []int{400, 429, 503},
+	}, {
+		path: "/api/v2/swarm", handle: s.getSwarm,
+		id: "getSwarm", summary: "Freshness, bootstrap peers, model summaries and findings",
+		reply: swarmReply{},
+	}, {
+		path: "/api/v2/model", handle: s.getModel, absent: noSwarm,
+		id: "getModel", summary: "One model's coverage, fastest route and servers",
+		params: []param{modelParam}, reply: modelReply{}, refusals: []int{400, 404, 503},
+	}, {
+		path: "/api/v2/placement", handle: s.getPlacement, absent: noSwarm,
+		id: "getPlacement", summary: "Where a new server helps most",
+		params: []param{modelParam, {name: "blocks", doc: "How many blocks the server has room for.", required: true, integer: true}},
+		reply:  placementReply{}, refusals: []int{400, 404, 503},
+	}, {
+		path: "/api/v2/peers/{peer_id}", handle: s.getPeer, absent: noSwarm,
+		id: "getPeer", summary: "One peer's spans, addresses and findings",
+		params: []param{peerIDParam}, reply: peerReply{}, refusals: []int{400, 404, 503},
+	}, {
+		method: http.MethodPost, path: "/api/v2/diagnose", handle: s.postDiagnose,
+		id: "diagnose", summary: "Check a peer now, stage by stage, in up to 20 seconds",
+		request: diagnoseRequest{}, reply: probe.Diagnosis{}, refusals: []int{400, 401, 403, 413, 429, 503},
+	}, {
+		path: "/api/v2/stream", handle: s.getStream,
+		id: "getStream", summary: "Server-sent events, on connecting and at each change",
+		contentType: typeStream, refusals: []int{503},
+	}, {
+		path: "/api/openapi.json", handle: s.getOpenAPI,
+		id: "getOpenAPI", summary: "This document",
+		reply: map[string]any{},
+	}, {
+		path: "/badge.svg", handle: s.getBadge, absent: noSwarm,
+		id: "getBadge", summary: "A status badge",
+		params:      []param{{name: "model", doc: "The model's DHT prefix. Without it, the badge counts the watched models."}},
+		contentType: typeSVG, refusals: []int{404},
+	}, {
+		path: "/metrics", handle: s.getMetrics,
+		id: "getMetrics", summary: "Prometheus metrics",
+		contentType: typeMetrics,
+	}, {
+		path: "/api/prometheus", handle: s.getMetrics,
+		id: "getPrometheus", summary: "The same as /metrics",
+		contentType: typeMetrics,
+	}, {
+		path: "/healthz", handle: getHealth,
+		id: "getHealth", summary: "Whether the process is up",
+		contentType: typeText,
+	}, {
+		path: "/readyz", handle: s.getReady,
+		id: "getReady", summary: "Whether it has data to serve",
+		contentType: typeText, refusals: []int{503},
+	}}
+}
+
 func (s *Server) routeAPI() {
-	s.mux.Handle("GET /api/v1/state", s.withV1Errors(s.getState))
-	s.mux.Handle("GET /api/v1/is_reachable/{peer_id}", s.withV1Errors(s.getIsReachable))
-	s.mux.Handle("GET /api/v2/stream", s.withProblems(s.getStream))
-	s.mux.Handle("GET /healthz", s.withProblems(getHealth))
-	s.mux.Handle("GET /readyz", s.withProblems(s.getReady))
+	for _, e := range s.endpoints() {
+		adapt, method := s.withProblems, cmp.Or(e.method, http.MethodGet)
+		if e.v1() {
+			adapt = s.withV1Errors
+		}
+		if e.absent != nil {
+			s.api.Handle(e.path, adapt(func(http.ResponseWriter, *http.Request) error { return e.absent }))
+			continue
+		}
+		s.api.Handle(method+" "+e.path, adapt(e.handle))
+		s.api.Handle(e.path, adapt(func(w http.ResponseWriter, _ *http.Request) error {
+			w.Header().Set("Allow", strings.Replace(method, "GET", "GET, HEAD", 1)+", OPTIONS")
+			return refuse(http.StatusMethodNotAllowed, "This route takes %s only.", method)
+		}))
+	}
+	s.api.Handle("/", s.withProblems(s.passOn))
+}
+
+// passOn takes the requests that are for no endpoint.
+func (s *Server) passOn(w http.ResponseWriter, r *http.Request) error {
+	if strings.HasPrefix(r.URL.Path, "/api/") {
+		return refuse(http.StatusNotFound, "There is no such route. %s/api/openapi.json lists them.", s.opts.BasePath)
+	}
+	s.mux.ServeHTTP(w, r)
+	return nil
 }
 
 func getHealth(w http.ResponseWriter, _ *http.Request) error {
@@ -21,8 +140,10 @@ func getHealth(w http.ResponseWriter, _ *http.Request) error {
 }
 
 func (s *Server) getReady(w http.ResponseWriter, r *http.Request) error {
-	if v := s.view(); !s.opts.NoSwarm && !v.usable() {
+	if v := s.view(); !s.ready(v) {
 		return v.unusable()
 	}
 	return getHealth(w, r)
 }
+
+func (s *Server) ready(v *view) bool { return s.opts.NoSwarm || v.usable() }

@@ -13,6 +13,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
+
 	"github.com/swarmvitals/swarmvitals/internal/monitor"
 )
 
@@ -32,9 +34,13 @@ type Server struct {
 	// opts is normalised: BasePath is "" or like "/swarm", and PublicURL has no final slash.
 	opts    Options
 	log     *slog.Logger
-	mux     *http.ServeMux
 	proxies proxies
 	geo     *locator
+	// api gets every request first, and passes those for pages on to mux.
+	api, mux *http.ServeMux
+	// constant keeps the replies that never change.
+	constant bodies
+	runtime  prometheus.Gatherer
 
 	// publishing is held while a view is replaced.
 	publishing sync.Mutex
@@ -53,13 +59,14 @@ func New(opts Options) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Server{opts: opts, log: cmp.Or(opts.Logger, slog.Default()), mux: http.NewServeMux()}
+	s := &Server{opts: opts, log: cmp.Or(opts.Logger, slog.Default()), api: http.NewServeMux(), mux: http.NewServeMux()}
 	if s.proxies, err = parseProxies(opts.TrustedProxies); err != nil {
 		return nil, err
 	}
 	if s.geo, err = newLocator(opts.GeoIP, s.log); err != nil {
 		return nil, err
 	}
+	s.runtime = newRuntimeMetrics()
 	s.lifetime, s.stop = context.WithCancel(context.Background())
 	s.diagnoses, s.reaches = newChecks(s.lifetime, diagnosisLimits), newChecks(s.lifetime, reachLimits)
 	s.Publish(nil, monitor.Status{})
@@ -121,15 +128,15 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	base := s.opts.BasePath
 	switch rest, under := strings.CutPrefix(r.URL.Path, base); {
 	case base == "" || !under || rest != "" && rest[0] != '/':
-		s.mux.ServeHTTP(w, r)
+		s.api.ServeHTTP(w, r)
 	case rest == "":
 		home := *r.URL
 		home.Path += "/"
 		http.Redirect(w, r, home.RequestURI(), http.StatusTemporaryRedirect)
 	case strings.Contains(rest, "//") && strings.Contains(r.URL.EscapedPath(), "//"):
-		s.mux.ServeHTTP(w, r) // which redirects to the clean path, and so must see all of it
+		s.api.ServeHTTP(w, r) // which redirects to the clean path, and so must see all of it
 	default:
-		http.StripPrefix(base, s.mux).ServeHTTP(w, r)
+		http.StripPrefix(base, s.api).ServeHTTP(w, r)
 	}
 }
 

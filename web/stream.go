@@ -19,10 +19,9 @@ const (
 
 // swarmUpdate is the data of a swarm event. It stays small, since every open page gets it.
 type swarmUpdate struct {
-	Version   string         `json:"version" doc:"Differs whenever anything shown of the swarm may have changed."`
-	UpdatedAt *time.Time     `json:"updated_at" doc:"When the last good crawl ended."`
-	Stale     bool           `json:"stale"`
-	Models    []modelVerdict `json:"models"`
+	Version string `json:"version" doc:"Differs whenever anything shown of the swarm may have changed."`
+	freshness
+	Models []modelVerdict `json:"models"`
 }
 
 type modelVerdict struct {
@@ -34,8 +33,7 @@ func (v *view) event() (*body, error) {
 	return v.publication.event("swarm", func() any {
 		return swarmUpdate{
 			Version:   v.version,
-			UpdatedAt: timeOrNull(v.report.UpdatedAt),
-			Stale:     v.report.Stale(),
+			freshness: v.freshness(),
 			Models:    each(v.report.Models, func(m *health.Model) modelVerdict { return modelVerdict{m.Prefix, m.Verdict} }),
 		}
 	})
@@ -49,13 +47,6 @@ func (p publication) event(name string, data func() any) (*body, error) {
 		}
 		return err
 	})
-}
-
-func timeOrNull(t time.Time) *time.Time {
-	if t.IsZero() {
-		return nil
-	}
-	return new(t.UTC())
 }
 
 // getStream sends the current state and then each change. Nothing is queued: a slow client skips to the latest.

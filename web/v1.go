@@ -278,8 +278,7 @@ func reachabilityIssues(r *health.Report) []v1Issue {
 	causes := map[string]finding.Finding{}
 	for i := range r.Bootstrap {
 		if b := &r.Bootstrap[i]; !b.Online {
-			about := slices.DeleteFunc(slices.Clone(r.Findings), func(f finding.Finding) bool { return f.PeerID != b.PeerID })
-			causes[b.PeerID] = cause(append(about, b.Findings...))
+			causes[b.PeerID] = cause(b.Findings)
 		}
 	}
 	for i := range r.Peers {
@@ -300,13 +299,9 @@ func cause(findings []finding.Finding) finding.Finding {
 	return findings[0]
 }
 
-var errNoSwarm = refuse(http.StatusNotFound, "This monitor watches no swarm.")
-
 func (s *Server) getState(w http.ResponseWriter, r *http.Request) error {
 	v := s.view()
 	switch {
-	case s.opts.NoSwarm:
-		return errNoSwarm
 	case !v.usable():
 		return v.unusable()
 	case v.status.Source != monitor.Live: // a header, because a replay must give the body that its crawl gave

@@ -1,0 +1,103 @@
+package web
+
+import (
+	"encoding/xml"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/internal/monitor"
+)
+
+// badgeColours all have enough contrast with white text.
+var badgeColours = map[health.Verdict]string{
+	health.Healthy: "#1a7f37", health.Degraded: "#9a6700", health.Broken: "#cf222e", health.Unknown: "#6e7781",
+}
+
+type badge struct {
+	label, message string
+	verdict        health.Verdict
+}
+
+// getBadge draws "unknown" rather than failing while there is no data, since an error shows as a broken image.
+func (s *Server) getBadge(w http.ResponseWriter, r *http.Request) error {
+	v := s.view()
+	key, b := bodyKey{route: "badge"}, swarmBadge(s.opts.Title, v.report)
+	if query(r, "model") != "" && v.report.HasData() {
+		m, err := v.askedModel(r)
+		if err != nil {
+			return err
+		}
+		key.name, b = m.Prefix, badge{m.ShortName, string(m.Verdict), m.Verdict}
+	}
+	switch {
+	case !v.usable():
+		b.message, b.verdict = string(health.Unknown), health.Unknown
+	case v.report.Stale():
+		b.message, b.verdict = b.message+" (stale)", health.Unknown
+	}
+	if v.status.Source != monitor.Live {
+		b.message += " (" + string(v.status.Source) + ")"
+	}
+	w.Header().Set("Content-Security-Policy", "default-src 'none'")
+	return v.serve(w, r, key, typeSVG, b.draw)
+}
+
+func swarmBadge(title string, r *health.Report) badge {
+	watched, counts := 0, map[health.Verdict]int{}
+	for i := range r.Models {
+		if m := &r.Models[i]; m.Watched {
+			watched++
+			counts[m.Verdict]++
+		}
+	}
+	message := fmt.Sprintf("%d of %d usable", counts[health.Healthy]+counts[health.Degraded], watched)
+	for _, verdict := range []health.Verdict{health.Broken, health.Unknown, health.Degraded, health.Healthy} {
+		if counts[verdict] > 0 {
+			return badge{title, message, verdict}
+		}
+	}
+	return badge{title, "no models", health.Unknown}
+}
+
+func (b badge) draw(out io.Writer) error {
+	const longest, padding = 48, 6
+	if utf8.RuneCountInString(b.label) > longest {
+		b.label = fmt.Sprintf("%.*s…", longest-1, b.label)
+	}
+	var label strings.Builder
+	if err := xml.EscapeText(&label, []byte(b.label)); err != nil {
+		return err
+	}
+	labelWidth, messageWidth := textWidth(b.label), textWidth(b.message)
+	left, right := labelWidth+2*padding, messageWidth+2*padding
+	_, err := fmt.Fprintf(out, `<svg xmlns="http://www.w3.org/2000/svg" width="%[3]d" height="20" role="img" aria-label="%[1]s: %[2]s">
+<title>%[1]s: %[2]s</title>
+<clipPath id="round"><rect width="%[3]d" height="20" rx="3"/></clipPath>
+<g clip-path="url(#round)"><rect width="%[3]d" height="20" fill="%[5]s"/><rect width="%[4]d" height="20" fill="#444d56"/></g>
+<g fill="#fff" font-family="Verdana,DejaVu Sans,sans-serif" font-size="11">
+<text x="%[6]d" y="14" textLength="%[7]d">%[1]s</text><text x="%[8]d" y="14" textLength="%[9]d">%[2]s</text>
+</g>
+</svg>
+`, label.String(), b.message, left+right, left, badgeColours[b.verdict], padding, labelWidth, left+padding, messageWidth)
+	return err
+}
+
+// textWidth estimates the pixels of text in 11 px Verdana. The SVG's textLength makes up the difference.
+func textWidth(text string) int {
+	width := 0
+	for _, r := range text {
+		switch {
+		case strings.ContainsRune(" fijlrtI.,:()-/", r):
+			width += 4
+		case r >= 0x2e80 || strings.ContainsRune("mwMW", r): // from there on, CJK and emoji
+			width += 11
+		default:
+			width += 7
+		}
+	}
+	return width
+}
