@@ -1,6 +1,7 @@
 package web
 
 import (
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -114,6 +115,8 @@ func redactAnnouncement(info announce.Server) *announce.Server {
 		info.PublicName = new(redactText(*info.PublicName))
 	}
 	info.Adapters = edited(info.Adapters, func(name *string) { *name = redactText(*name) })
+	info.NextPings = maps.Clone(info.NextPings)
+	maps.DeleteFunc(info.NextPings, func(id string, _ float64) bool { return redactText(id) != id })
 	extra := make(map[string]string, len(info.Extra))
 	for name, value := range info.Extra {
 		if name == "addrs_signed" {

@@ -1,0 +1,105 @@
+package web
+
+import (
+	"cmp"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strings"
+	"testing"
+
+	"github.com/santhosh-tekuri/jsonschema/v6"
+)
+
+// contract checks replies against the served OpenAPI document, and notes which routes have answered 200.
+type contract struct {
+	site
+	compiler *jsonschema.Compiler
+	answered map[string]bool
+}
+
+func newContract(s site) *contract {
+	var doc map[string]any
+	s.get("/api/openapi.json").is(200).decode(&doc)
+	for _, schema := range doc["components"].(map[string]any)["schemas"].(map[string]any) {
+		schema.(map[string]any)["additionalProperties"] = false // so that a field left out of the document fails
+	}
+	c := &contract{s, jsonschema.NewCompiler(), map[string]bool{}}
+	c.compiler.AssertFormat()
+	if err := c.compiler.AddResource("openapi.json", doc); err != nil {
+		s.t.Fatal(err)
+	}
+	return c
+}
+
+func (c *contract) validate(content string, pointer ...string) error {
+	location := "openapi.json#"
+	for _, part := range pointer {
+		location += "/" + url.PathEscape(strings.ReplaceAll(part, "/", "~1"))
+	}
+	schema, err := c.compiler.Compile(location)
+	if err != nil || !strings.HasPrefix(content, "{") {
+		return err
+	}
+	value, err := jsonschema.UnmarshalJSON(strings.NewReader(content))
+	return cmp.Or(err, schema.Validate(value))
+}
+
+func (c *contract) holds(method, path string, a answer) {
+	c.t.Helper()
+	mediaType, _, _ := strings.Cut(a.Header().Get("Content-Type"), ";")
+	if err := c.validate(a.Body.String(), "paths", path, method, "responses", fmt.Sprint(a.Code), "content", mediaType, "schema"); err != nil {
+		c.t.Errorf("%s gave %d, against the document: %v", path, a.Code, err)
+	}
+	c.answered[path] = c.answered[path] || a.Code == 200
+}
+
+// tryAll asks every endpoint, in ways that succeed and ways that fail.
+func (c *contract) tryAll(queries ...string) {
+	ids := []string{idOf("north"), idOf("gone"), idOf("left"), idOf("bootstrap"), idOf("unlucky"), idOf("0"), "nonsense"}
+	for _, e := range c.endpoints() {
+		switch {
+		case e.method == http.MethodPost:
+			for _, target := range append(ids, "/ip4/203.0.113.1") {
+				c.holds("post", e.path, c.askDiagnosis(target))
+			}
+		case e.contentType == typeStream:
+			c.holds("get", e.path, c.ask(http.MethodHead, e.path, ""))
+		case strings.Contains(e.path, "{"):
+			for _, id := range ids {
+				c.holds("get", e.path, c.get(strings.Replace(e.path, "{peer_id}", id, 1)))
+			}
+		case e.params == nil:
+			c.holds("get", e.path, c.get(e.path))
+		default:
+			for _, query := range append(queries, "", "model=nope") {
+				c.holds("get", e.path, c.get(e.path+"?"+query))
+			}
+		}
+	}
+}
+
+func TestRepliesMatchTheOpenAPIDocument(t *testing.T) {
+	s := crawledSite(t, Options{Checker: &scriptedChecker{}, GeoIP: writeGeoIP(t)})
+	c := newContract(s)
+	c.tryAll("model=lab/whole&blocks=2", "model=gappy")
+	for _, e := range s.endpoints() {
+		if !c.answered[e.path] {
+			t.Errorf("%s never answered 200", e.path)
+		}
+	}
+	event, _ := s.view().event()
+	_, data, _ := strings.Cut(string(event.plain.content), "data: ")
+	if err := c.validate(data, "components", "schemas", "SwarmUpdate"); err != nil {
+		t.Error(err)
+	}
+	if c.validate(`{"start": 0, "end": null}`, "components", "schemas", "Range") == nil {
+		t.Error("the document accepts anything")
+	}
+
+	hostile := hostileReport()
+	s.Publish(hostile, everyMinute)
+	c.tryAll("blocks=2&model=" + url.QueryEscape(hostile.Models[0].Prefix))
+	s.Publish(nil, everyMinute)
+	c.tryAll()
+}

@@ -1,0 +1,137 @@
+package web
+
+import (
+	"encoding/json"
+	"log/slog"
+	"net"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/maxmind/mmdbwriter"
+	"github.com/maxmind/mmdbwriter/mmdbtype"
+
+	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/health/finding"
+	"github.com/swarmvitals/swarmvitals/internal/healthtest"
+)
+
+func TestRedactText(t *testing.T) {
+	for text, want := range map[string]string{
+		"at 203.0.113.9:80, or so":                   "at [hidden]:80, or so",
+		"[/dns4/gpu.example.org/tcp/1, /ip6/::1/ws]": "[[hidden], [hidden]]",
+		"Try /DNSADDR/example.org.":                  "Try [hidden].",
+		"http://[2001:db8::9]:80/":                   "http://[[hidden]]:80/",
+		"2001:db8:0:0:0:0:0:9":                       "[hidden]",
+		"v2.3.0.dev2 since 03:10:59, blocks 4:10":    "v2.3.0.dev2 since 03:10:59, blocks 4:10",
+	} {
+		if got := redactText(text); got != want {
+			t.Errorf("redactText(%q) = %q, want %q", text, got, want)
+		}
+	}
+	for _, code := range finding.Codes() {
+		if advice := finding.New(code, "").Advice; redactText(advice) != advice {
+			t.Errorf("the advice for %s became %q", code, redactText(advice))
+		}
+	}
+}
+
+// writeGeoIP puts all of 203.0.113.0/24 in Oslo.
+func writeGeoIP(t *testing.T) string {
+	t.Helper()
+	tree, err := mmdbwriter.New(mmdbwriter.Options{DatabaseType: "Test-City", IPVersion: 4, IncludeReservedNetworks: true})
+	if err != nil {
+		t.Fatal(err)
+	}
+	_, network, _ := net.ParseCIDR("203.0.113.0/24")
+	if err := tree.Insert(network, mmdbtype.Map{
+		"country": mmdbtype.Map{"iso_code": mmdbtype.String("NO"), "names": mmdbtype.Map{"en": mmdbtype.String("Norway")}},
+		"city":    mmdbtype.Map{"names": mmdbtype.Map{"en": mmdbtype.String("Oslo")}},
+	}); err != nil {
+		t.Fatal(err)
+	}
+	file, err := os.Create(filepath.Join(t.TempDir(), "city.mmdb"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer file.Close()
+	if _, err := tree.WriteTo(file); err != nil {
+		t.Fatal(err)
+	}
+	return file.Name()
+}
+
+func TestLocations(t *testing.T) {
+	var log sharedBuffer
+	path := writeGeoIP(t)
+	s := emptySite(t, Options{GeoIP: path, Logger: slog.New(slog.NewTextHandler(&log, nil))})
+	report := healthtest.Report(time.Now(), apiModels()...)
+	relayed := report.Peer(idOf("south"))
+	relayed.Connected = []string{"/ip4/203.0.113.1/tcp/1/p2p/" + idOf("bootstrap") + "/p2p-circuit"}
+	relayed.Addrs = []string{"/ip6/2001:db8::1/tcp/1", "/dns4/example.org/tcp/1", "/ip4/192.168.1.1/tcp/1"}
+	s.Publish(report, everyMinute)
+	s.get("/api/v1/state").is(200, `"location":{"country":"Norway","countryCode":"NO","city":"Oslo"}`, `"location":{}`)
+	s.get("/api/v2/peers/"+idOf("north")).is(200, `"location":{"country":"Norway","country_code":"NO","city":"Oslo"}`)
+	s.get("/api/v2/peers/"+idOf("south")).is(200, `"location":null`)
+
+	if err := os.Remove(path); err != nil {
+		t.Fatal(err)
+	}
+	s.Publish(report, everyMinute)
+	s.Publish(report, everyMinute)
+	s.get("/api/v1/state").is(200).lacks("Oslo")
+	if got := log.take(); strings.Count(got, "\n") != 1 {
+		t.Errorf("log = %q, want one line", got)
+	}
+}
+
+func TestHiddenAddressesAppearNowhere(t *testing.T) {
+	models := apiModels()
+	models[0].Repository = "http://203.0.113.50/lab/whole"
+	models[0].Servers[0].Fields = map[string]any{
+		"public_name": "http://203.0.113.51/", "endpoints": []any{"/dns4/secret.example.org/tcp/1", "2001:db8::52"},
+		"addrs_signed": []any{203, 0, 113, 53}, "next_pings": map[string]any{"203.0.113.54": 0.1},
+	}
+	models[0].Servers[1].Fields = map[string]any{"public_name": "http://203.0.113.55/"}
+	models[1].Servers[0].Fields = map[string]any{"start_block": "203.0.113.56"}
+	report := health.Assess(healthtest.Failed(time.Now(), healthtest.Observation(time.Now(), models...)))
+	status := everyMinute
+	status.Findings = []finding.Finding{{Code: finding.StoreFailing, Summary: "203.0.113.57 is down.", Detail: "lookup secret.example.org"}}
+	before, _ := json.Marshal(report.Peer(idOf("gone")).LastFailure)
+
+	secrets := []string{"203.0.113", "2001:db8", "secret.example.org", "gone.example.org", "203, 0, 113", "Oslo"}
+	var shown strings.Builder
+	for _, hide := range []bool{true, false} {
+		s := emptySite(t, Options{HideAddresses: hide, GeoIP: writeGeoIP(t), Checker: &scriptedChecker{}})
+		s.Publish(report, status)
+		answers := []answer{s.askDiagnosis(idOf("gone"))}
+		for _, path := range []string{
+			"/api/v1/state", "/api/v1/is_reachable/" + idOf("gone"), "/metrics", "/api/v2/swarm", "/api/v2/model?model=lab/whole",
+			"/api/v2/placement?model=lab/whole&blocks=1", "/badge.svg?model=lab/whole",
+		} {
+			answers = append(answers, s.get(path))
+		}
+		for _, p := range report.Peers {
+			answers = append(answers, s.get("/api/v2/peers/"+p.ID))
+		}
+		for _, a := range answers {
+			if a.is(200); hide {
+				a.lacks(secrets...)
+			}
+			shown.WriteString(a.Body.String())
+		}
+		if hide {
+			s.get("/api/v1/state").is(200, `"top_contributors":{"http://[hidden]/":24}`)
+		}
+	}
+	for _, secret := range secrets {
+		if !strings.Contains(shown.String(), secret) {
+			t.Errorf("%s is not shown even without HideAddresses", secret)
+		}
+	}
+	if after, _ := json.Marshal(report.Peer(idOf("gone")).LastFailure); string(after) != string(before) {
+		t.Errorf("the published report was changed: %s", after)
+	}
+}

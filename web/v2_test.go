@@ -1,0 +1,100 @@
+package web
+
+import (
+	"encoding/xml"
+	"net/http"
+	"net/url"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/swarmvitals/swarmvitals/health/finding"
+	"github.com/swarmvitals/swarmvitals/internal/monitor"
+)
+
+func TestSwarmRoute(t *testing.T) {
+	s := crawledSite(t, Options{Title: "Lab", Version: "1.2.3"})
+	var reply swarmReply
+	s.get("/api/v2/swarm").is(200, `"title":"Lab"`, `"ready":true`, `"source":"live"`,
+		`"server_counts":{"online":2,"joining":0,"offline":0,"unreachable":1}`, `"missing":[{"start":4,"end":10}],"tokens_per_second":null`,
+		`"monitor":{"version":"1.2.3","role":"standalone","findings":[]}`).decode(&reply)
+	var codes []finding.Code
+	for _, f := range reply.Findings {
+		codes = append(codes, f.Code)
+	}
+	if diff := cmp.Diff([]finding.Code{finding.BlocksMissing, finding.PortClosed}, codes[:2]); diff != "" {
+		t.Errorf("the gravest findings (-want +got):\n%s", diff)
+	}
+
+	stateTag := s.get("/api/v1/state").Header().Get("ETag")
+	status := everyMinute
+	status.Role, status.Findings = monitor.Isolated, []finding.Finding{finding.New(finding.StoreFailing, "The store is down.")}
+	s.Publish(s.view().report, status)
+	s.get("/api/v2/swarm").is(200, `"role":"isolated"`, `"code":"store_failing"`)
+	s.get("/api/v1/state", "If-None-Match", stateTag).is(304)
+}
+
+func TestModelRoute(t *testing.T) {
+	s := crawledSite(t, Options{})
+	s.get("/api/v2/model?model=lab%2Fwhole").is(200, `"verdict":"healthy"`, `"missing":[]`, `"extra":{"gpu":"A100"}`, `"bottleneck":{"start":12,"end":24}`,
+		`"hops":[{"peer_id":"`+idOf("north")+`","start":0,"end":12},{"peer_id":"`+idOf("south")+`","start":12,"end":24}]`)
+	s.get("/api/v2/model?model=+gappy%0D%0A").is(200, `"fastest_route":null`, `"blocks":[{"online":1,"joining":0,"throughput":100},`)
+	s.get("/api/v2/model").is(400, "?model=PREFIX").header("Content-Type", typeProblem)
+	s.get("/api/v2/model?model=nope").is(404, `\"nope\"`)
+	s.get("/api/v2/model?model=whole-1.0").is(404, `The prefix of lab/Whole-1.0 is \"lab/whole\"`)
+}
+
+func TestPlacementRoute(t *testing.T) {
+	s := crawledSite(t, Options{})
+	s.get("/api/v2/placement?model=gappy&blocks=3").is(200, `"start":6,"end":9`)
+	s.get("/api/v2/placement?model=nope&blocks=3").is(404, "nope")
+	for _, blocks := range []string{"", "0", "-1", "11", "2.5", "many", "99999999999999999999"} {
+		s.get("/api/v2/placement?model=gappy&blocks="+blocks).is(400, "from 1 to 10")
+	}
+}
+
+func TestPeerRoute(t *testing.T) {
+	s := crawledSite(t, Options{})
+	s.get("/api/v2/peers/"+idOf("gone")).is(200, `"state":"unreachable"`, `"code":"port_closed"`, `"last_failure":{`, `"pings_to_me":{"`+idOf("north")+`":null}`)
+	s.get("/api/v2/peers/%20"+idOf("north")).is(200, `"name":"north"`, `"round_trip_seconds":0.02`, `"connected":["/ip4/203.0.113.3/tcp/31330"]`)
+	s.get("/api/v2/peers/"+idOf("bootstrap")).is(200, `"state":"not_announcing"`, `"bootstrap":true`)
+	s.get("/api/v2/peers/"+idOf("stranger")).is(404, idOf("stranger"))
+	s.get("/api/v2/peers/"+strings.Repeat("1", 20000)).is(400, "not a peer ID")
+}
+
+func TestBadge(t *testing.T) {
+	s := crawledSite(t, Options{Title: "Lab"})
+	s.get("/badge.svg?model=gappy").is(200, "<title>gappy: broken</title>").header("Content-Type", typeSVG)
+	s.get("/badge.svg?model=lab/whole").is(200, "<title>Whole-1.0: healthy</title>")
+	s.get("/badge.svg").is(200, "<title>Lab: 1 of 1 usable</title>")
+	s.get("/badge.svg?model=nope").is(404)
+
+	report := hostileReport()
+	s.Publish(report, everyMinute)
+	var svg struct {
+		Title string `xml:"title"`
+	}
+	prefix := report.Models[0].Prefix
+	if err := xml.Unmarshal(s.get("/badge.svg?model="+url.QueryEscape(prefix)).is(200).Body.Bytes(), &svg); err != nil || svg.Title != prefix+": healthy" {
+		t.Errorf("title = %q, %v", svg.Title, err)
+	}
+}
+
+func TestWrongRoutesAndMethodsAreProblems(t *testing.T) {
+	s := crawledSite(t, Options{})
+	s.get("/api/v2/nope").is(404, `"status":404`, "/api/openapi.json").header("Content-Type", typeProblem)
+	s.get("/api/v2/diagnose").is(405, "POST").header("Allow", "POST, OPTIONS").header("Content-Type", typeProblem)
+	s.ask(http.MethodDelete, "/api/v2/swarm", "").is(405).header("Allow", "GET, HEAD, OPTIONS")
+	s.ask(http.MethodOptions, "/api/v2/diagnose", "", "Origin", "https://example.org").is(204).
+		header("Access-Control-Allow-Origin", "*").header("Access-Control-Allow-Headers", "Authorization, *")
+}
+
+func TestWithoutASwarm(t *testing.T) {
+	s := emptySite(t, Options{NoSwarm: true})
+	s.get("/readyz").is(200)
+	s.get("/api/v1/state").is(404, `"error"`, "no swarm")
+	s.get("/api/v2/model?model=m").is(404, "no swarm")
+	s.get("/metrics").is(200, "swarmvitals_ready 1").lacks("swarmvitals_stale")
+	s.get("/api/openapi.json").is(200).lacks("/api/v1/state")
+}
