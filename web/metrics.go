@@ -97,6 +97,9 @@ func (s *Server) getMetrics(w http.ResponseWriter, r *http.Request) error {
 	if v.report.HasData() {
 		e.gauge("data_age_seconds", "Time since the last good crawl ended.", time.Since(v.report.UpdatedAt).Seconds())
 	}
+	if f := s.fleetView(); f.report != nil {
+		e.fleet(f.report)
+	}
 	out := bytes.NewBuffer(slices.Clone(swarm.plain.content))
 	if err := e.write(out); err != nil {
 		return err

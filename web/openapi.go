@@ -11,12 +11,14 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 )
 
+const schemaPath = "#/components/schemas/"
+
 func (s *Server) getOpenAPI(w http.ResponseWriter, r *http.Request) error {
 	return s.constant.serveJSON(w, r, bodyKey{route: "openapi"}, func() any { return s.openAPI() })
 }
 
 func (s *Server) openAPI() *huma.OpenAPI {
-	schemas := huma.NewMapRegistry("#/components/schemas/", huma.DefaultSchemaNamer)
+	schemas := huma.NewMapRegistry(schemaPath, huma.DefaultSchemaNamer)
 	doc := &huma.OpenAPI{
 		OpenAPI: "3.1.0",
 		Info: &huma.Info{
@@ -36,8 +38,16 @@ func (s *Server) openAPI() *huma.OpenAPI {
 		}
 	}
 	schemas.Schema(reflect.TypeFor[swarmUpdate](), true, "") // the data of the stream's events
-	for name, schema := range schemas.Map() {
-		adjust(schema, schemas.TypeFromRef("#/components/schemas/"+name))
+	if s.opts.Fleet != nil {
+		schemas.Schema(reflect.TypeFor[fleetUpdate](), true, "")
+	}
+	for adjusted := map[string]bool{}; len(adjusted) < len(schemas.Map()); { // adjusting one can register more
+		for name, schema := range schemas.Map() {
+			if !adjusted[name] {
+				adjusted[name] = true
+				adjust(schemas, schema, schemas.TypeFromRef(schemaPath+name))
+			}
+		}
 	}
 	return doc
 }
@@ -81,12 +91,18 @@ func (e *endpoint) operation(schemas huma.Registry) *huma.Operation {
 	return op
 }
 
-// adjust corrects three of huma's assumptions about a struct: later releases can add fields,
-// our lists are never null, and a pointer to a struct can be.
-func adjust(schema *huma.Schema, t reflect.Type) {
+// adjust corrects huma's assumptions about a struct: later releases can add fields, unexported embedded structs
+// are encoded too, our lists are never null, and a pointer to a struct can be.
+func adjust(schemas huma.Registry, schema *huma.Schema, t reflect.Type) {
 	schema.AdditionalProperties = nil
 	for _, field := range reflect.VisibleFields(t) {
-		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
+		name, _, optional := strings.Cut(field.Tag.Get("json"), ",omit")
+		if name != "" && schema.Properties[name] == nil {
+			schema.Properties[name] = huma.SchemaFromField(schemas, field, "")
+			if !optional {
+				schema.Required = append(schema.Required, name)
+			}
+		}
 		switch property := schema.Properties[name]; {
 		case property == nil:
 		case property.Type == huma.TypeArray:

@@ -80,7 +80,7 @@ func (c *contract) tryAll(queries ...string) {
 }
 
 func TestRepliesMatchTheOpenAPIDocument(t *testing.T) {
-	s := crawledSite(t, Options{Checker: &scriptedChecker{}, GeoIP: writeGeoIP(t)})
+	s := crawledSite(t, Options{Checker: &scriptedChecker{}, GeoIP: writeGeoIP(t), Fleet: demoFleet(t)})
 	c := newContract(s)
 	c.tryAll("model=lab/whole&blocks=2", "model=gappy")
 	for _, e := range s.endpoints() {

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/swarmvitals/swarmvitals/health/probe"
+	"github.com/swarmvitals/swarmvitals/internal/fleet"
 )
 
 // Options are a Server's settings. The zero value serves a swarm at the root, without checks on demand.
@@ -41,6 +42,8 @@ type Options struct {
 	NoSwarm bool
 	// Checker is nil where no check can be made, as in a replay.
 	Checker Checker
+	// Fleet is nil unless one is configured. Its reports go to PublishFleet.
+	Fleet *fleet.Fleet
 	// Logger defaults to slog.Default.
 	Logger *slog.Logger
 }

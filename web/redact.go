@@ -10,6 +10,7 @@ import (
 	"github.com/swarmvitals/swarmvitals/health/announce"
 	"github.com/swarmvitals/swarmvitals/health/finding"
 	"github.com/swarmvitals/swarmvitals/health/probe"
+	"github.com/swarmvitals/swarmvitals/internal/fleet"
 )
 
 // This file is all that Options.HideAddresses does. Fields that hold an address, or a raw error, which can name
@@ -126,6 +127,22 @@ func redactAnnouncement(info announce.Server) *announce.Server {
 	}
 	info.Extra, info.SignedAddrs = extra, nil
 	return &info
+}
+
+func redactFleet(original *fleet.Report) *fleet.Report {
+	r := *original
+	redactInstance := func(i *fleet.Instance) {
+		i.ID, i.Endpoint, i.Model = redactText(i.ID), redactText(i.Endpoint), redactText(i.Model)
+	}
+	r.Backends = edited(r.Backends, func(b *fleet.Backend) {
+		b.URL, b.Name, b.Reason = "", redactText(b.Name), redactText(b.Reason)
+		b.Models = edited(b.Models, func(m *fleet.Model) { m.ID = redactText(m.ID) })
+	})
+	r.Endpoints = edited(r.Endpoints, func(e *fleet.Endpoint) {
+		e.URL, e.Name, e.Model, e.Instances = "", redactText(e.Name), redactText(e.Model), edited(e.Instances, redactInstance)
+	})
+	r.Loading = edited(r.Loading, redactInstance)
+	return &r
 }
 
 // redactContributors adds up the names that differed only in an address.

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/swarmvitals/swarmvitals/health/probe"
+	"github.com/swarmvitals/swarmvitals/internal/fleet"
 )
 
 // endpoint is one route of the API. The same value registers it and describes it in the OpenAPI document.
@@ -39,9 +40,12 @@ var (
 )
 
 func (s *Server) endpoints() []endpoint {
-	var noSwarm *problem
+	var noSwarm, noFleet *problem
 	if s.opts.NoSwarm {
 		noSwarm = refuse(http.StatusNotFound, "This monitor watches no swarm.")
+	}
+	if s.opts.Fleet == nil {
+		noFleet = refuse(http.StatusNotFound, "This monitor has no backends in its config file.")
 	}
 	return []endpoint{{
 		path: "/api/v1/state", handle: s.getState, absent: noSwarm,
@@ -72,6 +76,18 @@ func (s *Server) endpoints() []endpoint {
 		method: http.MethodPost, path: "/api/v2/diagnose", handle: s.postDiagnose,
 		id: "diagnose", summary: "Check a peer now, stage by stage, in up to 20 seconds",
 		request: diagnoseRequest{}, reply: probe.Diagnosis{}, refusals: []int{400, 401, 403, 413, 429, 503},
+	}, {
+		path: "/api/v2/backends", handle: s.getBackends, absent: noFleet,
+		id: "getBackends", summary: "The polled whole-model servers",
+		reply: backendsReply{},
+	}, {
+		path: "/api/v2/pick", handle: s.getPick, absent: noFleet,
+		id: "pick", summary: "The backend that should take a request",
+		params: []param{
+			{name: "model", doc: "A model's ID or alias. Without it, the first online backend is picked."},
+			{name: "current", doc: "The URL, name or hash of a backend to keep if it is online, or else to replace for the same model."},
+		},
+		reply: pickReply{}, refusals: []int{400, 401, 403, 503},
 	}, {
 		path: "/api/v2/stream", handle: s.getStream,
 		id: "getStream", summary: "Server-sent events, on connecting and at each change",
@@ -125,11 +141,24 @@ func (s *Server) routeAPI() {
 
 // passOn takes the requests that are for no endpoint.
 func (s *Server) passOn(w http.ResponseWriter, r *http.Request) error {
-	if strings.HasPrefix(r.URL.Path, "/api/") {
+	switch {
+	case s.clearML != nil && fleet.IsCall(r.URL.Path) && !s.isPage(r):
+		s.clearML.ServeHTTP(w, r)
+	case strings.HasPrefix(r.URL.Path, "/api/"):
 		return refuse(http.StatusNotFound, "There is no such route. %s/api/openapi.json lists them.", s.opts.BasePath)
+	default:
+		if r.ContentLength != 0 {
+			r.Body = http.MaxBytesReader(w, r.Body, maxRequestBody)
+		}
+		s.mux.ServeHTTP(w, r)
 	}
-	s.mux.ServeHTTP(w, r)
 	return nil
+}
+
+// isPage reports whether a page other than the one for unknown paths would answer.
+func (s *Server) isPage(r *http.Request) bool {
+	_, pattern := s.mux.Handler(r)
+	return pattern != "" && pattern != "/" && pattern != "GET /"
 }
 
 func getHealth(w http.ResponseWriter, _ *http.Request) error {

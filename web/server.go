@@ -38,13 +38,16 @@ type Server struct {
 	geo     *locator
 	// api gets every request first, and passes those for pages on to mux.
 	api, mux *http.ServeMux
+	// clearML is nil unless containers can report.
+	clearML http.Handler
 	// constant keeps the replies that never change.
 	constant bodies
 	runtime  prometheus.Gatherer
 
 	// publishing is held while a view is replaced.
-	publishing sync.Mutex
-	current    atomic.Pointer[view]
+	publishing   sync.Mutex
+	current      atomic.Pointer[view]
+	currentFleet atomic.Pointer[fleetView]
 
 	diagnoses, reaches *checks
 	streams            atomic.Int64
@@ -70,6 +73,11 @@ func New(opts Options) (*Server, error) {
 	s.lifetime, s.stop = context.WithCancel(context.Background())
 	s.diagnoses, s.reaches = newChecks(s.lifetime, diagnosisLimits), newChecks(s.lifetime, reachLimits)
 	s.Publish(nil, monitor.Status{})
+	s.PublishFleet(nil)
+	if opts.Fleet != nil {
+		s.PublishFleet(opts.Fleet.Report())
+		s.clearML = opts.Fleet.Handler(s.proxies.client)
+	}
 	s.routeAPI()
 	s.routePages()
 	return s, nil
@@ -121,9 +129,6 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if r.Method == http.MethodOptions {
 		allowCrossOrigin(w)
 		return
-	}
-	if r.ContentLength != 0 {
-		r.Body = http.MaxBytesReader(w, r.Body, maxRequestBody)
 	}
 	base := s.opts.BasePath
 	switch rest, under := strings.CutPrefix(r.URL.Path, base); {

@@ -132,9 +132,9 @@ func TestPollingTheStateAllocatesNothing(t *testing.T) {
 func TestInternalErrorsGoToTheLogOnly(t *testing.T) {
 	var log sharedBuffer
 	s := emptySite(t, Options{Logger: slog.New(slog.NewTextHandler(&log, nil))})
-	s.api.Handle("/failing", s.withProblems(func(http.ResponseWriter, *http.Request) error { return errors.New("the cause") }))
-	s.get("/failing").is(500).lacks("the cause\"")
-	if got := log.take(); !strings.Contains(got, `error="the cause"`) {
+	s.api.Handle("/failing", s.withProblems(func(http.ResponseWriter, *http.Request) error { return errors.New("disk on fire") }))
+	s.get("/failing").is(500).lacks("fire")
+	if got := log.take(); !strings.Contains(got, `error="disk on fire"`) {
 		t.Errorf("log = %q", got)
 	}
 }

@@ -1,6 +1,7 @@
 package web
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -61,31 +62,50 @@ func (s *Server) getStream(w http.ResponseWriter, r *http.Request) error {
 	if r.Method == http.MethodHead {
 		return nil
 	}
-	control := http.NewResponseController(w)
-	beat := time.Tick(heartbeat)
-	var sent *view
-	for open := send(w, control, []byte("retry: 3000\n\n")); open; {
-		if v := s.view(); v != sent {
-			event, err := v.event()
-			sent, open = v, err == nil && send(w, control, event.plain.content)
-			continue
+	out := &stream{w: w, control: http.NewResponseController(w)}
+	out.send([]byte("retry: 3000\n\n"))
+	var sentSwarm *view
+	var sentFleet *fleetView
+	for beat := time.Tick(heartbeat); out.err == nil; {
+		v, f := s.view(), s.fleetView()
+		if v != sentSwarm {
+			out.sendEvent(v.event())
+		}
+		if f != sentFleet && f.report != nil {
+			out.sendEvent(f.event())
+		}
+		if sentSwarm, sentFleet = v, f; out.err != nil {
+			break
 		}
 		select {
-		case <-sent.replaced:
+		case <-v.replaced:
+		case <-f.replaced:
 		case <-beat:
-			open = send(w, control, []byte(": heartbeat\n\n"))
+			out.send([]byte(": heartbeat\n\n"))
 		case <-r.Context().Done():
-			open = false
+			return nil
 		case <-s.lifetime.Done():
-			open = false
+			return nil
 		}
 	}
 	return nil
 }
 
-// send reports whether the client is still there.
-func send(w io.Writer, control *http.ResponseController, message []byte) bool {
-	_ = control.SetWriteDeadline(time.Now().Add(writeTimeout)) // a writer without deadlines needs none renewed
-	_, err := w.Write(message)
-	return err == nil && control.Flush() == nil
+// stream writes to one client until that fails.
+type stream struct {
+	w       io.Writer
+	control *http.ResponseController
+	err     error
+}
+
+func (s *stream) sendEvent(event *body, err error) {
+	if s.err = cmp.Or(s.err, err); s.err == nil {
+		s.send(event.plain.content)
+	}
+}
+
+func (s *stream) send(message []byte) {
+	_ = s.control.SetWriteDeadline(time.Now().Add(writeTimeout)) // a writer without deadlines needs none renewed
+	_, err := s.w.Write(message)
+	s.err = cmp.Or(err, s.control.Flush())
 }

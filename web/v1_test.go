@@ -110,6 +110,10 @@ func jsonTokens(t *testing.T, content []byte, without ...string) []json.Token {
 		token, err := decoder.Token()
 		if name, _ := token.(string); slices.Contains(without, name) {
 			_, err = decoder.Token()
+		} else if name == "pings_to_me" || name == "next_pings" { // whose keys have no set order
+			var byPeer any
+			err = decoder.Decode(&byPeer)
+			tokens = append(tokens, name, byPeer)
 		} else {
 			tokens = append(tokens, token)
 		}

@@ -160,7 +160,7 @@ func serveOnce(w http.ResponseWriter, r *http.Request, value any) error {
 
 // postDiagnose ignores Content-Type, which curl -d gets wrong.
 func (s *Server) postDiagnose(w http.ResponseWriter, r *http.Request) error {
-	content, err := io.ReadAll(r.Body)
+	content, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxRequestBody))
 	if _, over := errors.AsType[*http.MaxBytesError](err); over {
 		return refuse(http.StatusRequestEntityTooLarge, "The body is over the limit of %d MiB.", maxRequestBody>>20)
 	}
