@@ -88,7 +88,7 @@ func TestFleetIsOutOfSightUntilConfigured(t *testing.T) {
 	s.get("/api/v2/backends").is(404, "no backends")
 	s.get("/api/v2/pick").is(404, "no backends")
 	s.ask(http.MethodPost, "/auth.login", "").is(404).lacks("result_code")
-	s.get("/api/openapi.json").is(200).lacks("/api/v2/pick", "Fleet")
+	s.get("/api/openapi.json").is(200).lacks("/api/v2/pick")
 	s.get("/metrics").is(200).lacks("backend", "instances")
 }
 

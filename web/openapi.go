@@ -37,10 +37,6 @@ func (s *Server) openAPI() *huma.OpenAPI {
 			doc.AddOperation(e.operation(schemas))
 		}
 	}
-	schemas.Schema(reflect.TypeFor[swarmUpdate](), true, "") // the data of the stream's events
-	if s.opts.Fleet != nil {
-		schemas.Schema(reflect.TypeFor[fleetUpdate](), true, "")
-	}
 	for adjusted := map[string]bool{}; len(adjusted) < len(schemas.Map()); { // adjusting one can register more
 		for name, schema := range schemas.Map() {
 			if !adjusted[name] {
@@ -60,6 +56,11 @@ func (e *endpoint) operation(schemas huma.Registry) *huma.Operation {
 	ok := &huma.Response{Description: "OK", Content: content(e.contentType, "")}
 	if e.reply != nil {
 		ok.Content = content(typeJSON, e.reply)
+	}
+	for _, data := range e.events {
+		stream := ok.Content[typeStream].Schema
+		stream.Type, stream.Description = "", "The data of one event."
+		stream.OneOf = append(stream.OneOf, schemas.Schema(reflect.TypeOf(data), true, ""))
 	}
 	op := &huma.Operation{
 		Method: cmp.Or(e.method, http.MethodGet), Path: e.path, OperationID: e.id, Summary: e.summary,

@@ -20,6 +20,8 @@ type endpoint struct {
 	// request and reply are values of the JSON bodies' types. A reply of another kind has a contentType instead.
 	request, reply any
 	contentType    string
+	// events are values of the types of a stream's data.
+	events []any
 	// refusals are the statuses of its errors.
 	refusals []int
 	// absent says why this monitor does not have the endpoint, if it does not.
@@ -91,7 +93,7 @@ func (s *Server) endpoints() []endpoint {
 	}, {
 		path: "/api/v2/stream", handle: s.getStream,
 		id: "getStream", summary: "Server-sent events, on connecting and at each change",
-		contentType: typeStream, refusals: []int{503},
+		contentType: typeStream, events: []any{swarmUpdate{}, fleetUpdate{}}, refusals: []int{503},
 	}, {
 		path: "/api/openapi.json", handle: s.getOpenAPI,
 		id: "getOpenAPI", summary: "This document",
