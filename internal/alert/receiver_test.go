@@ -1,0 +1,305 @@
+package alert
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"mime"
+	"net"
+	"net/http"
+	"net/mail"
+	"net/textproto"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/swarmvitals/swarmvitals/internal/healthtest"
+)
+
+const (
+	secret      = "hunter2hunter2hunter2hunter2"
+	hostileName = "@everyone <!channel> <@1> [a](https://b.test) *c* _d_ &lt;\r\nBcc: e\u202e"
+)
+
+// services are the HTTP receivers, with the reply that each gives on success.
+var services = []struct{ name, url, host, path, reply string }{
+	{"webhook", "https://me:" + secret + "@hook.test/" + secret + "?key=" + secret, "hook.test", "/" + secret, ""},
+	{"discord", "discord://" + secret + "@123456", "discord.com", "/api/webhooks/123456/" + secret, "{}"},
+	{"discord", "https://discord.com/api/webhooks/123456/" + secret, "discord.com", "/api/webhooks/123456/" + secret, "{}"},
+	{"slack", "slack://hook:T00000000-B00000000-" + secret + "@webhook", "hooks.slack.com", "/services/T00000000/B00000000/" + secret, "ok"},
+	{"slack", "https://hooks.slack.com/services/T00000000/B00000000/" + secret, "hooks.slack.com", "/services/T00000000/B00000000/" + secret, "ok"},
+	{"slack", "slack://xoxb:000000000-000000000-" + secret + "@C0000", "slack.com", "/api/chat.postMessage", `{"ok": true}`},
+	{"telegram", "telegram://12345:" + secret + "@telegram?chats=-100:7", "api.telegram.org", "/bot12345:" + secret + "/sendMessage", `{"ok": true}`},
+	{"ntfy", "ntfy://:" + secret + "@ntfy.test/" + secret, "ntfy.test", "/" + secret, "{}"},
+	{"generic", "generic+https://other.test/" + secret, "other.test", "/" + secret, ""},
+}
+
+func mustReceiver(t *testing.T, url string) *receiver {
+	t.Helper()
+	r, err := newReceiver(Receiver{URL: url}, "")
+	if err != nil {
+		t.Fatal(err)
+	}
+	return r
+}
+
+func hostileAlert() []message {
+	l, rules := newLedger(), []rule{{kind: modelBroken, to: []string{"ops"}}}
+	report := healthtest.Report(time.Now(), healthtest.Model{Prefix: hostileName, Blocks: 2})
+	report.Models[0].ShortName = hostileName
+	l.decide("lab", rules, judgeSwarm(report, rules), time.Now(), 0)
+	return l.Outbox["ops"]
+}
+
+func expectInert(t *testing.T, text string) {
+	t.Helper()
+	if !strings.Contains(text, "everyone") || !strings.Contains(text, "is broken") {
+		t.Errorf("the alert is missing from %q", text)
+	}
+	for _, markup := range []string{"@", "<", "](", "://", "*c*", "_d_", "\nBcc", "\u202e"} {
+		if strings.Contains(text, markup) {
+			t.Errorf("%q is left in %q", markup, text)
+		}
+	}
+}
+
+func TestNamesStayTextOnEveryService(t *testing.T) {
+	for _, service := range services {
+		t.Run(service.name, func(t *testing.T) {
+			var request *http.Request
+			var body []byte
+			mockHost(t, service.host, func(w http.ResponseWriter, r *http.Request) {
+				request = r
+				body, _ = io.ReadAll(r.Body)
+				fmt.Fprint(w, service.reply)
+			})
+			r := mustReceiver(t, service.url)
+			if sent, err := r.deliver(t.Context(), hostileAlert()); err != nil || len(sent) != 1 || r.name != service.name {
+				t.Fatalf("%s sent %d: %v", r.name, len(sent), err)
+			}
+			if request.Method != http.MethodPost || request.URL.Path != service.path {
+				t.Errorf("request = %s %s", request.Method, request.URL)
+			}
+			var fields map[string]any
+			_ = json.Unmarshal(body, &fields) // two services take plain text
+			switch service.name {
+			case "webhook":
+				expectInert(t, fmt.Sprint(fields["title"], fields["summary"]))
+				if fields["model"] != hostileName {
+					t.Errorf("model = %q, want it exact", fields["model"])
+				}
+			case "discord":
+				expectInert(t, fmt.Sprint(fields["content"]))
+				if !bytes.Contains(body, []byte(`"allowed_mentions":{"parse":[]}`)) {
+					t.Errorf("mentions are allowed: %s", body)
+				}
+			case "slack":
+				expectInert(t, fmt.Sprint(fields["text"], fields["attachments"]))
+				if !strings.Contains(fmt.Sprint(fields["text"]), "&amp;lt;") {
+					t.Errorf("an entity is left in %q", fields["text"])
+				}
+			case "telegram":
+				expectInert(t, fmt.Sprint(fields["text"]))
+				if fields["parse_mode"] != nil || fields["chat_id"] != "-100" || fields["message_thread_id"] != 7.0 {
+					t.Errorf("body = %s", body)
+				}
+			case "ntfy":
+				title, _ := new(mime.WordDecoder).DecodeHeader(request.Header.Get("Title"))
+				expectInert(t, title+string(body))
+			default:
+				expectInert(t, string(body))
+			}
+		})
+	}
+}
+
+func TestEveryFailureIsOneAndQuotesNoSecret(t *testing.T) {
+	failures := map[string]http.HandlerFunc{
+		"unreachable": nil,
+		"proxy error": func(w http.ResponseWriter, _ *http.Request) {
+			http.Error(w, "<h1>Bad gateway</h1>", http.StatusBadGateway)
+		},
+		"echo": func(w http.ResponseWriter, r *http.Request) {
+			w.WriteHeader(http.StatusForbidden)
+			echo := r.URL.String() + " " + r.Header.Get("Authorization")
+			fmt.Fprintf(w, `{"error": %q, "description": %q}`, echo, echo)
+		},
+	}
+	for _, service := range services {
+		for name, handler := range failures {
+			t.Run(service.name+" "+name, func(t *testing.T) {
+				if handler != nil {
+					mockHost(t, service.host, handler)
+				}
+				_, err := mustReceiver(t, service.url).deliver(t.Context(), hostileAlert())
+				if err == nil || strings.Contains(err.Error(), "hunter2") || strings.Contains(err.Error(), "bnRlcjJodW50") {
+					t.Errorf("error = %v", err)
+				}
+			})
+		}
+	}
+}
+
+func TestRedirectIsNoDelivery(t *testing.T) {
+	mockHost(t, "hook.test", func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path != "/login" {
+			http.Redirect(w, r, "/login", http.StatusFound)
+		}
+	})
+	if _, err := mustReceiver(t, "https://hook.test").deliver(t.Context(), hostileAlert()); err == nil || !strings.Contains(err.Error(), "302") {
+		t.Errorf("error = %v", err)
+	}
+}
+
+func TestCallsThatCannotBeCancelledAreBounded(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var calls atomic.Int32
+		answer := make(chan struct{})
+		mockHost(t, "slack.com", func(w http.ResponseWriter, _ *http.Request) {
+			calls.Add(1)
+			<-answer
+			fmt.Fprint(w, `{"ok": true}`)
+		})
+		r := mustReceiver(t, "slack://xoxb:000000000-000000000-"+secret+"@C0000")
+		for range 3 * maxHung {
+			if _, err := r.deliver(t.Context(), hostileAlert()); err == nil {
+				t.Fatal("no error")
+			}
+		}
+		if calls.Load() != maxHung {
+			t.Errorf("%d calls hang", calls.Load())
+		}
+		close(answer)
+		synctest.Wait()
+		if _, err := r.deliver(t.Context(), hostileAlert()); err != nil {
+			t.Error(err)
+		}
+	})
+}
+
+// mailServer takes one message on loopback.
+func mailServer(t *testing.T) (addr string, received <-chan []byte) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { listener.Close() })
+	messages := make(chan []byte, 1)
+	go func() {
+		conn, err := listener.Accept()
+		if err != nil {
+			return
+		}
+		defer conn.Close()
+		session := textproto.NewConn(conn)
+		for reply := "220 ready"; session.PrintfLine("%s", reply) == nil; {
+			command, err := session.ReadLine()
+			switch reply = "250 ok"; {
+			case err != nil:
+				return
+			case command == "QUIT":
+				reply = "221 bye"
+			case command == "DATA":
+				_ = session.PrintfLine("354 go on")
+				data, _ := session.ReadDotBytes()
+				messages <- data
+			}
+		}
+	}()
+	return listener.Addr().String(), messages
+}
+
+func TestMail(t *testing.T) {
+	addr, received := mailServer(t)
+	r := mustReceiver(t, "smtp://"+addr+"/?from=monitor@example.org&to=ops@example.org")
+	if _, err := r.deliver(t.Context(), hostileAlert()); err != nil {
+		t.Fatal(err)
+	}
+	m, err := mail.ReadMessage(bytes.NewReader(<-received))
+	if err != nil {
+		t.Fatal(err)
+	}
+	subject, _ := new(mime.WordDecoder).DecodeHeader(m.Header.Get("Subject"))
+	body, _ := io.ReadAll(m.Body)
+	expectInert(t, subject+string(body))
+	if m.Header.Get("Bcc") != "" || !strings.Contains(string(body), "blocks 0–1") {
+		t.Errorf("header %v, body %s", m.Header, body)
+	}
+}
+
+func TestManyAlertsShareChatMessagesThatFit(t *testing.T) {
+	longest := message{
+		ID: "0123456789abcdef", Status: resolved, Swarm: strings.Repeat("s", 500), URL: strings.Repeat("u", maxLink),
+		Title: strings.Repeat("t", maxTitle), Summary: strings.Repeat("s", maxSummary),
+	}
+	queue := []message{longest}
+	for i := range 30 {
+		queue = append(queue, message{Status: firing, Title: fmt.Sprintf("Backend %d is offline.", i)})
+	}
+	var all []string
+	for len(queue) > 0 {
+		title, body, n := compose(queue)
+		if size := len(title + "\n" + body); size > maxChat {
+			t.Errorf("a message has %d bytes", size)
+		}
+		all, queue = append(all, title+body), queue[n:]
+	}
+	if count := strings.Count(strings.Join(all, ""), "is offline"); count != 30 || len(all) > 4 {
+		t.Errorf("%d alerts went in %d messages", count, len(all))
+	}
+}
+
+func TestLinks(t *testing.T) {
+	const dashboard = "https://health.example.org/swarm"
+	for want, m := range map[string]message{
+		"/":                         {Kind: crawlStale},
+		"/models/lab%2Fa%20b%40all": {Kind: modelBroken, Model: "lab/a b@all"},
+		"/peers/Qm":                 {Kind: serverDown, PeerID: "Qm"},
+		"/fleet":                    {Kind: modelNoBackend, Model: "qwen"},
+	} {
+		if got := m.link(dashboard); got != dashboard+want {
+			t.Errorf("link = %s, want %s", got, want)
+		}
+	}
+}
+
+func TestSendTrial(t *testing.T) {
+	var token string
+	mockHost(t, "up.test", func(_ http.ResponseWriter, r *http.Request) { token = r.Header.Get("Authorization") })
+	config := parseConfig(t, `receivers:
+- {name: up, url: "https://up.test", headers: {authorization: Bearer abc}}
+- {name: down, url: "https://down.test/`+secret+`"}`)
+	var out strings.Builder
+	err := SendTrial(t.Context(), config, "lab", nil, &out)
+	if got := out.String(); !errors.Is(err, ErrUndelivered) || token != "Bearer abc" ||
+		!strings.Contains(got, "up: delivered\n") || !strings.Contains(got, "down: failed: dial ***: connection refused\n") {
+		t.Errorf("error %v, token %q, output:\n%s", err, token, got)
+	}
+	if err := SendTrial(t.Context(), config, "lab", []string{"up"}, io.Discard); err != nil {
+		t.Error(err)
+	}
+	for _, config := range []Config{config, {}} {
+		if err := SendTrial(t.Context(), config, "lab", []string{"upp"}, io.Discard); err == nil || errors.Is(err, ErrUndelivered) {
+			t.Errorf("error = %v, want one of usage", err)
+		}
+	}
+}
+
+func FuzzPlain(f *testing.F) {
+	for _, seed := range []string{hostileName, strings.Repeat("@", 300), ":\u200b//", "\xff\x00"} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		got := plain(text, maxTitle)
+		if len(got) > maxTitle || !utf8.ValidString(got) || strings.ContainsAny(got, "@<>[]*`") ||
+			strings.Contains(got, "://") || strings.ContainsFunc(got, unicode.IsControl) {
+			t.Errorf("plain(%q) = %q", text, got)
+		}
+	})
+}
