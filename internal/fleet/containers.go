@@ -21,11 +21,12 @@ const (
 // watchContainers copies the public tenants' containers from the registry into the Report.
 func (f *Fleet) watchContainers(ctx context.Context) {
 	var known map[string][]serving.Container
+	var knownGeneration string
 	var failedAt time.Time
 	for {
 		old := f.Report()
 		view := Report{ContainersKnown: true, Warming: old.Warming && time.Since(old.started) < warmUp}
-		read, err := f.readContainers(ctx)
+		read, generation, err := f.readContainers(ctx)
 		switch {
 		case ctx.Err() != nil:
 			return
@@ -34,12 +35,15 @@ func (f *Fleet) watchContainers(ctx context.Context) {
 			view = *old
 			view.ContainersStale = true
 		default:
-			// Redis may have come back empty, and no container could report while it was away.
+			if known != nil && generation != knownGeneration {
+				failedAt = time.Now()
+			}
+			// A container is not gone because Redis lost it, or was away when it reported.
 			if time.Since(failedAt) < warmUp {
 				view.Warming = true
 				keepMissing(read, known)
 			}
-			known = read
+			known, knownGeneration = read, generation
 			view.Loading, view.Endpoints = present(read)
 		}
 		f.publishContainers(old, &view)
@@ -67,16 +71,16 @@ func (f *Fleet) publishContainers(old, view *Report) {
 	}
 }
 
-func (f *Fleet) readContainers(ctx context.Context) (map[string][]serving.Container, error) {
-	byTenant := map[string][]serving.Container{}
+func (f *Fleet) readContainers(ctx context.Context) (byTenant map[string][]serving.Container, generations string, err error) {
+	byTenant = map[string][]serving.Container{}
 	for _, tenant := range f.publicTenants {
-		containers, err := f.serving.Containers(ctx, tenant)
+		containers, generation, err := f.serving.Containers(ctx, tenant)
 		if err != nil {
-			return nil, err
+			return nil, "", err
 		}
-		byTenant[tenant] = containers
+		byTenant[tenant], generations = containers, generations+generation
 	}
-	return byTenant, nil
+	return byTenant, generations, nil
 }
 
 // keepMissing adds to read the containers that only known has.

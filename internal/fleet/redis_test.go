@@ -29,10 +29,21 @@ func TestIntegrationInstancesShareRedisAndOutliveIt(t *testing.T) {
 		return f
 	}
 	one, two := instance(), instance()
-	// With a counter each, both would pick the first backend.
+	client := one.options.Redis
 	wantSharedTurns := func() {
 		t.Helper()
-		if got := countPicks(t, 3, one, two); !slices.Equal(got, []int{1, 1, 1}) {
+		turns := func() int {
+			n, _ := client.Get(t.Context(), "swarmvitals:default:fleet:turn:chat").Int() // 0 before the first pick
+			return n
+		}
+		var got []int
+		// A stalled machine can push a pick on to its own counter.
+		testenv.WaitFor(t, "three picks that all count in Redis", func() bool {
+			before := turns()
+			got = countPicks(t, 3, one, two)
+			return turns() == before+3 && !one.turns.failing.Load() && !two.turns.failing.Load()
+		})
+		if !slices.Equal(got, []int{1, 1, 1}) {
 			t.Errorf("three picks on two instances fell %v", got)
 		}
 	}
@@ -40,6 +51,11 @@ func TestIntegrationInstancesShareRedisAndOutliveIt(t *testing.T) {
 	one.must("open", "register_container", "a", "")
 	two.must("open", "container_status_report", "a", atE)
 	testenv.WaitFor(t, "one instance to announce the other's report", func() bool { return len(one.summaries()) == 2 })
+
+	if err := client.FlushAll(t.Context()).Err(); err != nil {
+		t.Fatal(err)
+	}
+	testenv.WaitFor(t, "the loss to be noticed", func() bool { return one.Report().Warming })
 
 	server.Stop()
 	if got := countPicks(t, 300, one); !slices.Equal(got, []int{100, 100, 100}) {

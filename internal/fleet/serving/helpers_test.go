@@ -121,7 +121,7 @@ func (c caller) report(id, fields string) {
 // live returns the IDs of the lab's containers.
 func (c caller) live() string {
 	c.t.Helper()
-	containers, err := c.service.Containers(c.t.Context(), lab.Tenant)
+	containers, _, err := c.service.Containers(c.t.Context(), lab.Tenant)
 	if err != nil {
 		c.t.Fatal(err)
 	}

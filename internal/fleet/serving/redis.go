@@ -53,6 +53,12 @@ redis.call('ZREM', KEYS[2], ARGV[1])
 return redis.call('DEL', KEYS[1])
 `)
 
+var generationScript = redis.NewScript(`
+redis.call('SET', KEYS[1], ARGV[1], 'NX')
+redis.call('EXPIRE', KEYS[1], 3600)
+return redis.call('GET', KEYS[1])
+`)
+
 func (r *redisRegistry) index(tenant string) string {
 	return r.prefix + "{" + url.QueryEscape(tenant) + "}:containers"
 }
@@ -94,7 +100,11 @@ func (r *redisRegistry) remove(ctx context.Context, tenant, id string) error {
 }
 
 func (r *redisRegistry) list(ctx context.Context, tenant string) (containers []Container, err error) {
-	defer func() { r.note(err) }()
+	defer func() {
+		if err != nil { // a Redis that is out of memory or read-only still answers reads
+			r.note(err)
+		}
+	}()
 	ctx, cancel := context.WithTimeout(ctx, redisTimeout)
 	defer cancel()
 	ids, err := r.client.ZRange(ctx, r.index(tenant), 0, -1).Result()
@@ -119,6 +129,14 @@ func (r *redisRegistry) list(ctx context.Context, tenant string) (containers []C
 		}
 	}
 	return containers, nil
+}
+
+func (r *redisRegistry) generation(ctx context.Context, tenant string) (string, error) {
+	ctx, cancel := context.WithTimeout(ctx, redisTimeout)
+	defer cancel()
+	generation, err := generationScript.Run(ctx, r.client, []string{r.index(tenant) + "-generation"}, newID()).Text()
+	r.note(err)
+	return generation, err
 }
 
 // note logs the start and the end of an outage.

@@ -30,6 +30,8 @@ type registry interface {
 	// remove fails with errNotRegistered if there is no such entry.
 	remove(ctx context.Context, tenant, id string) error
 	list(ctx context.Context, tenant string) ([]Container, error)
+	// generation returns a value that changes when the registry loses a tenant's entries.
+	generation(ctx context.Context, tenant string) (string, error)
 }
 
 type memoryRegistry struct {
@@ -81,6 +83,8 @@ func (m *memoryRegistry) list(_ context.Context, tenant string) ([]Container, er
 	}
 	return containers, nil
 }
+
+func (*memoryRegistry) generation(context.Context, string) (string, error) { return "", nil }
 
 func (m *memoryRegistry) live(tenant, id string) (Container, bool) {
 	c, found := m.tenants[tenant][id]

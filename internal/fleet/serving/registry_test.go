@@ -80,6 +80,13 @@ func testRegistry(t *testing.T, open func(*testing.T) registry) {
 		r.wantPut("lab", again, replace, false, nil)
 		r.wantOnly("lab", again)
 	})
+	run("the generation holds while nothing is lost", func(r registryCheck) {
+		before, err1 := r.generation(r.Context(), "lab")
+		r.wantPut("lab", entry("a", "", time.Hour), replace, true, nil)
+		if after, err2 := r.generation(r.Context(), "lab"); after != before || err1 != nil || err2 != nil {
+			r.Errorf("generation went from %q, %v to %q, %v", before, err1, after, err2)
+		}
+	})
 	run("tenants are apart", func(r registryCheck) {
 		mine, theirs := entry("b}:containers:c", "http://e", time.Hour), entry("c", "http://f", time.Hour)
 		r.wantPut("a", mine, replace, true, nil)

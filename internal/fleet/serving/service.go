@@ -45,7 +45,11 @@ func New(config Config, options Options) *Service {
 	return s
 }
 
-// Containers returns a tenant's live containers, in no order.
-func (s *Service) Containers(ctx context.Context, tenant string) ([]Container, error) {
-	return s.registry.list(ctx, tenant)
+// Containers returns a tenant's live containers, in no order, and a value that changes when Redis loses them.
+func (s *Service) Containers(ctx context.Context, tenant string) (containers []Container, generation string, err error) {
+	if containers, err = s.registry.list(ctx, tenant); err != nil {
+		return nil, "", err
+	}
+	generation, err = s.registry.generation(ctx, tenant)
+	return containers, generation, err
 }
