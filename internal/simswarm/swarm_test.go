@@ -232,13 +232,3 @@ func TestCheckDialsTheTarget(t *testing.T) {
 		t.Error("a node would dial beyond loopback")
 	}
 }
-
-func BenchmarkStartThousand(b *testing.B) {
-	for b.Loop() {
-		s := start(b)
-		if err := s.Load(Generate(1000, 3420, 1)); err != nil {
-			b.Fatal(err)
-		}
-		s.Close()
-	}
-}
