@@ -63,6 +63,7 @@ func (s *Search) Result(name string) Result {
 	if k == nil {
 		return result
 	}
+	result.Answered = k.answered
 	now := float64(time.Now().UnixMicro())/1e6 + s.ClockOffset()
 	result.Entries = make([]Entry, 0, len(k.entries))
 	for _, e := range k.entries {
@@ -72,7 +73,6 @@ func (s *Search) Result(name string) Result {
 	}
 	slices.SortFunc(result.Entries, func(a, b Entry) int { return cmp.Compare(a.Subkey, b.Subkey) })
 	for _, q := range k.questions {
-		result.Answered = result.Answered || q.state == answered
 		if q.held > 0 {
 			result.Holders = append(result.Holders, q.to.node.peer)
 		}

@@ -74,12 +74,12 @@ func (c *Client) use(ctx context.Context, id peer.ID, call func(context.Context,
 		err = call(callCtx, conn)
 		cancel()
 		if errors.Is(err, context.DeadlineExceeded) {
-			c.network.Retire(conn) // only a fresh dial can tell a hung process from a lost network
+			conn.Retire() // only a fresh dial can tell a hung process from a lost network
 		}
 		if !broke(err) {
 			return err
 		}
-		c.network.Retire(conn)
+		conn.Retire()
 		if retried || time.Since(started) > c.config.Timeout/2 {
 			return err
 		}

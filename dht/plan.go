@@ -2,6 +2,7 @@ package dht
 
 import (
 	"hash/maphash"
+	"slices"
 
 	"github.com/libp2p/go-libp2p/core/peer"
 
@@ -25,6 +26,7 @@ type key struct {
 	id        wire.ID
 	entries   map[string]*heldEntry
 	questions []*question
+	answered  bool // by any node
 	wide      bool
 	isOpen    bool
 	// memory is from the search before, if remembered. fingerprint is for the next.
@@ -129,14 +131,7 @@ func (s *Search) settle(k *key) bool {
 		return false
 	}
 	// Slow nodes are waited for only while nobody has answered.
-	waiting := false
-	for _, q := range k.questions {
-		if q.state == answered {
-			return true
-		}
-		waiting = waiting || q.state == pending
-	}
-	return !waiting
+	return k.answered || !slices.ContainsFunc(k.questions, func(q *question) bool { return q.state == pending })
 }
 
 // askNearest makes sure that the width nearest nodes that neither fail nor are slow have been asked.

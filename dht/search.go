@@ -29,6 +29,7 @@ type Search struct {
 	ctx     context.Context
 	cancel  context.CancelFunc
 	started time.Time
+	joined  time.Duration // from then to the first answer
 	calls   sync.WaitGroup
 	replies chan reply
 
@@ -83,7 +84,9 @@ func (s *Search) Get(names []string) {
 }
 
 // Widen asks all 20 nodes nearest to keys that were passed to Get, for when an entry that should be there is not.
-func (s *Search) Widen(names []string) {
+// It reports whether any Result has changed.
+func (s *Search) Widen(names []string) bool {
+	s.changed = false
 	for _, name := range names {
 		if k := s.keys[name]; k != nil && !k.wide {
 			k.wide = true
@@ -91,6 +94,7 @@ func (s *Search) Widen(names []string) {
 		}
 	}
 	s.run(false)
+	return s.changed
 }
 
 // Wait gives the slow nodes the rest of their time-out, and reports whether any Result has changed meanwhile.

@@ -18,6 +18,8 @@ var (
 
 // Summary is what a search has learned about the DHT itself.
 type Summary struct {
+	// Joined is the time from the start to the first answer.
+	Joined time.Duration
 	// Nodes has those that were called: the initial peers in their configured order, then the rest.
 	Nodes []Node
 	// Parts groups the initial peers that answered by the sets of nodes that they lead to. A whole swarm has one part.
@@ -41,7 +43,7 @@ type Node struct {
 
 // Summary describes the search so far.
 func (s *Search) Summary() Summary {
-	summary := Summary{Limits: slices.Clone(s.limits)}
+	summary := Summary{Joined: s.joined, Limits: slices.Clone(s.limits)}
 	phantoms := map[*visit]int{}
 	for _, v := range s.visits {
 		if v.introducer != nil && !v.vouched && !v.answered && v.err != nil {

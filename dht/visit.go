@@ -9,6 +9,7 @@ import (
 
 	"github.com/libp2p/go-libp2p/core/peer"
 
+	"github.com/swarmvitals/swarmvitals/internal/p2p"
 	"github.com/swarmvitals/swarmvitals/internal/wire"
 )
 
@@ -79,10 +80,9 @@ func (v *visit) nextCall() call {
 
 // clockIsDue is so for a reading that is old, that shows a skew, or that our own clock has been set since.
 func (n *node) clockIsDue() bool {
-	const maxSkew = 3 // seconds
 	age := time.Since(n.pinged)
 	step := time.Now().Round(0).Sub(n.pinged.Round(0)) - age
-	return age > clockLife || step.Abs() > time.Second || (n.clockOffset != nil && math.Abs(*n.clockOffset) > maxSkew)
+	return age > clockLife || step.Abs() > time.Second || (n.clockOffset != nil && math.Abs(*n.clockOffset) > p2p.MaxClockSkew)
 }
 
 // take applies the outcome of a call.
@@ -125,7 +125,7 @@ func (s *Search) drop(questions []*question) {
 func (s *Search) takeAnswer(r reply) {
 	v := r.to
 	if !v.answered {
-		s.clockOffset = nil
+		s.clockOffset, s.joined = nil, cmp.Or(s.joined, time.Since(s.started))
 	}
 	v.answered, v.slow = true, false
 	if r.answer.Node != nil {
@@ -139,7 +139,8 @@ func (s *Search) takeAnswer(r reply) {
 		if q.held, err = s.merge(v, q.key, r.answer.Values[i]); err != nil {
 			v.fault = err
 		}
-		q.state = answered
+		q.state, s.changed = answered, s.changed || !q.key.answered
+		q.key.answered = true
 		s.reopen(q.key)
 	}
 	for id, rawPeer := range r.answer.Neighbours {

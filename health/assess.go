@@ -8,16 +8,14 @@ import (
 	"strings"
 
 	"github.com/swarmvitals/swarmvitals/health/finding"
+	"github.com/swarmvitals/swarmvitals/internal/p2p"
 )
-
-// maxClockSkew is the difference in seconds over which hivemind refuses to join.
-const maxClockSkew = 3
 
 // Assess judges one crawl. It reads no clock or network, so a saved Observation replays exactly.
 func Assess(o *Observation) *Report {
 	r := &Report{AttemptedAt: o.Time, StaleReason: o.Failure, Bootstrap: o.Bootstrap}
 	reading := cmp.Or(o.Reading, &Reading{})
-	r.UpdatedAt, r.Cost = reading.Time, reading.Cost
+	r.UpdatedAt, r.Cost, r.ClockOffset = reading.Time, reading.Cost, reading.ClockOffset
 	r.Skipped = slices.Clone(reading.Skipped)
 
 	peers := newPeerSet(reading)
@@ -39,7 +37,7 @@ func Assess(o *Observation) *Report {
 	if o.Failure == "" { // a failed crawl hides what the one before thought of the DHT
 		r.Findings = append(r.Findings, reading.Findings...)
 	}
-	if math.Abs(reading.ClockOffset) > maxClockSkew {
+	if math.Abs(reading.ClockOffset) > p2p.MaxClockSkew {
 		r.Findings = append(r.Findings, finding.New(finding.MonitorClockSkew,
 			"The monitor's clock is %s the swarm's.", finding.DescribeSkew(-reading.ClockOffset)))
 	}
@@ -79,7 +77,7 @@ func nameModel(m *ModelReading) (repository, name string) {
 	address, err := url.Parse(m.Repository)
 	switch {
 	case err == nil && (m.Official || (address.Host != "" && (address.Scheme == "http" || address.Scheme == "https"))):
-		repository, name = m.Repository, strings.ToValidUTF8(address.Path, "\uFFFD")
+		repository, name = m.Repository, validText(address.Path)
 	case m.Official:
 		repository = m.Repository
 	}

@@ -128,10 +128,8 @@ func (m *Model) noteSingleServers() {
 	for _, s := range alone {
 		// By ID alone: an operator can choose not to show the names of short spans.
 		f := finding.New(finding.BlocksSingleServer, "Only server %s holds %s of %s.",
-			shortID(s.PeerID), DescribeBlocks(ranges[s.PeerID]), m.ShortName)
+			finding.ShortID(s.PeerID), DescribeBlocks(ranges[s.PeerID]), m.ShortName)
 		f.PeerID = s.PeerID
 		m.note(f)
 	}
 }
-
-func shortID(id string) string { return "…" + id[max(0, len(id)-6):] }

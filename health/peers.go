@@ -9,6 +9,7 @@ import (
 
 	"github.com/swarmvitals/swarmvitals/dht"
 	"github.com/swarmvitals/swarmvitals/health/finding"
+	"github.com/swarmvitals/swarmvitals/internal/p2p"
 )
 
 // relayWait is how long a new server behind NAT can take to get a relay.
@@ -100,7 +101,7 @@ func (set *peerSet) describe(p *Peer, seen *PeerReading) {
 		p.Findings = append(p.Findings, finding.New(finding.NotAnnouncing, "It answers DHT calls, and no longer announces any block."))
 	}
 	if seen.ClockOffset != nil {
-		if skew := *seen.ClockOffset - set.reading.ClockOffset; math.Abs(skew) > maxClockSkew {
+		if skew := *seen.ClockOffset - set.reading.ClockOffset; math.Abs(skew) > p2p.MaxClockSkew {
 			p.Findings = append(p.Findings, finding.New(finding.ClockSkew, "Its clock is %s the swarm's.", finding.DescribeSkew(skew)))
 		}
 	}

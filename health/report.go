@@ -24,6 +24,8 @@ type Report struct {
 	StaleReason string
 	// Cost is that of the last good crawl.
 	Cost Cost
+	// ClockOffset is the swarm's median clock less the monitor's, in seconds.
+	ClockOffset float64
 	// Bootstrap has each distinct initial peer, in configured order.
 	Bootstrap []Bootstrap
 	// Models has the configured models in order, then the indexed ones from the largest.

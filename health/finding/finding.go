@@ -64,3 +64,6 @@ func DescribeSkew(seconds float64) string {
 	}
 	return fmt.Sprintf("%.0f min %s", seconds/60, direction)
 }
+
+// ShortID names a peer in a sentence by the end of its ID, as the pages do.
+func ShortID(id string) string { return "…" + id[max(0, len(id)-6):] }

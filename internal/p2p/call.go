@@ -31,7 +31,7 @@ func (c *Conn) Call(ctx context.Context, protocol string, payload []byte) ([]byt
 	err := c.converse(ctx, protocol, func(s *stream) (err error) {
 		// The stream stays open both ways: a node takes a half-close for a cancellation.
 		if err = wire.WriteEnvelope(s, request); err == nil {
-			c.traffic.Sent.Add(int64(proto.Size(request)))
+			c.traffic.sent.Add(int64(proto.Size(request)))
 			reply, err = wire.ReadEnvelope(s)
 		}
 		return err
@@ -39,7 +39,7 @@ func (c *Conn) Call(ctx context.Context, protocol string, payload []byte) ([]byt
 	if err != nil {
 		return nil, err
 	}
-	c.traffic.Received.Add(int64(proto.Size(reply)))
+	c.traffic.received.Add(int64(proto.Size(reply)))
 	switch result := reply.GetResult(); {
 	case result == nil || !bytes.Equal(reply.GetCallId(), request.GetCallId()):
 		return nil, fmt.Errorf("%w: the reply is not a result of this call", wire.ErrMalformed)
@@ -49,6 +49,9 @@ func (c *Conn) Call(ctx context.Context, protocol string, payload []byte) ([]byt
 		return result.GetPayload(), nil
 	}
 }
+
+// MaxClockSkew is the difference between two clocks, in seconds, over which hivemind refuses to join.
+const MaxClockSkew = 3
 
 // Pong is the answer to a DHT ping.
 type Pong struct {

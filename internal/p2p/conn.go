@@ -33,16 +33,22 @@ type Conn struct {
 	Limit RelayLimit
 
 	link    transport.CapableConn
-	traffic *Traffic
+	traffic *counters
 	streams atomic.Int32 // open ones
 	idle    atomic.Int32 // Prunes since the last stream
-	agreed  sync.Map     // the protocol IDs that the peer has accepted
+	retired atomic.Bool
+	agreed  sync.Map // the protocol IDs that the peer has accepted
 }
 
 // Close ends the connection and the calls on it.
 func (c *Conn) Close() {
 	_ = c.link.Close() // the peer may have left first
 }
+
+// Retire makes the next Connect dial afresh. Calls under way go on, and then a Prune closes the connection.
+func (c *Conn) Retire() { c.retired.Store(true) }
+
+func (c *Conn) usable() bool { return c != nil && !c.retired.Load() && !c.link.IsClosed() }
 
 // refuseStreams tells the peer that we offer no protocol, until the connection closes.
 // That keeps the monitor out of its routing table.
@@ -126,7 +132,7 @@ func (c *Conn) converse(ctx context.Context, protocol string, talk func(*stream)
 	if err != nil {
 		return err
 	}
-	c.traffic.Calls.Add(1)
+	c.traffic.calls.Add(1)
 	if err := s.during(ctx, func() error { return talk(s) }); err != nil {
 		s.abandon()
 		c.agreed.Delete(protocol)
@@ -137,17 +143,11 @@ func (c *Conn) converse(ctx context.Context, protocol string, talk func(*stream)
 	return nil
 }
 
-// Offers reports whether the peer has accepted this protocol on this connection.
-func (c *Conn) Offers(protocol string) bool {
-	_, ok := c.agreed.Load(protocol)
-	return ok
-}
-
 // Exchange sends one length-prefixed message of a libp2p protocol and reads one back.
 func (c *Conn) Exchange(ctx context.Context, protocol string, request, reply proto.Message) error {
 	err := c.converse(ctx, protocol, func(s *stream) error { return exchange(s, request, reply) })
-	c.traffic.Sent.Add(int64(proto.Size(request)))
-	c.traffic.Received.Add(int64(proto.Size(reply)))
+	c.traffic.sent.Add(int64(proto.Size(request)))
+	c.traffic.received.Add(int64(proto.Size(reply)))
 	return err
 }
 
@@ -176,7 +176,7 @@ func (c *Conn) Identify(ctx context.Context) (Identity, error) {
 			} else if err != nil {
 				return err
 			}
-			c.traffic.Received.Add(int64(proto.Size(&part)))
+			c.traffic.received.Add(int64(proto.Size(&part)))
 			identity.Protocols = append(identity.Protocols, part.GetProtocols()...)
 			for _, raw := range part.GetListenAddrs() {
 				if addr, err := ma.NewMultiaddrBytes(raw); err == nil {

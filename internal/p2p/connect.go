@@ -58,7 +58,7 @@ func (n *Network) Connect(ctx context.Context, id peer.ID, addrs []Address) (*Co
 	case n.ctx.Err() != nil:
 		n.mu.Unlock()
 		return nil, errClosed
-	case conn != nil && !conn.link.IsClosed():
+	case conn.usable():
 		n.mu.Unlock()
 		return conn, nil
 	case dial == nil:
@@ -123,7 +123,9 @@ func (n *Network) race(id peer.ID, addrs []Address, dial *pendingDial) {
 	n.mu.Lock()
 	delete(n.dialing, id)
 	if dial.conn = best; best != nil {
-		n.pool[id] = best
+		if _, open := n.open[best]; open {
+			n.pool[id] = best
+		}
 	} else {
 		slices.SortStableFunc(failed, func(a, b Attempt) int { return a.Addr.Compare(b.Addr) })
 		dial.err = &DialError{failed}

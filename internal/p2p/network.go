@@ -34,9 +34,7 @@ const maxConns = 16384
 
 // Network is one libp2p identity with its open connections. It listens nowhere.
 type Network struct {
-	// Traffic counts the calls made over its connections.
-	Traffic Traffic
-
+	traffic     counters
 	dialTimeout time.Duration
 	policy      func() Policy
 	resources   network.ResourceManager
@@ -54,8 +52,15 @@ type Network struct {
 	open    map[*Conn]struct{} // pooled or not
 }
 
-// Traffic counts calls, and the bytes of their payloads.
-type Traffic struct{ Calls, Sent, Received atomic.Int64 }
+type counters struct{ calls, sent, received atomic.Int64 }
+
+// Traffic counts calls, and the bytes of their messages.
+type Traffic struct{ Calls, Sent, Received int64 }
+
+// Traffic returns the totals since the Network was made.
+func (n *Network) Traffic() Traffic {
+	return Traffic{n.traffic.calls.Load(), n.traffic.sent.Load(), n.traffic.received.Load()}
+}
 
 // NewNetwork makes a fresh identity. A dial gives up after dialTimeout, and obeys the policy of that moment.
 func NewNetwork(dialTimeout time.Duration, policy func() Policy) (*Network, error) {
@@ -133,8 +138,16 @@ func (n *Network) Close() {
 	}
 }
 
-// Conn returns the pooled connection to a peer, or nil.
+// Conn returns the connection that Connect would use for a peer, or nil if it would dial.
 func (n *Network) Conn(id peer.ID) *Conn {
+	if conn := n.LastConn(id); conn.usable() {
+		return conn
+	}
+	return nil
+}
+
+// LastConn returns the latest connection that Connect made to a peer, even a retired one, or nil if that has closed.
+func (n *Network) LastConn(id peer.ID) *Conn {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	if conn := n.pool[id]; conn != nil && !conn.link.IsClosed() {
@@ -152,27 +165,18 @@ func (n *Network) Conns(limit int, keep func(*Conn) bool) []*Conn {
 		if len(conns) == limit {
 			break
 		}
-		if keep(conn) {
+		if conn.usable() && keep(conn) {
 			conns = append(conns, conn)
 		}
 	}
 	return conns
 }
 
-// Retire makes the next Connect dial afresh. Calls under way on conn go on until a Prune closes it.
-func (n *Network) Retire(conn *Conn) {
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	if n.pool[conn.Peer] == conn {
-		delete(n.pool, conn.Peer)
-	}
-}
-
 // Prune closes the connections without a call under way that are retired, or were not used since the last 16 Prunes.
 func (n *Network) Prune() {
 	const idlePrunes = 16
 	n.closeWhere(func(conn *Conn) bool {
-		return conn.streams.Load() == 0 && (n.pool[conn.Peer] != conn || conn.idle.Add(1) > idlePrunes)
+		return conn.streams.Load() == 0 && (conn.retired.Load() || conn.idle.Add(1) > idlePrunes)
 	})
 }
 
@@ -182,9 +186,7 @@ func (n *Network) closeWhere(is func(*Conn) bool) {
 	n.mu.Lock()
 	for conn := range n.open {
 		if is(conn) {
-			if n.pool[conn.Peer] == conn {
-				delete(n.pool, conn.Peer)
-			}
+			conn.Retire()
 			closing.Go(conn.Close) // each can wait a moment for its goodbye to be sent
 		}
 	}
@@ -207,9 +209,11 @@ func (n *Network) adopt(conn *Conn) error {
 	n.workers.Go(func() {
 		conn.refuseStreams()
 		conn.Close()
-		n.Retire(conn)
 		n.mu.Lock()
 		defer n.mu.Unlock()
+		if n.pool[conn.Peer] == conn {
+			delete(n.pool, conn.Peer)
+		}
 		delete(n.open, conn)
 	})
 	return nil

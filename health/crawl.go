@@ -1,0 +1,171 @@
+package health
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/swarmvitals/swarmvitals/dht"
+	"github.com/swarmvitals/swarmvitals/health/announce"
+	"github.com/swarmvitals/swarmvitals/health/finding"
+)
+
+// DefaultForgetAfter is the ForgetAfter of a Config that sets none.
+const DefaultForgetAfter = 24 * time.Hour
+
+// Config says what to look for. The zero value reads every model in the indexes of Petals and its known forks.
+type Config struct {
+	// Models are official, and listed even if nobody indexes or serves them.
+	Models []ModelSpec
+	// OnlyConfigured ignores the indexes.
+	OnlyConfigured bool
+	// IndexKeys are read besides announce.IndexKeys.
+	IndexKeys []string
+	// ForgetAfter is how long a model stays listed once it has left the index, which only live servers refresh.
+	ForgetAfter time.Duration
+	// SkipProbes reads the records only, and takes each server's word for its state.
+	SkipProbes bool
+	// Progress, if set, is told what a crawl turns to next, in a few words.
+	Progress func(doing string)
+}
+
+// Crawler reads a swarm into Observations.
+type Crawler struct {
+	client *dht.Client
+	config Config
+}
+
+// NewCrawler checks the configuration. The caller keeps the client, and closes it.
+func NewCrawler(client *dht.Client, config Config) (*Crawler, error) {
+	if err := validateModels(config.Models); err != nil {
+		return nil, err
+	}
+	config.IndexKeys = append(announce.IndexKeys(), config.IndexKeys...)
+	config.ForgetAfter = cmp.Or(config.ForgetAfter, DefaultForgetAfter)
+	if config.Progress == nil {
+		config.Progress = func(string) {}
+	}
+	return &Crawler{client, config}, nil
+}
+
+// crawl is one Crawl under way.
+type crawl struct {
+	*Crawler
+	search *dht.Search
+	// previous is the last good reading, or an empty one.
+	previous, reading *Reading
+	// servers has the spans in reading.Models by peer ID.
+	servers map[string][]Server
+	probes  *probes
+	cost    Cost
+}
+
+// Crawl reads the swarm once. previous is the Observation of the crawl before, or nil.
+// If the swarm cannot be read, or ctx ends first, the result has a Failure and previous's Reading.
+func (c *Crawler) Crawl(ctx context.Context, previous *Observation) *Observation {
+	started, before := time.Now(), c.client.Peers().Network().Traffic()
+	last := cmp.Or(previous, &Observation{}).Reading
+	cr := &crawl{Crawler: c, search: c.client.NewSearch(ctx), previous: cmp.Or(last, &Reading{}), probes: newProbes(ctx, c.client)}
+	defer cr.search.Close()
+
+	// Slow nodes are waited for while the probes run. What they add can lead to more keys and servers.
+	const maxPasses = 4
+	for pass := 1; ; pass++ {
+		cr.read()
+		waiting := time.Now()
+		more := pass < maxPasses && cr.search.Wait()
+		if !more {
+			cr.probes.wait()
+		}
+		if cr.cost.Probes += time.Since(waiting); !more {
+			break
+		}
+	}
+
+	summary := cr.search.Summary()
+	o := &Observation{Time: now(), Bootstrap: cr.bootstrapStates(summary), Reading: last}
+	switch {
+	case ctx.Err() != nil:
+		o.Failure = "The crawl was interrupted."
+	case !slices.ContainsFunc(summary.Nodes, func(n dht.Node) bool { return n.Answered }):
+		o.Failure = "No node of the swarm answered."
+	default:
+		o.Reading = cr.finish(o.Time, summary)
+		cost, after := &o.Reading.Cost, c.client.Peers().Network().Traffic()
+		cost.Duration, cost.Join = time.Since(started), min(summary.Joined, cost.Index)
+		cost.Index -= cost.Join
+		cost.Calls, cost.BytesSent, cost.BytesReceived = after.Calls-before.Calls, after.Sent-before.Sent, after.Received-before.Received
+	}
+	return o
+}
+
+// now is in the form that a time has after a trip through JSON.
+func now() time.Time { return time.Now().UTC().Round(0) }
+
+// read builds the reading from what the search has or can now get, and starts the probes that it calls for.
+func (cr *crawl) read() {
+	cr.reading = &Reading{Time: now()}
+	cr.config.Progress("reading the model index")
+	started := time.Now()
+	byPriority := cr.chooseModels()
+	cr.cost.Index += time.Since(started)
+
+	started = time.Now()
+	cr.readBlocks(byPriority)
+	cr.cost.Blocks += time.Since(started)
+
+	for id, spans := range cr.servers {
+		peerID, _ := parsePeerID(id) // spans have valid ones
+		for _, s := range spans {
+			if s.Info.SignedAddrs != nil {
+				_ = cr.client.Peers().AddSignedAddrs(peerID, s.Info.SignedAddrs) // a bad one is only no source of addresses
+			}
+		}
+		if !cr.config.SkipProbes && slices.ContainsFunc(spans, func(s Server) bool { return s.State == Online }) {
+			cr.probes.start(peerID)
+		}
+	}
+	cr.config.Progress(fmt.Sprintf("checking %d servers", len(cr.probes.results)))
+}
+
+func (cr *crawl) finish(at time.Time, summary dht.Summary) *Reading {
+	r := cr.reading
+	r.Time, r.ClockOffset = at, cr.search.ClockOffset()
+	r.Peers = cr.peerReadings(summary)
+	r.Findings = append(r.Findings, cr.dhtFindings(summary)...)
+	r.Cost = cr.cost
+	if !cr.config.OnlyConfigured {
+		r.Cost.Keys = len(cr.config.IndexKeys)
+	}
+	for _, m := range r.Models {
+		r.Cost.Keys += m.NumBlocks
+		for _, record := range m.Records {
+			if record.Seen.IsZero() {
+				r.Cost.Entries += record.Len()
+			}
+		}
+	}
+	for _, n := range summary.Nodes {
+		if n.Answered {
+			r.Cost.Nodes++
+		}
+	}
+	return r
+}
+
+// limit notes, once, that a limit has cut the crawl short.
+func (cr *crawl) limit(summary string, args ...any) {
+	f := finding.New(finding.LimitReached, summary, args...)
+	if !slices.Contains(cr.reading.Findings, f) {
+		cr.reading.Findings = append(cr.reading.Findings, f)
+	}
+}
+
+// skip notes a bad record. It keeps one more than a Report lists, by which Assess knows of the rest.
+func (cr *crawl) skip(key, subkey, reason string) {
+	if len(cr.reading.Skipped) <= maxSkipped {
+		cr.reading.Skipped = append(cr.reading.Skipped, Skipped{key, validText(subkey), reason})
+	}
+}

@@ -1,0 +1,177 @@
+package health
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/swarmvitals/swarmvitals/dht"
+	"github.com/swarmvitals/swarmvitals/health/announce"
+)
+
+const (
+	// keysAtOnce is how many keys are looked up together, so that the important models are read before time runs out.
+	keysAtOnce = 4096
+	// carryFor is how long an unexpired entry counts once the nodes that answer no longer hold it.
+	// Petals' own records expire sooner, and a client cannot use a record that the DHT has lost.
+	carryFor = 10 * time.Minute
+	// maxRecordBytes bounds the records of one Observation.
+	maxRecordBytes = 32 << 20
+	// sameWrite is by how many seconds the expiries of one announcement can differ from block to block.
+	sameWrite = 5
+)
+
+// swarmTime is the time by the swarm's clocks, in Unix seconds.
+func (cr *crawl) swarmTime() float64 {
+	return float64(cr.reading.Time.UnixMicro())/1e6 + cr.search.ClockOffset()
+}
+
+func (m *ModelSpec) keys() []string {
+	keys := make([]string, m.NumBlocks)
+	for block := range keys {
+		keys[block] = announce.BlockKey(m.Prefix, block)
+	}
+	return keys
+}
+
+// readBlocks fills in the models' records, and cr.servers.
+func (cr *crawl) readBlocks(models []*ModelReading) {
+	var keys []string
+	for _, m := range models {
+		keys = append(keys, m.keys()...)
+	}
+	cr.config.Progress(fmt.Sprintf("reading %d blocks of %d models", len(keys), len(models)))
+	for chunk := range slices.Chunk(keys, keysAtOnce) {
+		cr.search.Get(chunk)
+	}
+	skipped := len(cr.reading.Skipped)
+	if doubtful := cr.gather(models); len(doubtful) > 0 && cr.search.Widen(doubtful) {
+		cr.reading.Skipped = cr.reading.Skipped[:skipped]
+		cr.gather(models)
+	}
+}
+
+// gather turns the search's results into records. It returns the keys that lack an entry which should be there:
+// one that the last crawl saw, or that its server's other entries vouch for.
+func (cr *crawl) gather(models []*ModelReading) (doubtful []string) {
+	cr.servers = map[string][]Server{}
+	budget := recordBudget{subkeys: map[string]bool{}}
+	for _, m := range models {
+		cr.gatherModel(m, &budget)
+		spans, _ := m.spans()
+		fresh := map[string][]Range{}
+		for _, record := range m.Records {
+			if record.Seen.IsZero() {
+				fresh[record.Subkey], m.LastSeen = append(fresh[record.Subkey], record.Range), cr.reading.Time
+			}
+		}
+		lacking := make([]bool, m.NumBlocks)
+		for _, s := range spans {
+			cr.servers[s.PeerID] = append(cr.servers[s.PeerID], s)
+			next := s.Start
+			for _, held := range append(fresh[s.PeerID], Range{s.End, s.End}) {
+				for ; next < min(held.Start, s.End); next++ {
+					lacking[next] = true
+				}
+				next = max(next, held.End)
+			}
+		}
+		for block, lacks := range lacking {
+			if lacks {
+				doubtful = append(doubtful, announce.BlockKey(m.Prefix, block))
+			}
+		}
+	}
+	if budget.exceeded {
+		cr.limit("Some records were left out: a crawl keeps at most %d peers and %d MiB of records.", maxPeers, maxRecordBytes>>20)
+	}
+	return doubtful
+}
+
+// gatherModel merges what was found under a model's keys with the last crawl's unexpired records.
+func (cr *crawl) gatherModel(m *ModelReading, budget *recordBudget) {
+	earlier := cr.earlierRecords(m)
+	var (
+		records    []Record
+		lastRun    = map[string]int{} // by subkey, an index into records
+		unanswered = make([]bool, m.NumBlocks)
+		bad        = map[string]bool{}
+	)
+	for block, key := range m.keys() {
+		result := cr.search.Result(key)
+		unanswered[block] = !result.Answered
+		here := make(map[string]Record, len(result.Entries))
+		for _, entry := range result.Entries {
+			if err := checkEntry(entry); err == nil {
+				subkey := validText(entry.Subkey)
+				here[subkey] = Record{Subkey: subkey, Value: entry.Value, Expiry: entry.Expiry}
+			} else if !bad[entry.Subkey] {
+				bad[entry.Subkey] = true
+				cr.skip(key, entry.Subkey, err.Error())
+			}
+		}
+		for _, old := range earlier[block] {
+			found, ok := here[old.Subkey]
+			if (!ok || dht.Supersedes(old.Expiry, found.Expiry, cr.reading.Time)) && (!result.Answered || cr.reading.Time.Sub(old.Seen) < carryFor) {
+				here[old.Subkey] = *old
+			}
+		}
+		for _, subkey := range slices.Sorted(maps.Keys(here)) {
+			record := here[subkey]
+			if i, ok := lastRun[subkey]; ok && records[i].continuesWith(record, block) {
+				records[i].End, records[i].Expiry = block+1, min(records[i].Expiry, record.Expiry)
+			} else if budget.admits(record) {
+				record.Range = Range{block, block + 1}
+				lastRun[subkey], records = len(records), append(records, record)
+			}
+		}
+	}
+	slices.SortFunc(records, compareRecords)
+	m.Records, m.Unanswered = records, rangesWhere(m.NumBlocks, func(block int) bool { return unanswered[block] })
+}
+
+func (r *Record) continuesWith(next Record, block int) bool {
+	return r.End == block && math.Abs(r.Expiry-next.Expiry) <= sameWrite && r.Seen.Equal(next.Seen) && bytes.Equal(r.Value, next.Value)
+}
+
+// earlierRecords returns the last good crawl's records that are still evidence, by block.
+// Entries are never deleted, only replaced or expired.
+func (cr *crawl) earlierRecords(m *ModelReading) [][]*Record {
+	byBlock := make([][]*Record, m.NumBlocks)
+	i := slices.IndexFunc(cr.previous.Models, func(old ModelReading) bool { return old.Prefix == m.Prefix })
+	if i < 0 {
+		return byBlock
+	}
+	for _, record := range cr.previous.Models[i].Records {
+		if left := record.Expiry - cr.swarmTime(); left <= 0 || left > dht.MaxLifetime.Seconds() {
+			continue
+		}
+		record.Seen = cmp.Or(record.Seen, cr.previous.Time)
+		for block := record.Start; block < min(record.End, m.NumBlocks); block++ {
+			byBlock[block] = append(byBlock[block], &record)
+		}
+	}
+	return byBlock
+}
+
+// recordBudget holds the records of one crawl to the limits.
+type recordBudget struct {
+	subkeys  map[string]bool
+	bytes    int
+	exceeded bool
+}
+
+func (b *recordBudget) admits(r Record) bool {
+	const overhead = 128
+	size := len(r.Value) + overhead
+	if (!b.subkeys[r.Subkey] && len(b.subkeys) == maxPeers) || b.bytes+size > maxRecordBytes {
+		b.exceeded = true
+		return false
+	}
+	b.subkeys[r.Subkey], b.bytes = true, b.bytes+size
+	return true
+}

@@ -1,0 +1,145 @@
+package health
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/swarmvitals/swarmvitals/dht"
+	"github.com/swarmvitals/swarmvitals/health/announce"
+)
+
+// maxRepository is the length in bytes of the longest indexed repository that is kept.
+const maxRepository = 2048
+
+var (
+	errOversized    = errors.New("the value is over the limit of 64 KiB")
+	errNoDictionary = errors.New("the key holds a plain value, or an entry without a subkey")
+)
+
+// candidate is a model that the index offers, or that an earlier crawl listed.
+type candidate struct {
+	ModelReading
+	// Anyone can flood the index. Under a limit, models that had servers come first, then those on several nodes.
+	served, replicated bool
+}
+
+func (c *candidate) rank() int {
+	switch {
+	case c.served:
+		return 0
+	case c.replicated:
+		return 1
+	default:
+		return 2
+	}
+}
+
+// chooseModels fills the reading with the models to look for, and returns them from the most important.
+func (cr *crawl) chooseModels() []*ModelReading {
+	var models []ModelReading
+	keys := 0
+	for _, spec := range cr.config.Models {
+		models, keys = append(models, ModelReading{ModelSpec: spec, Official: true}), keys+spec.NumBlocks
+	}
+	candidates := cr.candidates()
+	for _, c := range candidates {
+		if len(models) == maxModels || keys+c.NumBlocks > maxKeys {
+			continue
+		}
+		models, keys = append(models, c.ModelReading), keys+c.NumBlocks
+	}
+	if left := len(cr.config.Models) + len(candidates) - len(models); left > 0 {
+		cr.limit("%d indexed models were left out: a crawl reads at most %d models and %d blocks.", left, maxModels, maxKeys)
+	}
+	priority := make(map[string]int, len(models))
+	for i, m := range models {
+		priority[m.Prefix] = i
+	}
+	slices.SortFunc(models[len(cr.config.Models):], func(a, b ModelReading) int {
+		return cmp.Or(b.NumBlocks-a.NumBlocks, cmp.Compare(a.Prefix, b.Prefix))
+	})
+	cr.reading.Models = models
+	byPriority := make([]*ModelReading, len(models))
+	for i := range models {
+		byPriority[priority[models[i].Prefix]] = &models[i]
+	}
+	return byPriority
+}
+
+// candidates returns the models that are not configured, from the most deserving.
+func (cr *crawl) candidates() []*candidate {
+	if cr.config.OnlyConfigured {
+		return nil
+	}
+	byPrefix := cr.readIndexes()
+	for _, m := range cr.previous.Models {
+		c := byPrefix[m.Prefix]
+		announced := slices.ContainsFunc(m.Records, func(r Record) bool { return r.Expiry > cr.swarmTime() })
+		if c == nil && !m.Official && (announced || cr.reading.Time.Sub(m.LastSeen) < cr.config.ForgetAfter) {
+			c = &candidate{ModelReading: ModelReading{ModelSpec: m.ModelSpec, LastSeen: m.LastSeen}}
+			byPrefix[m.Prefix] = c
+		}
+		if c != nil {
+			c.served = len(m.Records) > 0
+		}
+	}
+	for _, spec := range cr.config.Models {
+		delete(byPrefix, spec.Prefix)
+	}
+	candidates := make([]*candidate, 0, len(byPrefix))
+	for _, c := range byPrefix {
+		candidates = append(candidates, c)
+	}
+	slices.SortFunc(candidates, func(a, b *candidate) int {
+		return cmp.Or(a.rank()-b.rank(), a.NumBlocks-b.NumBlocks, cmp.Compare(a.Prefix, b.Prefix))
+	})
+	return candidates
+}
+
+func (cr *crawl) readIndexes() map[string]*candidate {
+	cr.search.Get(cr.config.IndexKeys)
+	byPrefix := map[string]*candidate{}
+	var tooLong []string
+	for _, key := range cr.config.IndexKeys {
+		for _, entry := range cr.search.Result(key).Entries {
+			indexed, err := parseIndexEntry(entry)
+			switch {
+			case err != nil:
+				cr.skip(key, entry.Subkey, err.Error())
+			case indexed.NumBlocks > maxBlocks:
+				tooLong = append(tooLong, entry.Subkey)
+			case byPrefix[entry.Subkey] == nil:
+				spec := ModelSpec{Prefix: entry.Subkey, NumBlocks: int(indexed.NumBlocks)}
+				if len(indexed.Repository) <= maxRepository {
+					spec.Repository = indexed.Repository
+				}
+				byPrefix[entry.Subkey] = &candidate{ModelReading: ModelReading{ModelSpec: spec, LastSeen: cr.reading.Time}, replicated: entry.Replicas > 1}
+			}
+		}
+	}
+	if len(tooLong) > 0 {
+		cr.limit("Indexed models of over %d blocks were left out: %d, such as %.60q.", maxBlocks, len(tooLong), tooLong[0])
+	}
+	return byPrefix
+}
+
+func parseIndexEntry(entry dht.Entry) (announce.Model, error) {
+	if err := cmp.Or(checkEntry(entry), announce.CheckPrefix(entry.Subkey)); err != nil {
+		return announce.Model{}, err
+	}
+	return announce.ParseModel(entry.Value)
+}
+
+func checkEntry(entry dht.Entry) error {
+	switch {
+	case entry.Subkey == "":
+		return errNoDictionary
+	case entry.Value == nil:
+		return errOversized
+	}
+	return nil
+}
+
+func validText(s string) string { return strings.ToValidUTF8(s, "\uFFFD") }

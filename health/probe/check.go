@@ -1,0 +1,69 @@
+package probe
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/libp2p/go-libp2p/core/peer"
+
+	"github.com/swarmvitals/swarmvitals/dht"
+	"github.com/swarmvitals/swarmvitals/health/finding"
+	"github.com/swarmvitals/swarmvitals/internal/p2p"
+	"github.com/swarmvitals/swarmvitals/internal/wire"
+)
+
+// Result is the outcome of the check that every crawl makes of a server.
+type Result struct {
+	// Checked is false if the monitor's own trouble prevented the check.
+	Checked   bool
+	Reachable bool
+	// Relayed means through a relay, and Capped through one that allows too little for inference.
+	Relayed, Capped bool
+	// RoundTrip is the time of the rpc_info call.
+	RoundTrip time.Duration
+	// Findings begin with the cause if the server is not Reachable.
+	Findings []finding.Finding
+}
+
+// Check calls a server's rpc_info over the client's connection, dialling if there is none.
+// A quick failure is tried once more on a fresh dial. A server that lacks the call is reachable.
+func Check(ctx context.Context, client *dht.Client, id peer.ID) Result {
+	peers, started := client.Peers(), time.Now()
+	result, conn := check(ctx, peers, id)
+	if result.Checked && !result.Reachable && time.Since(started) < peers.Timeout()/4 {
+		if conn != nil {
+			conn.Retire()
+		}
+		result, _ = check(ctx, peers, id)
+	}
+	return result
+}
+
+func check(ctx context.Context, peers p2p.Peers, id peer.ID) (Result, *p2p.Conn) {
+	var (
+		result Result
+		used   *p2p.Conn
+	)
+	err := peers.Use(ctx, id, func(ctx context.Context, conn *p2p.Conn) error {
+		sent := time.Now()
+		_, err := conn.Call(ctx, wire.ProtocolInfo, wire.InfoPayload(""))
+		used, result.RoundTrip = conn, time.Since(sent)
+		return err
+	})
+	if dialErr, ok := errors.AsType[*p2p.DialError](err); ok {
+		result.Findings = explainDial(dialErr.Attempts)
+	} else if err != nil {
+		result.Findings = append(result.Findings, explainCall("rpc_info", err))
+	}
+	result.Checked = err == nil || result.Findings[0].Code != finding.NotChecked
+	result.Reachable = err == nil || result.Findings[0].Code == finding.RPCMissing
+	if !result.Reachable {
+		result.RoundTrip = 0
+		return result, used
+	}
+	if result.Relayed, result.Capped = p2p.IsRelayed(used.Addr), used.Capped(); result.Capped {
+		result.Findings = append(result.Findings, explainCap(used))
+	}
+	return result, used
+}
