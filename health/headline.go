@@ -2,63 +2,71 @@ package health
 
 import (
 	"fmt"
-	"strings"
+	"slices"
 )
 
-// Headline sums up the watched models: the worst verdict among them, and one sentence such as
-// "2 of 3 models are usable; X lacks blocks 40–47." With no model the verdict is Unknown. It ignores staleness.
+// Headline judges the watched models together: the worst of their verdicts, and one sentence without a full stop,
+// such as "2 of 3 models are usable; X lacks blocks 40–47". It quotes untrusted names, and ignores the data's age.
 func (r *Report) Headline() (Verdict, string) {
-	const named = 2 // models whose trouble the sentence tells
-	var (
-		watched, usable int
-		only            *Model
-		troubles        []string
-	)
-	verdict := Healthy
-	for _, worse := range []Verdict{Broken, Unknown, Degraded} {
-		for i := range r.Models {
-			if m := &r.Models[i]; m.Watched && m.Verdict == worse {
-				if troubles = append(troubles, m.trouble()); len(troubles) == 1 {
-					verdict = worse
-				}
-			}
-		}
-	}
+	worstFirst := []Verdict{Broken, Unknown, Degraded, Healthy}
+	var watched []*Model
+	counts := map[Verdict]int{}
 	for i := range r.Models {
 		if m := &r.Models[i]; m.Watched {
-			if watched, only = watched+1, m; m.Whole() {
-				usable++
-			}
+			watched = append(watched, m)
+			counts[m.Verdict]++
 		}
 	}
-	if len(troubles) > named {
-		troubles = append(troubles[:named], fmt.Sprintf("and %d more", len(troubles)-named))
-	}
 	switch {
-	case watched == 0:
-		return Unknown, "The swarm lists no model."
-	case watched == 1 && verdict == Healthy:
-		return verdict, only.ShortName + " is usable."
-	case watched == 1:
-		return verdict, troubles[0] + "."
-	case verdict == Healthy:
-		return verdict, fmt.Sprintf("All %d models are usable.", watched)
-	case usable == 1:
-		return verdict, fmt.Sprintf("1 of %d models is usable; %s.", watched, strings.Join(troubles, "; "))
-	default:
-		return verdict, fmt.Sprintf("%d of %d models are usable; %s.", usable, watched, strings.Join(troubles, "; "))
+	case !r.HasData():
+		return Unknown, "No crawl has read the swarm yet"
+	case len(watched) == 0:
+		return Unknown, "No model is being served"
 	}
+	worst := slices.MinFunc(watched, func(a, b *Model) int {
+		return slices.Index(worstFirst, a.Verdict) - slices.Index(worstFirst, b.Verdict)
+	})
+	if len(watched) == 1 {
+		return worst.Verdict, worst.condition()
+	}
+	noun := "models"
+	if len(watched) < len(r.Models) {
+		noun = "official models"
+	}
+	var sentence string
+	switch usable := counts[Healthy] + counts[Degraded]; {
+	case usable == 2 && len(watched) == 2:
+		sentence = fmt.Sprintf("Both %s are usable", noun)
+	case usable == len(watched):
+		sentence = fmt.Sprintf("All %d %s are usable", usable, noun)
+	case usable == 0:
+		sentence = fmt.Sprintf("None of the %d %s is usable", len(watched), noun)
+	case usable == 1:
+		sentence = fmt.Sprintf("1 of %d %s is usable", len(watched), noun)
+	default:
+		sentence = fmt.Sprintf("%d of %d %s are usable", usable, len(watched), noun)
+	}
+	if counts[Unknown] > 0 { // a model that could not be read may well work
+		sentence = sentence[:len(sentence)-len("usable")] + "known to be usable"
+	}
+	if worst.Verdict != Healthy {
+		sentence += "; " + worst.condition()
+	}
+	return worst.Verdict, sentence
 }
 
-func (m *Model) trouble() string {
+// condition says in a clause what the model's verdict rests on.
+func (m *Model) condition() string {
+	name := fmt.Sprintf("%.64s", m.ShortName)
 	switch {
+	case m.Verdict == Healthy:
+		return name + " is usable"
 	case m.Verdict == Degraded:
-		return m.ShortName + " depends on capped relays"
+		return name + " is whole only thanks to capped relays"
 	case m.Verdict == Unknown:
-		return m.ShortName + " could not be read in full"
+		return "no node answered for " + DescribeBlocks(m.Missing) + " of " + name
 	case m.Count(Online) == 0:
-		return m.ShortName + " has no online server"
-	default:
-		return m.ShortName + " lacks " + DescribeBlocks(m.Missing)
+		return name + " has no online server"
 	}
+	return name + " lacks " + DescribeBlocks(m.Missing)
 }
