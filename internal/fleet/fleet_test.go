@@ -128,6 +128,7 @@ func TestContainersOfPublicTenantsAreShownAndMakeEvents(t *testing.T) {
 		}
 
 		f.must("open", "container_status_report", "a", atE+`"requests_num":1,"uptime_sec":900,`)
+		time.Sleep(2 * changePause)
 		f.must("open", "container_status_report", "b", atE+`"requests_num":2,`)
 		f.must("closed", "container_status_report", "secret", atE+`"requests_num":100,`)
 		time.Sleep(2 * changePause)
@@ -148,8 +149,8 @@ func TestContainersOfPublicTenantsAreShownAndMakeEvents(t *testing.T) {
 		time.Sleep(time.Minute)
 		if diff := cmp.Diff([]string{
 			"container_joined: Container a joined endpoint e.",
-			"container_joined: Container b joined endpoint e.",
 			"endpoint_up: Endpoint e is up.",
+			"container_joined: Container b joined endpoint e.",
 			"container_left: Container b left endpoint e.",
 			"container_left: Container a left endpoint e.",
 			"endpoint_down: Endpoint e is down: it has no container left.",

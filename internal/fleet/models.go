@@ -42,7 +42,8 @@ func parseModelList(body []byte) (Kind, []Model, error) {
 		Meta    struct {
 			Parameters int64 `json:"n_params"`
 		} `json:"meta"`
-		// Status is from llama.cpp's router.
+		// Aliases is from llama.cpp, and Status from its router.
+		Aliases [8]string `json:"aliases"`
 		Status struct {
 			Value  string `json:"value"`
 			Failed bool   `json:"failed"`
@@ -68,7 +69,8 @@ func parseModelList(body []byte) (Kind, []Model, error) {
 			kind = TGI
 		}
 		if !e.Status.Failed && e.Status.Value != "loading" && e.Status.Value != "downloading" {
-			models = append(models, Model{ID: e.ID, Size: Size(max(e.Meta.Parameters, 0))})
+			aliases := slices.DeleteFunc(e.Aliases[:], func(alias string) bool { return !usableID(alias) || alias == e.ID })
+			models = append(models, Model{ID: e.ID, Aliases: aliases, Size: Size(max(e.Meta.Parameters, 0))})
 		}
 	}
 	return kind, models, nil

@@ -19,7 +19,7 @@ const (
 	vllmModels   = `200 {"object":"list","data":[{"id":"chat","object":"model","created":1800000000,"owned_by":"vllm","root":"acme/chat-8b","parent":null,"max_model_len":8192},{"id":"sql","owned_by":"vllm","parent":"chat"}]}`
 	llamaModels  = `200 {"object":"list","data":[{"id":"/models/chat.gguf","object":"model","owned_by":"llamacpp","meta":{"n_params":7000000000,"size":4100000000,"n_ctx_train":32768}}]}`
 	llamaLoading = `503 {"error":{"code":503,"message":"Loading model","type":"unavailable_error"}}`
-	llamaRouter  = `200 {"object":"list","data":[{"id":"a","owned_by":"llamacpp","meta":null,"status":{"value":"loaded"}},{"id":"b","status":{"value":"loading"}},
+	llamaRouter  = `200 {"object":"list","data":[{"id":"a","aliases":["a","z"],"owned_by":"llamacpp","meta":null,"status":{"value":"loaded"}},{"id":"b","status":{"value":"loading"}},
 		{"id":"c","status":{"value":"unloaded"}},{"id":"d","status":{"value":"sleeping"}},{"id":"e","status":{"value":"downloading"}},
 		{"id":"f","status":{"value":"unloaded","failed":true,"exit_code":1}}]}`
 	ollamaTags   = `200 {"models":[{"name":"chat:latest","model":"chat:latest","size":4100000000,"digest":"ab12","details":{"family":"llama","parameter_size":"7.2B","quantization_level":"Q4_K_M"}},{"name":"tiny:1","details":{"parameter_size":""}}]}`
@@ -51,7 +51,7 @@ func TestPollRecognisesEachKind(t *testing.T) {
 		"vLLM, wrong key":    {healthy("401 {}"), "offline credentials refused (/v1/models answered 401 Unauthorized); check api_key"},
 		"llama.cpp":          {healthy(llamaModels), "online llama.cpp /models/chat.gguf[]7B"},
 		"llama.cpp, loading": {replies{"*": llamaLoading}, "loading loading its model"},
-		"llama.cpp's router": {healthy(llamaRouter), "online llama.cpp a[] c[] d[]"},
+		"llama.cpp's router": {healthy(llamaRouter), "online llama.cpp a[z] c[] d[]"},
 		"Ollama":             {replies{"/api/tags": ollamaTags}, "online ollama chat:latest[chat]7.2B tiny:1[]"},
 		"Ollama, empty":      {replies{"/api/tags": `200 {"models":[]}`, "/v1/models": `200 {"object":"list","data":null}`}, "online ollama"},
 		"Ollama, failing":    {replies{"/api/tags": "500 ", "/v1/models": tgiModels}, "offline /api/tags answered 500 Internal Server Error"},
