@@ -104,7 +104,7 @@ func (p *process) serveCall(stream network.Stream, answer handler) {
 		<-ctx.Done() // a real node drops it without a word
 	}
 	if ctx.Err() == nil {
-		_ = wire.WriteEnvelope(stream, envelope) // the caller may have gone
+		_ = wire.WriteEnvelope(p.replyWriter(ctx, stream), envelope) // the caller may have gone
 	}
 }
 

@@ -60,6 +60,12 @@ func (p *process) closerPeers(key []byte, asker peer.ID) []peer.AddrInfo {
 	if len(addrs) > 0 {
 		peers = append(peers, peer.AddrInfo{ID: target, Addrs: addrs})
 	}
+	if p.node.options.attack == InventedNeighbours {
+		for range bucketSize {
+			peers = append(peers, peer.AddrInfo{ID: inventedPeer(), Addrs: p.addrs})
+		}
+		return peers
+	}
 	for _, c := range p.kadTable.nearest(kadID(key), asker) {
 		if !c.unlisted && (c.peer != target || len(addrs) == 0) {
 			peers = append(peers, peer.AddrInfo{ID: c.peer, Addrs: c.addrs})

@@ -65,6 +65,8 @@ type NodeOptions struct {
 	AnyBlock bool
 	// Tamper changes each rpc_find reply before it is sent.
 	Tamper func(*wire.FindRequest, *wire.FindReply)
+
+	attack Attack
 }
 
 // Node is one peer, which keeps its identity and port across restarts.

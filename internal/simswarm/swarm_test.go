@@ -7,7 +7,6 @@ import (
 	"encoding/hex"
 	"errors"
 	"io"
-	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
@@ -34,7 +33,7 @@ func start(t testing.TB) *Swarm {
 }
 
 func recorded(name string) Scenario {
-	return Must(ReadScenario(filepath.Join(testenv.Root(), "testdata", "recorded", name, "scenario.json")))
+	return Must(ReadScenario(testenv.Recorded(name + "/scenario.json")))
 }
 
 // outsider is a stock libp2p host.
