@@ -47,8 +47,8 @@ func (s *StoreServer) Start() {
 	WaitFor(s.t, filepath.Base(s.commands[0][0])+" to be ready", s.ready)
 }
 
-// Memcached starts a memcached with its default item size, and any further arguments.
-func Memcached(t testing.TB, args ...string) *StoreServer {
+// Memcached starts a memcached with its default item size.
+func Memcached(t testing.TB) *StoreServer {
 	t.Helper()
 	me, err := user.Current()
 	if err != nil {
@@ -56,7 +56,7 @@ func Memcached(t testing.TB, args ...string) *StoreServer {
 	}
 	addr := FreeAddr(t)
 	s := &StoreServer{URL: "memcached://" + addr, Addrs: []string{addr}, t: t, ready: func() bool { return true }}
-	s.commands = [][]string{append([]string{Program(t, "memcached"), "-l", "127.0.0.1", "-p", portOf(addr), "-U", "0", "-u", me.Username}, args...)}
+	s.commands = [][]string{{Program(t, "memcached"), "-l", "127.0.0.1", "-p", portOf(addr), "-U", "0", "-u", me.Username}}
 	s.Start()
 	return s
 }
@@ -80,7 +80,10 @@ func S3(t testing.TB) *StoreServer {
 	addrs := distinctAddrs(t, 8)
 	for i, service := range []string{"s3", "master", "volume", "filer"} {
 		command = append(command, "-"+service+".port", portOf(addrs[2*i]), "-"+service+".port.grpc", portOf(addrs[2*i+1]))
+		// It has no flag to move this socket, and leaves it behind when killed.
+		t.Cleanup(func() { _ = os.Remove("/tmp/seaweedfs-" + service + "-grpc-" + portOf(addrs[2*i+1]) + ".sock") })
 	}
+	t.Setenv("WEED_MASTER_VOLUME_GROWTH_COPY_1", "1") // the usual seven volumes take 15 s to make
 	for name, value := range map[string]string{
 		"AWS_ENDPOINT_URL_S3": "", "AWS_ENDPOINT_URL": "http://" + addrs[0], "AWS_REGION": region,
 		"AWS_ACCESS_KEY_ID": id, "AWS_SECRET_ACCESS_KEY": secret, "AWS_SESSION_TOKEN": "",

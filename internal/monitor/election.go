@@ -1,0 +1,120 @@
+package monitor
+
+import (
+	"context"
+	"time"
+
+	"github.com/swarmvitals/swarmvitals/health/finding"
+)
+
+// A term is one update period, within these bounds.
+const shortestTerm, longestTerm = time.Second, 30 * time.Second
+
+// election is the monitor's dealings with the lease.
+type election struct {
+	// fence is the number under which this instance last held the lease, and 0 once it knows of a successor.
+	fence int64
+	// leaseEnds is counted from before the lease was asked for, so it is no later than the database's view of it.
+	leaseEnds time.Time
+	// highestFence is the highest number that the store has refused a save for.
+	highestFence int64
+	leaseErr     error
+}
+
+// contend asks for the lease four times a term, so that a leader outlasts a failed call or two.
+func (m *monitor) contend(ctx context.Context) {
+	if m.Lease == nil || !m.lease.ready() {
+		return
+	}
+	term := min(max(m.UpdatePeriod, shortestTerm), longestTerm)
+	asked, atLeast := time.Now(), m.highestFence+1
+	m.lease.due = asked.Add(term / 4)
+	m.start(&m.lease, func() func() {
+		ctx, cancel := context.WithTimeout(ctx, max(term/2, shortestTerm))
+		defer cancel()
+		fence, err := m.Lease.Hold(ctx, term, atLeast)
+		return func() {
+			m.leaseErr = err
+			switch {
+			case err != nil:
+			case fence == 0:
+				m.stepDown()
+			default:
+				m.fence, m.leaseEnds = fence, asked.Add(term)
+			}
+		}
+	})
+}
+
+func (m *monitor) stepDown() {
+	if m.fence != 0 {
+		m.publisherOverdue = time.Now().Add(patience(m.UpdatePeriod))
+	}
+	m.fence, m.leaseEnds, m.unsaved, m.saveErr = 0, time.Time{}, nil, nil
+}
+
+// overtakenBy acts on a refused save. If the lease is still this instance's after all, as when its
+// table has been reset, asking again yields a number above the store's.
+func (m *monitor) overtakenBy(fence int64) {
+	m.stepDown()
+	m.highestFence, m.lease.due = fence, time.Now()
+}
+
+func (m *monitor) resign(ctx context.Context) {
+	if m.fence == 0 {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, shutdownGrace)
+	defer cancel()
+	_ = m.Lease.Release(ctx) // the lease then runs out by itself
+}
+
+func (m *monitor) dueRole() Role {
+	switch {
+	case m.Follow:
+		return Follower
+	case m.Lease == nil:
+		return Standalone
+	case !reached(m.leaseEnds):
+		return Leader
+	case m.leaseErr != nil, m.cutOff() && m.fence == 0:
+		return Isolated
+	default:
+		return Follower
+	}
+}
+
+// chooseRole takes up the role that is due, and the data that goes with it.
+func (m *monitor) chooseRole() {
+	defer m.considerOffer()
+	was := m.role
+	m.role = m.dueRole()
+	switch {
+	case m.role == was && (m.role != Leader || m.fence == m.leadsWith):
+	case m.role == Standalone, m.role == Leader:
+		m.leadsWith, m.crawl.due = m.fence, time.Now()
+		for _, duty := range m.Duties {
+			duty.Lead(m.fence)
+		}
+		if m.role == Leader {
+			m.Logger.Info("this instance now leads", "fence", m.fence)
+		}
+	case was == "", was == Leader:
+		for _, duty := range m.Duties {
+			duty.StandBy()
+		}
+		if was == Leader {
+			m.Logger.Info("this instance no longer leads")
+		}
+	}
+	if m.role == Follower {
+		m.cancelCrawl()
+	}
+}
+
+func (m *monitor) leaseFindings() []finding.Finding {
+	if m.leaseErr == nil {
+		return nil
+	}
+	return m.serviceFault(finding.LeaseFailing, "The monitor cannot reach the lease that chooses a leader.", m.leaseErr)
+}
