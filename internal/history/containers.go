@@ -1,0 +1,137 @@
+package history
+
+import (
+	"context"
+	"encoding/binary"
+	"errors"
+	"math"
+	"math/bits"
+	"sync"
+	"time"
+
+	"github.com/swarmvitals/swarmvitals/internal/fleet/sample"
+)
+
+// gradeSteps give a sample its grade: the highest whose step has no earlier sample of its container.
+// Each grade keeps only its newest rowsPerGrade, so a large fleet's past grows sparser and never larger.
+var gradeSteps = [...]time.Duration{1: 10 * time.Minute, 2: 4 * time.Hour}
+
+const (
+	rowsPerGrade = 120_000
+	// queuedSamples is five minutes of 1,000 containers. Beyond it, samples are dropped.
+	queuedSamples = 10_000
+)
+
+// storedMetrics gives each metric its bit in a stored sample. New ones go at the end.
+var storedMetrics = [...]sample.Metric{
+	sample.Requests, sample.RequestsMin, sample.LatencyMS, sample.CPUCount, sample.GPUCount, sample.CPUUtil, sample.GPUUtil,
+	sample.RAMTotal, sample.RAMUsed, sample.RAMFree, sample.GPURAMTotal, sample.GPURAMUsed, sample.GPURAMFree,
+	sample.NetworkRX, sample.NetworkTX,
+}
+
+type containerKey struct {
+	endpoint  int64
+	container string
+}
+
+type containerQueue struct {
+	mu   sync.Mutex
+	rows [][]any
+	// latest has the time of each container's last sample.
+	latest map[containerKey]time.Time
+}
+
+// AddSample queues a container's status report, whether or not this instance leads.
+func (h *History) AddSample(s sample.Sample) {
+	key := containerKey{Subject{s.Tenant, s.Endpoint}.key(), storable(s.Container, longestKey)}
+	q := &h.containers
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if len(q.rows) >= queuedSamples {
+		return
+	}
+	if q.latest == nil || len(q.latest) > 2*queuedSamples {
+		q.latest = map[containerKey]time.Time{}
+	}
+	grade := len(gradeSteps) - 1
+	for grade > 0 && stepStart(s.Time, gradeSteps[grade]) == stepStart(q.latest[key], gradeSteps[grade]) {
+		grade--
+	}
+	q.latest[key] = s.Time
+	q.rows = append(q.rows, []any{h.opts.Swarm, grade, s.Time.UnixMicro(), key.endpoint, key.container, packMetrics(s.Values)})
+}
+
+// writeSamples needs h.writing. A row that is already there is left, so a repeated write does no harm.
+func (h *History) writeSamples(ctx context.Context) error {
+	q := &h.containers
+	q.mu.Lock()
+	rows := q.rows
+	q.mu.Unlock()
+	if len(rows) == 0 {
+		return nil
+	}
+	err := h.db.transact(ctx, func(tx session) error {
+		return tx.insert(ctx, "container_samples (swarm, grade, at, endpoint, container, metrics)", rows, "ON CONFLICT DO NOTHING")
+	})
+	if err == nil {
+		q.mu.Lock()
+		q.rows = append([][]any(nil), q.rows[len(rows):]...)
+		q.mu.Unlock()
+	}
+	return err
+}
+
+// EachSample calls visit, oldest first, with an endpoint's samples for which from <= Time < to, those still queued included.
+// It stops at visit's first error and returns it. Visit must not query the History.
+func (h *History) EachSample(ctx context.Context, tenant, endpoint string, from, to time.Time, visit func(sample.Sample) error) error {
+	var stopped error
+	err := h.read(ctx, func(ctx context.Context) error {
+		_ = h.flush(ctx, sampling, h.writeSamples) // what is stored can still be read from a full disk
+		var at int64
+		var container string
+		var packed []byte
+		return h.db.each(ctx, `
+			SELECT at, container, metrics FROM container_samples WHERE swarm = ? AND grade IN (0, 1, 2) AND at >= ? AND at < ? AND endpoint = ?
+			ORDER BY at`,
+			[]any{h.opts.Swarm, from.UnixMicro(), to.UnixMicro(), Subject{tenant, endpoint}.key()}, []any{&at, &container, &packed}, func() error {
+				values, err := unpackMetrics(packed)
+				if err != nil {
+					return err
+				}
+				stopped = visit(sample.Sample{Time: time.UnixMicro(at).UTC(), Tenant: tenant, Endpoint: endpoint, Container: container, Values: values})
+				return stopped
+			})
+	})
+	if stopped != nil {
+		return stopped
+	}
+	return err
+}
+
+// packMetrics returns 32 bits that say which metrics are present, then each one's 64, all little-endian.
+func packMetrics(values map[sample.Metric]float64) []byte {
+	var present uint32
+	packed := make([]byte, 4, 4+8*len(values))
+	for bit, metric := range storedMetrics {
+		if value, ok := values[metric]; ok {
+			present |= 1 << bit
+			packed = binary.LittleEndian.AppendUint64(packed, math.Float64bits(value))
+		}
+	}
+	binary.LittleEndian.PutUint32(packed, present)
+	return packed
+}
+
+func unpackMetrics(packed []byte) (map[sample.Metric]float64, error) {
+	if len(packed) < 4 || len(packed) != 4+8*bits.OnesCount32(binary.LittleEndian.Uint32(packed)) {
+		return nil, errors.New("a stored container sample is damaged")
+	}
+	present, packed := binary.LittleEndian.Uint32(packed), packed[4:]
+	values := make(map[sample.Metric]float64, len(packed)/8)
+	for bit, metric := range storedMetrics {
+		if present&(1<<bit) != 0 {
+			values[metric], packed = math.Float64frombits(binary.LittleEndian.Uint64(packed)), packed[8:]
+		}
+	}
+	return values, nil
+}

@@ -1,0 +1,264 @@
+// Package history remembers a swarm's events, uptime and series, in SQLite or PostgreSQL.
+// docs/history.md describes what is kept and for how long.
+package history
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/swarmvitals/swarmvitals/health/finding"
+)
+
+// DefaultRetention is how long history is kept unless Options say otherwise.
+const DefaultRetention = 90 * 24 * time.Hour
+
+// Errors that callers tell apart.
+var (
+	ErrNotFound    = errors.New("the history has no such peer")
+	ErrBadCursor   = errors.New("the cursor is not one that an earlier page gave")
+	ErrUnavailable = errors.New("the history database is not available")
+	ErrNewer       = errors.New("the history database is from a newer release of swarmvitals")
+	ErrFenced      = errors.New("another instance has taken the lead since this one did")
+)
+
+// Options say where and how history is kept.
+type Options struct {
+	// Location is the value of --history: empty or "sqlite" for a file in DataDir, or a postgres:// URL.
+	Location string
+	DataDir  string
+	// InMemory overrides Location. Such a history leaves no files and ends with Close.
+	InMemory bool
+	// Swarm keeps this swarm's data apart from that of others in the database. Empty means "default".
+	Swarm string
+	// Retention is DefaultRetention if zero.
+	Retention time.Duration
+	// UpdatePeriod is the time between crawls, a minute if zero. A much longer silence counts as unknown.
+	UpdatePeriod time.Duration
+	// OnChange, if set, is called when Version has grown. It must not block.
+	OnChange func()
+	Log      *slog.Logger
+}
+
+// Off reports whether this value of --history disables the history, so that Open must not be called.
+func Off(location string) bool { return strings.EqualFold(strings.TrimSpace(location), "off") }
+
+// History records and answers for one swarm. Its methods are safe for concurrent use.
+type History struct {
+	db   *database
+	opts Options
+
+	inbox      inbox
+	containers containerQueue
+	wake       chan struct{}
+
+	// writing is held, by sending to it, while recorder is used.
+	writing  chan struct{}
+	recorder *recorder
+
+	mu        sync.Mutex // guards the rest
+	faults    [numJobs]error
+	version   int64
+	lastWrite string
+}
+
+// job is a part of the work that can fail by itself.
+type job int
+
+const (
+	reaching job = iota
+	recording
+	sampling
+	numJobs
+)
+
+const (
+	// queryTimeout keeps a database that hangs from hanging the pages.
+	queryTimeout = 5 * time.Second
+	writeTimeout = 30 * time.Second
+	// closingTimeout is the time for the last write when Run ends.
+	closingTimeout = 3 * time.Second
+	pollPeriod     = time.Second
+	prunePeriod    = 10 * time.Minute
+)
+
+// Open connects to the database and brings its schema up to date. It fails only for bad Options and with ErrNewer:
+// a database that does not work is a finding, and Run keeps trying it.
+func Open(ctx context.Context, opts Options) (*History, error) {
+	if opts.Retention < 0 {
+		return nil, fmt.Errorf("--retention is %v, and must be positive", opts.Retention)
+	}
+	opts.Swarm = cmp.Or(opts.Swarm, "default")
+	opts.Retention = cmp.Or(opts.Retention, DefaultRetention)
+	opts.UpdatePeriod = cmp.Or(opts.UpdatePeriod, time.Minute)
+	opts.Log = cmp.Or(opts.Log, slog.New(slog.DiscardHandler))
+	db, err := openDatabase(ctx, opts)
+	if err != nil {
+		return nil, err
+	}
+	h := &History{db: db, opts: opts, wake: make(chan struct{}, 1), writing: make(chan struct{}, 1)}
+	first, cancel := context.WithTimeout(ctx, queryTimeout)
+	defer cancel()
+	if err = db.prepare(first); errors.Is(err, ErrNewer) {
+		return nil, errors.Join(err, db.close())
+	}
+	h.note(reaching, err)
+	return h, nil
+}
+
+// Close releases the database. Call it after Run has returned.
+func (h *History) Close() error { return h.db.close() }
+
+// Run writes what is queued, follows other instances' writes and removes old data, until ctx ends.
+func (h *History) Run(ctx context.Context) {
+	var others sync.WaitGroup
+	defer others.Wait()
+	others.Go(func() { repeat(ctx, pollPeriod, nil, func() { h.poll(ctx) }) })
+	others.Go(func() {
+		repeat(ctx, prunePeriod, nil, func() {
+			if err := h.prune(ctx, time.Now()); err != nil && ctx.Err() == nil && len(h.Findings()) == 0 {
+				h.opts.Log.Warn("could not remove old history", "error", err)
+			}
+		})
+	})
+	repeat(ctx, pollPeriod, h.wake, func() { _ = h.Flush(ctx) }) // a failure has become a finding
+
+	last, cancel := context.WithTimeout(context.WithoutCancel(ctx), closingTimeout)
+	defer cancel()
+	_ = h.Flush(last) // likewise
+}
+
+// repeat calls do at once, and then at each tick or wake-up until ctx ends.
+func repeat(ctx context.Context, period time.Duration, wake <-chan struct{}, do func()) {
+	for ticks := time.Tick(period); ctx.Err() == nil; {
+		do()
+		select {
+		case <-ctx.Done():
+		case <-ticks:
+		case <-wake:
+		}
+	}
+}
+
+// Flush writes what is queued, as Run does by itself. What it cannot write stays queued.
+func (h *History) Flush(ctx context.Context) error {
+	return errors.Join(h.flush(ctx, recording, h.record), h.flush(ctx, sampling, h.writeSamples))
+}
+
+func (h *History) flush(ctx context.Context, j job, write func(context.Context) error) error {
+	limited, cancel := context.WithTimeout(ctx, writeTimeout)
+	defer cancel()
+	select {
+	case h.writing <- struct{}{}:
+		defer func() { <-h.writing }()
+	case <-limited.Done():
+		return limited.Err()
+	}
+	err := write(limited)
+	if ctx.Err() == nil {
+		h.note(j, err)
+	}
+	return err
+}
+
+// poll finds out whether the database answers, and whether another instance has written to it.
+func (h *History) poll(ctx context.Context) {
+	err := h.db.prepare(ctx)
+	if err == nil {
+		limited, cancel := context.WithTimeout(ctx, queryTimeout)
+		defer cancel()
+		var token string
+		err = h.db.row(limited, `SELECT coalesce(max(last_write), '') FROM swarms WHERE swarm = ?`, h.opts.Swarm).Scan(&token)
+		if err == nil {
+			h.sawWrite(token)
+		}
+	}
+	if ctx.Err() == nil {
+		h.note(reaching, err)
+	}
+}
+
+// Version grows when this or another instance has recorded something, and when Findings change.
+// Container samples and alert state do not count.
+func (h *History) Version() int64 {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.version
+}
+
+func (h *History) sawWrite(token string) {
+	h.change(func() bool {
+		isNew := token != h.lastWrite
+		h.lastWrite = token
+		return isNew
+	})
+}
+
+// change runs update under the lock, and makes a new Version if it returns true.
+func (h *History) change(update func() bool) {
+	h.mu.Lock()
+	changed := update()
+	if changed {
+		h.version++
+	}
+	h.mu.Unlock()
+	if changed && h.opts.OnChange != nil {
+		h.opts.OnChange()
+	}
+}
+
+// note keeps the outcome of a job's last attempt.
+func (h *History) note(j job, err error) {
+	h.change(func() bool {
+		before, flipped := cmp.Or(h.faults[:]...), (h.faults[j] == nil) != (err == nil)
+		h.faults[j] = err
+		switch after := cmp.Or(h.faults[:]...); {
+		case before == nil && after != nil:
+			h.opts.Log.Warn("history is failing", "error", after)
+		case before != nil && after == nil:
+			h.opts.Log.Info("history works again")
+		}
+		return flipped
+	})
+}
+
+// Findings has one finding while the database fails, and otherwise none.
+func (h *History) Findings() []finding.Finding {
+	h.mu.Lock()
+	unreachable, err := h.faults[reaching] != nil, cmp.Or(h.faults[:]...)
+	h.mu.Unlock()
+	f := finding.New(finding.HistoryFailing, "The history database does not take writes, so the newest events and uptime are missing.")
+	switch {
+	case err == nil:
+		return nil
+	case errors.Is(err, ErrNewer):
+		f.Summary, f.Advice = "The history database is from a newer release, so this one does not write to it.", "Run the same release on every instance."
+	case errors.Is(err, ErrFenced):
+		f.Summary, f.Advice = "Another instance has taken the lead, so this one does not record.", "Nothing, unless it lasts. Then restart this instance."
+	case unreachable:
+		f.Summary = "The history database is not available, so events and uptime can be neither recorded nor shown."
+	}
+	f.Detail = err.Error()
+	return []finding.Finding{f}
+}
+
+// read runs queries. While the database is known to be out of reach, it fails at once.
+func (h *History) read(ctx context.Context, queries func(context.Context) error) error {
+	h.mu.Lock()
+	unreachable := h.faults[reaching] != nil
+	h.mu.Unlock()
+	if unreachable {
+		return ErrUnavailable
+	}
+	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
+	defer cancel()
+	if err := queries(ctx); err != nil {
+		return fmt.Errorf("%w: %w", ErrUnavailable, err)
+	}
+	return nil
+}

@@ -1,0 +1,107 @@
+package history
+
+import (
+	"context"
+	"encoding/json"
+	"strings"
+	"time"
+
+	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/health/finding"
+)
+
+// KnownPeer is a server as it was last seen. Its text is untrusted, and its findings can hold addresses.
+type KnownPeer struct {
+	ID, Name string
+	// FirstSeen and LastSeen are of the crawls that found it announced.
+	FirstSeen, LastSeen time.Time
+	// Departed is whether a later crawl found it gone.
+	Departed bool
+	Details
+}
+
+// Details is a server's last condition. Its JSON form is a stored format.
+type Details struct {
+	Spans       []Span            `json:"spans"`
+	Findings    []finding.Finding `json:"findings,omitempty"`
+	LastFailure *health.Failure   `json:"last_failure,omitempty"`
+}
+
+// Span is a server's part of one model.
+type Span struct {
+	// Model is the DHT prefix.
+	Model string `json:"model"`
+	health.Range
+	State health.State `json:"state"`
+}
+
+func detailsOf(p *health.Peer) Details {
+	const mostFindings = 10
+	d := Details{Findings: p.Findings[:min(len(p.Findings), mostFindings)], LastFailure: p.LastFailure}
+	for _, s := range p.Servers {
+		d.Spans = append(d.Spans, Span{s.Model, s.Range, s.State})
+	}
+	return d
+}
+
+// fold makes names equal that differ only in letter case and spacing.
+func fold(name string) string {
+	return storable(strings.ToLower(strings.Join(strings.Fields(name), " ")), longestKey)
+}
+
+// KnownPeer returns a server that has been seen within the retention, or ErrNotFound.
+func (h *History) KnownPeer(ctx context.Context, id string) (KnownPeer, error) {
+	found, err := h.knownPeers(ctx, 1, `p.id = ?`, storable(id, longestKey))
+	if err != nil {
+		return KnownPeer{}, err
+	}
+	if len(found) == 0 {
+		return KnownPeer{}, ErrNotFound
+	}
+	return found[0], nil
+}
+
+// SearchPeers returns the servers, present or departed, with this text in their name or ID in any letter case.
+// The last seen come first.
+func (h *History) SearchPeers(ctx context.Context, text string, limit int) ([]KnownPeer, error) {
+	if text = fold(text); text == "" {
+		return nil, nil
+	}
+	pattern := "%" + strings.NewReplacer("!", "!!", "%", "!%", "_", "!_").Replace(text) + "%"
+	return h.knownPeers(ctx, limit, `(p.folded_name LIKE ? ESCAPE '!' OR lower(p.id) LIKE ? ESCAPE '!')`, pattern, pattern)
+}
+
+// Namesakes returns the other servers, present or departed, that last used a public name. The last seen come first.
+// Anyone can announce any name, so they need not have the same owner.
+func (h *History) Namesakes(ctx context.Context, name, exceptID string, limit int) ([]KnownPeer, error) {
+	if name = fold(name); name == "" {
+		return nil, nil
+	}
+	return h.knownPeers(ctx, limit, `p.folded_name = ? AND p.id <> ?`, name, storable(exceptID, longestKey))
+}
+
+func (h *History) knownPeers(ctx context.Context, limit int, condition string, values ...any) ([]KnownPeer, error) {
+	if limit <= 0 {
+		limit = DefaultLimit
+	}
+	var found []KnownPeer
+	err := h.read(ctx, func(ctx context.Context) error {
+		var id, name, details string
+		var first, last int64
+		var departed bool
+		return h.db.each(ctx, `
+			SELECT p.id, p.name, p.first_seen, coalesce(p.last_seen, s.seen_at) AS seen, p.last_seen IS NOT NULL, p.details
+			FROM swarms s JOIN peers p ON p.swarm = s.swarm WHERE s.swarm = ? AND `+condition+` ORDER BY seen DESC, p.id LIMIT ?`,
+			append(append([]any{h.opts.Swarm}, values...), min(limit, MaxLimit)),
+			[]any{&id, &name, &first, &last, &departed, &details}, func() error {
+				p := KnownPeer{ID: id, Name: name, FirstSeen: fromMillis(first), LastSeen: fromMillis(last), Departed: departed}
+				err := json.Unmarshal([]byte(details), &p.Details)
+				found = append(found, p)
+				return err
+			})
+	})
+	if err != nil {
+		return nil, err
+	}
+	return found, nil
+}

@@ -1,0 +1,51 @@
+package history
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+)
+
+// The names in the table states.
+const (
+	baselineState = "baseline"
+	alertState    = "alerts"
+)
+
+// LoadAlertState returns what SaveAlertState last saved for the swarm, or nil.
+func (h *History) LoadAlertState(ctx context.Context) (state []byte, err error) {
+	err = h.read(ctx, func(ctx context.Context) error {
+		state, err = h.loadState(ctx, h.db.session, alertState)
+		return err
+	})
+	return state, err
+}
+
+// SaveAlertState replaces the swarm's alert state. The fence is as for Lead, and one that is too low gets ErrFenced.
+func (h *History) SaveAlertState(ctx context.Context, fence int64, state []byte) error {
+	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
+	defer cancel()
+	return h.db.transact(ctx, func(tx session) error {
+		if _, err := h.lockSwarm(ctx, tx, fence); err != nil {
+			return err
+		}
+		return h.saveState(ctx, tx, alertState, state)
+	})
+}
+
+func (h *History) loadState(ctx context.Context, s session, name string) ([]byte, error) {
+	var value []byte
+	err := s.row(ctx, `SELECT value FROM states WHERE swarm = ? AND name = ?`, h.opts.Swarm, name).Scan(&value)
+	if errors.Is(err, sql.ErrNoRows) {
+		return nil, nil
+	}
+	return value, err
+}
+
+func (h *History) saveState(ctx context.Context, tx session, name string, value []byte) error {
+	if len(value) == 0 {
+		return tx.exec(ctx, `DELETE FROM states WHERE swarm = ? AND name = ?`, h.opts.Swarm, name)
+	}
+	return tx.insert(ctx, "states (swarm, name, value)", [][]any{{h.opts.Swarm, name, value}},
+		"ON CONFLICT (swarm, name) DO UPDATE SET value = excluded.value")
+}
