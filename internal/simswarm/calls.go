@@ -156,7 +156,9 @@ func (p *process) notice(caller peer.ID, node *wire.Node) {
 }
 
 func (p *process) ping(ctx context.Context, caller peer.ID, request *wire.PingRequest) (proto.Message, error) {
+	p.loop.Lock()
 	reply := &wire.PingReply{Node: p.self(), Clock: unixSeconds(p.node.now())}
+	p.loop.Unlock()
 	if id := request.GetNode().GetId(); request.GetValidate() && len(id) > 0 {
 		var back wire.PingReply
 		err := p.call(ctx, caller, wire.ProtocolPing, &wire.PingRequest{Node: p.self()}, &back)
@@ -169,6 +171,8 @@ func (p *process) ping(ctx context.Context, caller peer.ID, request *wire.PingRe
 }
 
 func (p *process) find(_ context.Context, caller peer.ID, request *wire.FindRequest) (proto.Message, error) {
+	p.loop.Lock()
+	defer p.loop.Unlock()
 	p.notice(caller, request.GetNode())
 	reply := &wire.FindReply{Node: p.self()}
 	for _, key := range request.GetKeys() {

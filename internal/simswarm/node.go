@@ -102,6 +102,8 @@ type process struct {
 	closeRelay         func() error
 	dhtTable, kadTable table
 	storage            storage
+	// loop is held while it works on a DHT call. A real node has one thread, so a ping waits for a costly rpc_find.
+	loop sync.Mutex
 }
 
 func newNode(s *Swarm, name string, options NodeOptions) *Node {
