@@ -6,10 +6,10 @@ import (
 	"io"
 	"net/http"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/swarmvitals/swarmvitals/health"
 	"github.com/swarmvitals/swarmvitals/internal/monitor"
+	"github.com/swarmvitals/swarmvitals/templates"
 )
 
 // badgeColours all have enough contrast with white text.
@@ -47,27 +47,22 @@ func (s *Server) getBadge(w http.ResponseWriter, r *http.Request) error {
 }
 
 func swarmBadge(title string, r *health.Report) badge {
-	watched, counts := 0, map[health.Verdict]int{}
+	watched, usable := 0, 0
 	for i := range r.Models {
 		if m := &r.Models[i]; m.Watched {
 			watched++
-			counts[m.Verdict]++
+			if m.Whole() {
+				usable++
+			}
 		}
 	}
-	message := fmt.Sprintf("%d of %d usable", counts[health.Healthy]+counts[health.Degraded], watched)
-	for _, verdict := range []health.Verdict{health.Broken, health.Unknown, health.Degraded, health.Healthy} {
-		if counts[verdict] > 0 {
-			return badge{title, message, verdict}
-		}
-	}
-	return badge{title, "no models", health.Unknown}
+	verdict, _ := r.Headline()
+	return badge{title, fmt.Sprintf("%d of %d usable", usable, watched), verdict}
 }
 
 func (b badge) draw(out io.Writer) error {
-	const longest, padding = 48, 6
-	if utf8.RuneCountInString(b.label) > longest {
-		b.label = fmt.Sprintf("%.*s…", longest-1, b.label)
-	}
+	const padding = 6
+	b.label = templates.Label(b.label)
 	var label strings.Builder
 	if err := xml.EscapeText(&label, []byte(b.label)); err != nil {
 		return err

@@ -14,7 +14,7 @@ import (
 type proxies []netip.Prefix
 
 func parseProxies(typed []string) (proxies, error) {
-	entries := strings.Fields(strings.ReplaceAll(strings.Join(typed, " "), ",", " "))
+	entries := splitList(typed)
 	if len(entries) == 0 {
 		entries = []string{"127.0.0.0/8", "::1"}
 	}
@@ -33,6 +33,11 @@ func parseProxies(typed []string) (proxies, error) {
 		trusted = append(trusted, network)
 	}
 	return trusted, nil
+}
+
+// splitList returns the items of a list that is repeated, or separated by commas or white space.
+func splitList(typed []string) []string {
+	return strings.Fields(strings.ReplaceAll(strings.Join(typed, " "), ",", " "))
 }
 
 func (p proxies) trust(addr netip.Addr) bool {

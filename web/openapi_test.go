@@ -7,8 +7,11 @@ import (
 	"net/url"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
+
+	"github.com/swarmvitals/swarmvitals/internal/healthtest"
 )
 
 // contract checks replies against the served OpenAPI document, and notes which routes have answered 200.
@@ -80,9 +83,11 @@ func (c *contract) tryAll(queries ...string) {
 }
 
 func TestRepliesMatchTheOpenAPIDocument(t *testing.T) {
-	s := crawledSite(t, Options{Checker: &scriptedChecker{}, GeoIP: writeGeoIP(t), Fleet: demoFleet(t)})
+	s := recordedSite(t, Options{Checker: &scriptedChecker{}, GeoIP: writeGeoIP(t), Fleet: demoFleet(t)})
 	c := newContract(s)
-	c.tryAll("model=lab/whole&blocks=2", "model=gappy")
+	c.tryAll("model=lab/whole&blocks=2", "model=gappy", "limit=1", "peer="+idOf("north"))
+	c.Publish(healthtest.Report(time.Now(), apiModels()...), everyMinute)
+	c.tryAll("model=lab/whole")
 	for _, e := range s.endpoints() {
 		if !c.answered[e.path] {
 			t.Errorf("%s never answered 200", e.path)

@@ -13,6 +13,7 @@ import (
 
 	"github.com/swarmvitals/swarmvitals/health/probe"
 	"github.com/swarmvitals/swarmvitals/internal/fleet"
+	"github.com/swarmvitals/swarmvitals/internal/history"
 )
 
 // Options are a Server's settings. The zero value serves a swarm at the root, without checks on demand.
@@ -44,6 +45,8 @@ type Options struct {
 	Checker Checker
 	// Fleet is nil unless one is configured. Its reports go to PublishFleet.
 	Fleet *fleet.Fleet
+	// History is nil if none is kept.
+	History *history.History
 	// Logger defaults to slog.Default.
 	Logger *slog.Logger
 }

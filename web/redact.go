@@ -95,19 +95,25 @@ func redactReport(original *health.Report) *health.Report {
 		if redactText(m.Repository) != m.Repository {
 			m.Repository = ""
 		}
+		m.Name, m.ShortName = redactText(m.Name), redactText(m.ShortName)
 		m.Servers, m.Findings = edited(m.Servers, redactServer), redactFindings(m.Findings)
 	})
 	r.Peers = edited(r.Peers, func(p *health.Peer) {
-		p.Name, p.Addrs, p.Connected = redactText(p.Name), nil, nil
-		p.Servers, p.Findings = edited(p.Servers, redactServer), redactFindings(p.Findings)
-		if p.LastFailure != nil {
-			p.LastFailure = new(*p.LastFailure)
-			redactFinding(&p.LastFailure.Cause)
-		}
+		redactPeer(p)
+		p.Servers = edited(p.Servers, redactServer)
 	})
 	r.Contributors = redactContributors(r.Contributors)
 	r.Skipped = edited(r.Skipped, func(s *health.Skipped) { s.Subkey, s.Reason = redactText(s.Subkey), redactText(s.Reason) })
 	return &r
+}
+
+// redactPeer does all but the peer's Servers.
+func redactPeer(p *health.Peer) {
+	p.Name, p.Addrs, p.Connected, p.Findings = redactText(p.Name), nil, nil, redactFindings(p.Findings)
+	if p.LastFailure != nil {
+		p.LastFailure = new(*p.LastFailure)
+		redactFinding(&p.LastFailure.Cause)
+	}
 }
 
 // redactAnnouncement leaves the version alone, which can have four numbers without being an address.

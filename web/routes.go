@@ -42,12 +42,15 @@ var (
 )
 
 func (s *Server) endpoints() []endpoint {
-	var noSwarm, noFleet *problem
+	var noSwarm, noFleet, noHistory *problem
 	if s.opts.NoSwarm {
 		noSwarm = refuse(http.StatusNotFound, "This monitor watches no swarm.")
 	}
 	if s.opts.Fleet == nil {
 		noFleet = refuse(http.StatusNotFound, "This monitor has no backends in its config file.")
+	}
+	if s.opts.History == nil {
+		noHistory = refuse(http.StatusNotFound, "This monitor keeps no history.")
 	}
 	return []endpoint{{
 		path: "/api/v1/state", handle: s.getState, absent: noSwarm,
@@ -78,6 +81,25 @@ func (s *Server) endpoints() []endpoint {
 		method: http.MethodPost, path: "/api/v2/diagnose", handle: s.postDiagnose,
 		id: "diagnose", summary: "Check a peer now, stage by stage, in up to 20 seconds",
 		request: diagnoseRequest{}, reply: probe.Diagnosis{}, refusals: []int{400, 401, 403, 413, 429, 503},
+	}, {
+		path: "/api/v2/events", handle: s.getEvents, absent: noHistory,
+		id: "getEvents", summary: "What changed, the newest first",
+		params: eventParams, reply: eventsReply{}, refusals: []int{400, 503},
+	}, {
+		path: "/events.atom", handle: s.getFeed, absent: noHistory,
+		id: "getFeed", summary: "The same as an Atom feed",
+		params: eventParams, contentType: typeAtom, refusals: []int{400, 503},
+	}, {
+		path: "/api/v2/history", handle: s.getHistory, absent: noHistory,
+		id: "getHistory", summary: "The uptime and series of one model, peer, bootstrap peer or backend",
+		params: []param{
+			{name: "model", doc: "A DHT prefix."},
+			{name: "peer", doc: "A server's peer ID."},
+			{name: "bootstrap", doc: "An initial peer's ID. It has uptime only."},
+			{name: "backend", doc: "A backend's name or hash. It has uptime only."},
+			{name: "window", doc: "24h (the default), 7d or 30d."},
+		},
+		reply: historyReply{}, refusals: []int{400, 404, 503},
 	}, {
 		path: "/api/v2/backends", handle: s.getBackends, absent: noFleet,
 		id: "getBackends", summary: "The polled whole-model servers",

@@ -13,6 +13,8 @@ import (
 
 	"github.com/swarmvitals/swarmvitals/health"
 	"github.com/swarmvitals/swarmvitals/health/finding"
+	"github.com/swarmvitals/swarmvitals/internal/history"
+	"github.com/swarmvitals/swarmvitals/templates"
 )
 
 // getSwarm answers even without data, since the bootstrap peers and findings then say why there is none.
@@ -33,6 +35,7 @@ func (s *Server) getSwarm(w http.ResponseWriter, r *http.Request) error {
 			Skipped:      list(report.Skipped),
 			Monitor:      monitorStatus{s.opts.Version, v.status.Role, list(v.status.Findings)},
 		}
+		reply.Verdict, reply.Headline = report.Headline()
 		finding.Sort(reply.Findings)
 		if c := report.Cost; report.HasData() {
 			reply.Crawl = &crawlCost{c.Duration.Seconds(), c.Nodes, c.Keys, c.Entries, c.Calls, c.BytesSent, c.BytesReceived}
@@ -103,7 +106,7 @@ func (s *Server) getPlacement(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return refuse(http.StatusBadRequest, "Cannot place %d blocks: %v.", blocks, err)
 	}
-	return writeJSON(w, http.StatusOK, typeJSON, placementReply{m.Prefix, best, "", v.freshness()})
+	return writeJSON(w, http.StatusOK, typeJSON, placementReply{m.Prefix, best, templates.RunServerCommand(m, best, s.opts.JoinPeers), v.freshness()})
 }
 
 func (s *Server) getPeer(w http.ResponseWriter, r *http.Request) error {
@@ -118,7 +121,14 @@ func (s *Server) getPeer(w http.ResponseWriter, r *http.Request) error {
 	case !v.report.HasData():
 		return v.unusable()
 	}
-	return refuse(http.StatusNotFound, "The monitor has not seen the peer %s. POST /api/v2/diagnose looks for it now.", id)
+	switch departed, err := s.departedPeer(r, v, id); {
+	case errors.Is(err, history.ErrNotFound):
+		return refuse(http.StatusNotFound, "The monitor knows no peer %s. POST /api/v2/diagnose looks for it now.", id)
+	case err != nil:
+		return err
+	default:
+		return serveOnce(w, r, departed)
+	}
 }
 
 func (v *view) peerReply(p *health.Peer) peerReply {

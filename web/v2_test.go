@@ -16,7 +16,7 @@ import (
 func TestSwarmRoute(t *testing.T) {
 	s := crawledSite(t, Options{Title: "Lab", Version: "1.2.3"})
 	var reply swarmReply
-	s.get("/api/v2/swarm").is(200, `"title":"Lab"`, `"ready":true`, `"source":"live"`,
+	s.get("/api/v2/swarm").is(200, `"title":"Lab"`, `"ready":true,"verdict":"healthy","headline":"Whole-1.0 is usable"`, `"source":"live"`,
 		`"server_counts":{"online":2,"joining":0,"offline":0,"unreachable":1}`, `"missing":[{"start":4,"end":10}],"tokens_per_second":null`,
 		`"monitor":{"version":"1.2.3","role":"standalone","findings":[]}`).decode(&reply)
 	var codes []finding.Code
@@ -46,8 +46,8 @@ func TestModelRoute(t *testing.T) {
 }
 
 func TestPlacementRoute(t *testing.T) {
-	s := crawledSite(t, Options{})
-	s.get("/api/v2/placement?model=gappy&blocks=3").is(200, `"start":6,"end":9`)
+	s := crawledSite(t, Options{JoinPeers: []string{"/dns4/example.org/tcp/1"}})
+	s.get("/api/v2/placement?model=gappy&blocks=3").is(200, `"start":6,"end":9`, "--block_indices 6:9", "--initial_peers /dns4/example.org/tcp/1")
 	s.get("/api/v2/placement?model=nope&blocks=3").is(404, "nope")
 	for _, blocks := range []string{"", "0", "-1", "11", "2.5", "many", "99999999999999999999"} {
 		s.get("/api/v2/placement?model=gappy&blocks="+blocks).is(400, "from 1 to 10")

@@ -22,8 +22,10 @@ func (v *view) freshness() freshness {
 }
 
 type swarmReply struct {
-	Title string `json:"title"`
-	Ready bool   `json:"ready" doc:"There is data recent enough to act on. If false, empty lists say nothing about the swarm."`
+	Title    string         `json:"title"`
+	Ready    bool           `json:"ready" doc:"There is data recent enough to act on. If false, empty lists say nothing about the swarm."`
+	Verdict  health.Verdict `json:"verdict" enum:"healthy,degraded,broken,unknown" doc:"The worst among the watched models, whatever the data's age."`
+	Headline string         `json:"headline" doc:"The same in one sentence."`
 	freshness
 	AttemptedAt  *time.Time        `json:"attempted_at" doc:"When the latest crawl ended, good or not. Bootstrap states are of this time."`
 	UpdatePeriod float64           `json:"update_period_seconds"`
@@ -138,6 +140,7 @@ type peerReply struct {
 	freshness
 	Bootstrap   bool              `json:"bootstrap"`
 	Servers     []serverSpan      `json:"servers"`
+	LastSpans   []lastSpan        `json:"last_spans,omitempty" doc:"What a departed peer last served."`
 	Addresses   []string          `json:"addresses"`
 	Connected   []string          `json:"connected" doc:"The addresses of the monitor's open connections to it."`
 	Location    *location         `json:"location"`

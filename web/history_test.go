@@ -1,0 +1,159 @@
+package web
+
+import (
+	"encoding/xml"
+	"net/url"
+	"slices"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/swarmvitals/swarmvitals/internal/event"
+	"github.com/swarmvitals/swarmvitals/internal/healthtest"
+	"github.com/swarmvitals/swarmvitals/internal/history"
+)
+
+// recordedSite has a history of four crawls, a minute apart. After the second, "south" and "gone" leave,
+// which breaks lab/whole.
+func recordedSite(t *testing.T, opts Options) site {
+	t.Helper()
+	h, err := history.Open(t.Context(), history.Options{InMemory: true})
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = h.Close() })
+	opts.History = h
+	s, models, start := emptySite(t, opts), apiModels(), time.Now().Add(-3*time.Minute)
+	models[0].Servers[1].Fields = map[string]any{"public_name": "south <&> \x00 at 203.0.113.77"}
+	h.Lead(0)
+	for i := range 4 {
+		if i == 2 {
+			models[0].Servers = models[0].Servers[:1]
+		}
+		report := healthtest.Report(start.Add(time.Duration(i)*time.Minute), models...)
+		h.Observe(report)
+		s.Publish(report, everyMinute)
+		if err := h.Flush(t.Context()); err != nil {
+			t.Fatal(err)
+		}
+	}
+	return s
+}
+
+func TestEventsRoute(t *testing.T) {
+	s := recordedSite(t, Options{})
+	page := func(query string) (reply eventsReply) {
+		s.get("/api/v2/events?" + query).is(200).decode(&reply)
+		return reply
+	}
+	all := page("")
+	if len(all.Events) != 3 || all.Next != nil {
+		t.Fatalf("events = %+v, want two departures and a broken model", all)
+	}
+	if e := all.Events[0]; e.Kind != event.ModelBroken || e.Model != "lab/whole" || e.PeerID != idOf("south") {
+		t.Errorf("the newest event = %+v", e)
+	}
+	first := page("limit=2")
+	if rest := page("limit=2&cursor=" + *first.Next); !slices.Equal(append(first.Events, rest.Events...), all.Events) || rest.Next != nil {
+		t.Errorf("pages = %+v and %+v", first, rest)
+	}
+	at := url.QueryEscape(all.Events[0].Time.Format(time.RFC3339Nano))
+	for query, want := range map[string]int{
+		"model=lab/whole": 3, "model=gappy": 0, "peer=" + idOf("south"): 2, "peer_id=" + idOf("gone"): 1,
+		"kind=Server_Left": 2, "kind=server_left,+model_broken": 3, "kind=crawl_failed&kind=model_broken": 1,
+		"since=" + at: 3, "until=" + at: 0, "until=2001-01-01": 0, "since=1d&kind=&limit=": 3,
+	} {
+		if got := page(query).Events; len(got) != want || got == nil {
+			t.Errorf("?%s gave %+v, want %d events", query, got, want)
+		}
+	}
+	for query, cause := range map[string]string{
+		"kind=exploded": "model_broken", "peer=south": "not a peer ID", "since=yesterday": "since", "until=NaN": "until",
+		"limit=0": "from 1 to 500", "limit=501": "from 1 to 500", "limit=x": "from 1 to 500", "cursor=x": "cursor",
+	} {
+		s.get("/api/v2/events?"+query).is(400, cause)
+	}
+}
+
+func TestTimesAsTyped(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		want := time.Date(1999, 12, 30, 0, 0, 0, 0, time.UTC)
+		for _, typed := range []string{
+			"1999-12-30", "1999-12-30T00:00:00Z", "1999-12-30t00:00:00.000z", "1999-12-30 00:00", "1999-12-30T02:00:00+02:00",
+			"1999-12-30T02:00:00 02:00", "1999-12-30 02:00 02:00", "946512000", "946512000.0", "2d", "48H", "-48h",
+		} {
+			if got, ok := parseTime(typed); !ok || !got.Equal(want) {
+				t.Errorf("parseTime(%q) = %v, %v", typed, got, ok)
+			}
+		}
+		for _, typed := range []string{"30/12/1999", "03:10", "946512000000", "Inf", "-1", "d"} {
+			if got, ok := parseTime(typed); ok {
+				t.Errorf("parseTime(%q) = %v", typed, got)
+			}
+		}
+	})
+}
+
+func TestFeed(t *testing.T) {
+	s := recordedSite(t, Options{Title: "Lab", PublicURL: "https://example.org/swarm"})
+	got := s.get("/swarm/events.atom?kind=server_left").is(200, "south &lt;&amp;&gt;",
+		`<link rel="self" href="https://example.org/swarm/events.atom?kind=server_left">`).header("Content-Type", typeAtom)
+	var feed atomFeed
+	if err := xml.Unmarshal(got.Body.Bytes(), &feed); err != nil || len(feed.Entries) != 2 {
+		t.Fatalf("feed = %+v, %v", feed, err)
+	}
+	if a, b := feed.Entries[0], feed.Entries[1]; a.ID == b.ID || !feed.Updated.Equal(a.Updated) || a.Category.Term != event.ServerLeft {
+		t.Errorf("feed = %+v", feed)
+	}
+	s.get("/swarm/events.atom").is(200, "<id>"+feed.Entries[0].ID+"</id>")
+	s.get("/swarm/events.atom?kind=server_left", "If-None-Match", got.Header().Get("ETag")).is(304)
+}
+
+func TestHistoryRoute(t *testing.T) {
+	s := recordedSite(t, Options{})
+	var reply historyReply
+	s.get("/api/v2/history?model=lab/whole").is(200, `"window":"24h"`, `"ratio":null`).decode(&reply)
+	if u := reply.Uptime; u.Up == 0 || u.Down == 0 || u.Unknown < 23*3600 || len(reply.Buckets) != 48 || len(reply.Series) == 0 {
+		t.Errorf("uptime = %+v, with %d buckets and %d points", u, len(reply.Buckets), len(reply.Series))
+	}
+	s.get("/api/v2/history?window=7D&peer="+idOf("north")).is(200, `"window":"7d"`, `"ratio":1,`, `"round_trip_seconds":0.02`)
+	s.get("/api/v2/history?peer=" + idOf("south")).is(200)
+	s.get("/api/v2/history?bootstrap="+idOf("bootstrap")).is(200, `"ratio":1,`, `"series":[]`)
+	for _, query := range []string{"model=nope", "backend=nope", "peer=" + idOf("stranger"), "bootstrap=" + idOf("north")} {
+		s.get("/api/v2/history?"+query).is(404, "not observed")
+	}
+	for query, cause := range map[string]string{
+		"": "exactly one", "model=gappy&backend=b": "exactly one", "peer=x": "not a peer ID", "model=gappy&window=1y": "24h, 7d or 30d",
+	} {
+		s.get("/api/v2/history?"+query).is(400, cause)
+	}
+}
+
+func TestDepartedPeerKeepsItsURL(t *testing.T) {
+	s := recordedSite(t, Options{})
+	s.get("/api/v2/peers/"+idOf("gone")).is(200, `"state":"departed"`, `"name":"gone"`, `"code":"port_closed"`, `"last_seen":"`, "203.0.113",
+		`"servers":[],"last_spans":[{"model":"lab/whole","start":12,"end":24,"state":"unreachable"}]`)
+	s.get("/api/v2/peers/" + idOf("stranger")).is(404)
+}
+
+func TestHistoryHidesAddresses(t *testing.T) {
+	shown, hiding := recordedSite(t, Options{}), recordedSite(t, Options{HideAddresses: true})
+	for _, path := range []string{"/api/v2/events", "/events.atom", "/api/v2/peers/" + idOf("south"), "/api/v2/peers/" + idOf("gone")} {
+		shown.get(path).is(200, "203.0.113")
+		hiding.get(path).is(200).lacks("203.0.113")
+	}
+}
+
+func TestFailingHistoryLeavesLiveRoutesWorking(t *testing.T) {
+	s := recordedSite(t, Options{})
+	if err := s.opts.History.Close(); err != nil {
+		t.Fatal(err)
+	}
+	for _, path := range []string{"/api/v2/events", "/events.atom", "/api/v2/history?model=gappy", "/api/v2/peers/" + idOf("gone")} {
+		s.get(path).is(503, "history database is not available").header("Retry-After", "15").lacks("sql")
+	}
+	for _, path := range []string{"/api/v1/state", "/api/v2/swarm", "/api/v2/model?model=gappy", "/api/v2/peers/" + idOf("north"), "/metrics", "/readyz"} {
+		s.get(path).is(200)
+	}
+	crawledSite(t, Options{}).get("/api/v2/events").is(404, "keeps no history")
+}
