@@ -9,7 +9,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/libp2p/go-libp2p/core/peer"
 	"golang.org/x/time/rate"
 
 	"github.com/swarmvitals/swarmvitals/health/finding"
@@ -189,10 +188,9 @@ var errBadPeerID = refuse(http.StatusBadRequest, "That is not a peer ID. Give th
 
 // parsePeerID returns a typed peer ID in base58.
 func parsePeerID(typed string) (id string, ok bool) {
-	const longest = 128 // decoding base58 takes quadratic time
-	if typed = strings.TrimSpace(typed); len(typed) > longest {
+	if len(typed) > maxTarget {
 		return "", false
 	}
-	decoded, err := peer.Decode(typed)
-	return decoded.String(), err == nil
+	parsed, addr, err := probe.ParseTarget(typed)
+	return parsed.String(), err == nil && addr == nil
 }

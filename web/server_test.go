@@ -185,6 +185,8 @@ func TestStream(t *testing.T) {
 			s.Publish(healthtest.Report(time.Now(), apiModels()...), everyMinute)
 			quick.expect(t, 1, s.view().version, `{"prefix":"gappy","verdict":"broken"}]}`+"\n\n")
 		}
+		s.Refresh()
+		quick.expect(t, 1, s.view().version, "gappy")
 		close(stalled)
 		slow.expect(t, 1, s.view().version)
 

@@ -62,6 +62,13 @@ func (s *Server) Publish(report *health.Report, status monitor.Status) {
 	s.show(v)
 }
 
+// Refresh has the pages drawn again. Call it when the history has changed.
+func (s *Server) Refresh() {
+	s.publishing.Lock()
+	defer s.publishing.Unlock()
+	s.show(*s.current.Load())
+}
+
 // show makes v the current view. The caller holds s.publishing.
 func (s *Server) show(v view) {
 	if v.overdue() {
