@@ -63,10 +63,11 @@ type crawl struct {
 }
 
 // Crawl reads the swarm once. previous is the Observation of the crawl before, or nil.
+// It is ignored if it shares no initial peer with this one.
 // If the swarm cannot be read, or ctx ends first, the result has a Failure and previous's Reading.
 func (c *Crawler) Crawl(ctx context.Context, previous *Observation) *Observation {
 	started, before := time.Now(), c.client.Peers().Network().Traffic()
-	last := cmp.Or(previous, &Observation{}).Reading
+	last := c.lastReading(previous)
 	cr := &crawl{Crawler: c, search: c.client.NewSearch(ctx), previous: cmp.Or(last, &Reading{}), probes: newProbes(ctx, c.client)}
 	defer cr.search.Close()
 
@@ -99,6 +100,16 @@ func (c *Crawler) Crawl(ctx context.Context, previous *Observation) *Observation
 		cost.Calls, cost.BytesSent, cost.BytesReceived = after.Calls-before.Calls, after.Sent-before.Sent, after.Received-before.Received
 	}
 	return o
+}
+
+// lastReading leaves out an Observation of some other swarm, as one saved under the same name can be.
+func (c *Crawler) lastReading(previous *Observation) *Reading {
+	for _, id := range c.client.Peers().Initial() {
+		if previous != nil && slices.ContainsFunc(previous.Bootstrap, func(b Bootstrap) bool { return b.PeerID == id.String() }) {
+			return previous.Reading
+		}
+	}
+	return nil
 }
 
 // now is in the form that a time has after a trip through JSON.

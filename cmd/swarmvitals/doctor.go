@@ -1,0 +1,161 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"sync"
+
+	"github.com/spf13/cobra"
+
+	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/health/finding"
+	"github.com/swarmvitals/swarmvitals/health/probe"
+	"github.com/swarmvitals/swarmvitals/internal/config"
+	"github.com/swarmvitals/swarmvitals/internal/doctor"
+	"github.com/swarmvitals/swarmvitals/internal/p2p"
+)
+
+func newDoctorCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "doctor TARGET",
+		Short: "Say why a peer is unreachable, and what to do about it",
+		Long: `Checks a peer step by step: its addresses, the connection to each, its DHT node, clock, server process and announcements.
+
+TARGET is a peer ID, which needs the swarm's --initial-peers, or a full multiaddr, which needs nothing else.
+Success from inside the peer's own network proves little: use --via to have a running monitor make the check.
+
+Exit codes: 0 reachable, 1 not reachable, 2 bad usage, 3 the check could not be made.`,
+		Example: `  swarmvitals doctor /ip4/203.0.113.7/tcp/31337/p2p/12D3Koo…
+  swarmvitals doctor 12D3Koo… --initial-peers /ip4/10.0.0.1/tcp/31337/p2p/Qm…
+  swarmvitals doctor 12D3Koo… --via https://health.example.org`,
+	}
+	asJSON := cmd.Flags().Bool("json", false, "print the diagnosis as JSON")
+	via := cmd.Flags().String("via", "", "have the monitor at this `URL` make the check")
+	settings := config.Bind(cmd.Flags(), []string{"config"}, config.Reaching, config.Crawling, []string{"token"})
+	cmd.Flag("token").Usage = "the `secret` of the monitor in --via, which a multiaddr needs"
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		target, err := loadTarget(settings, args)
+		if err != nil {
+			return err
+		}
+		p := &stepPrinter{printer: newPrinter(os.Stdout)}
+		onStep := p.step
+		if *asJSON {
+			onStep = func(probe.Step) {}
+		}
+		var d probe.Diagnosis
+		switch _, _, invalid := probe.ParseTarget(target); {
+		case invalid != nil:
+			if *asJSON {
+				_ = printJSON((&probe.Doctor{From: thisMachine}).Diagnose(cmd.Context(), target)) // the error below matters more
+			}
+			return fmt.Errorf("%w (%s)", invalid, finding.AddressInvalid)
+		case *via != "":
+			d, err = diagnoseVia(cmd.Context(), *via, settings.Token, target, onStep)
+		default:
+			d, err = diagnoseHere(cmd.Context(), settings, target, onStep)
+		}
+		switch {
+		case err != nil:
+			return err
+		case *asJSON:
+			err = printJSON(d)
+		default:
+			p.verdict(d, *via == "")
+		}
+		switch {
+		case err != nil || !d.Checked:
+			return exitError{exitUnknown, err}
+		case !d.Reachable:
+			return exitError{code: exitNo}
+		}
+		return nil
+	}
+	return cmd
+}
+
+const thisMachine = "this machine"
+
+// loadTarget keeps an unquoted target with a stray space together, so that the error can name the space.
+func loadTarget(settings *config.Settings, args []string) (string, error) {
+	rest, err := settings.Load(args, 1)
+	switch {
+	case err != nil:
+		return "", err
+	case len(rest) == 0:
+		return "", errors.New("name the peer to check, by its ID or its multiaddr (see 'swarmvitals doctor --help')")
+	case len(rest) > 2:
+		return "", errors.New("doctor checks one peer at a time")
+	case len(rest) == 2:
+		if _, _, err := probe.ParseTarget(rest[1]); err == nil {
+			return "", errors.New("doctor checks one peer at a time")
+		}
+		return rest[0] + " " + rest[1], nil
+	}
+	return rest[0], nil
+}
+
+func printJSON(d probe.Diagnosis) error {
+	encoder := json.NewEncoder(os.Stdout)
+	encoder.SetIndent("", "  ")
+	return encoder.Encode(d)
+}
+
+// diagnoseHere reads the swarm's records beside the diagnosis, which needs them only for its later stages.
+func diagnoseHere(ctx context.Context, settings *config.Settings, target string, onStep func(probe.Step)) (probe.Diagnosis, error) {
+	if !settings.HasSwarm() {
+		id, addr, _ := probe.ParseTarget(target) // the caller has checked it
+		if addr == nil {
+			return probe.Diagnosis{}, errors.New("a peer ID needs --initial-peers or --network, to find its addresses, or --via MONITOR_URL; a full multiaddr needs none")
+		}
+		// The way into the swarm is the peer itself, or its relay.
+		if relayAddr, relay := p2p.SplitRelay(addr); p2p.IsRelayed(addr) && relay != "" && len(relayAddr) > 0 {
+			id, addr = relay, relayAddr
+		}
+		settings.DHT.InitialPeers = []string{addr.String() + "/p2p/" + id.String()}
+	}
+	settings.Crawl.SkipProbes = true
+	client, crawler, err := newCrawler(settings)
+	if err != nil {
+		return probe.Diagnosis{}, err
+	}
+	defer client.Close()
+
+	var (
+		report   *health.Report
+		crawling sync.WaitGroup
+	)
+	defer crawling.Wait()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	crawled := make(chan struct{})
+	crawling.Go(func() {
+		report = health.Assess(crawler.Crawl(ctx, nil))
+		close(crawled)
+	})
+	d := doctor.New(client, thisMachine, func(ctx context.Context) *health.Report {
+		select {
+		case <-crawled:
+		case <-ctx.Done():
+		}
+		select {
+		case <-crawled:
+			return report
+		default:
+			return nil
+		}
+	})
+	d.OnStep = onStep
+	diagnosis := d.Diagnose(ctx, target)
+	if !diagnosis.Checked && d.Swarm(ctx, diagnosis.PeerID) == nil { // the bootstrap peers say why
+		crawling.Wait()
+		for _, b := range report.Bootstrap {
+			diagnosis.Findings = slices.Concat(diagnosis.Findings, b.Findings)
+		}
+	}
+	return diagnosis, nil
+}

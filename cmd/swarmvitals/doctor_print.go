@@ -1,0 +1,68 @@
+package main
+
+import (
+	"fmt"
+	"slices"
+
+	ma "github.com/multiformats/go-multiaddr"
+
+	"github.com/swarmvitals/swarmvitals/health/probe"
+	"github.com/swarmvitals/swarmvitals/internal/p2p"
+)
+
+// stepPrinter prints a diagnosis as its steps end.
+type stepPrinter struct {
+	*printer
+	// address is that of the last step.
+	address string
+}
+
+var outcomeColours = map[probe.Outcome]colour{probe.OK: green, probe.Failed: red, probe.Skipped: faint}
+
+func (p *stepPrinter) step(s probe.Step) {
+	if s.Name == probe.StageResolve && s.Result == probe.Skipped {
+		return
+	}
+	name := string(s.Name)
+	if s.Address != "" {
+		if name = "  " + name; s.Address != p.address {
+			p.line("%-8s %s", s.Path, p.paint(bold, "%s", s.Address))
+		}
+	}
+	p.address = s.Address
+	took := ""
+	if s.Seconds >= 0.00005 {
+		took = fmt.Sprintf("%.1f ms", 1000*s.Seconds)
+	}
+	p.line("%s %-15s %s  %s", p.paint(outcomeColours[s.Result], "%-8s", s.Result), name, p.paint(faint, "%9s", took), s.Summary)
+}
+
+func (p *stepPrinter) verdict(d probe.Diagnosis, ranHere bool) {
+	switch {
+	case !d.Checked:
+		p.line("\n%s", p.paint(bold+";"+yellow, "%s could not be checked from %s.", d.PeerID, d.From))
+	case d.Reachable:
+		p.line("\n%s", p.paint(bold+";"+green, "%s is reachable from %s.", d.PeerID, d.From))
+	default:
+		p.line("\n%s", p.paint(bold+";"+red, "%s is not reachable from %s.", d.PeerID, d.From))
+	}
+	if d.Reachable && ranHere {
+		if slices.ContainsFunc(d.Steps, reachedInPublic) {
+			p.prose(0, "If this machine shares a network with the peer, others may still fail. --via MONITOR_URL checks from a monitor.")
+		} else {
+			p.prose(0, "It was reached only at a loopback or private address, which proves nothing for other networks. --via MONITOR_URL checks from a monitor.")
+		}
+	}
+	for _, f := range d.Findings {
+		p.line("")
+		p.finding(f, "", true)
+		if f.Detail != "" {
+			p.line("%11s%s", "", p.paint(faint, "detail: %s", f.Detail))
+		}
+	}
+}
+
+func reachedInPublic(s probe.Step) bool {
+	addr, err := ma.NewMultiaddr(s.Address)
+	return err == nil && s.Name == probe.StageIdentity && s.Result == probe.OK && p2p.Classify(addr) == p2p.Public
+}

@@ -1,0 +1,94 @@
+// Command swarmvitals monitors Petals-style swarms.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/swarmvitals/swarmvitals/internal/config"
+	"github.com/swarmvitals/swarmvitals/templates"
+)
+
+// The exit codes besides 0.
+const (
+	exitNo      = 1 // the answer is no, or the command failed
+	exitUsage   = 2
+	exitUnknown = 3 // there is no answer
+)
+
+// exitError ends the program with a code, and prints its cause if it has one. Any other error is bad usage.
+type exitError struct {
+	code  int
+	cause error
+}
+
+func (e exitError) Error() string { return fmt.Sprint(e.cause) }
+
+func main() {
+	// Libraries log advice, such as on UDP buffers, through the standard logger.
+	slog.SetLogLoggerLevel(slog.LevelDebug)
+	setUpLogging(slog.LevelInfo)
+
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop) // a second signal kills
+	err := newRootCommand().ExecuteContext(ctx)
+	if err == nil {
+		return
+	}
+	exit, ok := errors.AsType[exitError](err)
+	if !ok {
+		exit = exitError{exitUsage, err}
+	}
+	if exit.cause != nil {
+		fmt.Fprintln(os.Stderr, "swarmvitals:", templates.Plain(exit.cause.Error()))
+	}
+	os.Exit(exit.code)
+}
+
+func newRootCommand() *cobra.Command {
+	cobra.EnableCommandSorting = false
+	root := &cobra.Command{
+		Use:   "swarmvitals",
+		Short: "Tell whether a Petals-style swarm can serve its models, and if not, why",
+		Long: `swarmvitals tells whether a Petals-style swarm can serve its models, and if not, why and what to do.
+
+Every setting is a flag, a SWARMVITALS_* variable and a key of the --config file, in that order of precedence.`,
+		Example: `  swarmvitals demo
+  swarmvitals serve --initial-peers /ip4/10.0.0.1/tcp/31337/p2p/12D3Koo…
+  swarmvitals doctor /ip4/203.0.113.7/tcp/31330/p2p/12D3Koo…`,
+		Version:       describeVersion(),
+		SilenceUsage:  true,
+		SilenceErrors: true,
+	}
+	root.SetVersionTemplate("swarmvitals {{.Version}}\n")
+	root.SetGlobalNormalizationFunc(config.NormalizeFlag)
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		return fmt.Errorf("%w (see '%s --help')", err, cmd.CommandPath())
+	})
+	root.AddCommand(newServeCommand(), newDemoCommand(), newStatusCommand(), newDoctorCommand(), newAlertsCommand(), newVersionCommand())
+	for _, cmd := range root.Commands() {
+		cmd.Flags().SortFlags = false
+	}
+	return root
+}
+
+// load completes the settings of a command that takes no argument.
+func load(cmd *cobra.Command, settings *config.Settings, args []string) error {
+	rest, err := settings.Load(args, 0)
+	if err == nil && len(rest) > 0 {
+		err = fmt.Errorf("unexpected argument %q (see '%s --help')", rest[0], cmd.CommandPath())
+	}
+	return err
+}
+
+func setUpLogging(level slog.Level) *slog.Logger {
+	slog.SetDefault(slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: level})))
+	return slog.Default()
+}

@@ -1,0 +1,135 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/swarmvitals/swarmvitals/dht"
+	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/internal/config"
+	"github.com/swarmvitals/swarmvitals/internal/monitor"
+	"github.com/swarmvitals/swarmvitals/internal/snapshot"
+	"github.com/swarmvitals/swarmvitals/web"
+)
+
+func newStatusCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "status",
+		Short: "Crawl the swarm once and print its models, servers and faults",
+		Long: `Crawls the swarm once, and prints each model's blocks and servers, then the findings.
+
+Exit codes: 0 all watched models are usable, 1 some are broken or none was found, 2 bad usage, 3 the swarm could not be read.
+The watched models are the configured ones, or all if none is configured.`,
+		Example: `  swarmvitals status --initial-peers /ip4/10.0.0.1/tcp/31337/p2p/12D3Koo…
+  swarmvitals status --config swarmvitals.yaml --json --dump crawl.json`,
+	}
+	asJSON := cmd.Flags().Bool("json", false, "print the JSON of /api/v1/state")
+	dump := cmd.Flags().String("dump", "", "also save the crawl to a `file`, for --replay and bug reports")
+	settings := config.Bind(cmd.Flags(), []string{"config"}, config.Reaching, config.Crawling, []string{"replay", "update-period", "hide-addresses"})
+	cmd.Flag("update-period").Usage = "`time` to give as update_period in the JSON"
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if err := load(cmd, settings, args); err != nil {
+			return err
+		}
+		crawl, err := crawlOrReplay(cmd.Context(), settings)
+		if err != nil {
+			return err
+		}
+		var dumpErr error
+		if *dump != "" {
+			dumpErr = snapshot.WriteDump(*dump, crawl)
+		}
+		err = showStatus(crawl, settings, *asJSON)
+		if dumpErr != nil { // after the result, which is not to be lost
+			return dumpErr
+		}
+		return err
+	}
+	return cmd
+}
+
+func crawlOrReplay(ctx context.Context, settings *config.Settings) (*monitor.Snapshot, error) {
+	if settings.Replay != "" {
+		return snapshot.ReadDump(settings.Replay)
+	}
+	if !settings.HasSwarm() {
+		return nil, config.ErrNoSwarm
+	}
+	settings.Crawl.Progress = progress
+	defer progress("")
+	client, crawler, err := newCrawler(settings)
+	if err != nil {
+		return nil, err
+	}
+	defer client.Close()
+	return &monitor.Snapshot{Observation: crawler.Crawl(ctx, nil), UpdatePeriod: settings.UpdatePeriod}, nil
+}
+
+func newCrawler(settings *config.Settings) (*dht.Client, *health.Crawler, error) {
+	client, err := dht.New(settings.DHT)
+	if err != nil {
+		return nil, nil, err
+	}
+	crawler, err := health.NewCrawler(client, settings.Crawl)
+	if err != nil {
+		client.Close()
+		return nil, nil, err
+	}
+	return client, crawler, nil
+}
+
+func showStatus(crawl *monitor.Snapshot, settings *config.Settings, asJSON bool) error {
+	report := health.Assess(crawl.Observation)
+	label := "Replay of a crawl from " + report.AttemptedAt.Format("2006-01-02 15:04:05 MST") + ". This is not live data."
+	switch {
+	case !report.HasData():
+	case asJSON:
+		body, err := web.StateJSON(report, web.StateOptions{UpdatePeriod: crawl.UpdatePeriod, HideAddresses: settings.HideAddresses})
+		if err != nil {
+			return exitError{exitUnknown, err}
+		}
+		if settings.Replay != "" {
+			fmt.Fprintln(os.Stderr, label)
+		}
+		fmt.Println(strings.TrimSpace(string(body)))
+	default:
+		p := newPrinter(os.Stdout)
+		if settings.Replay != "" {
+			p.line("%s\n", p.paint(yellow, "%s", label))
+		}
+		p.report(report, settings.HideAddresses)
+	}
+	watched := 0
+	for _, m := range report.Models {
+		if m.Watched {
+			watched++
+		}
+	}
+	switch verdict, _ := report.Headline(); {
+	case report.Stale():
+		return exitError{exitUnknown, whyUnreadable(report, settings.HideAddresses)}
+	case verdict == health.Broken || watched == 0:
+		return exitError{code: exitNo}
+	case verdict == health.Unknown:
+		return exitError{code: exitUnknown}
+	}
+	return nil
+}
+
+// whyUnreadable puts a failed crawl and its first cause on one line.
+func whyUnreadable(report *health.Report, hideAddresses bool) error {
+	for _, b := range report.Bootstrap {
+		for _, f := range b.Findings {
+			if f.Address == "" || hideAddresses {
+				return fmt.Errorf("%s %s", report.StaleReason, f.Summary)
+			}
+			return fmt.Errorf("%s %s For details: swarmvitals doctor %s/p2p/%s", report.StaleReason, f.Summary, f.Address, b.PeerID)
+		}
+	}
+	return errors.New(report.StaleReason)
+}
