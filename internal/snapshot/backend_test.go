@@ -8,13 +8,12 @@ import (
 	"math/rand/v2"
 	"os"
 	"os/exec"
+	"reflect"
 	"strconv"
 	"strings"
 	"sync"
 	"testing"
 	"time"
-
-	"github.com/google/go-cmp/cmp"
 
 	"github.com/swarmvitals/swarmvitals/health"
 	"github.com/swarmvitals/swarmvitals/internal/store"
@@ -81,8 +80,8 @@ func holdsGroups(t *testing.T, location string) {
 			t.Fatal(err)
 		}
 		fetched, err := newKeeper(openStore(t, location, "large")).Fetch(t.Context())
-		if diff := cmp.Diff(saved, fetched); err != nil || diff != "" {
-			t.Fatalf("Fetch: %v\n%.2000s", err, diff)
+		if !reflect.DeepEqual(saved, fetched) {
+			t.Fatalf("Fetch did not give what was saved: %v", err)
 		}
 		want, _ := k.StateJSON(health.Assess(fetched.Observation), fetched.UpdatePeriod)
 		if state, err := s.Get(t.Context(), k.generation+"."+stateMember, maxSize); !bytes.Equal(state, want) || len(state) < 1<<20 {

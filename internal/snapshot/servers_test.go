@@ -9,16 +9,15 @@ import (
 )
 
 func TestIntegrationServersHoldGroups(t *testing.T) {
-	for name, start := range map[string]func(testing.TB) *testenv.StoreServer{
-		"Redis":         testenv.Redis,
-		"Redis Cluster": testenv.RedisCluster,
-		"memcached":     testenv.Memcached,
-		"S3":            testenv.S3,
-	} {
+	s3 := testenv.S3(t) // first, as it is slow to warm up
+	check := func(name string, server *testenv.StoreServer) {
 		t.Run(name, func(t *testing.T) {
-			location := start(t).URL
-			holdsGroups(t, location)
-			refusesPausedLeader(t, openStore(t, location, "fenced"))
+			holdsGroups(t, server.URL)
+			refusesPausedLeader(t, openStore(t, server.URL, "fenced"))
 		})
 	}
+	check("Redis", testenv.Redis(t))
+	check("Redis Cluster", testenv.RedisCluster(t))
+	check("memcached", testenv.Memcached(t))
+	check("S3", s3)
 }
