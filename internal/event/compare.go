@@ -16,7 +16,7 @@ func Compare(before Baseline, r *health.Report) (Baseline, []Event) {
 	c := comparison{report: r}
 	after := before
 	after.Failing = r.Stale()
-	if before.Interrupted && !before.SeenAt.IsZero() {
+	if before.Interrupted && !before.Failing { // failed crawls observe the bootstrap peers too
 		c.unwatchedSince = before.SeenAt
 	}
 	after.Bootstrap = c.bootstrap(before.Bootstrap)
