@@ -98,13 +98,19 @@ func (s *Server) events(r *http.Request) (history.Page, error) {
 		return history.Page{}, err
 	}
 	page, err := s.opts.History.Events(r.Context(), filter)
-	page.Events = edited(page.Events, func(e *event.Event) { e.Model, e.Summary = s.redacted(e.Model), s.redacted(e.Summary) })
+	page.Events = edited(page.Events, func(e *event.Event) {
+		if s.opts.PublicNameMinBlocks > 0 { // an event does not say whether its server has earned a name
+			e.Summary = event.WithoutNames(e.Summary)
+		}
+		e.Model, e.Summary = s.redacted(e.Model), s.redacted(e.Summary)
+	})
 	return page, historyProblem(err)
 }
 
 type eventsReply struct {
-	Events []loggedEvent `json:"events" doc:"The newest first."`
-	Next   *string       `json:"next" doc:"The cursor of the following page; null on the last."`
+	Events []loggedEvent  `json:"events" doc:"The newest first."`
+	Next   *string        `json:"next" doc:"The cursor of the following page; null on the last."`
+	Source monitor.Source `json:"source" enum:"live,demo,replay"`
 }
 
 type loggedEvent struct {
@@ -121,7 +127,7 @@ func (s *Server) getEvents(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	reply := eventsReply{Events: each(page.Events, func(e *event.Event) loggedEvent {
+	reply := eventsReply{Source: s.view().status.Source, Events: each(page.Events, func(e *event.Event) loggedEvent {
 		return loggedEvent{e.ID, e.Time, e.Kind, e.Model, e.PeerID, e.Summary}
 	})}
 	if page.Next != "" {

@@ -12,6 +12,7 @@ import (
 	"github.com/swarmvitals/swarmvitals/health"
 	"github.com/swarmvitals/swarmvitals/internal/fleet"
 	"github.com/swarmvitals/swarmvitals/internal/history"
+	"github.com/swarmvitals/swarmvitals/internal/monitor"
 )
 
 // historyProblem keeps a database's own words, which can name its host, from visitors.
@@ -31,6 +32,7 @@ type historyReply struct {
 	Buckets []uptime       `json:"buckets" doc:"Over its equal parts, the oldest first."`
 	Step    float64        `json:"step_seconds"`
 	Series  []point        `json:"series" doc:"Means over each step, the oldest first. A step that was not observed has no point."`
+	Source  monitor.Source `json:"source" enum:"live,demo,replay"`
 }
 
 type uptime struct {
@@ -114,7 +116,7 @@ func (s *Server) getHistory(w http.ResponseWriter, r *http.Request) error {
 	}
 	return serveOnce(w, r, historyReply{
 		Window: window, Uptime: newUptime(&record.Bucket), Buckets: each(record.Buckets, newUptime),
-		Step: series.Step.Seconds(), Series: each(series.Points, newPoint),
+		Step: series.Step.Seconds(), Series: each(series.Points, newPoint), Source: s.view().status.Source,
 	})
 }
 

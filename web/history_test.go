@@ -109,6 +109,10 @@ func TestFeed(t *testing.T) {
 	s.get("/swarm/events.atom?kind=server_left", "If-None-Match", got.Header().Get("ETag")).is(304)
 }
 
+func TestEventsLoseTheirNamesWhenPagesRestrictThem(t *testing.T) {
+	recordedSite(t, Options{PublicNameMinBlocks: 20}).get("/events.atom").is(200, "server_left").lacks("south")
+}
+
 func TestHistoryRoute(t *testing.T) {
 	s := recordedSite(t, Options{})
 	var reply historyReply

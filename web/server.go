@@ -137,7 +137,7 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case rest == "":
 		home := *r.URL
 		home.Path += "/"
-		http.Redirect(w, r, home.RequestURI(), http.StatusTemporaryRedirect)
+		http.Redirect(w, r, home.RequestURI(), http.StatusTemporaryRedirect) //nolint:gosec // its path is the base path
 	case strings.Contains(rest, "//") && strings.Contains(r.URL.EscapedPath(), "//"):
 		s.api.ServeHTTP(w, r) // which redirects to the clean path, and so must see all of it
 	default:
