@@ -52,9 +52,10 @@ func (s *Server) explain(w http.ResponseWriter, r *http.Request, err error) *pro
 // handler is a route that can fail. One that returns an error has written nothing.
 type handler func(http.ResponseWriter, *http.Request) error
 
-// withProblems reports h's errors as application/problem+json.
+// withProblems makes h a route of the API, whose errors are application/problem+json.
 func (s *Server) withProblems(h handler) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
+		allowAnyOrigin(w, r)
 		if err := h(w, r); err != nil {
 			p := s.explain(w, r, err)
 			_ = writeJSON(w, p.Status, typeProblem, p) // a problem always encodes
@@ -67,9 +68,10 @@ type v1Error struct {
 	Error string `json:"error" doc:"The cause, in plain words."`
 }
 
-// withV1Errors reports h's errors as a v1Error.
+// withV1Errors makes h a route of the API, whose errors are a v1Error.
 func (s *Server) withV1Errors(h handler) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
+		allowAnyOrigin(w, r)
 		if err := h(w, r); err != nil {
 			p := s.explain(w, r, err)
 			_ = writeJSON(w, p.Status, typeJSON, v1Error{p.Detail}) // text always encodes

@@ -160,23 +160,26 @@ func (s *Server) routeAPI() {
 			return refuse(http.StatusMethodNotAllowed, "This route takes %s only.", method)
 		}))
 	}
-	s.api.Handle("/", s.withProblems(s.passOn))
+	s.api.HandleFunc("/", s.passOn)
 }
 
 // passOn takes the requests that are for no endpoint.
-func (s *Server) passOn(w http.ResponseWriter, r *http.Request) error {
+func (s *Server) passOn(w http.ResponseWriter, r *http.Request) {
 	switch {
 	case s.clearML != nil && fleet.IsCall(r.URL.Path) && !s.isPage(r):
 		s.clearML.ServeHTTP(w, r)
 	case strings.HasPrefix(r.URL.Path, "/api/"):
-		return refuse(http.StatusNotFound, "There is no such route. %s/api/openapi.json lists them.", s.opts.BasePath)
+		s.withProblems(s.noSuchRoute)(w, r)
 	default:
 		if r.ContentLength != 0 {
 			r.Body = http.MaxBytesReader(w, r.Body, maxRequestBody)
 		}
 		s.mux.ServeHTTP(w, r)
 	}
-	return nil
+}
+
+func (s *Server) noSuchRoute(http.ResponseWriter, *http.Request) error {
+	return refuse(http.StatusNotFound, "There is no such route. %s/api/openapi.json lists them.", s.opts.BasePath)
 }
 
 // isPage reports whether a page other than the one for unknown paths would answer.

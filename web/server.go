@@ -120,14 +120,9 @@ var (
 
 // ServeHTTP answers with and without the base path, so a reverse proxy may strip it or pass it on.
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	header := w.Header()
-	header["X-Content-Type-Options"] = noSniff
-	header["Access-Control-Allow-Origin"] = anything
-	if _, fromScript := r.Header["Origin"]; fromScript {
-		header["Access-Control-Expose-Headers"] = anything
-	}
+	w.Header()["X-Content-Type-Options"] = noSniff
 	if r.Method == http.MethodOptions {
-		allowCrossOrigin(w)
+		answerPreflight(w, r)
 		return
 	}
 	base := s.opts.BasePath
@@ -145,8 +140,16 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-// allowCrossOrigin answers a browser's preflight. No route reads a cookie, so any origin may call any route.
-func allowCrossOrigin(w http.ResponseWriter) {
+// allowAnyOrigin lets scripts on other sites read a reply of the API. No route reads a cookie.
+func allowAnyOrigin(w http.ResponseWriter, r *http.Request) {
+	w.Header()["Access-Control-Allow-Origin"] = anything
+	if _, fromScript := r.Header["Origin"]; fromScript {
+		w.Header()["Access-Control-Expose-Headers"] = anything
+	}
+}
+
+func answerPreflight(w http.ResponseWriter, r *http.Request) {
+	allowAnyOrigin(w, r)
 	w.Header().Set("Access-Control-Allow-Methods", "GET, HEAD, POST")
 	w.Header().Set("Access-Control-Allow-Headers", "Authorization, *") // the wildcard does not cover Authorization
 	w.Header().Set("Access-Control-Max-Age", "86400")
