@@ -10,6 +10,7 @@ import (
 
 	"github.com/swarmvitals/swarmvitals/health"
 	"github.com/swarmvitals/swarmvitals/health/finding"
+	"github.com/swarmvitals/swarmvitals/internal/event"
 )
 
 // judgeSwarm reads one crawl's report. A stale one says nothing about anything but the crawl.
@@ -32,6 +33,20 @@ func judgeSwarm(r *health.Report, rules []rule) reading {
 		read.conditions = append(read.conditions, judgeServer(r, name))
 	}
 	return read
+}
+
+// addCauses names the departure that broke each model.
+func (read reading) addCauses(events []event.Event) {
+	for _, e := range events {
+		if e.Kind != event.ModelBroken || e.PeerID == "" {
+			continue
+		}
+		for i, c := range read.conditions {
+			if c.kind == modelBroken && c.subject == e.Model {
+				read.conditions[i].cause = e.Summary
+			}
+		}
+	}
 }
 
 func judgeCrawl(r *health.Report) condition {

@@ -31,7 +31,7 @@ func TestFiresOnceAfterItsDelayAndRecoversOnce(t *testing.T) {
 		e.crawls(1, broken())
 		alert := ops.expect(t, llamaBroken)[0]
 		if !strings.Contains(alert.Summary, "blocks 4–7") || !strings.Contains(alert.Summary, "--block_indices 4:8") ||
-			alert.Model != "llama" || alert.Swarm != "lab" || !alert.StartedAt.Equal(began) {
+			!strings.Contains(alert.Summary, "south") || alert.Model != "llama" || alert.Swarm != "lab" || !alert.StartedAt.Equal(began) {
 			t.Errorf("alert = %+v", alert)
 		}
 		e.crawls(100, broken())

@@ -6,8 +6,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/swarmvitals/swarmvitals/health"
 	"github.com/swarmvitals/swarmvitals/health/finding"
+	"github.com/swarmvitals/swarmvitals/internal/event"
 )
 
 const (
@@ -29,9 +29,8 @@ type term struct {
 	outcomes chan outcome
 
 	swarmAt, fleetAt time.Time
-	// previous is the last report that was not stale.
-	previous *health.Report
-	warned   map[faultKey]bool
+	baseline         event.Baseline
+	warned           map[faultKey]bool
 }
 
 // line is the state of deliveries to one receiver.
@@ -112,9 +111,9 @@ func (t *term) judge(o observation) {
 	switch {
 	case o.swarm != nil:
 		read, last = judgeSwarm(o.swarm, t.rules), &t.swarmAt
-		if !o.swarm.Stale() {
-			t.previous = o.swarm
-		}
+		var events []event.Event
+		t.baseline, events = event.Compare(t.baseline, o.swarm)
+		read.addCauses(events)
 	case o.fleet != nil:
 		read, last = judgeFleet(o.fleet, t.rules, t.state.ledger.expectedEndpoints(o.at)), &t.fleetAt
 	default:
