@@ -14,8 +14,8 @@ import (
 
 // Config is the alerts section of the config file.
 type Config struct {
-	// DashboardURL is where readers reach this monitor. Messages carry no link without it.
-	DashboardURL string     `yaml:"dashboard_url"`
+	// DashboardURL is that of --public-url. Messages carry no link without it.
+	DashboardURL string     `yaml:"-"`
 	Receivers    []Receiver `yaml:"receivers"`
 	// Rules replace the default rules.
 	Rules []Rule `yaml:"rules"`
@@ -126,7 +126,7 @@ func (c Config) compile() ([]*receiver, []rule, error) {
 	if link := strings.TrimSpace(c.DashboardURL); link != "" {
 		u, err := url.Parse(link)
 		if err != nil || !isHTTP(u) || u.Host == "" || u.User != nil || u.RawQuery != "" || u.Fragment != "" {
-			return nil, nil, errors.New("alerts: dashboard_url must be a plain address, such as https://health.example.org")
+			return nil, nil, errors.New("--public-url must be a plain address, such as https://health.example.org")
 		}
 	}
 	if !c.Enabled() {

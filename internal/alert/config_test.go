@@ -13,7 +13,6 @@ import (
 func TestBadConfigIsRefusedWithoutQuotingSecrets(t *testing.T) {
 	for config, want := range map[string]string{
 		"rules: [{when: model_broken}]":                                          "no receivers",
-		"dashboard_url: health.example.org":                                      "dashboard_url",
 		"receivers: [{name: ops}]":                                               "receiver 1: url must look like",
 		"receivers: [{url: hunter2secret}]":                                      "url must look like",
 		"receivers: [{url: 'smtp://me:hunter2secret%@mail.test'}]":               "percent-encoded",
