@@ -168,7 +168,7 @@ func (s *Server) passOn(w http.ResponseWriter, r *http.Request) {
 	switch {
 	case s.clearML != nil && fleet.IsCall(r.URL.Path) && !s.isPage(r):
 		s.clearML.ServeHTTP(w, r)
-	case strings.HasPrefix(r.URL.Path, "/api/"):
+	case r.URL.Path == "/api" || strings.HasPrefix(r.URL.Path, "/api/"):
 		s.withProblems(s.noSuchRoute)(w, r)
 	default:
 		if r.ContentLength != 0 {

@@ -83,6 +83,9 @@ func New(opts Options) (*Server, error) {
 	return s, nil
 }
 
+// BasePath returns the path under which the site is shown: "" or like "/swarm".
+func (s *Server) BasePath() string { return s.opts.BasePath }
+
 // Serve answers requests until ctx ends. It then ends the streams and checks, and gives other requests a moment
 // to finish. It closes the listener, and can be called once.
 func (s *Server) Serve(ctx context.Context, listener net.Listener) error {

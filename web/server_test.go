@@ -164,6 +164,7 @@ func (s site) listen(stalled chan struct{}) *streamWriter {
 
 func (w *streamWriter) expect(t *testing.T, events int, texts ...string) {
 	t.Helper()
+	time.Sleep(2 * settling)
 	synctest.Wait()
 	got := w.take()
 	if n := strings.Count(got, "event: "); n != events {
@@ -185,7 +186,10 @@ func TestStream(t *testing.T) {
 			s.Publish(healthtest.Report(time.Now(), apiModels()...), everyMinute)
 			quick.expect(t, 1, s.view().version, `{"prefix":"gappy","verdict":"broken"}]}`+"\n\n")
 		}
-		s.Refresh()
+		for range 2 {
+			s.Refresh()
+			synctest.Wait()
+		}
 		quick.expect(t, 1, s.view().version, "gappy")
 		close(stalled)
 		slow.expect(t, 1, s.view().version)

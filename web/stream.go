@@ -16,6 +16,8 @@ const (
 	maxStreams = 2000
 	// heartbeat is well under the 60 s after which nginx drops a silent upstream.
 	heartbeat = 15 * time.Second
+	// settling makes one event of a crawl and the history's record of it, which follows at once.
+	settling = 250 * time.Millisecond
 )
 
 // swarmUpdate is the data of a swarm event. It stays small, since every open page gets it.
@@ -79,6 +81,7 @@ func (s *Server) getStream(w http.ResponseWriter, r *http.Request) error {
 		}
 		select {
 		case <-v.replaced:
+			time.Sleep(settling)
 		case <-f.replaced:
 		case <-beat:
 			out.send([]byte(": heartbeat\n\n"))
