@@ -90,6 +90,8 @@ func outcomeMark(outcome probe.Outcome) mark {
 // number rounds to a whole number, or below 100 to about three digits, and groups thousands.
 func number(n float64) string {
 	switch {
+	case n < 0:
+		return "−" + number(-n)
 	case n >= 1e12:
 		return strconv.FormatFloat(n, 'g', 3, 64)
 	case n >= 100:
@@ -153,16 +155,6 @@ func duration(d time.Duration) string {
 }
 
 func moment(t time.Time) string { return t.UTC().Format("2 Jan 2006, 15:04:05 UTC") }
-
-func precision(info *announce.Server) string {
-	if info.QuantType == nil || *info.QuantType == "none" {
-		return optionalText(info.TorchDtype)
-	}
-	if info.TorchDtype == nil {
-		return optionalText(info.QuantType)
-	}
-	return optionalText(info.TorchDtype) + " (" + optionalText(info.QuantType) + ")"
-}
 
 func connection(info *announce.Server) string {
 	switch {

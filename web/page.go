@@ -16,20 +16,25 @@ import (
 )
 
 // pagePolicy lets a page load only this site's own files, and run or style nothing inline.
-var (
-	pagePolicy = []string{"default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
-		"form-action 'self'; base-uri 'none'; frame-ancestors 'self'"}
-	sameOrigin = []string{"same-origin"}
-)
+var pagePolicy = []string{"default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
+	"form-action 'self'; base-uri 'none'; frame-ancestors 'self'"}
 
 // routePages registers the dashboard.
 func (s *Server) routePages() {
 	s.mux.Handle("/", s.withPage(noSuchPage))
 	s.mux.Handle("GET /static/{name}", s.withPage(getAsset))
+	s.mux.Handle("GET /events", s.withPage(s.getEventsPage))
+	if s.opts.Fleet != nil {
+		s.mux.Handle("GET /fleet", s.withPage(s.getFleetPage))
+		s.mux.Handle("GET /fleet/{endpoint}", s.withPage(s.getEndpointPage))
+	}
 	if s.opts.NoSwarm {
+		if s.opts.Fleet != nil {
+			s.mux.Handle("GET /{$}", s.withPage(s.getFleetPage))
+		}
 		return
 	}
-	s.mux.Handle("GET /{$}", s.withPage(s.getOverview))
+	s.mux.Handle("GET /{$}", s.keptOr(overviewKey, s.withPage(s.getOverview)))
 	s.mux.Handle("GET /findings", s.withPage(getFindingsPage))
 	s.mux.Handle("GET /models", http.RedirectHandler(s.opts.BasePath+"/", http.StatusTemporaryRedirect))
 	s.mux.Handle("GET /models/{prefix...}", s.withPage(s.getModelPage))
@@ -53,7 +58,7 @@ type pageHandler func(visit) error
 // withPage reports h's errors as a page.
 func (s *Server) withPage(h pageHandler) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		w.Header()["Content-Security-Policy"], w.Header()["Referrer-Policy"] = pagePolicy, sameOrigin
+		w.Header()["Content-Security-Policy"] = pagePolicy
 		v := visit{w: w, r: r, view: s.view()}
 		v.page = s.newPage(v.view)
 		if err := h(v); err != nil {
@@ -64,11 +69,23 @@ func (s *Server) withPage(h pageHandler) http.HandlerFunc {
 	}
 }
 
+// keptOr answers with the page kept under key if it has been rendered, which takes no allocation.
+func (s *Server) keptOr(key bodyKey, render http.Handler) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		if kept := s.view().slot(key).body.Load(); kept != nil {
+			w.Header()["Content-Security-Policy"] = pagePolicy
+			kept.ServeHTTP(w, r)
+			return
+		}
+		render.ServeHTTP(w, r)
+	}
+}
+
 func (s *Server) newPage(v *view) *templates.Page {
 	page := &templates.Page{
 		Title: s.opts.Title, BasePath: s.opts.BasePath, Version: s.opts.Version, Assets: assets().version,
 		NameMinBlocks: s.opts.PublicNameMinBlocks, HideAddresses: s.opts.HideAddresses,
-		SwarmVersion: v.version, Status: v.status,
+		SwarmVersion: v.version, Status: v.status, HasFleet: s.opts.Fleet != nil, HasHistory: s.opts.History != nil,
 	}
 	if !s.opts.NoSwarm {
 		page.Report, page.Checks = v.report, s.opts.Checker != nil

@@ -12,6 +12,7 @@ import (
 	"github.com/a-h/templ"
 
 	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/internal/history"
 	"github.com/swarmvitals/swarmvitals/templates"
 )
 
@@ -35,7 +36,10 @@ func (s *Server) getModelPage(v visit) error {
 	case m == nil:
 		return refuse(http.StatusNotFound, "The swarm has no such model. No server announces the DHT prefix “%.64s”, and the operator has not listed it.", prefix)
 	}
-	query := templates.ModelQuery{Filter: v.param("q"), State: strings.ToLower(v.param("state")), Sort: v.param("sort"), Blocks: v.param("blocks")}
+	query := templates.ModelQuery{
+		Filter: v.param("q"), State: strings.ToLower(v.param("state")), Sort: strings.ToLower(v.param("sort")),
+		Blocks: v.param("blocks"), Window: v.param("window"),
+	}
 	if len(query.Filter) > maxQuery {
 		return errLongQuery
 	}
@@ -47,6 +51,9 @@ func (s *Server) getModelPage(v visit) error {
 	build := func() templ.Component {
 		page.Findings = groupFindings(m.Findings, overviewFindingsEach)
 		page.Lanes, page.Rows = serverLanes(m), serverRows(v.page, m, query)
+		past := s.readPast(v)
+		defer past.close()
+		page.Past = past.of(history.Model(m.Prefix), history.Filter{Model: m.Prefix}, modelCharts)
 		return v.page.Model(page)
 	}
 	switch {
@@ -103,7 +110,9 @@ var serverOrders = map[string]func(a, b sortableRow) int{
 	"throughput": ordering(func(r sortableRow) float64 { return r.Info.Throughput }),
 	"inference":  ordering(func(r sortableRow) float64 { return announcedOr(r.Info.InferenceRPS, -1) }),
 	"ping":       ordering(func(r sortableRow) float64 { return r.MedianPing }),
-	"adapters":   ordering(func(r sortableRow) int { return len(r.Info.Adapters) }),
+	"precision": ordering(func(r sortableRow) string {
+		return announcedOr(r.Info.TorchDtype, "") + " " + announcedOr(r.Info.QuantType, "")
+	}),
 	"cache": ordering(func(r sortableRow) int64 {
 		tokens, _ := r.CacheTokensPerBlock()
 		return tokens

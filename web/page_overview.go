@@ -8,6 +8,7 @@ import (
 
 	"github.com/swarmvitals/swarmvitals/health"
 	"github.com/swarmvitals/swarmvitals/health/finding"
+	"github.com/swarmvitals/swarmvitals/internal/history"
 	"github.com/swarmvitals/swarmvitals/templates"
 )
 
@@ -18,8 +19,10 @@ const (
 	overviewContributors  = 10
 )
 
+var overviewKey = bodyKey{route: "overview page"}
+
 func (s *Server) getOverview(v visit) error {
-	return v.renderOnce(bodyKey{route: "overview page"}, func() templ.Component {
+	return v.renderOnce(overviewKey, func() templ.Component {
 		report := v.view.report
 		findings := slices.Collect(report.AllFindings())
 		groups := groupFindings(findings, overviewFindingsEach)
@@ -33,6 +36,17 @@ func (s *Server) getOverview(v visit) error {
 		for i := range report.Peers {
 			o.Servers[report.Peers[i].State]++
 		}
+		past := s.readPast(v)
+		defer past.close()
+		o.Events = past.latestEvents(history.Filter{})
+		var subjects []history.Subject
+		for _, b := range report.Bootstrap {
+			subjects = append(subjects, history.Bootstrap(b.PeerID))
+		}
+		for i := range report.Models {
+			subjects = append(subjects, history.Model(report.Models[i].Prefix))
+		}
+		o.Uptime = past.lastDay(subjects)
 		return v.page.Overview(o)
 	})
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/internal/history"
 	"github.com/swarmvitals/swarmvitals/templates"
 )
 
@@ -16,11 +17,27 @@ func (s *Server) getPeerPage(v visit) error {
 	if !ok {
 		return refuse(http.StatusNotFound, "That is not a peer ID. Search by a public name or any part of an ID instead.")
 	}
-	peer := v.view.report.Peer(id)
-	if peer == nil {
-		return v.render(http.StatusNotFound, v.page.UnknownPeer(id))
+	past := s.readPast(v)
+	defer past.close()
+	peer, events := v.view.report.Peer(id), history.Filter{PeerID: id}
+	if peer == nil || len(peer.Servers) == 0 && !peer.Bootstrap {
+		if last := past.peer(id); last != nil {
+			page := templates.PeerView{Findings: allGrouped(last.Findings), Namesakes: past.namesakes(last.Name, id)}
+			page.Past = past.of(history.Peer(id), events, peerCharts)
+			return v.render(http.StatusOK, v.page.Departed(page, *last))
+		}
 	}
-	return v.render(http.StatusOK, v.page.Peer(peerView(v.view, peer)))
+	if peer == nil {
+		return v.render(http.StatusNotFound, v.page.UnknownPeer(id, past.failed))
+	}
+	page := peerView(v.view, peer)
+	page.Namesakes = past.namesakes(v.page.PeerName(id), id)
+	if peer.Bootstrap && len(peer.Servers) == 0 {
+		page.Past = past.of(history.Bootstrap(id), events, nil)
+	} else {
+		page.Past = past.of(history.Peer(id), events, peerCharts)
+	}
+	return v.render(http.StatusOK, v.page.Peer(page))
 }
 
 func peerView(v *view, peer *health.Peer) templates.PeerView {

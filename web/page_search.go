@@ -16,7 +16,7 @@ const (
 
 func (s *Server) getSearchPage(v visit) error {
 	if pins := v.r.URL.Query()["pin"]; len(pins) > 0 {
-		return getPins(v, pins)
+		return s.getPins(v, pins)
 	}
 	query := v.param("q")
 	if len(query) > maxQuery {
@@ -26,21 +26,32 @@ func (s *Server) getSearchPage(v visit) error {
 		http.Redirect(v.w, v.r, s.opts.BasePath+"/peers/"+id, http.StatusSeeOther)
 		return nil
 	}
-	return v.render(http.StatusOK, v.page.Search(search(v.page, query)))
+	found := search(v.page, query)
+	past := s.readPast(v)
+	defer past.close()
+	found.Departed = past.departed(trimEllipsis(query))
+	found.PastFailed = past.failed
+	return v.render(http.StatusOK, v.page.Search(found))
 }
 
 // trimEllipsis removes the dots that logs and pages put before the end of a peer ID.
 func trimEllipsis(text string) string { return strings.Trim(text, ".…") }
 
+// containsFolded ignores letter case and the amount of spacing.
+func containsFolded(text, part string) bool {
+	fold := func(s string) string { return strings.ToLower(strings.Join(strings.Fields(templates.Plain(s)), " ")) }
+	return strings.Contains(fold(text), fold(part))
+}
+
 // search puts whole names first, then parts of names, then parts of peer IDs. Letter case does not matter.
 func search(page *templates.Page, query string) templates.SearchView {
 	found := templates.SearchView{Query: query}
 	label := templates.Label(query)
-	wanted := strings.ToLower(trimEllipsis(label))
+	wanted := trimEllipsis(label)
 	if wanted == "" {
 		return found
 	}
-	has := func(text string) bool { return strings.Contains(strings.ToLower(templates.Plain(text)), wanted) }
+	has := func(text string) bool { return containsFolded(text, wanted) }
 	var whole, partly, byID []*health.Peer
 	for i := range page.Report.Peers {
 		peer := &page.Report.Peers[i]
@@ -65,7 +76,7 @@ func search(page *templates.Page, query string) templates.SearchView {
 }
 
 // getPins lists the peers that have exactly these IDs or names.
-func getPins(v visit, texts []string) error {
+func (s *Server) getPins(v visit, texts []string) error {
 	if len(texts) > maxPins {
 		return refuse(http.StatusBadRequest, "That is too many pins. A page can show %d.", maxPins)
 	}
@@ -82,6 +93,13 @@ func getPins(v visit, texts []string) error {
 			if n > 0 && len(pins[n-1].Peers) < maxResults {
 				pins[n-1].Peers = append(pins[n-1].Peers, peer)
 			}
+		}
+	}
+	past := s.readPast(v)
+	defer past.close()
+	for i := range pins {
+		if len(pins[i].Peers) == 0 {
+			pins[i].Departed = past.lastWith(pins[i].Text)
 		}
 	}
 	return v.render(http.StatusOK, v.page.Pins(pins))

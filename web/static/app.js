@@ -94,6 +94,12 @@ async function fetchPage(url, options) {
 const streamed = ["swarm", "fleet"];
 let stream, retry;
 let latestRefresh = 0;
+let failures = 0;
+
+function recovered() {
+  failures = 0;
+  byId("disconnected").hidden = true;
+}
 
 async function refresh() {
   const mine = ++latestRefresh;
@@ -101,6 +107,7 @@ async function refresh() {
     const page = await fetchPage(location.href);
     if (mine !== latestRefresh) return;
     document.title = page.title;
+    merge(byId("style"), page.getElementById("style")); // it changes when the monitor is upgraded
     for (const kind of streamed) root.dataset[kind] = page.documentElement.dataset[kind];
     if (!byId("main").hasAttribute("data-still")) {
       byId("main").className = page.getElementById("main").className;
@@ -108,6 +115,7 @@ async function refresh() {
     }
     for (const id of ["banners", "age"]) show(byId(id), page.getElementById(id));
     await showPinned();
+    recovered();
   } catch {
     if (mine === latestRefresh) reconnectLater();
   }
@@ -126,16 +134,19 @@ function connect() {
   stream.onerror = reconnectLater;
   for (const kind of streamed) {
     stream.addEventListener(kind, (event) => {
-      byId("disconnected").hidden = true;
-      if (root.dataset[kind] && root.dataset[kind] !== JSON.parse(event.data).version) refresh();
+      if (!root.dataset[kind]) return;
+      if (root.dataset[kind] === JSON.parse(event.data).version) recovered();
+      else refresh();
     });
   }
 }
 
 function reconnectLater() {
   disconnect();
-  byId("disconnected").hidden = false;
-  retry = setTimeout(connect, 3000 + 4000 * Math.random());
+  retry = setTimeout(() => {
+    byId("disconnected").hidden = failures++ === 0; // one drop is normal: a restart, or leaving the page
+    connect();
+  }, 1000 + Math.min(failures, 5) * 2000 * (1 + Math.random()));
 }
 
 // Times
@@ -211,8 +222,15 @@ function visitInPlace(query) {
   refresh();
 }
 
+// submitInPlace changes the settings that a form shows, and keeps the page's others.
 function submitInPlace(form) {
-  const query = new URLSearchParams([...new FormData(form)].filter(([, value]) => value !== ""));
+  if (!form.checkValidity()) return;
+  const query = new URLSearchParams(location.search);
+  query.delete("cursor");
+  for (const { name, value } of form.querySelectorAll("select, input:not([type=hidden])")) {
+    if (value) query.set(name, value);
+    else query.delete(name);
+  }
   visitInPlace(query.size ? `?${query}` : "");
 }
 
@@ -263,6 +281,17 @@ document.addEventListener("input", ({ target: { form } }) => {
   typing = setTimeout(submitInPlace, 200, form);
 });
 
+document.addEventListener("pointermove", (event) => {
+  const chart = event.target.closest?.("[data-readings]");
+  if (!chart) return;
+  const { from, to, first, step, readings } = chart.dataset;
+  const box = chart.getBoundingClientRect();
+  const index = Math.floor((+from + ((event.clientX - box.left) / box.width) * (to - from) - first) / step);
+  const start = new Date((+first + index * step) * 1000).toUTCString();
+  const reading = readings.split(" ")[index] || "not observed";
+  chart.querySelector(".reading").textContent = `${start.slice(5, 11)} ${start.slice(17, 22)} UTC: ${reading}`;
+});
+
 document.addEventListener("keydown", (event) => {
   if (event.key === "/" && byId("find") && !event.target.matches("input, select")) {
     event.preventDefault();
@@ -281,6 +310,6 @@ document.addEventListener("DOMContentLoaded", () => {
   showPinned().catch(reconnectLater);
   document.addEventListener("visibilitychange", connect);
   addEventListener("pageshow", connect);
-  addEventListener("beforeunload", () => stream && (stream.onerror = null));
+  addEventListener("online", connect);
   addEventListener("pagehide", disconnect);
 });

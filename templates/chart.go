@@ -1,0 +1,144 @@
+package templates
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/swarmvitals/swarmvitals/internal/event"
+	"github.com/swarmvitals/swarmvitals/internal/history"
+)
+
+// Chart is one figure over time.
+type Chart struct {
+	Title    string
+	From, To time.Time
+	Step     time.Duration
+	// Points are the oldest first. A step without one was not observed.
+	Points []Point
+}
+
+// Point is a Chart's value for the step that starts at Time.
+type Point struct {
+	Time  time.Time
+	Value float64
+}
+
+// A chart is drawn in a box of this size, which the browser stretches.
+const chartWidth, chartHeight = 1000, 100
+
+// top returns the end of the chart's scale: a round number that no point exceeds.
+func (c Chart) top() float64 {
+	highest := c.highest()
+	if highest <= 0 {
+		return 1
+	}
+	unit := math.Pow(10, math.Floor(math.Log10(highest)))
+	if highest < 3*unit && unit > 1 {
+		unit /= 2
+	}
+	return min((math.Floor(highest/unit)+1)*unit, math.MaxFloat64)
+}
+
+// current reports whether the last point is recent enough to stand for the present.
+func (c Chart) current() bool {
+	return len(c.Points) > 0 && c.To.Sub(c.Points[len(c.Points)-1].Time) <= 2*c.Step
+}
+
+func (c Chart) highest() float64 { return slices.MaxFunc(c.Points, byValue).Value }
+
+func (c Chart) lowest() float64 { return slices.MinFunc(c.Points, byValue).Value }
+
+func byValue(a, b Point) int { return cmp.Compare(a.Value, b.Value) }
+
+func (c Chart) x(t time.Time) float64 {
+	return min(max(float64(t.Sub(c.From))/float64(c.To.Sub(c.From)), 0), 1) * chartWidth
+}
+
+// paths returns the outline of the chart and the area beneath it. Both break off where nothing was observed.
+func (c Chart) paths() (line, area string) {
+	var lines, areas, run strings.Builder
+	top, startX, lastY := c.top(), 0.0, ""
+	for i, point := range c.Points {
+		y, end := fmt.Sprintf("%.1f", chartHeight*(1-point.Value/top)), point.Time.Add(c.Step)
+		switch {
+		case run.Len() == 0:
+			startX = c.x(point.Time)
+			fmt.Fprintf(&run, "M%.1f %s", startX, y)
+		case y != lastY:
+			fmt.Fprintf(&run, "H%.1fV%s", c.x(point.Time), y)
+		}
+		if lastY = y; i+1 == len(c.Points) || c.Points[i+1].Time.After(end) {
+			fmt.Fprintf(&run, "H%.1f", c.x(end))
+			lines.WriteString(run.String())
+			fmt.Fprintf(&areas, "%sV%dH%.1fZ", run.String(), chartHeight, startX)
+			run.Reset()
+		}
+	}
+	return lines.String(), areas.String()
+}
+
+// readings lists the value of each step from the first point's, and nothing for a gap, for the script to show under the pointer.
+func (c Chart) readings() string {
+	var list strings.Builder
+	for i, point := range c.Points {
+		if i > 0 {
+			list.WriteString(strings.Repeat(" ", int(point.Time.Sub(c.Points[i-1].Time)/c.Step)))
+		}
+		list.WriteString(number(point.Value))
+	}
+	return list.String()
+}
+
+// uptimeShare rounds down, so that only a clean record shows as 100%.
+func uptimeShare(b history.Bucket) string {
+	ratio, known := b.Ratio()
+	if !known {
+		return "Unknown"
+	}
+	return fmt.Sprintf("%g%%", math.Floor(ratio*1e4)/100)
+}
+
+// uptimeWords says how a span of time was spent.
+func uptimeWords(b history.Bucket) string {
+	if b.Up+b.Down == 0 {
+		return "not observed"
+	}
+	var parts []string
+	for i, d := range []time.Duration{b.Up, b.Down, b.Unknown} {
+		if d >= time.Second {
+			parts = append(parts, duration(d.Round(time.Second))+[]string{" up", " down", " unknown"}[i])
+		}
+	}
+	return strings.Join(parts, ", ")
+}
+
+func shortMoment(t time.Time) string { return t.UTC().Format("2 Jan 15:04") }
+
+var windowNames = map[history.Window]string{history.Day: "24 hours", history.Week: "7 days", history.Month: "30 days"}
+
+func kindName(kind event.Kind) string { return capital(strings.ReplaceAll(string(kind), "_", " ")) }
+
+func kindMark(kind event.Kind) mark {
+	name := kindName(kind)
+	switch kind {
+	case event.ModelBroken, event.ServerUnreachable, event.BootstrapDown, event.BackendOffline, event.EndpointDown:
+		return failed(name)
+	case event.ModelRecovered, event.ServerRecovered, event.BootstrapRecovered, event.CrawlResumed, event.BackendOnline, event.EndpointUp:
+		return good(name)
+	case event.ServerJoined, event.ContainerJoined:
+		return mark{"ok", "plus", name}
+	case event.ServerLeft, event.ContainerLeft:
+		return gone(name)
+	case event.ServerMoved:
+		return mark{"busy", "move", name}
+	case event.CrawlFailed:
+		return risky(name)
+	case event.BackendLoading:
+		return pending(name)
+	}
+	return notice(name)
+}

@@ -1,0 +1,74 @@
+package web
+
+import (
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/internal/event"
+	"github.com/swarmvitals/swarmvitals/templates"
+)
+
+// fleetKinds are the events that are about the fleet and not the swarm.
+var fleetKinds = []event.Kind{
+	event.BackendOnline, event.BackendLoading, event.BackendOffline,
+	event.ContainerJoined, event.ContainerLeft, event.EndpointUp, event.EndpointDown,
+}
+
+func (s *Server) getEventsPage(v visit) error {
+	if s.opts.History == nil {
+		return refuse(http.StatusNotFound, "This monitor keeps no history. Its operator can turn that on with --history.")
+	}
+	if s.opts.Fleet != nil {
+		v.page.FleetVersion = s.fleetView().version
+	}
+	page := templates.EventsView{
+		Query: templates.EventsQuery{
+			Model: v.param("model"), Peer: askedPeer(v.r), Kind: strings.ToLower(v.param("kind")),
+			Since: formTime(v.param("since")), Until: formTime(v.param("until")), Cursor: v.param("cursor"),
+		},
+		Models: each(v.view.report.Models, func(m *health.Model) string { return m.Prefix }),
+		Kinds: slices.DeleteFunc(event.Kinds(), func(kind event.Kind) bool {
+			if slices.Contains(fleetKinds, kind) {
+				return s.opts.Fleet == nil
+			}
+			return s.opts.NoSwarm
+		}),
+	}
+	if page.Query.Model != "" && !slices.Contains(page.Models, page.Query.Model) {
+		page.Models = append(page.Models, page.Query.Model)
+	}
+	status := http.StatusOK
+	if err := s.listEvents(v, &page); err != nil {
+		refusal := s.explain(v.w, v.r, err)
+		status, page.Refusal = refusal.Status, refusal.Detail
+	}
+	return v.render(status, v.page.Events(page))
+}
+
+func (s *Server) listEvents(v visit, page *templates.EventsView) error {
+	found, err := s.events(v.r)
+	if err != nil {
+		return err
+	}
+	page.Next = found.Next
+	var day time.Time
+	for _, e := range edited(found.Events, s.prepareEvent) {
+		if start := e.Time.Truncate(24 * time.Hour); !start.Equal(day) {
+			day, page.Days = start, append(page.Days, nil)
+		}
+		page.Days[len(page.Days)-1] = append(page.Days[len(page.Days)-1], e)
+	}
+	return nil
+}
+
+// formTime rewrites a time as a form's field takes it, and leaves other text for the filter to refuse.
+func formTime(typed string) string {
+	t, ok := parseTime(typed)
+	if !ok || t.IsZero() {
+		return typed
+	}
+	return strings.TrimSuffix(t.UTC().Format("2006-01-02T15:04:05"), ":00")
+}
