@@ -17,9 +17,13 @@ PROTOC ?= $(firstword $(wildcard /usr/bin/protoc) protoc)
 
 FUZZTIME ?= 2m
 
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+# Released binaries name no folder of the machine that built them. Empty, dist shares the other targets' compiled packages.
+TRIMPATH ?= yes
+
 sources = $(shell find . -name '.?*' -prune -o -name node_modules -prune -o -name '$(1)' -print)
 
-.PHONY: build demo test integration lint generate fuzz clean
+.PHONY: build demo test integration lint generate fuzz dist clean
 
 # Tests run this target at the same time as each other and as the binary, so it replaces the binary by a rename.
 # It starts from a copy of the old one, which Go does not link again if nothing has changed.
@@ -61,6 +65,9 @@ fuzz:
 			go test -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) $$(dirname $$file); \
 		done; \
 	done
+
+dist: build
+	VERSION='$(VERSION)' COMMIT='$(COMMIT)' LDFLAGS='$(LDFLAGS)' TRIMPATH='$(TRIMPATH)' packaging/dist.sh $(PLATFORMS)
 
 clean:
 	rm -rf bin dist
