@@ -67,7 +67,7 @@ fuzz:
 	done
 
 dist: build
-	VERSION='$(VERSION)' COMMIT='$(COMMIT)' LDFLAGS='$(LDFLAGS)' TRIMPATH='$(TRIMPATH)' packaging/dist.sh $(PLATFORMS)
+	VERSION='$(VERSION)' LDFLAGS='$(LDFLAGS)' TRIMPATH='$(TRIMPATH)' packaging/dist.sh $(PLATFORMS)
 
 clean:
 	rm -rf bin dist

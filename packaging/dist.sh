@@ -1,17 +1,18 @@
 #!/usr/bin/env bash
 # Fills dist/ with an archive for each OS/ARCH argument, a Debian package for each Linux one, and their checksums.
-# make dist runs it, and sets VERSION, COMMIT, LDFLAGS and TRIMPATH. It needs GNU tar and dpkg-deb.
+# make dist runs it, and sets VERSION, LDFLAGS and TRIMPATH. It needs GNU tar, coreutils and dpkg-deb.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 umask 022
 
-version=${VERSION:-0.0.0${COMMIT:++g$COMMIT}}
+# The same commit gives the same bytes.
+export SOURCE_DATE_EPOCH=${SOURCE_DATE_EPOCH:-$(git log -1 --format=%ct 2>/dev/null || date +%s)}
+
+# Without a tag, the time makes a later commit an upgrade.
+version=${VERSION:-0.0.0+$(date -u -d "@$SOURCE_DATE_EPOCH" +%Y%m%d%H%M%S)}
 version=${version#v}
 # To dpkg, 1.2.0~rc1 comes before 1.2.0, and 1.2.0+3.gabcdef (three commits on) after it.
 debian_version=$(sed -E 's/-([0-9]+)-g/+\1.g/; s/-dirty$/+dirty/; s/-/~/g' <<<"$version")
-
-# The same commit gives the same bytes.
-export SOURCE_DATE_EPOCH=${SOURCE_DATE_EPOCH:-$(git log -1 --format=%ct 2>/dev/null || date +%s)}
 
 stage=$(mktemp -d)
 trap 'rm -rf "$stage"' EXIT
