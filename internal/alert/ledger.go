@@ -180,8 +180,8 @@ func (f *fault) message(swarm string, status status, c condition, now time.Time)
 }
 
 func (l *ledger) queue(receiver string, m message) {
-	queue := append(l.Outbox[receiver], m)
-	l.Outbox[receiver] = queue[max(0, len(queue)-maxQueued):]
+	queue := l.Outbox[receiver]
+	l.Outbox[receiver] = append(queue[max(0, len(queue)+1-maxQueued):], m)
 }
 
 func (l *ledger) delivered(receiver string, messages []message) {

@@ -1,7 +1,9 @@
 package alert
 
 import (
+	"encoding/json"
 	"fmt"
+	"math/rand/v2"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -117,9 +119,9 @@ func TestRulesCoverWatchedModelsUnlessTheyNameOthers(t *testing.T) {
 
 func TestLosingTheLastServerIsNoRecoveryOfRedundancy(t *testing.T) {
 	withRules(t, "{when: model_single_server, for: 0s}", func(t *testing.T, e running, ops *hook) {
-		e.crawls(1, llama(span("north", 0, 8), span("south", 0, 6)))
+		e.crawls(1, llama(span("north", 0, 8), span("south", 2, 8)))
 		alert := ops.expect(t, "Alert: Model llama is one departure from breaking")[0]
-		if !strings.Contains(alert.Summary, "Only north") || !strings.Contains(alert.Summary, "blocks 6–7") {
+		if !strings.Contains(alert.Summary, "Only north") || !strings.Contains(alert.Summary, "blocks 0–1") {
 			t.Errorf("summary = %q", alert.Summary)
 		}
 		e.crawls(5, llama())
@@ -245,6 +247,44 @@ func TestEndpointThatLosesItsContainers(t *testing.T) {
 		e.holds(up)
 		ops.expect(t, "Resolved: Endpoint chat is up again")
 	})
+}
+
+// Whatever is seen, and across saves, a receiver gets an alert and its recovery in turn, each at a sighting that bears it out.
+func TestAlertsAndRecoveriesAlternate(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	rules := []rule{{kind: modelBroken, delay: 2 * time.Minute, to: []string{"ops"}}, {kind: modelBroken, delay: 3 * time.Minute, to: []string{"ops"}}}
+	l, now, sent := newLedger(), time.Now(), 0
+	var last message
+	for range 5000 {
+		now = now.Add(time.Minute)
+		seen, read := []verdict{unknown, fine, faulty, faulty, faulty}[random.IntN(5)], reading{kinds: []Kind{modelBroken}}
+		if seen != unknown || random.IntN(2) == 0 {
+			read.conditions = []condition{{kind: modelBroken, subject: "llama", verdict: seen}}
+		}
+		l.decide("lab", rules, read, now, time.Minute)
+		for _, m := range l.Outbox["ops"] {
+			alert := m.Status == firing && seen == faulty && last.Status != firing && m.ID != last.ID && m.Time.Sub(m.StartedAt) >= 2*time.Minute
+			recovery := m.Status == resolved && seen == fine && last.Status == firing && m.ID == last.ID
+			if !alert && !recovery {
+				t.Fatalf("on verdict %d, %+v follows %+v", seen, m, last)
+			}
+			last, sent = m, sent+1
+		}
+		if seen == fine && last.Status == firing {
+			t.Fatal("a recovery is missing")
+		}
+		clear(l.Outbox)
+		saved, err := json.Marshal(l)
+		if err == nil {
+			l, err = decodeLedger(saved)
+		}
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+	if sent < 100 {
+		t.Errorf("only %d messages were sent", sent)
+	}
 }
 
 func TestStateStaysBoundedWhenModelsComeAndGo(t *testing.T) {
