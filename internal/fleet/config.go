@@ -118,7 +118,9 @@ func rootURL(written string) string {
 		return written
 	}
 	u.Host = strings.ToLower(u.Host)
-	return strings.TrimSuffix(strings.TrimRight(u.String(), "/"), "/v1")
+	u.Path = strings.TrimSuffix(strings.TrimRight(u.Path, "/"), "/v1")
+	u.RawPath = strings.TrimSuffix(strings.TrimRight(u.RawPath, "/"), "/v1")
+	return u.String()
 }
 
 func shortHash(text string) string {

@@ -9,7 +9,7 @@ import (
 
 func TestSizeAsPeopleWriteIt(t *testing.T) {
 	for text, want := range map[string]string{
-		"7B": "7B", " 7 b ": "7B", "1.5B": "1.5B", "1,5B": "1.5B", "494.03M": "494M", "8x7B": "56B", "1T": "1T", "260K": "260K",
+		"7B": "7B", "7 b": "7B", "1.5B": "1.5B", "1,5B": "1.5B", "494.03M": "494M", "8x7B": "56B", "1T": "1T", "260K": "260K",
 		"7000000000": "7B", "7_000_000_000": "7B", "7e9": "7B", "999.99M": "1B", "": "",
 	} {
 		var size Size

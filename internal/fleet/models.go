@@ -44,7 +44,7 @@ func parseModelList(body []byte) (Kind, []Model, error) {
 		} `json:"meta"`
 		// Aliases is from llama.cpp, and Status from its router.
 		Aliases [8]string `json:"aliases"`
-		Status struct {
+		Status  struct {
 			Value  string `json:"value"`
 			Failed bool   `json:"failed"`
 		} `json:"status"`

@@ -18,7 +18,7 @@ type backend struct {
 var backends = []backend{
 	{
 		fleet.BackendConfig{Name: "rack-a", Priority: 1, Size: 70e9, Aliases: map[string]string{"chat": "demo-lab/chat-70b"}},
-		always(working),
+		steady,
 		map[string]string{"/health": "", "/v1/models": `{"object":"list","data":[{"id":"demo-lab/chat-70b","owned_by":"vllm"}]}`},
 	},
 	{
@@ -31,7 +31,7 @@ var backends = []backend{
 	},
 	{
 		fleet.BackendConfig{Name: "workstation", Priority: 5},
-		always(working),
+		steady,
 		map[string]string{"/api/tags": `{"models":[{"name":"coder:latest","details":{"parameter_size":"7.6B"}},` +
 			`{"name":"tiny:latest","details":{"parameter_size":"494.03M"}}]}`},
 	},

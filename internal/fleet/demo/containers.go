@@ -23,9 +23,9 @@ type container struct {
 }
 
 var containers = []container{
-	{"summarise-1", "summarise", "demo-lab/summariser-3b", 42, 640, always(working)},
-	{"summarise-2", "summarise", "demo-lab/summariser-3b", 35, 710, always(working)},
-	{"embed-1", "embed", "demo-lab/embedder", 310, 24, always(working)},
+	{"summarise-1", "summarise", "demo-lab/summariser-3b", 42, 640, steady},
+	{"summarise-2", "summarise", "demo-lab/summariser-3b", 35, 710, steady},
+	{"embed-1", "embed", "demo-lab/embedder", 310, 24, steady},
 	{"transcribe-1", "transcribe", "demo-lab/speech", 6, 2300, restart(0, 0, 150*time.Second)},
 	{"translate-1", "translate", "demo-lab/translator", 18, 380, restart(100*time.Second, 120*time.Second, 220*time.Second)},
 }
@@ -68,8 +68,8 @@ func (d *Fleet) advance(ctx context.Context, c container, was stage) stage {
 	at := time.Since(d.started)
 	now := c.story(at % cycle)
 	call, fields := "", map[string]any{"container_id": c.id, "endpoint_name": c.endpoint, "model_name": c.model}
-	switch {
-	case now == working:
+	switch now {
+	case working:
 		values := c.values(at)
 		call = "container_status_report"
 		fields["endpoint_url"] = c.url()
@@ -82,9 +82,9 @@ func (d *Fleet) advance(ctx context.Context, c container, was stage) stage {
 			"gpu_usage":       {values[sample.GPUUtil]},
 			"gpu_memory_used": {values[sample.GPURAMUsed] * 1024},
 		}
-	case now == was:
+	case was:
 		return was
-	case now == loading:
+	case loading:
 		call = "register_container"
 	default:
 		call = "unregister_container"

@@ -117,7 +117,7 @@ const (
 // story gives the stage at a time into the cycle.
 type story func(time.Duration) stage
 
-func always(s stage) story { return func(time.Duration) stage { return s } }
+func steady(time.Duration) stage { return working }
 
 // restart is the story of something that stops, loads and works again.
 func restart(stops, loads, works time.Duration) story {
