@@ -11,7 +11,7 @@ import (
 func (f *Fleet) watchBackend(ctx context.Context, i int) {
 	config := f.config.Backends[i]
 	prober := newProber(config, f.config.Timeout)
-	ticks := time.Tick(cmp.Or(f.config.PollPeriod, defaultPollPeriod))
+	ticks := time.Tick(f.config.Period())
 	var warned []string
 	for {
 		seen := prober.poll(ctx)

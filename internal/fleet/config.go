@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
@@ -47,6 +48,9 @@ type BackendConfig struct {
 
 // Enabled reports whether there is a fleet to watch.
 func (c Config) Enabled() bool { return len(c.Backends) > 0 || c.Serving.Enabled() }
+
+// Period returns the time between two polls of a backend.
+func (c Config) Period() time.Duration { return cmp.Or(c.PollPeriod, defaultPollPeriod) }
 
 // Validate names the first entry at fault. Its errors quote no URL or key.
 func (c Config) Validate() error {

@@ -27,9 +27,9 @@ type Fleet struct {
 	started    time.Time
 	credential serving.Credential
 	backends   []fleet.BackendConfig
-	servers    []*http.Server
 	// calls is where the containers reach the monitor.
-	calls net.Listener
+	calls   net.Listener
+	servers []*http.Server
 }
 
 // Start starts the backends. They stop when Run returns, or on Close.
@@ -44,7 +44,7 @@ func Start() (*Fleet, error) {
 		if err != nil {
 			return nil, errors.Join(err, d.Close())
 		}
-		d.serve(listener, b.handler(d.started))
+		d.servers = append(d.servers, serve(listener, b.handler(d.started)))
 		b.URL = "http://" + listener.Addr().String()
 		d.backends = append(d.backends, b.BackendConfig)
 	}
@@ -59,10 +59,10 @@ func listen() (net.Listener, error) {
 	return listener, nil
 }
 
-func (d *Fleet) serve(listener net.Listener, handler http.Handler) {
+func serve(listener net.Listener, handler http.Handler) *http.Server {
 	server := &http.Server{Handler: handler, ReadHeaderTimeout: period}
-	d.servers = append(d.servers, server)
 	go server.Serve(listener) //nolint:errcheck // it ends when the server is closed
+	return server
 }
 
 // Config returns the settings that make a monitor watch this fleet.
@@ -76,7 +76,7 @@ func (d *Fleet) Config() fleet.Config {
 // Run has the containers report to f until ctx ends. It first gives history, unless that is nil, a past to chart.
 func (d *Fleet) Run(ctx context.Context, f *fleet.Fleet, history sample.History) {
 	defer d.Close()
-	d.serve(d.calls, f.Handler(func(*http.Request) netip.Addr { return netip.Addr{} }))
+	defer serve(d.calls, f.Handler(func(*http.Request) netip.Addr { return netip.Addr{} })).Close()
 	if history != nil {
 		d.addPast(history)
 	}
@@ -93,7 +93,7 @@ func (d *Fleet) Run(ctx context.Context, f *fleet.Fleet, history sample.History)
 	}
 }
 
-// Close stops the fleet. It is for a Fleet that is not run.
+// Close stops the fleet. It can be called more than once.
 func (d *Fleet) Close() error {
 	var failures []error
 	for _, server := range d.servers {

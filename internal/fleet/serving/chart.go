@@ -8,11 +8,7 @@ import (
 	"github.com/swarmvitals/swarmvitals/internal/fleet/sample"
 )
 
-const (
-	chartSteps = 120
-	// In a step of a minute, every container that reports each 30 s has a sample.
-	minChartStep = time.Minute
-)
+const chartSteps = 120
 
 // Chart is one metric of an endpoint, over all its containers.
 type Chart struct {
@@ -35,7 +31,8 @@ type Point struct {
 // Unlike ClearML's call, it never takes a missing value for zero.
 func (s *Service) Charts(ctx context.Context, tenant, endpointID string, span time.Duration) ([]Chart, error) {
 	now := time.Now()
-	step := max((span/chartSteps + time.Second - 1).Truncate(time.Second), minChartStep)
+	// In a step of whole minutes, every container that reports each 30 s has a sample, or else none has.
+	step := max((span/chartSteps + time.Minute - 1).Truncate(time.Minute), time.Minute)
 	interval := int64(step / time.Second)
 	q := query{
 		tenant: tenant, endpoint: endpointID, metrics: metrics,
