@@ -22,6 +22,8 @@ var (
 const (
 	// updateLimit is the size of the largest value that Update passes on.
 	updateLimit = 64 << 10
+	// maxScope keeps a key with the escaped swarm name within the 250 bytes that memcached allows.
+	maxScope = 180
 	// attempts is how often a client tries one call.
 	attempts = 2
 	// networkTimeout bounds a dial, and the wait for a reply.
@@ -57,7 +59,7 @@ var (
 func Open(location, swarm string) (Store, error) {
 	location = strings.TrimSpace(location)
 	scope := url.QueryEscape(swarm)
-	if strings.Trim(scope, ".") == "" || len(scope) > 128 {
+	if strings.Trim(scope, ".") == "" || len(scope) > maxScope {
 		return nil, fmt.Errorf("the swarm name %q cannot name data in a store; use a short word", swarm)
 	}
 	if !schemePattern.MatchString(location) {
