@@ -109,12 +109,12 @@ func TestIntegrationElection(t *testing.T) {
 	stopRequests()
 
 	t.Log("the leader is paused, and wakes after it has been replaced")
-	if err := leader.Process.Signal(syscall.SIGSTOP); err != nil {
+	if err := leader.Cmd.Process.Signal(syscall.SIGSTOP); err != nil {
 		t.Fatal(err)
 	}
 	awaitLeader(t, followers)
 	joinOnRecord("during-pause", followers)
-	if err := leader.Process.Signal(syscall.SIGCONT); err != nil {
+	if err := leader.Cmd.Process.Signal(syscall.SIGCONT); err != nil {
 		t.Fatal(err)
 	}
 	leader.awaitText("/api/v1/state", joined[len(joined)-1])

@@ -71,7 +71,7 @@ func TestIntegrationFollow(t *testing.T) {
 	checker := startInstance(t, append(shared, "--follow", swarm.peersFlag)...)
 	checker.awaitText("/api/v1/is_reachable/"+newcomer, `"success":true`)
 
-	if err := crawler.Process.Signal(syscall.SIGTERM); err != nil || crawler.Wait() != nil {
+	if err := crawler.Cmd.Process.Signal(syscall.SIGTERM); err != nil || crawler.Wait() != nil {
 		t.Fatalf("the crawling instance did not stop cleanly: %v, %v", err, crawler.Wait())
 	}
 	for _, i := range []*instance{follower, checker} {
