@@ -79,7 +79,7 @@ func TestIntegrationElection(t *testing.T) {
 		}
 	}
 	leader, _ := awaitLeader(t, instances)
-	leader.awaitText("/api/v2/history?model=model", `"servers"`)
+	leader.awaitRecording()
 	joinOnRecord("at-first", instances)
 
 	t.Log("Redis stops: everyone keeps serving, says so, and recovers")

@@ -112,6 +112,12 @@ func (i *instance) awaitText(path, text string) {
 	})
 }
 
+// awaitRecording waits for the history's first crawl, after which every change makes an event.
+func (i *instance) awaitRecording() {
+	i.t.Helper()
+	i.awaitText("/api/v2/history?model=model", `"servers"`)
+}
+
 func (i *instance) keepsSecrets() {
 	i.t.Helper()
 	shown := i.Output() + i.get("/api/v2/swarm") + i.get("/")

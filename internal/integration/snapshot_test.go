@@ -60,10 +60,10 @@ func TestIntegrationFollow(t *testing.T) {
 	shared := []string{"--store", redis.URL, "--history", postgres.URL}
 	follower := startInstance(t, append(shared, "--follow", "--data-dir", dir)...)
 	crawler := startInstance(t, append(shared, swarm.peersFlag, "--update-period=1s")...)
-	crawler.awaitText("/api/v2/history?model=model", `"servers"`)
+	crawler.awaitRecording()
 
 	newcomer := swarm.join("newcomer")
-	for _, path := range []string{"/api/v1/state", "/", "/peers/" + newcomer, "/metrics", "/api/v2/events"} {
+	for _, path := range []string{"/api/v1/state", "/events", "/peers/" + newcomer, "/metrics", "/api/v2/events"} {
 		follower.awaitText(path, newcomer)
 	}
 	testenv.WaitFor(t, "the same state from both", func() bool { return follower.get("/api/v1/state") == crawler.get("/api/v1/state") })
