@@ -5,7 +5,9 @@ import (
 	"context"
 	"reflect"
 	"slices"
+	"strings"
 	"time"
+	"unicode"
 
 	"github.com/swarmvitals/swarmvitals/internal/fleet/serving"
 )
@@ -105,8 +107,9 @@ func present(byTenant map[string][]serving.Container) (loading []Instance, endpo
 		for _, group := range groups {
 			first := group[0]
 			endpoints = append(endpoints, Endpoint{
-				ID: serving.EndpointID(tenant, first.URL), Tenant: tenant, Name: first.EndpointName, Model: first.ModelName,
-				URL: shownURL(first.URL), Stats: Stats(group.Stats()), LastUpdate: group.LastUpdate(), Instances: instances(tenant, group),
+				ID: serving.EndpointID(tenant, first.URL), Tenant: tenant, Name: oneLine(first.EndpointName), Model: oneLine(first.ModelName),
+				URL: oneLine(shownURL(first.URL)), Stats: Stats(group.Stats()), LastUpdate: group.LastUpdate(),
+				Instances: instances(tenant, group),
 			})
 		}
 	}
@@ -119,12 +122,23 @@ func instances(tenant string, containers []serving.Container) []Instance {
 	list := make([]Instance, len(containers))
 	for i, c := range containers {
 		list[i] = Instance{
-			ID: c.ID, Tenant: tenant, Endpoint: c.EndpointName, Model: c.ModelName, Stats: Stats(c.Stats), CPUs: c.CPUs, GPUs: c.GPUs,
+			ID: c.ID, Tenant: tenant, Endpoint: oneLine(c.EndpointName), Model: oneLine(c.ModelName),
+			Stats: Stats(c.Stats), CPUs: c.CPUs, GPUs: c.GPUs,
 			RegisteredAt: c.RegisteredAt, LastUpdate: c.LastUpdate, ExpiresAt: c.ExpiresAt(), unannounced: c.Automatic,
 		}
 		if c.ModelVersion != nil {
-			list[i].ModelVersion = *c.ModelVersion
+			list[i].ModelVersion = oneLine(*c.ModelVersion)
 		}
 	}
 	return list
+}
+
+// oneLine turns control characters, such as the line end that a script leaves on a name, into spaces or nothing.
+func oneLine(text string) string {
+	return strings.TrimSpace(strings.Map(func(r rune) rune {
+		if unicode.IsControl(r) {
+			return ' '
+		}
+		return r
+	}, text))
 }

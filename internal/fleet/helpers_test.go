@@ -98,9 +98,10 @@ var twoTenants = serving.Config{Credentials: []serving.Credential{
 
 func noAddress(*http.Request) netip.Addr { return netip.Addr{} }
 
-// call makes a serving call for a container of the endpoint "e", with further fields, and returns its status.
+// call makes a serving call for a container with further fields, and returns its status.
+// The endpoint is named "e", and some control characters that no Report may show.
 func (r *running) call(tenant, name, id, fields string) int {
-	body := fmt.Sprintf(`{%s"container_id":%q,"endpoint_name":"e","model_name":"m"}`, fields, id)
+	body := fmt.Sprintf(`{%s"container_id":%q,"endpoint_name":"e\u0000\r\n","model_name":"m"}`, fields, id)
 	request := httptest.NewRequest(http.MethodPost, "/serving."+name, strings.NewReader(body))
 	request.SetBasicAuth(tenant, "s")
 	w := httptest.NewRecorder()

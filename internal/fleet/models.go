@@ -9,6 +9,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"unicode"
 )
 
 const (
@@ -33,7 +34,9 @@ func decodeList[Entry any](list json.RawMessage) ([]*Entry, error) {
 	return slices.DeleteFunc(entries[:], func(e *Entry) bool { return e == nil }), nil
 }
 
-func usableID(id string) bool { return id != "" && len(id) <= maxModelID }
+func usableID(id string) bool {
+	return id != "" && len(id) <= maxModelID && !strings.ContainsFunc(id, unicode.IsControl)
+}
 
 func parseModelList(body []byte) (Kind, []Model, error) {
 	type entry struct {

@@ -10,7 +10,7 @@ import (
 
 // Report is the state of the fleet. It is shared between readers, so nobody may change it.
 // It holds nothing of private tenants. Only fields named URL hold an address, and none holds credentials.
-// Model, endpoint and container names are untrusted text.
+// Model, endpoint and container names are untrusted text, without control characters.
 type Report struct {
 	// At is when the Report was made.
 	At time.Time
