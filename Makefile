@@ -17,13 +17,17 @@ PROTOC ?= $(firstword $(wildcard /usr/bin/protoc) protoc)
 
 FUZZTIME ?= 2m
 
+# BENCH selects benchmarks by a pattern. HUNDRED is the bootstrap address of a running hundred scenario, which saves starting one.
+BENCH ?= .
+HUNDRED ?=
+
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 # Released binaries name no folder of the machine that built them. Empty, dist shares the other targets' compiled packages.
 TRIMPATH ?= yes
 
 sources = $(shell find . -name '.?*' -prune -o -name node_modules -prune -o -name '$(1)' -print)
 
-.PHONY: build demo test integration lint generate fuzz dist clean
+.PHONY: build demo test integration lint generate bench soak fuzz dist clean
 
 # Tests run this target at the same time as each other and as the binary, so it replaces the binary by a rename.
 # It starts from a copy of the old one, which Go does not link again if nothing has changed.
@@ -56,6 +60,12 @@ generate:
 	go run github.com/a-h/templ/cmd/templ@$$(go list -m -f '{{.Version}}' github.com/a-h/templ) generate
 	go build -o bin/protoc-gen-go google.golang.org/protobuf/cmd/protoc-gen-go
 	$(PROTOC) --plugin=bin/protoc-gen-go -I internal/wire --go_out=internal/wire --go_opt=paths=source_relative internal/wire/*.proto
+
+bench: build
+	go test -v -timeout 60m -run '^$$' -bench '$(BENCH)' -benchtime 1x ./internal/integration -hundred='$(HUNDRED)'
+
+soak:
+	go test -count=1 -v -timeout 60m -run '^TestSoak$$' ./internal/integration -soak
 
 # Go fuzzes one target at a time.
 fuzz:
