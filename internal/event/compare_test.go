@@ -35,14 +35,15 @@ func crawl(servers ...server) *health.Observation {
 	return healthtest.Observation(start, healthtest.Model{Prefix: "llama", Blocks: 8, Servers: servers})
 }
 
-func failed(servers ...server) *health.Observation {
-	return healthtest.Failed(start, crawl(servers...))
+func failed() *health.Observation {
+	return healthtest.Failed(start, crawl())
 }
 
 func noModels() *health.Observation { return healthtest.Observation(start) }
 
-func unanswered(from, to int, o *health.Observation) *health.Observation {
-	o.Reading.Models[0].Unanswered = []health.Range{{Start: from, End: to}}
+// unanswered is the crawl as it would be had no node answered for the back half.
+func unanswered(o *health.Observation) *health.Observation {
+	o.Reading.Models[0].Unanswered = []health.Range{{Start: 4, End: 8}}
 	return o
 }
 
@@ -113,11 +114,11 @@ func TestCompare(t *testing.T) {
 		{"a failed crawl is not an empty swarm", crawls{crawl(front, back), failed(), failed(), crawl(front, back)},
 			"1 bootstrap_down bootstrap; 1 crawl_failed; 3 bootstrap_recovered bootstrap; 3 crawl_resumed"},
 		{"no swarm at first", crawls{failed(), crawl(front, back)}, "0 crawl_failed; 1 bootstrap_recovered bootstrap; 1 crawl_resumed"},
-		{"unanswered blocks prove nothing", crawls{crawl(front, back), unanswered(4, 8, crawl(front)), crawl(front, back)}, ""},
-		{"unanswered blocks are no recovery", crawls{crawl(front), unanswered(4, 8, crawl(front)), crawl(front)}, ""},
-		{"an answer at last shows the departure", crawls{crawl(front, back), unanswered(4, 8, crawl(front)), crawl(front)}, "2 server_left back; 2 model_broken back"},
-		{"a server hidden at first did not join", crawls{unanswered(4, 8, crawl(front)), crawl(front, back)}, ""},
-		{"a server on unanswered blocks is not blamed", crawls{crawl(front, back), unanswered(4, 8, crawl(in(health.Offline, front)))}, "1 server_left front; 1 model_broken front"},
+		{"unanswered blocks prove nothing", crawls{crawl(front, back), unanswered(crawl(front)), crawl(front, back)}, ""},
+		{"unanswered blocks are no recovery", crawls{crawl(front), unanswered(crawl(front)), crawl(front)}, ""},
+		{"an answer at last shows the departure", crawls{crawl(front, back), unanswered(crawl(front)), crawl(front)}, "2 server_left back; 2 model_broken back"},
+		{"a server hidden at first did not join", crawls{unanswered(crawl(front)), crawl(front, back)}, ""},
+		{"a server on unanswered blocks is not blamed", crawls{crawl(front, back), unanswered(crawl(in(health.Offline, front)))}, "1 server_left front; 1 model_broken front"},
 		{"a check that was not made changes nothing", crawls{crawl(front, back, in(health.Unreachable, spare)), unchecked(crawl(front, back, spare)), crawl(front, back, in(health.Unreachable, spare))}, ""},
 
 		{"forgetting a model is no recovery", crawls{crawl(front), crawl(), noModels(), noModels()}, "1 server_left front"},

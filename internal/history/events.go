@@ -41,7 +41,7 @@ const cursorFormat = "%d-%d"
 
 // Events returns committed events. It fails with ErrBadCursor or ErrUnavailable.
 func (h *History) Events(ctx context.Context, f Filter) (Page, error) {
-	query, args := `SELECT id, at, kind, model, peer_id, summary FROM events WHERE swarm = ?`, []any{h.opts.Swarm}
+	query, args := `SELECT id, at, kind, model, peer_id, summary FROM events `+h.indexFor(f)+` WHERE swarm = ?`, []any{h.opts.Swarm}
 	where := func(condition string, values ...any) {
 		query, args = query+" AND "+condition, append(args, values...)
 	}
@@ -100,4 +100,18 @@ func (h *History) Events(ctx context.Context, f Filter) (Page, error) {
 		page.Events, page.Next = page.Events[:limit], fmt.Sprintf(cursorFormat, millis(last.Time), last.ID)
 	}
 	return page, nil
+}
+
+// indexFor names the narrowest index to SQLite, which has no statistics and would read all events in order of time.
+func (h *History) indexFor(f Filter) string {
+	switch {
+	case h.db.postgres:
+	case f.PeerID != "":
+		return "INDEXED BY events_by_peer"
+	case len(f.Kinds) > 0:
+		return "INDEXED BY events_by_kind"
+	case f.Model != "":
+		return "INDEXED BY events_by_model"
+	}
+	return ""
 }

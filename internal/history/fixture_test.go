@@ -1,0 +1,96 @@
+package history
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/internal/fleet/sample"
+	"github.com/swarmvitals/swarmvitals/internal/healthtest"
+)
+
+// Each testdata/schema-N.db was written by writeFixture in the release that brought version N, and never changes.
+var fixtureStart = time.Date(2026, 3, 1, 0, 0, 0, 0, time.UTC)
+
+func fixtureTime(minutes int) time.Time {
+	return fixtureStart.Add(time.Duration(minutes) * time.Minute)
+}
+
+func fixtureCrawl(minutes int, servers ...server) *health.Report {
+	return health.Assess(observation(fixtureTime(minutes), servers...))
+}
+
+func writeFixture(t *testing.T, path string) {
+	h := lead(t, Options{DataDir: t.TempDir()}, 5)
+	record(t, h, fixtureCrawl(0, front, back), fixtureCrawl(1, front, back), fixtureCrawl(2, front, unreachable(back)), fixtureCrawl(3, front, spare))
+	h.ObserveBackends(fixtureTime(0), map[string]bool{"a": true}, time.Minute)
+	h.ObserveBackends(fixtureTime(1), map[string]bool{"a": true}, time.Minute)
+	h.AddSample(containerSample("lab", "a", fixtureTime(0), 7))
+	record(t, h)
+	must(0, h.SaveAlertState(t.Context(), 5, []byte("state")))
+	must(0, os.MkdirAll(filepath.Dir(path), 0o755))
+	execute(t, h, "VACUUM INTO '"+path+"'")
+}
+
+func TestEverySchemaStillOpens(t *testing.T) {
+	if files := must(fs.Glob(migrations, "migrations/*")); len(files) != schemaVersion {
+		t.Fatalf("schemaVersion is %d with the migrations %v", schemaVersion, files)
+	}
+	for version := 1; version <= schemaVersion; version++ {
+		path := fmt.Sprintf("testdata/schema-%d.db", version)
+		stored, err := os.ReadFile(path)
+		if errors.Is(err, fs.ErrNotExist) && version == schemaVersion {
+			writeFixture(t, path)
+			t.Fatalf("wrote the missing %s: commit it", path)
+		}
+		opts := Options{DataDir: t.TempDir()}
+		must(0, os.WriteFile(filepath.Join(opts.DataDir, sqliteFile), must(stored, err), 0o600))
+		t.Run(path, func(t *testing.T) { checkFixture(t, open(t, opts)) })
+	}
+}
+
+func checkFixture(t *testing.T, h *History) {
+	ctx, end := t.Context(), fixtureTime(60)
+	if events := must(h.Events(ctx, Filter{PeerID: id(back)})).Events; len(events) != 3 ||
+		events[1].Kind != "model_broken" || events[1].Model != "llama" || !events[1].Time.Equal(fixtureTime(2)) {
+		t.Errorf("the departed server's events are %+v", events)
+	}
+	for subject, want := range map[Subject][2]time.Duration{
+		Model("llama"): {2, 1}, Peer(id(back)): {2, 1}, Bootstrap(healthtest.PeerID("bootstrap")): {3, 0}, Backend("a"): {1, 0},
+	} {
+		if u := must(h.Uptime(ctx, subject, Day, end)); u.Up != want[0]*time.Minute || u.Down != want[1]*time.Minute {
+			t.Errorf("%v was up %v and down %v, want %d minutes", subject, u.Up, u.Down, want)
+		}
+	}
+	if points := must(h.Series(ctx, Model("llama"), Month, end)).Points; len(points) != 1 || points[0].Servers != 1.75 || points[0].Throughput != 50 {
+		t.Errorf("the model's series is %+v", points)
+	}
+	if p := must(h.KnownPeer(ctx, id(back))); !p.Departed || p.Name != "back" || !p.LastSeen.Equal(fixtureTime(2)) ||
+		p.Spans[0] != (Span{"llama", health.Range{Start: 4, End: 8}, health.Unreachable}) || p.Findings[0].Code != "port_closed" || p.LastFailure == nil {
+		t.Errorf("the departed server is %+v", p)
+	}
+	var values map[sample.Metric]float64
+	must(0, h.EachSample(ctx, "lab", "endpoint", fixtureStart, end, func(s sample.Sample) error { values = s.Values; return nil }))
+	if fmt.Sprint(values) != "map[cpu_util:0 network_tx:0.125 requests:7]" {
+		t.Errorf("the container's sample has %v", values)
+	}
+	if state := must(h.LoadAlertState(ctx)); string(state) != "state" || !errors.Is(h.SaveAlertState(ctx, 4, nil), ErrFenced) {
+		t.Errorf("the alert state is %q, or the fence is lost", state)
+	}
+
+	// Recording goes on from the stored baseline.
+	h.Lead(5)
+	record(t, h, fixtureCrawl(60, front, back))
+	var kinds []string
+	for _, e := range must(h.Events(ctx, Filter{Since: end})).Events {
+		kinds = append(kinds, fmt.Sprint(e.ID, " ", e.Kind))
+	}
+	if got := fmt.Sprint(kinds); got != "[7 model_recovered 6 server_left 5 server_joined]" || !must(h.KnownPeer(ctx, id(spare))).Departed {
+		t.Errorf("the next crawl gave %s, or missed the departure", got)
+	}
+}
