@@ -3,6 +3,7 @@ package dht
 import (
 	"context"
 	"errors"
+	"fmt"
 	"sync"
 	"time"
 
@@ -12,15 +13,21 @@ import (
 	"github.com/swarmvitals/swarmvitals/internal/wire"
 )
 
-// errSplit means that a batch went unanswered by a node that answers pings.
-// A reply over 4 MiB never arrives, and no error does.
-var errSplit = errors.New("the reply may be too large")
+// A reply over 4 MiB never arrives, and no error does. The sign of one is silence from a node that answers a ping.
+var (
+	// errSplit is that silence on a batch, for a quarter of the time-out.
+	errSplit = errors.New("the reply may be too large")
+	// errUnfetched is that silence on a single key, to the end.
+	errUnfetched = fmt.Errorf("no reply for one key: %w", context.DeadlineExceeded)
+)
 
-// call is one batch of keys for one node. Its worker reads only peer, keys and ping.
+// call is one batch of keys for one node. Its worker reads only the fields before to.
 type call struct {
 	peer peer.ID
 	keys []wire.ID
 	ping bool
+	// deadline is zero unless it comes before the time-out.
+	deadline time.Time
 
 	to        *visit
 	questions []*question
@@ -30,12 +37,18 @@ type reply struct {
 	call
 	pong   *p2p.Pong
 	answer *wire.Answer
+	size   int // bytes
 	err    error
 }
 
 func (c *Client) perform(ctx context.Context, request call) reply {
 	r := reply{call: request}
-	r.err = c.use(ctx, request.peer, func(ctx context.Context, conn *p2p.Conn) (err error) {
+	if !request.deadline.IsZero() {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithDeadline(ctx, request.deadline)
+		defer cancel()
+	}
+	r.err = c.use(ctx, request.peer, func(ctx context.Context, conn *p2p.Conn) error {
 		if request.ping {
 			// A node that refuses pings can still answer for keys.
 			if pong, err := conn.Ping(ctx); err == nil {
@@ -44,36 +57,41 @@ func (c *Client) perform(ctx context.Context, request call) reply {
 				return err
 			}
 		}
-		r.answer, err = c.find(ctx, conn, request.keys)
+		payload, err := c.find(ctx, conn, request.keys)
+		if r.size = len(payload); err == nil {
+			r.answer, err = wire.ReadAnswer(payload, len(request.keys))
+		}
 		return err
 	})
 	return r
 }
 
-func (c *Client) find(ctx context.Context, conn *p2p.Conn, keys []wire.ID) (*wire.Answer, error) {
-	ctx, cancel := context.WithCancelCause(ctx)
-	var watchdog sync.WaitGroup
-	defer watchdog.Wait()
-	defer cancel(nil)
-	if len(keys) > 1 {
-		watchdog.Go(func() {
-			select {
-			case <-time.After(c.config.Timeout / 4):
-			case <-ctx.Done():
-				return
-			}
-			// A node that is merely slow answers the earlier call first.
-			if _, err := conn.Ping(ctx); err == nil {
-				cancel(errSplit)
-			}
-		})
-	}
-	payload, err := conn.Call(ctx, wire.ProtocolFind, wire.FindPayload(keys))
-	if err != nil {
-		if errors.Is(context.Cause(ctx), errSplit) {
-			return nil, errSplit
+func (c *Client) find(ctx context.Context, conn *p2p.Conn, keys []wire.ID) ([]byte, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	var (
+		watchdog sync.WaitGroup
+		alive    bool
+	)
+	watchdog.Go(func() {
+		select {
+		case <-time.After(c.config.Timeout / 4):
+		case <-ctx.Done():
+			return
 		}
-		return nil, err
+		// A node that is merely slow answers the earlier call first.
+		_, err := conn.Ping(ctx)
+		if alive = err == nil; alive && len(keys) > 1 {
+			cancel()
+		}
+	})
+	payload, err := conn.Call(ctx, wire.ProtocolFind, wire.FindPayload(keys))
+	cancel()
+	watchdog.Wait()
+	switch {
+	case alive && len(keys) > 1 && errors.Is(err, context.Canceled):
+		return nil, errSplit
+	case alive && len(keys) == 1 && errors.Is(err, context.DeadlineExceeded):
+		return nil, errUnfetched
 	}
-	return wire.ReadAnswer(payload, len(keys))
+	return payload, err
 }

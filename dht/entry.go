@@ -38,7 +38,8 @@ type Entry struct {
 
 // Result is what the swarm holds under one key.
 type Result struct {
-	// Answered tells a key without entries from one that no node answered for.
+	// Answered tells a key without entries from one that no node answered for,
+	// whose holders cannot send it, or whose lookup was cut short.
 	Answered bool
 	// Entries are unexpired by the swarm's clock, and sorted by subkey.
 	Entries []Entry
@@ -63,7 +64,7 @@ func (s *Search) Result(name string) Result {
 	if k == nil {
 		return result
 	}
-	result.Answered = k.answered
+	result.Answered = k.answered && !k.isOpen && !k.overflown()
 	now := float64(time.Now().UnixMicro())/1e6 + s.ClockOffset()
 	result.Entries = make([]Entry, 0, len(k.entries))
 	for _, e := range k.entries {

@@ -19,14 +19,19 @@ const (
 	scouts = 1
 	// sweep is how many of a Get's keys go wide in any case, in rotation from one search to the next.
 	sweep = 16
+	// maxEmptyWide is how many keys of a search go wide for having no entries. Anyone can index a model that nobody serves.
+	maxEmptyWide = 2048
 )
 
 // key is the state of one key in a search.
 type key struct {
+	name      string
 	id        wire.ID
 	entries   map[string]*heldEntry
 	questions []*question
 	answered  bool // by any node
+	// unfetched counts the nodes that answer pings and timed out on this key alone.
+	unfetched int
 	wide      bool
 	isOpen    bool
 	// memory is from the search before, if remembered. fingerprint is for the next.
@@ -120,6 +125,10 @@ func (s *Search) settle(k *key) bool {
 			return false
 		}
 		k.wide = !k.agrees(nearest) && (!k.remembered || k.fingerprintOf(nearest) != k.memory.fingerprint)
+		if k.wide && len(k.entries) == 0 {
+			s.emptyWide++
+			k.wide = s.emptyWide <= maxEmptyWide
+		}
 	}
 	width := narrow
 	if k.wide {
@@ -155,6 +164,9 @@ func (s *Search) askNearest(k *key, width int) (answers []*question, complete bo
 	}
 	return answers, awaited == 0 && (slow < 2*wide || len(answers) > 0)
 }
+
+// overflown reports whether the key seems too large for a reply. One node's silence would be that node's fault.
+func (k *key) overflown() bool { return k.unfetched > 1 }
 
 // agrees reports whether the key has entries and each of the nodes that writers store on has them all.
 // That is so unless nodes have come or gone since the writes, or a writer saw the swarm differently.

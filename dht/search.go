@@ -13,8 +13,9 @@ const (
 	// maxBusy is how many nodes are called at once, besides slow ones; maxCalls counts the calls to those too.
 	maxBusy  = 64
 	maxCalls = 1024
-	// maxBatch keeps a reply under hivemind's 4 MiB while a key holds up to 128 KiB.
-	maxBatch = 32
+	// A call has up to maxBatch keys, and fewer if by the node's last reply they would take over replyTarget bytes.
+	maxBatch    = 32
+	replyTarget = wire.MaxEnvelope / 4
 	// minSearchTime is what a search may take even with a short time-out. It is otherwise four time-outs.
 	minSearchTime = 30 * time.Second
 )
@@ -43,6 +44,7 @@ type Search struct {
 	values      map[string][]byte
 	held        int
 	merges      int
+	emptyWide   int // keys that went wide for having no entries
 	changed     bool
 	limits      []string
 	clockOffset *float64 // nil when it has to be worked out again
@@ -71,7 +73,7 @@ func (s *Search) Get(names []string) {
 	var added []*key
 	for _, name := range names {
 		if s.keys[name] == nil {
-			k := &key{id: wire.KeyID(name), entries: map[string]*heldEntry{}}
+			k := &key{name: name, id: wire.KeyID(name), entries: map[string]*heldEntry{}}
 			k.memory, k.remembered = s.client.memory[name]
 			s.keys[name], added = k, append(added, k)
 		}
@@ -127,12 +129,17 @@ func (s *Search) run(waitForSlow bool) {
 			return
 		}
 		quiet.Reset(s.client.patience())
+		traffic := s.client.network.Traffic()
 		select {
 		case r := <-s.replies:
 			s.take(r)
 		case <-quiet.C:
+			if s.client.network.Traffic() != traffic {
+				continue // first contacts are getting on, and asking more nodes would only slow them
+			}
 			for v := range s.busy {
 				v.slow = true
+				s.schedule(v)
 			}
 			clear(s.busy)
 		case <-s.ctx.Done():
@@ -146,7 +153,7 @@ func (s *Search) dispatch() {
 		v := s.ready[0]
 		s.ready, v.ready = s.ready[1:], false
 		for v.hasRoom() {
-			c := v.nextCall()
+			c := v.nextCall(s.client.config.Timeout)
 			s.flying++
 			if !v.slow {
 				s.busy[v] = struct{}{}

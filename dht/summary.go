@@ -59,6 +59,14 @@ func (s *Search) Summary() Summary {
 		if v.answered {
 			n.RoundTrip, n.ClockOffset = v.node.roundTrip, v.node.clockOffset
 		}
+		for _, k := range v.unfetched {
+			sentence := fmt.Sprintf("The nodes that hold %s answer other calls and never the one for it: its entries probably exceed the 4 MiB of a reply.", k.name)
+			if !k.overflown() {
+				n.Err = errors.Join(n.Err, errUnfetched)
+			} else if !slices.Contains(summary.Limits, sentence) {
+				summary.Limits = append(summary.Limits, sentence)
+			}
+		}
 		if v.introduced == maxIntroduced && phantoms[v] >= wide && !v.initial {
 			n.Err = errors.Join(n.Err, errInvents)
 		}
@@ -102,7 +110,7 @@ func (s *Search) remember() {
 		for _, n := range c.table.nodes {
 			switch v := s.visit(n); {
 			case v.answered:
-				n.failures, n.batch = 0, min(2*n.batch, maxBatch)
+				n.failures = 0
 			case !v.initial && (!v.named || !v.vouched):
 				c.table.remove(n)
 			case v.called:

@@ -25,8 +25,6 @@ type node struct {
 	rumour wire.ID
 	// failures counts the searches in a row in which it was tried and did not answer.
 	failures int
-	// batch is how many keys it is asked at once, or zero for maxBatch.
-	batch int
 
 	clockOffset *float64
 	roundTrip   time.Duration

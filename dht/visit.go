@@ -2,9 +2,9 @@ package dht
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/libp2p/go-libp2p/core/peer"
@@ -14,7 +14,7 @@ import (
 )
 
 const (
-	// callsPerNode is how many calls a node that has answered gets at once.
+	// callsPerNode is how many calls a node gets at once, when it has answered or is slow.
 	callsPerNode = 2
 	// maxIntroduced is how many unknown nodes one node can bring into one search. Honest nodes name each other,
 	// so the rest come from someone else, and a node that invents neighbours costs only this many lookups.
@@ -34,13 +34,17 @@ type visit struct {
 	node    *node
 	initial bool
 	queue   []*question
-	flying  int // calls
-	ready   bool
-	slow    bool
+	parts   [][]*question // of batches that went unanswered
+	// deadline bounds all its calls together until it has answered one.
+	deadline time.Time
+	batch    int // keys a call, or zero for maxBatch
+	flying   int // calls
+	ready    bool
+	slow     bool
 
 	called, answered bool
-	// pinged is whether it answered a ping.
-	pinged bool
+	// unfetched has the single keys that went unanswered while it answered a ping.
+	unfetched []*key
 	// err is why it is asked no more. fault is a misdeed that did not have to end its part.
 	err, fault error
 	held       int // bytes of entries
@@ -65,16 +69,26 @@ func (s *Search) visit(n *node) *visit {
 }
 
 func (v *visit) hasRoom() bool {
-	return len(v.queue) > 0 && (v.flying == 0 || (v.answered && v.flying < callsPerNode))
+	return len(v.queue)+len(v.parts) > 0 && (v.flying == 0 || ((v.answered || v.slow) && v.flying < callsPerNode))
 }
 
-func (v *visit) nextCall() call {
-	n := min(len(v.queue), cmp.Or(v.node.batch, maxBatch))
-	c := call{peer: v.node.peer, to: v, questions: v.queue[:n:n], ping: !v.called && (v.initial || v.node.clockIsDue())}
+func (v *visit) nextCall(timeout time.Duration) call {
+	c := call{peer: v.node.peer, to: v, ping: !v.called && (v.initial || v.node.clockIsDue())}
+	if len(v.parts) > 0 {
+		c.questions, v.parts = v.parts[0], v.parts[1:]
+	} else {
+		n := min(len(v.queue), cmp.Or(v.batch, maxBatch))
+		c.questions, v.queue = v.queue[:n:n], v.queue[n:]
+	}
+	if !v.called {
+		v.deadline = time.Now().Add(timeout)
+	} else if !v.answered {
+		c.deadline = v.deadline
+	}
 	for _, q := range c.questions {
 		c.keys = append(c.keys, q.key.id)
 	}
-	v.queue, v.flying, v.called = v.queue[n:], v.flying+1, true
+	v.flying, v.called = v.flying+1, true
 	return c
 }
 
@@ -90,7 +104,7 @@ func (s *Search) take(r reply) {
 	v := r.to
 	s.flying, v.flying = s.flying-1, v.flying-1
 	if r.pong != nil {
-		v.pinged, s.clockOffset = true, nil
+		s.clockOffset = nil
 		v.node.clockOffset, v.node.roundTrip, v.node.pinged = r.pong.ClockOffset, r.pong.RoundTrip, time.Now()
 	}
 	switch {
@@ -99,15 +113,17 @@ func (s *Search) take(r reply) {
 	case v.err != nil:
 		s.drop(r.questions)
 	case errors.Is(r.err, errSplit):
-		v.node.batch = min(cmp.Or(v.node.batch, maxBatch), max(len(r.questions)/4, 1))
-		v.queue = append(v.queue, r.questions...)
-	case len(r.questions) == 1 && (v.answered || v.pinged) && v.fault == nil && errors.Is(r.err, context.DeadlineExceeded) && len(s.keys) > 1:
-		v.fault = r.err // one key can be too large to fetch, and must not cost the others
+		delete(s.busy, v)
+		v.slow, v.parts = true, slices.AppendSeq(v.parts, slices.Chunk(r.questions, max(len(r.questions)/4, 1)))
+	case errors.Is(r.err, errUnfetched) && len(v.unfetched) < callsPerNode:
+		// One key can be too large to fetch, and must not cost the others.
+		k := r.questions[0].key
+		v.unfetched, k.unfetched = append(v.unfetched, k), k.unfetched+1
 		s.drop(r.questions)
 	default:
 		v.err = r.err
-		s.drop(append(r.questions, v.queue...))
-		v.queue = nil
+		s.drop(slices.Concat(append(v.parts, r.questions, v.queue)...))
+		v.queue, v.parts = nil, nil
 	}
 	if v.flying == 0 {
 		delete(s.busy, v)
@@ -128,6 +144,7 @@ func (s *Search) takeAnswer(r reply) {
 		s.clockOffset, s.joined = nil, cmp.Or(s.joined, time.Since(s.started))
 	}
 	v.answered, v.slow = true, false
+	v.batch = min(max(len(r.questions)*replyTarget/max(r.size, 1), 1), maxBatch)
 	if r.answer.Node != nil {
 		s.client.table.place(v.node, *r.answer.Node)
 	}

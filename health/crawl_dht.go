@@ -41,7 +41,9 @@ func (cr *crawl) bootstrapStates(summary dht.Summary) []Bootstrap {
 func (cr *crawl) dhtFindings(summary dht.Summary) []finding.Finding {
 	var findings []finding.Finding
 	for _, sentence := range summary.Limits {
-		findings = append(findings, finding.New(finding.LimitReached, "%s", sentence))
+		f := finding.New(finding.LimitReached, "%s", sentence)
+		f.Advice = "Look for a node that floods the DHT, and name the models that matter with --model, which are read first and need no index."
+		findings = append(findings, f)
 	}
 	if len(summary.Parts) > 1 {
 		parts := make([]string, len(summary.Parts))

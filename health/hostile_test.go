@@ -18,6 +18,7 @@ func TestHostileNodeLeavesAFindingAndTheHonestServers(t *testing.T) {
 	configured, indexed := simswarm.Model{Prefix: "configured", Blocks: servers * each}, "indexed"
 	for attack, mark := range map[simswarm.Attack]finding.Code{
 		simswarm.BillionBlocks:      finding.LimitReached,
+		simswarm.OverflownIndex:     finding.LimitReached,
 		simswarm.DeepNesting:        finding.RecordInvalid,
 		simswarm.NaNRates:           finding.RecordInvalid,
 		simswarm.FarFuture:          finding.ExpiryImplausible,

@@ -1,18 +1,15 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"log/slog"
 	"net"
-	"path"
 	"slices"
 	"sync"
 	"sync/atomic"
 	"syscall"
-	"time"
 
 	"github.com/redis/go-redis/v9"
 
@@ -143,7 +140,7 @@ func (s *service) publishFleet(report *fleet.Report, events []event.Event) {
 		}
 	}
 	s.history.Append(events...)
-	s.history.ObserveBackends(report.At, up, cmp.Or(s.settings.Fleet.PollPeriod, 15*time.Second))
+	s.history.ObserveBackends(report.At, up, s.settings.Fleet.Period())
 }
 
 // run serves until ctx ends, and returns once every part has stopped.
@@ -187,7 +184,7 @@ func (s *service) serve(ctx context.Context) (err error) {
 	for _, work := range s.workers {
 		running.Go(func() { work(ctx) })
 	}
-	s.log.Info("serving", "url", "http://"+s.listener.Addr().String()+path.Join("/", settings.BasePath))
+	s.log.Info("serving", "url", "http://"+s.listener.Addr().String()+s.site.BasePath()+"/")
 	if err := s.site.Serve(ctx, s.listener); err != nil {
 		return exitError{exitNo, err}
 	}

@@ -115,7 +115,7 @@ func (e *examination) tryOtherRelays(ctx context.Context, tried []p2p.Address) *
 	dials.Wait()
 	i := slices.IndexFunc(conns, func(conn *p2p.Conn) bool { return conn != nil })
 	if i < 0 {
-		e.record(newStep(StageOtherRelays, Failed, time.Since(started), "0 of %d other relays hold it.", len(relays)))
+		e.record(newStep(StageOtherRelays, Failed, time.Since(started), "0 of %d other nodes that could relay for it hold it.", len(relays)))
 		return nil
 	}
 	step := newStep(StageOtherRelays, OK, time.Since(started), "Relay %s holds it.", finding.ShortID(relays[i].String()))

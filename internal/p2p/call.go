@@ -3,7 +3,6 @@ package p2p
 import (
 	"bytes"
 	"context"
-	"crypto/rand"
 	"fmt"
 	"math"
 	"strings"
@@ -25,8 +24,7 @@ func (e RemoteError) Error() string { return "the peer answered with an error: "
 // Call makes one of hivemind's unary calls. Its error wraps ctx's, ErrUnsupported, wire.ErrMalformed or
 // wire.ErrTooLarge, or is a RemoteError. Any other means that the stream or the connection broke.
 func (c *Conn) Call(ctx context.Context, protocol string, payload []byte) ([]byte, error) {
-	request := &wire.Envelope{CallId: make([]byte, 16), Call: &wire.Call{Callee: []byte(c.Peer), Protocol: &protocol, Payload: payload}}
-	rand.Read(request.CallId)
+	request := wire.NewRequest([]byte(c.Peer), protocol, payload)
 	var reply *wire.Envelope
 	err := c.converse(ctx, protocol, func(s *stream) (err error) {
 		// The stream stays open both ways: a node takes a half-close for a cancellation.

@@ -14,6 +14,13 @@ const Neighbours = 20
 // maxPeerID is the size in bytes of the longest binary peer ID.
 const maxPeerID = 64
 
+// A field's tag is its number, shifted left by 3, and one of these types.
+const (
+	varint    = uint64(protowire.VarintType)
+	fixed64   = uint64(protowire.Fixed64Type)
+	delimited = uint64(protowire.BytesType)
+)
+
 // Answer is a FindReply whose slices point into the reply's bytes.
 type Answer struct {
 	// Node is the DHT ID of the node that answered, or nil if it gave none.
@@ -38,16 +45,16 @@ type Value struct {
 // turn a reply of empty messages into a hundred times its size, and copy every neighbour once a key.
 func ReadAnswer(reply []byte, keys int) (*Answer, error) {
 	a := &Answer{Values: make([]Value, 0, keys), Neighbours: make(map[ID][]byte, 2*Neighbours)}
-	err := eachField(reply, func(number protowire.Number, _ uint64, data []byte) error {
-		switch number {
-		case 2:
+	err := eachField(reply, func(tag, _ uint64, data []byte) error {
+		switch tag {
+		case 2<<3 | delimited:
 			if len(a.Values) == keys {
 				return fmt.Errorf("more results than the %d keys asked for", keys)
 			}
 			return a.readFound(data)
-		case 3:
-			return eachField(data, func(number protowire.Number, _ uint64, id []byte) error {
-				if number == 1 && len(id) == len(ID{}) {
+		case 3<<3 | delimited:
+			return eachField(data, func(tag, _ uint64, id []byte) error {
+				if tag == 1<<3|delimited && len(id) == len(ID{}) {
 					a.Node = new(ID(id))
 				}
 				return nil
@@ -70,19 +77,19 @@ func (a *Answer) readFound(message []byte) error {
 		ids, peers   [Neighbours][]byte
 		nIDs, nPeers int
 	)
-	err := eachField(message, func(number protowire.Number, scalar uint64, data []byte) error {
-		switch number {
-		case 1:
+	err := eachField(message, func(tag, scalar uint64, data []byte) error {
+		switch tag {
+		case 1<<3 | varint:
 			value.Kind = Found_Kind(scalar)
-		case 2:
+		case 2<<3 | delimited:
 			value.Data = data
-		case 3:
+		case 3<<3 | fixed64:
 			value.Expiry = math.Float64frombits(scalar)
-		case 4:
+		case 4<<3 | delimited:
 			if nIDs++; nIDs <= Neighbours {
 				ids[nIDs-1] = data
 			}
-		case 5:
+		case 5<<3 | delimited:
 			if nPeers++; nPeers <= Neighbours {
 				peers[nPeers-1] = data
 			}
@@ -105,7 +112,7 @@ func (a *Answer) readFound(message []byte) error {
 }
 
 // eachField calls each with the value of every field of a protobuf message.
-func eachField(b []byte, each func(number protowire.Number, scalar uint64, data []byte) error) error {
+func eachField(b []byte, each func(tag, scalar uint64, data []byte) error) error {
 	for len(b) > 0 {
 		number, kind, n := protowire.ConsumeTag(b)
 		if n < 0 {
@@ -132,7 +139,7 @@ func eachField(b []byte, each func(number protowire.Number, scalar uint64, data 
 			return protowire.ParseError(n)
 		}
 		b = b[n:]
-		if err := each(number, scalar, data); err != nil {
+		if err := each(protowire.EncodeTag(number, kind), scalar, data); err != nil {
 			return err
 		}
 	}

@@ -1,6 +1,17 @@
 package wire
 
-import "google.golang.org/protobuf/proto"
+import (
+	"crypto/rand"
+
+	"google.golang.org/protobuf/proto"
+)
+
+// NewRequest returns the envelope of a call to the peer with this binary ID, under a random call ID.
+func NewRequest(callee []byte, protocol string, payload []byte) *Envelope {
+	request := &Envelope{CallId: make([]byte, 16), Call: &Call{Callee: callee, Protocol: &protocol, Payload: payload}}
+	rand.Read(request.CallId)
+	return request
+}
 
 // The payloads that the monitor sends. Its Node is always empty, or the callee would add it to its routing table.
 

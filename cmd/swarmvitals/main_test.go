@@ -1,0 +1,66 @@
+package main
+
+import (
+	"net"
+	"os/exec"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/rogpeppe/go-internal/testscript"
+
+	sim "github.com/swarmvitals/swarmvitals/internal/simswarm"
+	"github.com/swarmvitals/swarmvitals/internal/testenv"
+)
+
+func TestMain(m *testing.M) { testscript.Main(m, map[string]func(){"swarmvitals": main}) }
+
+// The scripts get a swarm with the healthy model "whole" and the broken model "gappy".
+func TestCommands(t *testing.T) {
+	swarm := sim.Must(sim.Start(sim.Options{}))
+	t.Cleanup(swarm.Close)
+	good, dead := sim.Must(swarm.Add("good", sim.NodeOptions{})), sim.Must(swarm.Add("dead", sim.NodeOptions{}))
+	swarm.Index(sim.PetalsIndex, "whole", 4, "")
+	swarm.Index(sim.PetalsIndex, "gappy", 10, "")
+	dead.Stop()
+	swarm.Announce(good, "whole", 0, 4, sim.Info{PublicName: "lab\x1b[2J\u202e\nrow"})
+	swarm.Announce(good, "gappy", 0, 6, sim.Info{})
+	swarm.Announce(dead, "gappy", 6, 10, sim.Info{})
+	busy := sim.Must(net.Listen("tcp", "127.0.0.1:0"))
+	t.Cleanup(func() { _ = busy.Close() })
+
+	testscript.Run(t, testscript.Params{
+		Dir: "testdata",
+		Setup: func(env *testscript.Env) error {
+			env.Vars = append(env.Vars, "XDG_STATE_HOME="+env.WorkDir, "BUSY="+busy.Addr().String(), "NOBODY="+testenv.FreeAddr(t),
+"BOOTSTRAP="+swarm.InitialPeers()[0],
+				"GOOD="+good.ID().String(), "GOOD_ADDR="+good.Multiaddr(), "DEAD="+dead.ID().String(), "DEAD_ADDR="+dead.Multiaddr())
+			return nil
+		},
+		Cmds: map[string]func(*testscript.TestScript, bool, []string){
+			// exits CODE ARGS... runs swarmvitals.
+			"exits": func(ts *testscript.TestScript, _ bool, args []string) {
+				got := "exit status 0"
+				if err := ts.Exec("swarmvitals", args[1:]...); err != nil {
+					got = err.Error()
+				}
+				if got != "exit status "+args[0] {
+					ts.Fatalf("%s, want %s", got, args[0])
+				}
+			},
+		},
+	})
+}
+
+func TestImportsPointOneWay(t *testing.T) {
+	const module = "github.com/swarmvitals/swarmvitals/"
+	order := []string{"web", "templates", "health", "health/probe", "health/announce", "health/finding", "dht"}
+	for i, pkg := range order {
+		imports := strings.Fields(string(sim.Must(exec.Command("go", "list", "-deps", module+pkg).Output())))
+		for _, above := range append([]string{"internal/simswarm", "internal/config"}, order[:i]...) {
+			if slices.Contains(imports, module+above) {
+				t.Errorf("%s imports %s", pkg, above)
+			}
+		}
+	}
+}

@@ -1,0 +1,46 @@
+package probe
+
+import (
+	"context"
+	"slices"
+	"syscall"
+	"testing"
+
+	ma "github.com/multiformats/go-multiaddr"
+
+	"github.com/swarmvitals/swarmvitals/health/finding"
+	"github.com/swarmvitals/swarmvitals/internal/p2p"
+)
+
+// These faults cannot be produced on loopback. The tests of internal/doctor produce the rest.
+func TestExplainDial(t *testing.T) {
+	const v4, v6, udp, lan = "/ip4/203.0.113.7/tcp/1", "/ip6/2001:db8::1/tcp/1", "/ip4/203.0.113.7/udp/1/quic-v1", "/ip4/10.0.0.7/tcp/1"
+	for name, c := range map[string]struct {
+		errs map[string]error
+		want []finding.Code
+	}{
+		"we have no IPv6":             {map[string]error{v6: syscall.ENETUNREACH, lan: p2p.ErrNotAllowed}, []finding.Code{finding.NotChecked}},
+		"and its IPv4 port is closed": {map[string]error{v6: syscall.ENETUNREACH, v4: syscall.ECONNREFUSED, lan: p2p.ErrNotAllowed}, []finding.Code{finding.PortClosed}},
+		"we are out of sockets":       {map[string]error{v6: syscall.EMFILE, v4: syscall.ECONNREFUSED}, []finding.Code{finding.NotChecked}},
+		"UDP is silent when closed":   {map[string]error{udp: context.DeadlineExceeded, v4: syscall.ECONNREFUSED}, []finding.Code{finding.PortClosed}},
+		"two causes":                  {map[string]error{v6: context.DeadlineExceeded, v4: syscall.EHOSTUNREACH}, []finding.Code{finding.DialTimeout, finding.DialFailed}},
+	} {
+		var attempts []p2p.Attempt
+		for text, err := range c.errs {
+			attempts = append(attempts, p2p.Attempt{Source: ma.StringCast(text), Addr: ma.StringCast(text), Stage: p2p.Connecting, Err: err})
+		}
+		if got := explainDial(attempts); !slices.EqualFunc(got, c.want, func(f finding.Finding, code finding.Code) bool { return f.Code == code }) {
+			t.Errorf("%s: %v, want %v", name, got, c.want)
+		}
+	}
+}
+
+func TestHidesPublicAddress(t *testing.T) {
+	public, docker, name := ma.StringCast("/ip4/203.0.113.7/tcp/1"), ma.StringCast("/ip4/172.17.0.2/tcp/1"), ma.StringCast("/dns/example.org/tcp/1")
+	if !hidesPublicAddress(public, []ma.Multiaddr{docker}) {
+		t.Error("a container's address passes")
+	}
+	if hidesPublicAddress(docker, []ma.Multiaddr{docker}) || hidesPublicAddress(public, []ma.Multiaddr{docker, name}) || hidesPublicAddress(public, nil) {
+		t.Error("a private swarm, a name or no address at all is taken for the fault")
+	}
+}
