@@ -26,8 +26,9 @@ type call struct {
 	peer peer.ID
 	keys []wire.ID
 	ping bool
-	// deadline is zero unless it comes before the time-out.
-	deadline time.Time
+	// isPart means split off a batch. limit is zero unless the call has less than the time-out.
+	isPart bool
+	limit  time.Duration
 
 	to        *visit
 	questions []*question
@@ -43,9 +44,9 @@ type reply struct {
 
 func (c *Client) perform(ctx context.Context, request call) reply {
 	r := reply{call: request}
-	if !request.deadline.IsZero() {
+	if request.limit > 0 {
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithDeadline(ctx, request.deadline)
+		ctx, cancel = context.WithTimeout(ctx, request.limit)
 		defer cancel()
 	}
 	r.err = c.use(ctx, request.peer, func(ctx context.Context, conn *p2p.Conn) error {
@@ -57,7 +58,7 @@ func (c *Client) perform(ctx context.Context, request call) reply {
 				return err
 			}
 		}
-		payload, err := c.find(ctx, conn, request.keys)
+		payload, err := c.find(ctx, conn, request.keys, request.isPart)
 		if r.size = len(payload); err == nil {
 			r.answer, err = wire.ReadAnswer(payload, len(request.keys))
 		}
@@ -66,7 +67,7 @@ func (c *Client) perform(ctx context.Context, request call) reply {
 	return r
 }
 
-func (c *Client) find(ctx context.Context, conn *p2p.Conn, keys []wire.ID) ([]byte, error) {
+func (c *Client) find(ctx context.Context, conn *p2p.Conn, keys []wire.ID, isPart bool) ([]byte, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	var (
 		watchdog sync.WaitGroup
@@ -90,7 +91,7 @@ func (c *Client) find(ctx context.Context, conn *p2p.Conn, keys []wire.ID) ([]by
 	switch {
 	case alive && len(keys) > 1 && errors.Is(err, context.Canceled):
 		return nil, errSplit
-	case alive && len(keys) == 1 && errors.Is(err, context.DeadlineExceeded):
+	case (alive || isPart) && len(keys) == 1 && errors.Is(err, context.DeadlineExceeded):
 		return nil, errUnfetched
 	}
 	return payload, err

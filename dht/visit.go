@@ -31,16 +31,15 @@ var errResting = errors.New("it failed in the last searches, and was not tried i
 
 // visit is the state of one node in a search.
 type visit struct {
-	node    *node
-	initial bool
-	queue   []*question
-	parts   [][]*question // of batches that went unanswered
-	// deadline bounds all its calls together until it has answered one.
-	deadline time.Time
-	batch    int // keys a call, or zero for maxBatch
-	flying   int // calls
-	ready    bool
-	slow     bool
+	node      *node
+	initial   bool
+	queue     []*question
+	parts     [][]*question // of batches that went unanswered
+	firstCall time.Time
+	batch     int // keys a call, or zero for maxBatch
+	flying    int // calls
+	ready     bool
+	slow      bool
 
 	called, answered bool
 	// unfetched has the single keys that went unanswered while it answered a ping.
@@ -75,15 +74,15 @@ func (v *visit) hasRoom() bool {
 func (v *visit) nextCall(timeout time.Duration) call {
 	c := call{peer: v.node.peer, to: v, ping: !v.called && (v.initial || v.node.clockIsDue())}
 	if len(v.parts) > 0 {
-		c.questions, v.parts = v.parts[0], v.parts[1:]
+		c.questions, c.isPart, v.parts = v.parts[0], true, v.parts[1:]
 	} else {
 		n := min(len(v.queue), cmp.Or(v.batch, maxBatch))
 		c.questions, v.queue = v.queue[:n:n], v.queue[n:]
 	}
 	if !v.called {
-		v.deadline = time.Now().Add(timeout)
-	} else if !v.answered {
-		c.deadline = v.deadline
+		v.firstCall = time.Now()
+	} else if !v.answered { // until then, its calls share about one time-out
+		c.limit = max(timeout-time.Since(v.firstCall), timeout/3)
 	}
 	for _, q := range c.questions {
 		c.keys = append(c.keys, q.key.id)

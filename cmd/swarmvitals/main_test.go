@@ -33,7 +33,7 @@ func TestCommands(t *testing.T) {
 		Dir: "testdata",
 		Setup: func(env *testscript.Env) error {
 			env.Vars = append(env.Vars, "XDG_STATE_HOME="+env.WorkDir, "BUSY="+busy.Addr().String(), "NOBODY="+testenv.FreeAddr(t),
-"BOOTSTRAP="+swarm.InitialPeers()[0],
+				"BOOTSTRAP="+swarm.InitialPeers()[0],
 				"GOOD="+good.ID().String(), "GOOD_ADDR="+good.Multiaddr(), "DEAD="+dead.ID().String(), "DEAD_ADDR="+dead.Multiaddr())
 			return nil
 		},

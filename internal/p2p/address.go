@@ -41,8 +41,8 @@ func ParseAddress(text string) (peer.ID, ma.Multiaddr, error) {
 	switch {
 	case id == "":
 		return "", nil, fmt.Errorf("it lacks the peer ID; use %s/p2p/PEER_ID", full)
-	case len(addr) == 0:
-		return "", nil, fmt.Errorf("it has no host and port; use /ip4/ADDRESS/tcp/PORT%s", full)
+	case len(addr) == 0 || addr[0].Code() == ma.P_TCP || addr[0].Code() == ma.P_UDP:
+		return "", nil, fmt.Errorf("it has no host; use /ip4/ADDRESS/tcp/PORT/p2p/%s", id)
 	}
 	hasPort := addr[0].Code() == ma.P_DNSADDR
 	for _, part := range addr {
