@@ -98,12 +98,7 @@ func (s *Server) events(r *http.Request) (history.Page, error) {
 		return history.Page{}, err
 	}
 	page, err := s.opts.History.Events(r.Context(), filter)
-	page.Events = edited(page.Events, func(e *event.Event) {
-		if s.opts.PublicNameMinBlocks > 0 { // an event does not say whether its server has earned a name
-			e.Summary = event.WithoutNames(e.Summary)
-		}
-		e.Model, e.Summary = s.redacted(e.Model), s.redacted(e.Summary)
-	})
+	page.Events = edited(page.Events, s.prepareEvent)
 	return page, historyProblem(err)
 }
 

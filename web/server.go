@@ -156,7 +156,7 @@ func answerPreflight(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Access-Control-Allow-Methods", "GET, HEAD, POST")
 	w.Header().Set("Access-Control-Allow-Headers", "Authorization, *") // the wildcard does not cover Authorization
 	w.Header().Set("Access-Control-Max-Age", "86400")
-	w.WriteHeader(http.StatusNoContent)
+	w.WriteHeader(http.StatusOK) // as ClearML does
 }
 
 // siteURL returns the absolute URL of the overview, without a final slash.
