@@ -6,6 +6,7 @@ import (
 	"flag"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"net/http/httptest"
 	"os/exec"
@@ -89,7 +90,10 @@ func measureServe(b *testing.B, bootstrap string, servers, entries int) map[stri
 		w.mustRead(b, "/")
 		online, metrics := countOnline(b, w.mustRead(b, "/api/v1/state")), w.metrics(b)
 		if found := int(metrics["swarmvitals_crawl_entries"]); online != servers || found != entries {
-			b.Fatalf("a crawl found %d of %d servers online, and %d of %d entries", online, servers, found, entries)
+			maps.DeleteFunc(metrics, func(series string, _ float64) bool {
+				return !strings.HasPrefix(series, "swarmvitals_crawl_") && !strings.HasPrefix(series, "swarmvitals_findings")
+			})
+			b.Fatalf("a crawl found %d of %d servers online, and %d of %d entries: %v", online, servers, found, entries, metrics)
 		}
 		return metrics
 	}

@@ -8,10 +8,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/libp2p/go-libp2p/core/network"
 	"github.com/libp2p/go-libp2p/core/peer"
 	"github.com/libp2p/go-libp2p/core/sec"
-	"github.com/libp2p/go-libp2p/core/transport"
 	basichost "github.com/libp2p/go-libp2p/p2p/host/basic"
 	"github.com/libp2p/go-libp2p/p2p/host/eventbus"
 	"github.com/libp2p/go-libp2p/p2p/host/peerstore/pstoremem"
@@ -189,79 +187,3 @@ func (noDNS) ResolveDNSAddr(context.Context, peer.ID, ma.Multiaddr, int, int) ([
 func (noDNS) ResolveDNSComponent(context.Context, ma.Multiaddr, int) ([]ma.Multiaddr, error) {
 	return nil, nil
 }
-
-// freezingUpgrader puts every TCP connection of a node under SetSilent, below the handshake.
-type freezingUpgrader struct {
-	transport.Upgrader
-	p *process
-}
-
-func (u freezingUpgrader) GateMaListener(l manet.Listener) transport.GatedMaListener {
-	return u.Upgrader.GateMaListener(freezingListener{l, u.p})
-}
-
-func (u freezingUpgrader) Upgrade(ctx context.Context, t transport.Transport, c manet.Conn, dir network.Direction,
-	remote peer.ID, scope network.ConnManagementScope,
-) (transport.CapableConn, error) {
-	return u.Upgrader.Upgrade(ctx, t, u.p.freezable(c), dir, remote, scope)
-}
-
-type freezingListener struct {
-	manet.Listener
-	p *process
-}
-
-func (l freezingListener) Accept() (manet.Conn, error) {
-	c, err := l.Listener.Accept()
-	if err != nil {
-		return nil, err
-	}
-	return l.p.freezable(c), nil
-}
-
-type freezingConn struct {
-	manet.Conn
-	node   *Node
-	closed <-chan struct{}
-	cancel context.CancelFunc
-}
-
-func (p *process) freezable(c manet.Conn) manet.Conn {
-	ctx, cancel := context.WithCancel(p.ctx)
-	return &freezingConn{c, p.node, ctx.Done(), cancel}
-}
-
-func (c *freezingConn) thaw() error {
-	if ended := c.node.silence.Load(); ended != nil {
-		select {
-		case <-*ended:
-		case <-c.closed:
-			return net.ErrClosed
-		}
-	}
-	return nil
-}
-
-func (c *freezingConn) Read(b []byte) (int, error) {
-	n, err := c.Conn.Read(b)
-	if err := c.thaw(); err != nil {
-		return 0, err
-	}
-	return n, err
-}
-
-func (c *freezingConn) Write(b []byte) (int, error) {
-	if err := c.thaw(); err != nil {
-		return 0, err
-	}
-	return c.Conn.Write(b)
-}
-
-func (c *freezingConn) Close() error {
-	c.cancel()
-	return c.Conn.Close()
-}
-
-// SetKeepAlive and SetKeepAlivePeriod keep the TCP transport from logging that a wrapped connection lacks them.
-func (c *freezingConn) SetKeepAlive(bool) error                { return nil }
-func (c *freezingConn) SetKeepAlivePeriod(time.Duration) error { return nil }
