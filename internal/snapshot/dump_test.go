@@ -95,6 +95,11 @@ func TestWriteDumpReplacesOnlyFiles(t *testing.T) {
 // FuzzSnapshot checks that whatever is accepted can be assessed, rendered and stored again.
 func FuzzSnapshot(f *testing.F) {
 	good, _ := encode(crawl(1, 2))
+	crawled, err := os.ReadFile(format1 + "/dump.json")
+	if err != nil {
+		f.Fatal(err)
+	}
+	f.Add(crawled)
 	f.Add(good)
 	f.Add(zip(good))
 	f.Add([]byte(`{"format":1,"update_period_ns":1,"observation":{"time":"2026-01-01T00:00:00Z","failure":"No node answered."}}`))

@@ -39,10 +39,10 @@ func wantValue(t *testing.T, s Store, name string, want []byte) {
 	}
 }
 
-func wantMiss(t *testing.T, s Store, name string) {
+func wantMiss(t *testing.T, s Store) {
 	t.Helper()
-	if _, err := s.Get(t.Context(), name, 8<<20); !errors.Is(err, ErrMiss) {
-		t.Errorf("Get(%s) error = %v, want a miss", name, err)
+	if _, err := s.Get(t.Context(), "value", 8<<20); !errors.Is(err, ErrMiss) {
+		t.Errorf("Get error = %v, want a miss", err)
 	}
 }
 
@@ -60,14 +60,14 @@ func conform(t *testing.T, location string) {
 	})
 
 	check("a removed value is a miss", func(t *testing.T, s, other Store) {
-		wantMiss(t, s, "value")
+		wantMiss(t, s)
 		put(t, s, "value", noise(2*pieceSize))
 		put(t, s, "kept", noise(3))
 		for range 2 {
 			if err := s.Remove(t.Context(), "value"); err != nil {
 				t.Fatal(err)
 			}
-			wantMiss(t, other, "value")
+			wantMiss(t, other)
 		}
 		wantValue(t, other, "kept", noise(3))
 	})
@@ -85,7 +85,7 @@ func conform(t *testing.T, location string) {
 		put(t, s, "value", noise(1))
 		for i, swarm := range []string{"a", "a:b", "a/b", "a b", "{a}", "../a"} {
 			neighbour := open(t, location, swarm)
-			wantMiss(t, neighbour, "value")
+			wantMiss(t, neighbour)
 			put(t, neighbour, "value", noise(i+2))
 		}
 		wantValue(t, s, "value", noise(1))
@@ -125,7 +125,7 @@ func conform(t *testing.T, location string) {
 			wantValue(t, other, "value", []byte(winner))
 		}
 		overtaken(func() error { return other.Remove(t.Context(), "value") })
-		wantMiss(t, other, "value")
+		wantMiss(t, other)
 	})
 
 	check("concurrent updates lose nothing", func(t *testing.T, s, other Store) {

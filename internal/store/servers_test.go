@@ -48,7 +48,7 @@ func TestIntegrationMemcached(t *testing.T) {
 		if err := s.client.Delete(s.key("value", 1)); err != nil {
 			t.Fatal(err)
 		}
-		wantMiss(t, s, "value")
+		wantMiss(t, s)
 	})
 	survivesRestart(t, server)
 }
