@@ -123,13 +123,12 @@ func showStatus(crawl *monitor.Snapshot, settings *config.Settings, asJSON bool)
 
 // whyUnreadable puts a failed crawl and its first cause on one line.
 func whyUnreadable(report *health.Report, hideAddresses bool) error {
-	for _, b := range report.Bootstrap {
-		for _, f := range b.Findings {
-			if f.Address == "" || hideAddresses {
-				return fmt.Errorf("%s %s", report.StaleReason, f.Summary)
-			}
-			return fmt.Errorf("%s %s For details: swarmvitals doctor %s/p2p/%s", report.StaleReason, f.Summary, f.Address, b.PeerID)
-		}
+	if len(report.Bootstrap) == 0 || len(report.Bootstrap[0].Findings) == 0 {
+		return errors.New(report.StaleReason)
 	}
-	return errors.New(report.StaleReason)
+	f := report.Bootstrap[0].Findings[0]
+	if f.Address == "" || hideAddresses {
+		return fmt.Errorf("%s %s", report.StaleReason, f.Summary)
+	}
+	return fmt.Errorf("%s %s For details: swarmvitals doctor %s/p2p/%s", report.StaleReason, f.Summary, f.Address, f.PeerID)
 }
