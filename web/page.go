@@ -93,8 +93,8 @@ func (s *Server) newPage(v *view) *templates.Page {
 	return page
 }
 
-// param returns a query parameter as it was meant: without the spaces that pasting adds.
-func (v visit) param(name string) string { return strings.TrimSpace(v.r.URL.Query().Get(name)) }
+// param returns a query parameter without the spaces and invisible marks that pasting adds.
+func (v visit) param(name string) string { return strings.Trim(query(v.r, name), "\uFEFF\u200B ") }
 
 // render answers with a page that is true of this request only.
 func (v visit) render(status int, page templ.Component) error {

@@ -55,7 +55,7 @@ func (s *Server) listEvents(v visit, page *templates.EventsView) error {
 	}
 	page.Next = found.Next
 	var day time.Time
-	for _, e := range edited(found.Events, s.prepareEvent) {
+	for _, e := range found.Events {
 		if start := e.Time.Truncate(24 * time.Hour); !start.Equal(day) {
 			day, page.Days = start, append(page.Days, nil)
 		}

@@ -114,11 +114,12 @@ func (p *pastReader) latestEvents(filter history.Filter) []event.Event {
 	return edited(page.Events, p.s.prepareEvent)
 }
 
-// prepareEvent makes an event fit for a page.
+// prepareEvent makes an event fit to be shown.
 func (s *Server) prepareEvent(e *event.Event) {
-	if e.Summary = s.redacted(e.Summary); s.opts.PublicNameMinBlocks > 0 {
+	if s.opts.PublicNameMinBlocks > 0 { // an event does not say whether its server has earned a name
 		e.Summary = event.WithoutNames(e.Summary)
 	}
+	e.Model, e.Summary = s.redacted(e.Model), s.redacted(e.Summary)
 }
 
 // preparePeer hides what the pages would have hidden while the server was in the swarm.

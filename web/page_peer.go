@@ -9,6 +9,7 @@ import (
 
 	"github.com/swarmvitals/swarmvitals/health"
 	"github.com/swarmvitals/swarmvitals/internal/history"
+	"github.com/swarmvitals/swarmvitals/internal/p2p"
 	"github.com/swarmvitals/swarmvitals/templates"
 )
 
@@ -112,6 +113,6 @@ func (s *Server) postDiagnosePage(v visit) error {
 
 // peerIDIn returns the peer ID that pasted text is or ends in, as a multiaddr or a peer's URL does.
 func peerIDIn(pasted string) (id string, ok bool) {
-	pasted = strings.Trim(pasted, `/'"[](),`+" \t\r\n\ufeff")
+	pasted = strings.TrimSuffix(p2p.Trim(pasted), "/")
 	return parsePeerID(pasted[strings.LastIndex(pasted, "/")+1:])
 }
