@@ -86,15 +86,15 @@ func newCrawler(settings *config.Settings) (*dht.Client, *health.Crawler, error)
 func showStatus(crawl *monitor.Snapshot, settings *config.Settings, asJSON bool) error {
 	report := health.Assess(crawl.Observation)
 	label := "Replay of a crawl from " + report.AttemptedAt.Format("2006-01-02 15:04:05 MST") + ". This is not live data."
+	if settings.Replay != "" && (asJSON || !report.HasData()) {
+		fmt.Fprintln(os.Stderr, label)
+	}
 	switch {
 	case !report.HasData():
 	case asJSON:
 		body, err := web.StateJSON(report, web.StateOptions{UpdatePeriod: crawl.UpdatePeriod, HideAddresses: settings.HideAddresses})
 		if err != nil {
 			return exitError{exitUnknown, err}
-		}
-		if settings.Replay != "" {
-			fmt.Fprintln(os.Stderr, label)
 		}
 		fmt.Println(strings.TrimSpace(string(body)))
 	default:

@@ -136,7 +136,7 @@ func (s *Settings) HasSwarm() bool { return len(s.DHT.InitialPeers) > 0 }
 // ErrNoSwarm is for a command that needs initial peers and has none.
 var ErrNoSwarm = errors.New("no swarm is named: give --initial-peers MULTIADDR or --network petals, or try 'swarmvitals demo'")
 
-var swarmName = regexp.MustCompile(`^[\pL\pN][\pL\pN_.-]{0,63}$`)
+var swarmName = regexp.MustCompile(`^[\pL\pN][\pL\pN_.-]*$`)
 
 // complete applies the preset and the defaults that depend on other settings, and checks what no single flag can.
 func (s *Settings) complete() error {
@@ -163,7 +163,7 @@ func (s *Settings) complete() error {
 		s.Alerts.DashboardURL = s.PublicURL
 	}
 	switch {
-	case !swarmName.MatchString(s.Swarm):
+	case len(s.Swarm) > 64 || !swarmName.MatchString(s.Swarm):
 		return fmt.Errorf("--swarm %q must be up to 64 letters, digits, dots, dashes and underscores, and start with a letter or digit", s.Swarm)
 	case s.Crawl.OnlyConfigured && len(s.Crawl.Models) == 0:
 		return errors.New("--only-configured-models needs at least one --model")

@@ -2,6 +2,8 @@
 package testenv
 
 import (
+	"fmt"
+	"math/rand/v2"
 	"net"
 	"os"
 	"os/exec"
@@ -31,15 +33,23 @@ func Root() string {
 	return filepath.Join(filepath.Dir(file), "..", "..")
 }
 
-// FreeAddr returns a loopback host:port on which nothing listens.
+// FreeAddr returns a loopback host:port on which nothing listens. The port is below those that the kernel hands out,
+// so it stays free while its server starts or is stopped. A UDP socket on it keeps other tests from choosing it.
 func FreeAddr(t testing.TB) string {
 	t.Helper()
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
+	for range 1000 {
+		addr := fmt.Sprint("127.0.0.1:", 12000+rand.IntN(20000)) //nolint:gosec // any port will do
+		claim, err := net.ListenPacket("udp", addr)
+		if err != nil {
+			continue
+		}
+		t.Cleanup(func() { _ = claim.Close() })
+		if listener, err := net.Listen("tcp", addr); err == nil && listener.Close() == nil {
+			return addr
+		}
 	}
-	defer listener.Close()
-	return listener.Addr().String()
+	t.Fatal("no port is free")
+	return ""
 }
 
 // WaitFor returns once the condition holds, and fails the test if it never does.
