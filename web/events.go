@@ -98,7 +98,10 @@ func (s *Server) events(r *http.Request) (history.Page, error) {
 		return history.Page{}, err
 	}
 	page, err := s.opts.History.Events(r.Context(), filter)
-	page.Events = edited(page.Events, s.prepareEvent)
+	page.Events = edited(page.Events, func(e *event.Event) {
+		s.prepareEvent(e)
+		e.Model = s.redacted(e.Model) // a fleet's model can have any name
+	})
 	return page, historyProblem(err)
 }
 
