@@ -36,7 +36,7 @@ func TestTakeoverWithinTwoPeriods(t *testing.T) {
 	for _, period := range []time.Duration{time.Second, 10 * time.Second, time.Minute, time.Hour} {
 		synctest.Test(t, func(t *testing.T) {
 			leader, follower := electTwo(t, func(i *instance, c *Config) { c.UpdatePeriod, i.crawlTime = period, 100*time.Millisecond })
-			leader.with(func() { leader.leaseErr = errRefused }) // like a kill, this releases nothing
+			locked(func() { leader.leaseErr = errRefused }) // like a kill, this releases nothing
 			leader.stop()
 			last := leader.stored
 			pass(2 * period)
@@ -62,14 +62,14 @@ func TestCleanStopHandsOverEarly(t *testing.T) {
 func TestEveryoneCrawlsWithoutTheStore(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		leader, follower := electTwo(t)
-		leader.with(func() { leader.storeErr, follower.storeErr, leader.stored = errRefused, errRefused, nil })
+		locked(func() { leader.storeErr, follower.storeErr, leader.stored = errRefused, errRefused, nil })
 		pass(5 * period)
 		leader.is(t, Leader, finding.StoreFailing)
 		follower.is(t, Isolated, finding.StoreFailing)
 		leader.shows(t, period, "")
 		follower.shows(t, period, "")
 
-		leader.with(func() { leader.storeErr, follower.storeErr = nil, nil })
+		locked(func() { leader.storeErr, follower.storeErr = nil, nil })
 		pass(period)
 		leader.is(t, Leader)
 		follower.is(t, Follower)
@@ -83,7 +83,7 @@ func TestEveryoneCrawlsWithoutTheStore(t *testing.T) {
 func TestFollowerCrawlsWhenTheLeaderCannotPublish(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		leader, follower := electTwo(t)
-		leader.with(func() { leader.storeErr = errRefused })
+		locked(func() { leader.storeErr = errRefused })
 		pass(3 * period)
 		follower.is(t, Isolated, finding.StoreFailing)
 		follower.shows(t, period, "")
@@ -94,7 +94,7 @@ func TestEveryoneCrawlsWithoutTheLease(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		leader, follower := electTwo(t)
 		onlooker := leader.start(t, follow)
-		leader.with(func() { leader.leaseErr, follower.leaseErr = errRefused, errRefused })
+		locked(func() { leader.leaseErr, follower.leaseErr = errRefused, errRefused })
 		pass(longestTerm / 2)
 		leader.is(t, Leader, finding.LeaseFailing)
 		pass(5 * period)
@@ -108,13 +108,13 @@ func TestEveryoneCrawlsWithoutTheLease(t *testing.T) {
 		}
 
 		// The former leader stays cut off, and the store must refuse it from now on.
-		follower.with(func() { follower.leaseErr = nil })
+		locked(func() { follower.leaseErr = nil })
 		pass(3 * period)
 		follower.is(t, Leader)
 		if !leader.stored.Observation.Time.Equal(follower.report.UpdatedAt) {
 			t.Error("the store does not hold the new leader's crawl")
 		}
-		leader.with(func() { leader.leaseErr = nil })
+		locked(func() { leader.leaseErr = nil })
 		pass(period)
 		leader.is(t, Follower)
 	})
@@ -123,9 +123,9 @@ func TestEveryoneCrawlsWithoutTheLease(t *testing.T) {
 func TestDeposedLeaderDropsItsCrawl(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		leader, follower := electTwo(t)
-		leader.with(func() { leader.crawlTime = 40 * time.Second })
+		locked(func() { leader.crawlTime = 40 * time.Second })
 		pass(period)
-		leader.with(func() { leader.holder = follower })
+		locked(func() { leader.holder = follower })
 		pass(period)
 		leader.is(t, Follower)
 		if len(leader.crawlStarts) != 2 || len(leader.observed) != 1 || !leader.report.UpdatedAt.Equal(follower.report.UpdatedAt) {

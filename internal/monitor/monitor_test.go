@@ -51,7 +51,7 @@ func TestSlowCrawlsNeitherOverlapNorPileUp(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		start := time.Now()
 		i := new(site).start(t, func(i *instance, _ *Config) { i.crawlTime = 200 * time.Second })
-		i.with(func() { i.crawlTime = crawlTime })
+		locked(func() { i.crawlTime = crawlTime })
 		pass(270 * time.Second)
 		i.wantCrawlsAt(t, start, 0, 200*time.Second, 260*time.Second)
 	})
@@ -113,14 +113,14 @@ func TestFailedSaveIsReportedOnceAndRetried(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		i := new(site).start(t)
 		for attempt := range 5 {
-			i.with(func() { i.storeErr = fmt.Errorf("attempt %d: %w", attempt, errRefused) })
+			locked(func() { i.storeErr = fmt.Errorf("attempt %d: %w", attempt, errRefused) })
 			pass(saveRetry)
 		}
 		i.is(t, Standalone, finding.StoreFailing)
 		if i.publishes != 3 {
 			t.Errorf("%d publishes, want those of the start, the crawl and the fault", i.publishes)
 		}
-		i.with(func() { i.storeErr = nil })
+		locked(func() { i.storeErr = nil })
 		pass(saveRetry)
 		i.is(t, Standalone)
 		i.logged(t, "connection refused", "again")
@@ -135,7 +135,7 @@ func TestLogsEachSwarmFaultOnce(t *testing.T) {
 		i := new(site).start(t)
 		pass(crawlTime)
 		during := func(alter func(crawled, previous *health.Observation) *health.Observation) {
-			i.with(func() { i.alter = alter })
+			locked(func() { i.alter = alter })
 			pass(3 * period)
 		}
 		during(func(crawled, previous *health.Observation) *health.Observation {
@@ -156,10 +156,10 @@ func TestDutiesFindingsAppearBetweenCrawls(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		i := new(site).start(t)
 		pass(10 * time.Second)
-		i.with(func() { i.dutyFindings = []finding.Finding{finding.New(finding.HistoryFailing, "The disk is full.")} })
+		locked(func() { i.dutyFindings = []finding.Finding{finding.New(finding.HistoryFailing, "The disk is full.")} })
 		pass(time.Second)
 		i.is(t, Standalone, finding.HistoryFailing)
-		i.with(func() { i.dutyFindings = nil })
+		locked(func() { i.dutyFindings = nil })
 		pass(time.Second)
 		i.is(t, Standalone)
 	})
@@ -208,11 +208,11 @@ func TestFollowerStartsOnWhatThereIs(t *testing.T) {
 		i := (&site{stored: recent}).start(t, follow, func(i *instance, _ *Config) { i.local, i.storeErr = recent, errRefused })
 		i.shows(t, period, "restarted")
 		i.is(t, Follower, finding.StoreFailing)
-		i.with(func() { i.storeErr = nil })
+		locked(func() { i.storeErr = nil })
 		pass(time.Second)
 		i.shows(t, 2*period, "")
 
-		i.with(func() { i.storeErr = fmt.Errorf("%w: cut short", ErrInvalidSnapshot) })
+		locked(func() { i.storeErr = fmt.Errorf("%w: cut short", ErrInvalidSnapshot) })
 		pass(2 * period)
 		i.is(t, Follower, finding.SnapshotInvalid)
 		i.shows(t, 4*period, "cannot get newer data")

@@ -25,15 +25,24 @@ func observe(at time.Time) *health.Observation {
 	return healthtest.Observation(at, healthtest.Model{Prefix: "model", Blocks: 4, Servers: []healthtest.Server{{Name: "lab", End: 4}}})
 }
 
+// rigLock guards every site and instance. A test can read them without it while the monitors are idle.
+var rigLock sync.Mutex
+
+func locked(f func()) {
+	rigLock.Lock()
+	defer rigLock.Unlock()
+	f()
+}
+
 // pass lets fake time go by, until everything is idle.
 func pass(d time.Duration) {
+	locked(func() {}) // orders the test's reads before the monitors' next writes, which sleeping does not
 	time.Sleep(d)
 	synctest.Wait()
 }
 
-// site is the store and the lease that instances share. Its lock covers their state too.
+// site is the store and the lease that instances share.
 type site struct {
-	mu         sync.Mutex
 	stored     *Snapshot
 	storeFence int64
 	holder     *instance
@@ -78,7 +87,7 @@ func (s *site) start(t *testing.T, options ...option) *instance {
 		UpdatePeriod: period, Crawler: i, Snapshots: i, Duties: []Duty{i},
 		Logger: slog.New(slog.NewTextHandler(i, nil)),
 		Publish: func(report *health.Report, status Status) {
-			s.with(func() { i.report, i.status, i.publishes = report, status, i.publishes+1 })
+			locked(func() { i.report, i.status, i.publishes = report, status, i.publishes+1 })
 		},
 	}
 	for _, apply := range options {
@@ -93,22 +102,16 @@ func (s *site) start(t *testing.T, options ...option) *instance {
 	return i
 }
 
-func (s *site) with(f func()) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	f()
-}
-
 func (i *instance) Crawl(ctx context.Context, previous *health.Observation) (crawled *health.Observation) {
 	var takes time.Duration
-	i.with(func() {
+	locked(func() {
 		i.crawlStarts, i.previous, takes = append(i.crawlStarts, time.Now()), append(i.previous, previous), i.crawlTime
 	})
 	select {
 	case <-time.After(takes):
 	case <-ctx.Done():
 	}
-	i.with(func() {
+	locked(func() {
 		if crawled = observe(time.Now().Add(i.clockOffset)); i.alter != nil {
 			crawled = i.alter(crawled, previous)
 		}
@@ -120,7 +123,7 @@ func (i *instance) Restore(context.Context) *Snapshot { return i.local }
 
 func (i *instance) useStore(ctx context.Context, use func() error) (err error) {
 	var hangs bool
-	i.with(func() {
+	locked(func() {
 		if hangs, err = i.storeHangs, i.storeErr; !hangs && err == nil {
 			err = use()
 		}
@@ -153,7 +156,7 @@ func (i *instance) Save(ctx context.Context, snapshot *Snapshot, _ *health.Repor
 }
 
 func (i *instance) Hold(_ context.Context, term time.Duration, atLeast int64) (fence int64, err error) {
-	i.with(func() {
+	locked(func() {
 		if err = i.leaseErr; err != nil || (i.holder != i && time.Now().Before(i.expires)) {
 			return
 		}
@@ -166,7 +169,7 @@ func (i *instance) Hold(_ context.Context, term time.Duration, atLeast int64) (f
 }
 
 func (i *instance) Release(context.Context) (err error) {
-	i.with(func() {
+	locked(func() {
 		if err = i.leaseErr; err == nil && i.holder == i {
 			i.expires = time.Time{}
 		}
@@ -175,19 +178,19 @@ func (i *instance) Release(context.Context) (err error) {
 }
 
 func (i *instance) Lead(fence int64) {
-	i.with(func() { i.leading, i.fences = true, append(i.fences, fence) })
+	locked(func() { i.leading, i.fences = true, append(i.fences, fence) })
 }
-func (i *instance) StandBy()                 { i.with(func() { i.leading = false }) }
-func (i *instance) Observe(r *health.Report) { i.with(func() { i.observed = append(i.observed, r) }) }
+func (i *instance) StandBy()                 { locked(func() { i.leading = false }) }
+func (i *instance) Observe(r *health.Report) { locked(func() { i.observed = append(i.observed, r) }) }
 
 func (i *instance) Findings() (findings []finding.Finding) {
-	i.with(func() { findings = i.dutyFindings })
+	locked(func() { findings = i.dutyFindings })
 	return findings
 }
 
 func (i *instance) Write(line []byte) (int, error) {
-	i.mu.Lock()
-	defer i.mu.Unlock()
+	rigLock.Lock()
+	defer rigLock.Unlock()
 	return i.log.Write(line)
 }
 
