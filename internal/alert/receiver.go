@@ -15,6 +15,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode"
+	"unicode/utf8"
 
 	"golang.org/x/net/http/httpguts"
 )
@@ -33,7 +35,11 @@ type receiver struct {
 	secrets *strings.Replacer
 }
 
-var receiverName = regexp.MustCompile(`^[\pL\pN][\pL\pN ._-]{0,63}$`)
+func validName(name string) bool {
+	return utf8.RuneCountInString(name) <= 64 && !strings.ContainsFunc(name, func(r rune) bool {
+		return !unicode.IsLetter(r) && !unicode.IsNumber(r) && !strings.ContainsRune(" ._-", r)
+	})
+}
 
 func newReceiver(entry Receiver, dashboard string) (*receiver, error) {
 	u, err := url.Parse(strings.TrimSpace(entry.URL))
@@ -55,7 +61,7 @@ func newReceiver(entry Receiver, dashboard string) (*receiver, error) {
 	if err != nil {
 		return nil, r.scrub(err)
 	}
-	if r.name = cmp.Or(strings.TrimSpace(entry.Name), service); !receiverName.MatchString(r.name) {
+	if r.name = cmp.Or(strings.TrimSpace(entry.Name), service); !validName(r.name) {
 		return nil, errors.New("name must be at most 64 letters, digits, spaces, dots, dashes and underscores")
 	}
 	return r, nil
