@@ -127,7 +127,7 @@ func benchmarkMonth(b *testing.B, opts Options, size func(*History) int64) {
 			must(h.KnownPeer(ctx, flapping.ID))
 			must(h.Namesakes(ctx, flapping.Name, flapping.ID, 0))
 		}},
-		{"search", func() { must(h.SearchPeers(ctx, "host", 0)) }},
+		{"search", func() { must(h.SearchPeers(ctx, "host", MaxLimit)) }},
 		{"oldest events", func() {
 			must(h.Events(ctx, Filter{Cursor: fmt.Sprintf(cursorFormat, millis(now.Add(-29*day)), 0), Limit: MaxLimit}))
 		}},

@@ -68,6 +68,7 @@ func open(t testing.TB, opts Options) *History {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { h.Close() })
+	h.poll(t.Context()) // as Run does, for a machine so busy that Open left the migration to it
 	return h
 }
 
