@@ -1,3 +1,5 @@
+//go:build unix
+
 package history
 
 import (
@@ -7,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -141,12 +144,14 @@ func benchmarkMonth(b *testing.B, opts Options, size func(*History) int64) {
 		{"events of an unknown peer", func() { must(h.Events(ctx, Filter{PeerID: "stranger", Since: now.Add(-30 * day), Until: now})) }},
 	} {
 		b.Run(page.name, func(b *testing.B) {
+			defer reportCPU(b, cpuTime())
 			for b.Loop() {
 				page.queries()
 			}
 		})
 	}
 	b.Run("recording a crawl", func(b *testing.B) {
+		defer reportCPU(b, cpuTime())
 		for b.Loop() {
 			now = now.Add(time.Minute)
 			record(b, h, swarm.next(now))
@@ -166,6 +171,7 @@ func BenchmarkThousandContainers(b *testing.B) {
 	for _, metric := range storedMetrics {
 		values[metric] = 1.5
 	}
+	defer reportCPU(b, cpuTime())
 	for b.Loop() {
 		for n := range 1000 {
 			at = at.Add(30 * time.Millisecond)
@@ -176,4 +182,15 @@ func BenchmarkThousandContainers(b *testing.B) {
 		}
 	}
 	b.ReportMetric(float64(must(os.Stat(filepath.Join(h.opts.DataDir, sqliteFile))).Size())/float64(1000*b.N), "B/sample")
+}
+
+func cpuTime() time.Duration {
+	var usage syscall.Rusage
+	must(0, syscall.Getrusage(syscall.RUSAGE_SELF, &usage))
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+}
+
+// reportCPU adds a figure that other work on the machine hardly changes. It leaves out a PostgreSQL server's share.
+func reportCPU(b *testing.B, before time.Duration) {
+	b.ReportMetric((cpuTime()-before).Seconds()*1000/float64(b.N), "cpu-ms/op")
 }
