@@ -121,6 +121,11 @@ func (s *service) watchFleet() (err error) {
 }
 
 func (s *service) publish(report *health.Report, status monitor.Status) {
+	// The raw errors of our own services name internal hosts and paths. They are in the log.
+	status.Findings = slices.Clone(status.Findings)
+	for i := range status.Findings {
+		status.Findings[i].Detail = ""
+	}
 	s.latest.Store(report)
 	s.site.Publish(report, status)
 }
