@@ -102,10 +102,18 @@ func uptimeShare(b history.Bucket) string {
 	return fmt.Sprintf("%g%%", math.Floor(ratio*1e4)/100)
 }
 
+// observed is the time that an uptime is a share of.
+func observed(b history.Bucket) time.Duration {
+	return (b.Up + b.Down + time.Second - 1).Truncate(time.Second)
+}
+
 // uptimeWords says how a span of time was spent.
 func uptimeWords(b history.Bucket) string {
 	if b.Up+b.Down == 0 {
 		return "not observed"
+	}
+	if b.Unknown < (b.Up+b.Down)/500 { // the moments since the last crawl
+		b.Unknown = 0
 	}
 	var parts []string
 	for i, d := range []time.Duration{b.Up, b.Down, b.Unknown} {

@@ -657,7 +657,7 @@ func charts(all []Chart) templ.Component {
 				return templ_7745c5c3_Err
 			}
 		}
-		templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 47, "</div><p class=\"note\">A gap in a line is time with no observation.</p>")
+		templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 47, "</div><p class=\"note\">Each value is over a short step of time. A gap is time with no observation.</p>")
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
@@ -1028,8 +1028,8 @@ func (p *Page) event(e event.Event, about subject) templ.Component {
 	})
 }
 
-// Departed is the page of a server that only the history knows.
-func (p *Page) Departed(v PeerView, last history.KnownPeer) templ.Component {
+// Departed is the page of a server that announces no blocks any more.
+func (p *Page) Departed(v PeerView, last history.KnownPeer, lastFindings []FindingGroup) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -1143,12 +1143,16 @@ func (p *Page) Departed(v PeerView, last history.KnownPeer) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			if len(v.Findings) > 0 {
-				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 85, "<section id=\"findings\" class=\"stack\"><h2>Its last findings</h2>")
+			templ_7745c5c3_Err = p.peerFindings(last.ID, v.Findings).Render(ctx, templ_7745c5c3_Buffer)
+			if templ_7745c5c3_Err != nil {
+				return templ_7745c5c3_Err
+			}
+			if len(lastFindings) > 0 {
+				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 85, "<section id=\"last-findings\" class=\"stack\"><h2>Its last findings</h2>")
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = p.findingGroups(v.Findings, subject{peerID: last.ID}).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = p.findingGroups(lastFindings, subject{peerID: last.ID}).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}

@@ -76,7 +76,7 @@ func (p *Page) eventSentence(e event.Event, about subject) templ.Component {
 	return withLinks(sentence, append([]mention{{phrase, anchor(p.peerURL(e.PeerID), phrase)}}, mentions...))
 }
 
-var flagText = regexp.MustCompile(`--[a-z][\w-]*(?: (?:\d+:\d+|[A-Z][A-Z_:]+\b))?`)
+var flagText = regexp.MustCompile(`--[a-z][\w-]*(?: (?:\d+(?::\d+)?\b|[A-Z][A-Z_:]+\b))?`)
 
 // advice sets the command-line flags in a text as code.
 func advice(sentences string) templ.Component {

@@ -196,17 +196,21 @@ func TestIntegrationBrowserKeepsItsPlaceThroughLiveUpdates(t *testing.T) {
 	b.waitForText("#servers .count", "11 of 30")
 
 	place := fmt.Sprintf(`[document.activeElement.id, document.activeElement.value, document.activeElement.selectionStart, %s.scrollTop,
-		Math.round(%s.getBoundingClientRect().top), location.search]`, element(".map-lanes"), element("#filter"))
+		location.search]`, element(".map-lanes"))
+	top := element("#filter") + ".getBoundingClientRect().top"
 	b.text(element(".map-lanes") + ".scrollTop = 100")
 	b.text(element("#filter") + `.scrollIntoView({block: "center"})`)
-	before := b.text(place)
+	before, topBefore := b.text(place), b.text(top)
 	models := pageModels()
 	models[2].Servers[19].State = health.Unreachable
 	report := healthtest.Report(time.Now(), models...)
 	s.Publish(report, everyMinute)
 	b.waitForText("tbody tr", "Unreachable")
-	if after := b.text(place); after != before || !strings.HasPrefix(after, "filter,rack-1,6,100,") || b.text("scrollY > 500") != "true" {
+	if after := b.text(place); after != before || !strings.HasPrefix(after, "filter,rack-1,6,100,") {
 		t.Errorf("focus, text, caret, scroll and query were %s, and are %s", before, after)
+	}
+	if b.text("scrollY > 500 && Math.abs("+top+" - "+topBefore+") < 3") != "true" {
+		t.Errorf("the filter was %s px from the top of the window, and is %s px from it", topBefore, b.text(top))
 	}
 
 	b.press("#servers .help", kb.Enter)

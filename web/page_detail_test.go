@@ -82,7 +82,7 @@ func TestPeerPages(t *testing.T) {
 	s.get("/peers/"+idOf("bootstrap")).says("hero", "Online Bootstrap peer").says("history", "24 hours 100%", "7 days", "30 days")
 	s.get("/peers/"+idOf("former")).is(200).
 		says("hero", "north Departed").says("facts", "Last seen", "Blocks 0–11", "unreachable").
-		says("findings", "Its last findings", "refused").says("namesakes", idOf("north")[46:], "Online").says("events", "left")
+		says("last-findings", "Its last findings", "refused").says("namesakes", idOf("north")[46:], "Online").says("events", "left")
 }
 
 func TestSearch(t *testing.T) {
@@ -96,6 +96,7 @@ func TestSearch(t *testing.T) {
 	}
 	find("rack-2").says("main", "Pin this name").says("results", "rack-2 ", "rack-20", "rack-29")
 	find("https://lab.example.org/").says("results", "lab.example.org")
+	find("11").is(200).says("results", "rack-11")
 	find("North").says("results", "north").says("departed", "north", "Departed")
 	find("tiny-visitor").says("departed", "tiny-visitor")
 	find("long-405").says("models", "Long-405B")

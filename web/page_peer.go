@@ -23,9 +23,11 @@ func (s *Server) getPeerPage(v visit) error {
 	peer, events := v.view.report.Peer(id), history.Filter{PeerID: id}
 	if peer == nil || len(peer.Servers) == 0 && !peer.Bootstrap {
 		if last := past.peer(id); last != nil {
-			page := templates.PeerView{Findings: allGrouped(last.Findings), Namesakes: past.namesakes(last.Name, id)}
-			page.Past = past.of(history.Peer(id), events, peerCharts)
-			return v.render(http.StatusOK, v.page.Departed(page, *last))
+			page := templates.PeerView{Namesakes: past.namesakes(last.Name, id), Past: past.of(history.Peer(id), events, peerCharts)}
+			if peer != nil {
+				page.Findings = allGrouped(peer.Findings)
+			}
+			return v.render(http.StatusOK, v.page.Departed(page, *last, allGrouped(last.Findings)))
 		}
 	}
 	if peer == nil {
@@ -114,5 +116,7 @@ func (s *Server) postDiagnosePage(v visit) error {
 // peerIDIn returns the peer ID that pasted text is or ends in, as a multiaddr or a peer's URL does.
 func peerIDIn(pasted string) (id string, ok bool) {
 	pasted = strings.TrimSuffix(p2p.Trim(pasted), "/")
-	return parsePeerID(pasted[strings.LastIndex(pasted, "/")+1:])
+	const shortest = 46 // some short names, such as 11, also decode
+	id, ok = parsePeerID(pasted[strings.LastIndex(pasted, "/")+1:])
+	return id, ok && len(id) >= shortest
 }

@@ -166,7 +166,7 @@ func TestMarkupGrowsWithServersPlusBlocks(t *testing.T) {
 }
 
 func TestPagesHideAddresses(t *testing.T) {
-	secrets := []string{"203.0.113", "gone.example.org", "Oslo", "127.0.0.1:", "embed.example.org"}
+	secrets := []string{"203.0.113", "gone.example.org", "Oslo", "127.0.0.1:", ".example.org:8080"}
 	for _, hide := range []bool{true, false} {
 		s := fullSite(t, Options{HideAddresses: hide, GeoIP: writeGeoIP(t), Fleet: demoFleet(t)})
 		shown := s.postDiagnosis(idOf("gone")).is(200).Body.String()
