@@ -196,11 +196,13 @@ func BenchmarkHTTP(b *testing.B) {
 				if err != nil {
 					b.Fatal(err)
 				}
-				defer response.Body.Close()
-				body := simswarm.Must(io.ReadAll(response.Body))
-				length := strconv.Itoa(len(body))
+				body, err := io.ReadAll(response.Body)
+				if err := errors.Join(err, response.Body.Close()); err != nil {
+					b.Fatal(err)
+				}
+				kind, length := response.Header.Get("Content-Type"), strconv.Itoa(len(body))
 				bare := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-					w.Header().Set("Content-Type", response.Header.Get("Content-Type"))
+					w.Header().Set("Content-Type", kind)
 					w.Header().Set("Content-Length", length)
 					_, _ = w.Write(body)
 				}))
