@@ -86,12 +86,12 @@ func (p *Page) peerURL(id string, pairs ...string) string {
 }
 
 // modelURL keeps a prefix's slashes, unless a router or proxy would tidy some of them away.
-func (p *Page) modelURL(prefix string, pairs ...string) string {
+func (p *Page) modelURL(prefix string) string {
 	path := url.PathEscape(prefix)
 	if !slices.Contains(strings.Split(prefix, "/"), "") {
 		path = strings.ReplaceAll(path, "%2F", "/")
 	}
-	return p.link("/models/"+path, pairs...)
+	return p.link("/models/" + path)
 }
 
 // PeerName returns a peer's public name, or "" if it has none that may be shown or is not in the Report.

@@ -137,7 +137,7 @@ func (a answer) says(id string, phrases ...string) answer {
 }
 
 // omits checks that the element with this ID has none of the phrases.
-func (a answer) omits(id string, phrases ...string) answer {
+func (a answer) omits(id string, phrases ...string) {
 	a.t.Helper()
 	words := a.words(id)
 	for _, phrase := range phrases {
@@ -145,7 +145,6 @@ func (a answer) omits(id string, phrases ...string) answer {
 			a.t.Errorf("#%s has %q: %.1500s", id, phrase, words)
 		}
 	}
-	return a
 }
 
 // everyPage follows the links from the front page, one for each path, and returns the pages by their URLs.
