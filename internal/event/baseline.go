@@ -48,6 +48,13 @@ func (s Span) serving() bool { return !s.Joining && !s.Unreachable }
 // Unchecked reports whether the monitor itself failed to check the peer that has these findings.
 func Unchecked(findings []finding.Finding) bool { return has(findings, finding.NotChecked) }
 
+// Answered reports whether a peer passed its probe. One that fails a single probe is still listed as online.
+func Answered(p *health.Peer) bool {
+	return p.Probed && !slices.ContainsFunc(p.Findings, func(f finding.Finding) bool {
+		return f.Severity == finding.Error || f.Code == finding.WaitingForRelay
+	})
+}
+
 // partlyRead reports whether some of the model's blocks had no answer, so that absence proves nothing.
 func partlyRead(m *health.Model) bool {
 	return m.Verdict == health.Unknown || has(m.Findings, finding.BlocksUnanswered)

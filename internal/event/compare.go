@@ -120,7 +120,7 @@ func (c *comparison) model(before Model, m *health.Model) Model {
 		}
 	}
 
-	if m.Verdict == health.Unknown {
+	if m.Verdict == health.Unknown || before.Verdict == health.Broken && restsOnUnreachable(m, after) {
 		return after
 	}
 	after.Verdict = m.Verdict
@@ -134,9 +134,25 @@ func (c *comparison) model(before Model, m *health.Model) Model {
 	return after
 }
 
+// restsOnUnreachable reports whether some block's only online servers have yet to pass a check after failing one.
+func restsOnUnreachable(m *health.Model, after Model) bool {
+	doubtful := make([]int, len(m.Blocks))
+	for _, s := range m.Servers {
+		if s.State != health.Online || !after.Servers[s.PeerID].Unreachable {
+			continue
+		}
+		for block := s.Start; block < min(s.End, len(doubtful)); block++ {
+			if doubtful[block]++; doubtful[block] >= m.Blocks[block].Online {
+				return true
+			}
+		}
+	}
+	return false
+}
+
 func (c *comparison) span(was Span, s *health.Server) Span {
 	now := Span{Range: s.Range, Name: tidy(s.Info.Name()), Joining: s.State == health.Joining, Unreachable: s.State == health.Unreachable}
-	if p := c.report.Peer(s.PeerID); now.Joining || s.State == health.Online && p != nil && Unchecked(p.Findings) {
+	if p := c.report.Peer(s.PeerID); now.Joining || s.State == health.Online && p != nil && !Answered(p) {
 		now.Unreachable = was.Unreachable
 	}
 	return now

@@ -57,6 +57,15 @@ func unchecked(o *health.Observation) *health.Observation {
 	return o
 }
 
+// inGrace is the crawl as it would be were each failed probe the first after one that passed.
+func inGrace(o *health.Observation) *health.Observation {
+	for i := range o.Reading.Peers {
+		p := &o.Reading.Peers[i]
+		p.Failures, p.Reached = min(p.Failures, 1), true
+	}
+	return o
+}
+
 // restart stands between two crawls.
 var restart *health.Observation
 
@@ -124,6 +133,11 @@ func TestCompare(t *testing.T) {
 		{"forgetting a model is no recovery", crawls{crawl(front), crawl(), noModels(), noModels()}, "1 server_left front"},
 		{"nor is its return", crawls{crawl(), noModels(), crawl(front, back)}, "2 server_joined back; 2 server_joined front"},
 		{"a restart invents nothing", crawls{crawl(front, in(health.Unreachable, back)), restart, crawl(front, in(health.Unreachable, back))}, ""},
+		{"a crawl of grace is no recovery", crawls{crawl(front, in(health.Unreachable, back)), restart,
+			inGrace(crawl(front, in(health.Unreachable, back))), crawl(front, in(health.Unreachable, back)), crawl(front, back)},
+			"4 server_recovered back; 4 model_recovered back"},
+		{"nor does it hide one", crawls{crawl(front, in(health.Unreachable, spare)), restart, inGrace(crawl(front, back, in(health.Unreachable, spare)))},
+			"2 server_joined back; 2 model_recovered back"},
 		{"a restart does not repeat a failure", crawls{crawl(front), failed(), restart, failed()}, "1 bootstrap_down bootstrap; 1 crawl_failed"},
 		{"a restart with a further model", crawls{noModels(), restart, crawl(front, back)}, ""},
 		{"a restart with one model fewer", crawls{crawl(front, back), restart, noModels()}, ""},

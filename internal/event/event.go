@@ -42,6 +42,8 @@ type Event struct {
 	Model string
 	// PeerID is the peer concerned; for ModelBroken, the departure that broke the model.
 	PeerID string
+	// Member identifies the backend, container or endpoint concerned, alike on every instance. It is not stored with the event.
+	Member string
 	// Summary is one plain sentence. It can quote names from the swarm, and holds no network address.
 	Summary string
 }
