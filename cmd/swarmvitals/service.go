@@ -145,7 +145,7 @@ func (s *service) publishFleet(report *fleet.Report, events []event.Event) {
 		}
 	}
 	s.history.Append(events...)
-	s.history.ObserveBackends(report.At, up, s.settings.Fleet.Period())
+	s.history.ObserveBackends(report.At, up, s.settings.Fleet.LongestSilence())
 }
 
 // run serves until ctx ends, and returns once every part has stopped.

@@ -28,7 +28,7 @@ func backendChanges(before, after *Report) []event.Event {
 		if state, known := was[b.Hash]; !known || state == b.State {
 			continue
 		}
-		e := event.Event{Time: b.CheckedAt}
+		e := event.Event{Time: b.CheckedAt, Member: b.Hash}
 		if len(b.Models) == 1 {
 			e.Model = b.Models[0].ID
 		}
@@ -50,28 +50,30 @@ func containerChanges(before, after *Report) []event.Event {
 		return nil
 	}
 	var events []event.Event
-	add := func(kind event.Kind, model, summary string, args ...any) {
-		events = append(events, event.Event{Time: after.At, Kind: kind, Model: model, Summary: fmt.Sprintf(summary, args...)})
+	add := func(kind event.Kind, of member, model, summary string, args ...any) {
+		events = append(events, event.Event{
+			Time: after.At, Kind: kind, Model: model, Member: fmt.Sprintf("%q", of), Summary: fmt.Sprintf(summary, args...),
+		})
 	}
 	had, has := before.members(), after.members()
 	for i := range after.instances() {
 		if !had[i.member()] && !after.outlivedRestart(i) {
-			add(event.ContainerJoined, i.Model, "Container %s joined%s.", i.ID, i.ofEndpoint())
+			add(event.ContainerJoined, i.member(), i.Model, "Container %s joined%s.", i.ID, i.ofEndpoint())
 		}
 	}
 	for _, e := range after.Endpoints {
 		if !had[e.member()] && !after.outlivedRestart(e.Instances...) {
-			add(event.EndpointUp, e.Model, "Endpoint %s is up.", e.Label())
+			add(event.EndpointUp, e.member(), e.Model, "Endpoint %s is up.", e.Label())
 		}
 	}
 	for i := range before.instances() {
 		if !has[i.member()] {
-			add(event.ContainerLeft, i.Model, "Container %s left%s.", i.ID, i.ofEndpoint())
+			add(event.ContainerLeft, i.member(), i.Model, "Container %s left%s.", i.ID, i.ofEndpoint())
 		}
 	}
 	for _, e := range before.Endpoints {
 		if !has[e.member()] {
-			add(event.EndpointDown, e.Model, "Endpoint %s is down: it has no container left.", e.Label())
+			add(event.EndpointDown, e.member(), e.Model, "Endpoint %s is down: it has no container left.", e.Label())
 		}
 	}
 	return events

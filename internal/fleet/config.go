@@ -131,3 +131,13 @@ func shortHash(text string) string {
 	sum := sha256.Sum256([]byte(text))
 	return hex.EncodeToString(sum[:4]) + "-" + hex.EncodeToString(sum[len(sum)-4:])
 }
+
+// LongestSilence returns the longest time between two calls of OnChange while backends are polled.
+// A backend that hangs is heard of only once in its timeout.
+func (c Config) LongestSilence() time.Duration {
+	longest := max(c.Period(), changePause)
+	for _, b := range c.Backends {
+		longest = max(longest, cmp.Or(b.Timeout, c.Timeout, sglangTimeout))
+	}
+	return longest
+}

@@ -90,9 +90,10 @@ func New(config Config, options Options) (*Fleet, error) {
 			},
 		})
 	}
-	inMemory := f.serving != nil && options.Redis == nil
+	// Redis too may have lost the containers, or let them expire, while no monitor ran.
+	enabled := f.serving != nil
 	f.report.Store(&Report{
-		At: now, Backends: f.listing(), Serving: f.serving != nil, ContainersKnown: inMemory, Warming: inMemory, started: now,
+		At: now, Backends: f.listing(), Serving: enabled, ContainersKnown: enabled && options.Redis == nil, Warming: enabled, started: now,
 	})
 	f.changed.raise()
 	return f, nil

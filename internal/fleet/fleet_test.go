@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/redis/go-redis/v9"
 
 	"github.com/swarmvitals/swarmvitals/internal/fleet/sample/sampletest"
 	"github.com/swarmvitals/swarmvitals/internal/testenv"
@@ -157,6 +158,9 @@ func TestContainersOfPublicTenantsAreShownAndMakeEvents(t *testing.T) {
 		}, f.summaries()); diff != "" {
 			t.Errorf("events (-want +got):\n%s", diff)
 		}
+		if e := f.events; len(e) == 6 && (e[0].Member != e[4].Member || e[1].Member != e[5].Member || e[0].Member == e[2].Member) {
+			t.Errorf("the events do not tell their members apart: %+v", e)
+		}
 		if _, err := f.Charts(t.Context(), endpoints[0].ID, time.Hour); !errors.Is(err, ErrUnknownEndpoint) {
 			t.Errorf("Charts() of a departed endpoint: %v, want ErrUnknownEndpoint", err)
 		}
@@ -179,6 +183,31 @@ func TestContainersThatOutlivedARestartAreNoEvent(t *testing.T) {
 			t.Errorf("warming = %t; events (-want +got):\n%s", f.Report().Warming, diff)
 		}
 	})
+}
+
+func TestAStartWarmsUpWithRedisToo(t *testing.T) {
+	client := redis.NewClient(&redis.Options{Addr: testenv.FreeAddr(t)})
+	defer client.Close()
+	f, err := New(Config{Serving: twoTenants}, Options{Redis: client})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if r := f.Report(); !r.Warming || r.ContainersKnown {
+		t.Errorf("before the registry is read: %+v", r)
+	}
+}
+
+func TestLongestSilenceAllowsForAHangingBackend(t *testing.T) {
+	for want, config := range map[time.Duration]Config{
+		sglangTimeout: {PollPeriod: time.Second, Backends: []BackendConfig{{}}},
+		time.Minute:   {Timeout: time.Second, Backends: []BackendConfig{{}, {Timeout: time.Minute}}},
+		time.Hour:     {PollPeriod: time.Hour, Backends: []BackendConfig{{}}},
+		changePause:   {PollPeriod: minPollPeriod, Timeout: minPollPeriod, Backends: []BackendConfig{{}}},
+	} {
+		if got := config.LongestSilence(); got != want {
+			t.Errorf("%+v gave %s, want %s", config, got, want)
+		}
+	}
 }
 
 func TestManyReportsMakeFewChanges(t *testing.T) {

@@ -55,7 +55,8 @@ func TestIntegrationInstancesShareRedisAndOutliveIt(t *testing.T) {
 	if err := client.FlushAll(t.Context()).Err(); err != nil {
 		t.Fatal(err)
 	}
-	testenv.WaitFor(t, "the loss to be noticed", func() bool { return one.Report().Warming })
+	two.must("open", "register_container", "b", "")
+	testenv.WaitFor(t, "the emptied registry to be read", func() bool { return len(one.summaries()) >= 3 })
 
 	server.Stop()
 	if got := countPicks(t, 300, one); !slices.Equal(got, []int{100, 100, 100}) {
@@ -72,7 +73,9 @@ func TestIntegrationInstancesShareRedisAndOutliveIt(t *testing.T) {
 		t.Errorf("after Redis lost its data: %+v, want the endpoint kept while warming", r)
 	}
 	wantSharedTurns()
-	if diff := cmp.Diff([]string{"container_joined: Container a joined endpoint e.", "endpoint_up: Endpoint e is up."}, one.summaries()); diff != "" {
+	if diff := cmp.Diff([]string{
+		"container_joined: Container a joined endpoint e.", "endpoint_up: Endpoint e is up.", "container_joined: Container b joined endpoint e.",
+	}, one.summaries()); diff != "" {
 		t.Errorf("events (-want +got):\n%s", diff)
 	}
 }

@@ -22,7 +22,7 @@ type Report struct {
 	ContainersKnown bool
 	// ContainersStale is true while the registry cannot be read. Endpoints and Loading are then the last known.
 	ContainersStale bool
-	// Warming is true shortly after the registry began empty or failed, when live containers may not have reported again.
+	// Warming is true shortly after a start or a failure of the registry, when live containers may not have reported again.
 	Warming bool
 	// Endpoints is sorted by name.
 	Endpoints []Endpoint
