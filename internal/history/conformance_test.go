@@ -23,6 +23,8 @@ func conformance(t *testing.T, empty func(*testing.T) Options) {
 		"restart":              testRestart,
 		"standing by":          testStandingBy,
 		"takeover":             testTakeover,
+		"fleet takeover":       testFleetTakeover,
+		"unchecked server":     testUncheckedServer,
 		"two without election": testTwoWithoutElection,
 		"unknown commit":       testUnknownCommit,
 		"failing writes":       testFailingWrites,
@@ -102,6 +104,21 @@ func testTakeover(t *testing.T, opts Options) {
 	// An operator who gives up the election is not locked out by its fences.
 	record(t, lead(t, opts, 0), crawl(6, front, back, spare))
 	wantEvents(t, old, "1 server_left, 3 server_left, 3 model_broken, 5 server_joined, 5 model_recovered, 6 server_joined")
+}
+
+func testFleetTakeover(t *testing.T, opts Options) {
+	change := func(n int, kind event.Kind, member string) event.Event {
+		return event.Event{Time: minute(n), Kind: kind, Member: member}
+	}
+	first := lead(t, opts, 1)
+	first.Append(change(0, event.BackendOffline, "a"))
+	record(t, first)
+	second := lead(t, opts, 2)
+	second.Append(change(1, event.BackendOffline, "a"), change(2, event.BackendOffline, "b"))
+	second.Append(change(3, event.BackendOnline, "a"), change(4, event.BackendOffline, "a"))
+	second.Append(change(60, event.BackendOffline, "b")) // its return went unrecorded
+	record(t, second)
+	wantEvents(t, second, "0 backend_offline, 2 backend_offline, 3 backend_online, 4 backend_offline, 60 backend_offline")
 }
 
 func testTwoWithoutElection(t *testing.T, opts Options) {

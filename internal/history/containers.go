@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/binary"
 	"errors"
+	"fmt"
 	"math"
 	"math/bits"
 	"sync"
@@ -82,8 +83,16 @@ func (h *History) writeSamples(ctx context.Context) error {
 }
 
 // EachSample calls visit, oldest first, with an endpoint's samples for which from <= Time < to, those still queued included.
-// It stops at visit's first error and returns it. Visit must not query the History.
+// It stops at visit's first error and returns it. Visit must not query the History. Calls take turns.
 func (h *History) EachSample(ctx context.Context, tenant, endpoint string, from, to time.Time, visit func(sample.Sample) error) error {
+	turn, cancel := context.WithTimeout(ctx, queryTimeout)
+	defer cancel()
+	select {
+	case h.scanning <- struct{}{}:
+		defer func() { <-h.scanning }()
+	case <-turn.Done():
+		return fmt.Errorf("%w: it is busy with other samples: %w", ErrUnavailable, turn.Err())
+	}
 	var stopped error
 	err := h.read(ctx, func(ctx context.Context) error {
 		_ = h.flush(ctx, sampling, h.writeSamples) // what is stored can still be read from a full disk

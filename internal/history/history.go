@@ -55,7 +55,10 @@ type History struct {
 
 	inbox      inbox
 	containers containerQueue
-	wake       chan struct{}
+	// wake is for the recorder, and led for the removal of old data.
+	wake, led chan struct{}
+	// scanning is held, by sending to it, while samples are read. It leaves connections for the recorder and the pages.
+	scanning chan struct{}
 
 	// writing is held, by sending to it, while recorder is used.
 	writing  chan struct{}
@@ -101,7 +104,10 @@ func Open(ctx context.Context, opts Options) (*History, error) {
 	if err != nil {
 		return nil, err
 	}
-	h := &History{db: db, opts: opts, wake: make(chan struct{}, 1), writing: make(chan struct{}, 1)}
+	h := &History{
+		db: db, opts: opts, wake: make(chan struct{}, 1), led: make(chan struct{}, 1),
+		scanning: make(chan struct{}, 1), writing: make(chan struct{}, 1),
+	}
 	first, cancel := context.WithTimeout(ctx, queryTimeout)
 	defer cancel()
 	if err = db.prepare(first); errors.Is(err, ErrNewer) {
@@ -120,7 +126,7 @@ func (h *History) Run(ctx context.Context) {
 	defer others.Wait()
 	others.Go(func() { repeat(ctx, pollPeriod, nil, func() { h.poll(ctx) }) })
 	others.Go(func() {
-		repeat(ctx, prunePeriod, nil, func() {
+		repeat(ctx, prunePeriod, h.led, func() {
 			if err := h.prune(ctx, time.Now()); err != nil && ctx.Err() == nil && len(h.Findings()) == 0 {
 				h.opts.Log.Warn("could not remove old history", "error", err)
 			}

@@ -61,7 +61,8 @@ func (h *History) Lead(fence int64) {
 	defer h.inbox.mu.Unlock()
 	if h.inbox.term == nil || h.inbox.term.fence != fence {
 		h.inbox.term = &term{fence}
-		h.wakeUp()
+		raise(h.wake)
+		raise(h.led)
 	}
 }
 
@@ -70,7 +71,7 @@ func (h *History) StandBy() {
 	h.inbox.mu.Lock()
 	defer h.inbox.mu.Unlock()
 	h.inbox.term = nil
-	h.wakeUp()
+	raise(h.wake)
 }
 
 // Observe queues the result of a crawl, good or failed. It does nothing while standing by.
@@ -101,12 +102,18 @@ func (h *History) queue(in input) {
 		b.pop()
 		b.inputs[0].afterLoss = true
 	}
-	h.wakeUp()
+	raise(h.wake)
 }
 
-func (h *History) wakeUp() {
+func (h *History) leads() bool {
+	h.inbox.mu.Lock()
+	defer h.inbox.mu.Unlock()
+	return h.inbox.term != nil
+}
+
+func raise(signal chan<- struct{}) {
 	select {
-	case h.wake <- struct{}{}:
+	case signal <- struct{}{}:
 	default:
 	}
 }

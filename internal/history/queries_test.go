@@ -120,6 +120,14 @@ func testUnknownTime(t *testing.T, opts Options) {
 	wantUptime(t, h, Bootstrap(healthtest.PeerID("bootstrap")), 7, 0)
 }
 
+func testUncheckedServer(t *testing.T, opts Options) {
+	h := lead(t, opts, 0)
+	unchecked := observation(minute(1), unreachable(back))
+	unchecked.Reading.Peers[0].Probe = &health.Probe{Findings: []finding.Finding{finding.New(finding.NotChecked, "Too many open files.")}}
+	record(t, h, crawl(0, unreachable(back)), health.Assess(unchecked), crawl(2, unreachable(back)), crawl(3, unreachable(back)))
+	wantUptime(t, h, Peer(id(back)), 0, 2)
+}
+
 func testBackendUptime(t *testing.T, opts Options) {
 	h := lead(t, opts, 0)
 	for n, state := range []map[string]bool{{"a": true}, {"a": true, "b": false}, {"a": false, "b": false}, {"b": true}, {"b": true}} {
@@ -287,6 +295,8 @@ func testRetention(t *testing.T, opts Options) {
 			t.Errorf("after %d days, %d resolutions are left, want %d", age, got, want)
 		}
 	}
+	opts.Retention = time.Hour
+	must(0, open(t, opts).prune(t.Context(), origin.Add(day))) // a follower's retention counts for nothing
 	wantUptime(t, h, Model("llama"), 2, 1)
 	wantEvents(t, h, "1 server_unreachable, 1 server_left, 1 model_broken, 2 server_recovered, 2 model_recovered")
 

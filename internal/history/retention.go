@@ -5,8 +5,12 @@ import (
 	"time"
 )
 
-// prune removes what is older than the retention, and the finer tiers sooner. Any instance may do so.
+// prune removes what is older than the retention, and the finer tiers sooner. Only the leader's retention counts.
+// Any instance caps the container samples, since it can be the only one to use its database.
 func (h *History) prune(ctx context.Context, now time.Time) error {
+	if err := h.capSamples(ctx); err != nil || !h.leads() {
+		return err
+	}
 	type statement struct {
 		query string
 		args  []any
@@ -29,10 +33,7 @@ func (h *History) prune(ctx context.Context, now time.Time) error {
 	}
 	for grade := range gradeSteps {
 		statements = append(statements,
-			statement{`DELETE FROM container_samples WHERE swarm = ? AND grade = ? AND at < ?`, []any{swarm, grade, oldest.UnixMicro()}},
-			statement{`DELETE FROM container_samples WHERE swarm = ? AND grade = ? AND at <= (
-				SELECT at FROM container_samples WHERE swarm = ? AND grade = ? ORDER BY at DESC LIMIT 1 OFFSET ?)`,
-				[]any{swarm, grade, swarm, grade, rowsPerGrade}})
+			statement{`DELETE FROM container_samples WHERE swarm = ? AND grade = ? AND at < ?`, []any{swarm, grade, oldest.UnixMicro()}})
 	}
 	// One transaction each keeps the recorder from waiting long.
 	for _, s := range statements {
@@ -41,6 +42,19 @@ func (h *History) prune(ctx context.Context, now time.Time) error {
 		}
 	}
 	return h.db.transact(ctx, func(tx session) error { return h.forgetPeers(ctx, tx, oldest) })
+}
+
+func (h *History) capSamples(ctx context.Context) error {
+	for grade := range gradeSteps {
+		if err := h.db.transact(ctx, func(tx session) error {
+			return tx.exec(ctx, `DELETE FROM container_samples WHERE swarm = ? AND grade = ? AND at <= (
+				SELECT at FROM container_samples WHERE swarm = ? AND grade = ? ORDER BY at DESC LIMIT 1 OFFSET ?)`,
+				h.opts.Swarm, grade, h.opts.Swarm, grade, rowsPerGrade)
+		}); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // forgetPeers removes the servers that left before oldest, each with its last status.

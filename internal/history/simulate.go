@@ -131,7 +131,8 @@ func (p past) report(ago time.Duration) *health.Report {
 		if o.gone || len(now.Servers) == 0 {
 			continue
 		}
-		then := health.Peer{ID: now.ID, Name: now.Name, State: now.State, Findings: now.Findings, RoundTrip: time.Duration(float64(now.RoundTrip) / load)}
+		then := health.Peer{ID: now.ID, Name: now.Name, State: now.State, Findings: now.Findings, Probed: now.Probed}
+		then.RoundTrip = time.Duration(float64(now.RoundTrip) / load)
 		if id := p.earlierID[now.ID]; id != "" && ago > 3*day {
 			then.ID = id
 		}

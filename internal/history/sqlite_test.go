@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/swarmvitals/swarmvitals/internal/event"
+	"github.com/swarmvitals/swarmvitals/internal/fleet/sample"
 	"github.com/swarmvitals/swarmvitals/internal/testenv"
 )
 
@@ -151,4 +152,29 @@ func TestSampleQueueIsBounded(t *testing.T) {
 	if n := len(h.containers.rows); n != queuedSamples {
 		t.Errorf("%d samples are queued", n)
 	}
+}
+
+func TestAlertStateIsReadAsSoonAsTheDatabaseIsBack(t *testing.T) {
+	h := open(t, Options{InMemory: true})
+	must(0, h.SaveAlertState(t.Context(), 0, []byte("state")))
+	h.note(reaching, ErrUnavailable)
+	if state, err := h.LoadAlertState(t.Context()); string(state) != "state" {
+		t.Errorf("LoadAlertState() = %q, %v", state, err)
+	}
+}
+
+func TestReadersOfSamplesLeaveConnectionsFree(t *testing.T) {
+	h := open(t, Options{DataDir: t.TempDir()})
+	h.AddSample(containerSample("lab", "a", minute(0), 1))
+	each := func(ctx context.Context, visit func(sample.Sample) error) error {
+		return h.EachSample(ctx, "lab", "endpoint", minute(0), minute(1), visit)
+	}
+	must(0, each(t.Context(), func(sample.Sample) error {
+		ctx, cancel := context.WithTimeout(t.Context(), 100*time.Millisecond)
+		defer cancel()
+		if err := each(ctx, func(sample.Sample) error { return nil }); !errors.Is(err, ErrUnavailable) {
+			t.Errorf("a second reader got %v, want it to wait in vain", err)
+		}
+		return nil
+	}))
 }

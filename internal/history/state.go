@@ -13,12 +13,14 @@ const (
 )
 
 // LoadAlertState returns what SaveAlertState last saved for the swarm, or nil.
-func (h *History) LoadAlertState(ctx context.Context) (state []byte, err error) {
-	err = h.read(ctx, func(ctx context.Context) error {
-		state, err = h.loadState(ctx, h.db.session, alertState)
-		return err
-	})
-	return state, err
+// It asks even a database that was out of reach a moment ago, as a new leader's often was.
+func (h *History) LoadAlertState(ctx context.Context) ([]byte, error) {
+	if !h.db.prepared.Load() {
+		return nil, ErrUnavailable
+	}
+	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
+	defer cancel()
+	return h.loadState(ctx, h.db.session, alertState)
 }
 
 // SaveAlertState replaces the swarm's alert state. The fence is as for Lead, and one that is too low gets ErrFenced.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"hash/crc32"
+	"maps"
 	"slices"
 	"time"
 
@@ -19,7 +20,18 @@ type baseline struct {
 	Fleet map[int64]status `json:"fleet,omitempty"`
 	// Peers has a checksum of each listed server's row.
 	Peers map[string]uint32 `json:"peers,omitempty"`
+	// Recent has the last event of each member of the fleet that has had one lately, by its key.
+	Recent map[int64]memberEvent `json:"recent,omitempty"`
 }
+
+type memberEvent struct {
+	Kind event.Kind `json:"kind"`
+	At   int64      `json:"at"`
+}
+
+// repeatWindow is well beyond the time by which two instances can differ in seeing one change in the fleet.
+// A like event after it is a new change, whose reverse nobody recorded.
+const repeatWindow = 10 * time.Minute
 
 // tracker turns inputs into rows. It does no I/O and reads no clock.
 type tracker struct {
@@ -51,7 +63,26 @@ func (t *tracker) track(in input) {
 	case in.backends != nil:
 		t.poll(in.backends)
 	default:
-		t.batch.events = append(t.batch.events, in.events...)
+		t.append(in.events)
+	}
+}
+
+// append drops the events that an earlier leader has recorded from its own view of the fleet.
+func (t *tracker) append(events []event.Event) {
+	oldest := millis(events[0].Time.Add(-repeatWindow))
+	maps.DeleteFunc(t.Recent, func(_ int64, e memberEvent) bool { return e.At < oldest })
+	if t.Recent == nil {
+		t.Recent = map[int64]memberEvent{}
+	}
+	for _, e := range events {
+		if e.Member != "" {
+			key := Subject{"member", e.Member}.key()
+			if t.Recent[key].Kind == e.Kind {
+				continue
+			}
+			t.Recent[key] = memberEvent{e.Kind, millis(e.Time)}
+		}
+		t.batch.events = append(t.batch.events, e)
 	}
 }
 
@@ -142,7 +173,7 @@ func (t *tracker) peers(r *health.Report, before event.Baseline, now map[int64]s
 			continue
 		}
 		key, s := Peer(p.ID).key(), statusOf(p.State == health.Online)
-		if s == up && event.Unchecked(p.Findings) {
+		if (s == up || p.State == health.Unreachable && !p.Probed) && event.Unchecked(p.Findings) {
 			s = unknown
 		}
 		now[key] = s
