@@ -91,7 +91,7 @@ func (s *service) openData(cmd *cobra.Command) error {
 		}
 		alertState = s.history
 	}
-	if s.alerts, err = alert.New(settings.Alerts, settings.Swarm, alertState, s.log); err != nil {
+	if s.alerts, err = alert.New(settings.Alerts, settings.Swarm, settings.UpdatePeriod, alertState, s.log); err != nil {
 		return err
 	}
 	s.loop.Duties, s.workers = append(s.loop.Duties, s.alerts), append(s.workers, s.alerts.Run)

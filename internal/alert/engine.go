@@ -18,6 +18,7 @@ const maxBacklog = 16
 // Engine raises and delivers alerts while it leads. Only Run blocks; any goroutine can call the other methods.
 type Engine struct {
 	swarm     string
+	period    time.Duration
 	rules     []rule
 	receivers []*receiver
 	store     Store
@@ -47,14 +48,14 @@ type observation struct {
 	fleet *fleet.Report
 }
 
-// New returns an engine that stands by. swarm is the name that messages carry.
+// New returns an engine that stands by. swarm is the name that messages carry, and period the time between crawls.
 // Without receivers, the engine does nothing and store can be nil.
-func New(config Config, swarm string, store Store, log *slog.Logger) (*Engine, error) {
+func New(config Config, swarm string, period time.Duration, store Store, log *slog.Logger) (*Engine, error) {
 	receivers, rules, err := config.compile()
 	if err != nil {
 		return nil, err
 	}
-	return &Engine{swarm: swarm, rules: rules, receivers: receivers, store: store, log: log, wake: make(chan struct{}, 1)}, nil
+	return &Engine{swarm: swarm, period: period, rules: rules, receivers: receivers, store: store, log: log, wake: make(chan struct{}, 1)}, nil
 }
 
 // Lead loads the saved state and starts alerting. The fence is zero without an election. A repeated call does nothing.

@@ -192,6 +192,29 @@ func TestStateThatIsReadLateIsNotLost(t *testing.T) {
 	})
 }
 
+func TestAlertThatFiredAgainBeforeTheStateWasReadIsResolvedUnderBothIDs(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ops, store := newHook(t, "ops.test"), &memoryStore{}
+		e := leading(t, atOnce, store)
+		e.crawls(1, broken())
+		e.stop()
+
+		store.broken = true
+		e = leading(t, atOnce, store)
+		e.Observe(broken())
+		alerts := ops.expect(t, llamaBroken, llamaBroken)
+		store.with(func() { store.broken = false })
+		time.Sleep(tick)
+		e.expectFinding(t, "")
+		e.stop()
+
+		leading(t, atOnce, store).crawls(1, whole())
+		if got := ops.expect(t, llamaWhole, llamaWhole); got[0].ID != alerts[0].ID || got[1].ID != alerts[1].ID {
+			t.Errorf("the alerts %+v have the recoveries %+v", alerts, got)
+		}
+	})
+}
+
 func TestLongFaultCausesNoWrites(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		newHook(t, "ops.test")

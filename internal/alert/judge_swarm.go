@@ -141,7 +141,7 @@ func judgeServer(r *health.Report, name string) condition {
 			continue
 		}
 		switch {
-		case p.State == health.Joining, p.State == health.Online && !answered(p):
+		case p.State == health.Joining, p.State == health.Online && !event.Answered(p), p.State == health.Unreachable && !p.Probed:
 			undecided = true
 		case p.State == health.Online:
 			c.peerID = p.ID
@@ -162,13 +162,6 @@ func judgeServer(r *health.Report, name string) condition {
 		c.peerID = down.ID
 		return c.is(faulty, title+" is unreachable", explain(down.Findings))
 	}
-}
-
-// answered reports whether a peer passed its probe. One that fails a single probe is still listed as online.
-func answered(p *health.Peer) bool {
-	return p.Probed && !slices.ContainsFunc(p.Findings, func(f finding.Finding) bool {
-		return f.Severity == finding.Error || f.Code == finding.WaitingForRelay
-	})
 }
 
 // asPeerID returns the base58 form of a peer ID, or of the one that ends a multiaddr.

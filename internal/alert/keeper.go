@@ -65,6 +65,7 @@ func (k *keeper) end(ctx context.Context) {
 func (k *keeper) attempt(ctx context.Context, work func(context.Context) error) {
 	limited, cancel := context.WithTimeout(ctx, storeTimeout)
 	defer cancel()
+	began := time.Now()
 	err := work(limited)
 	switch {
 	case ctx.Err() != nil:
@@ -75,6 +76,10 @@ func (k *keeper) attempt(ctx context.Context, work func(context.Context) error) 
 		k.log.Info("the alert state is kept again")
 	}
 	k.failing, k.retryAt = err != nil, time.Now().Add(storeRetry)
+	// Until the state is read, open alerts can fire again. A store that refuses at once costs nothing to ask.
+	if !k.loaded && time.Since(began) < time.Second && !errors.Is(err, errNewerState) {
+		k.retryAt = time.Time{}
+	}
 }
 
 // load calls adopt if another process has written the store. Otherwise the ledger in memory is as new or newer.

@@ -81,7 +81,13 @@ type fault struct {
 	// Told has the receivers that are owed a recovery.
 	Told     []string  `json:"told,omitempty"`
 	Vanished time.Time `json:"vanished,omitzero"`
+	// Twins are the alerts for the same fault under other IDs, from a ledger that was read late.
+	Twins []*fault `json:"twins,omitempty"`
+	// Paused is whether the last reading of its kind could not tell.
+	Paused bool `json:"paused,omitempty"`
 }
+
+func (f *fault) withTwins() []*fault { return append(slices.Clone(f.Twins), f) }
 
 type faultKey struct {
 	kind    Kind
@@ -94,19 +100,20 @@ func newLedger() *ledger { return &ledger{Version: stateVersion, Outbox: map[str
 
 // decide takes in a reading made at now, and queues the messages that are due. elapsed is the time since
 // the previous reading of the same source, and zero for the first of a run, so that downtime never counts.
+// It counts towards a delay only if both readings show the fault.
 func (l *ledger) decide(swarm string, rules []rule, read reading, now time.Time, elapsed time.Duration) {
 	open := make(map[faultKey]*fault, len(l.Faults))
 	for _, f := range l.Faults {
 		open[f.key()] = f
 	}
-	present, ended := map[faultKey]bool{}, map[*fault]bool{}
+	present, seen, ended := map[faultKey]bool{}, map[faultKey]bool{}, map[*fault]bool{}
 	var endpoints []string
 	for _, c := range read.conditions {
 		if !slices.ContainsFunc(rules, func(r rule) bool { return r.covers(c) }) {
 			continue
 		}
 		key := faultKey{c.kind, c.subject}
-		present[key] = true
+		present[key], seen[key] = true, seen[key] || c.verdict == faulty
 		if c.kind == endpointDown && c.verdict == fine {
 			endpoints = append(endpoints, c.subject)
 		}
@@ -118,8 +125,10 @@ func (l *ledger) decide(swarm string, rules []rule, read reading, now time.Time,
 		case c.verdict == faulty:
 			l.fire(swarm, rules, f, c, now, elapsed)
 		case c.verdict == fine && f != nil:
-			for _, name := range f.Told {
-				l.queue(name, f.message(swarm, resolved, c, now))
+			for _, alert := range f.withTwins() {
+				for _, name := range alert.Told {
+					l.queue(name, alert.message(swarm, resolved, c, now))
+				}
 			}
 			ended[f] = true
 		}
@@ -131,6 +140,9 @@ func (l *ledger) decide(swarm string, rules []rule, read reading, now time.Time,
 	}
 	vanished := 0
 	for _, f := range slices.Backward(l.Faults) {
+		if slices.Contains(read.kinds, f.Kind) {
+			f.Paused = !seen[f.key()]
+		}
 		switch {
 		case !judged(f.Kind):
 		case present[f.key()]:
@@ -149,7 +161,7 @@ func (l *ledger) decide(swarm string, rules []rule, read reading, now time.Time,
 // fire tells each receiver once, however many rules name it.
 func (l *ledger) fire(swarm string, rules []rule, f *fault, c condition, now time.Time, elapsed time.Duration) {
 	// Lasted stands still once no rule waits, so that a long fault causes no writes.
-	if slices.ContainsFunc(rules, func(r rule) bool { return r.covers(c) && f.Lasted < r.delay }) {
+	if slices.ContainsFunc(rules, func(r rule) bool { return r.covers(c) && f.Lasted < r.delay }) && !f.Paused {
 		f.Lasted += elapsed
 	}
 	for _, r := range rules {
@@ -157,7 +169,7 @@ func (l *ledger) fire(swarm string, rules []rule, f *fault, c condition, now tim
 			continue
 		}
 		for _, name := range r.to {
-			if !slices.Contains(f.Told, name) {
+			if !slices.ContainsFunc(f.withTwins(), func(alert *fault) bool { return slices.Contains(alert.Told, name) }) {
 				f.Told = append(f.Told, name)
 				l.queue(name, f.message(swarm, firing, c, now))
 			}
@@ -211,7 +223,9 @@ func (l *ledger) keepOnly(receivers []string) {
 		}
 	}
 	for _, f := range l.Faults {
-		f.Told = slices.DeleteFunc(f.Told, gone)
+		for _, alert := range f.withTwins() {
+			alert.Told = slices.DeleteFunc(alert.Told, gone)
+		}
 	}
 }
 
@@ -224,7 +238,7 @@ func (l *ledger) absorb(saved *ledger) {
 		case len(l.Faults[i].Told) == 0:
 			l.Faults[i] = old
 		default:
-			l.Faults[i].Told = distinct(append(l.Faults[i].Told, old.Told...))
+			l.Faults[i].absorb(old)
 		}
 	}
 	l.Endpoints = distinct(append(l.Endpoints, saved.Endpoints...))
@@ -235,6 +249,18 @@ func (l *ledger) absorb(saved *ledger) {
 			if !slices.ContainsFunc(older, m.same) {
 				l.queue(name, m)
 			}
+		}
+	}
+}
+
+// absorb takes over the recoveries that another record of the same fault owes. Since decides an alert's ID.
+func (f *fault) absorb(other *fault) {
+	for _, old := range other.withTwins() {
+		own := f.withTwins()
+		if i := slices.IndexFunc(own, func(alert *fault) bool { return alert.Since.Equal(old.Since) }); i >= 0 {
+			own[i].Told = distinct(append(own[i].Told, old.Told...))
+		} else if len(old.Told) > 0 {
+			f.Twins = append(f.Twins, &fault{Kind: old.Kind, Subject: old.Subject, Since: old.Since, Told: old.Told})
 		}
 	}
 }

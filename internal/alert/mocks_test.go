@@ -167,7 +167,7 @@ const toOps = "receivers: [{name: ops, url: 'https://ops.test/hook'}]\n"
 func standingBy(t *testing.T, config string, store Store) running {
 	t.Helper()
 	var log bytes.Buffer
-	e, err := New(parseConfig(t, config), "lab", store, slog.New(slog.NewTextHandler(&log, nil)))
+	e, err := New(parseConfig(t, config), "lab", time.Minute, store, slog.New(slog.NewTextHandler(&log, nil)))
 	if err != nil {
 		t.Fatal(err)
 	}

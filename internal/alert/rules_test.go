@@ -74,13 +74,28 @@ func TestUnknownIsNeitherFaultNorRecovery(t *testing.T) {
 		unanswered.Models[0].Verdict = health.Unknown
 		e.crawls(2, broken())
 		e.crawls(30, unanswered)
-		e.crawls(1, broken())
-		ops.expect(t) // the half hour did not count
+		e.crawls(2, broken())
+		ops.expect(t) // no part of the half hour counted
 		e.crawls(1, broken())
 		ops.expect(t, llamaBroken) // nor did it start the delay again
 		e.crawls(30, unanswered)
 		e.crawls(30, stale(span("north", 0, 8)))
 		ops.expect(t)
+	})
+}
+
+func TestTimeThatWasNotWatchedDoesNotEndTheDelay(t *testing.T) {
+	withRules(t, "{when: model_broken, for: 5m}", func(t *testing.T, e running, ops *hook) {
+		e.crawls(1, broken())
+		time.Sleep(time.Hour) // counts as two periods
+		for range 10 {
+			e.crawls(1, broken())
+			e.crawls(1, stale(span("north", 0, 4)))
+		}
+		e.crawls(2, broken())
+		ops.expect(t)
+		e.crawls(2, broken())
+		ops.expect(t, llamaBroken)
 	})
 }
 
@@ -153,6 +168,8 @@ func TestJudgeServer(t *testing.T) {
 	failedOnce.Peer(id).Findings = []finding.Finding{finding.New(finding.DialTimeout, "")}
 	unanswered.Models[0].Verdict = health.Unknown
 	unchecked.Peer(id).Probed = false
+	uncheckedSince := llama(in(health.Unreachable, mine))
+	uncheckedSince.Peer(id).Probed = false
 	for name, test := range map[string]struct {
 		report       *health.Report
 		byID, byName verdict
@@ -164,6 +181,7 @@ func TestJudgeServer(t *testing.T) {
 		"joining":                {llama(in(health.Joining, mine)), unknown, unknown},
 		"one failed probe":       {failedOnce, unknown, unknown},
 		"not checked":            {unchecked, unknown, unknown},
+		"not checked again":      {uncheckedSince, unknown, unknown},
 		"its keys not answered":  {unanswered, unknown, unknown},
 		"back under a new ID":    {llama(in(health.Unreachable, mine), namesake), faulty, fine},
 		"its ID as a false name": {llama(impostor), faulty, faulty},

@@ -56,7 +56,7 @@ func decodeLedger(state []byte) (*ledger, error) {
 	if err := json.Unmarshal(state, l); err != nil {
 		return nil, fmt.Errorf("decoding: %w", err)
 	}
-	if l.Outbox == nil || slices.Contains(l.Faults, nil) {
+	if l.Outbox == nil || slices.ContainsFunc(l.Faults, func(f *fault) bool { return f == nil || slices.Contains(f.Twins, nil) }) {
 		return nil, errors.New("it holds a null")
 	}
 	return l, nil

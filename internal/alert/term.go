@@ -108,9 +108,11 @@ func (t *term) run(ctx context.Context) {
 func (t *term) judge(o observation) {
 	var read reading
 	var last *time.Time
+	longest := 2 * (tick + storeTimeout) // of the time between two readings that counts as watched
 	switch {
 	case o.swarm != nil:
 		read, last = judgeSwarm(o.swarm, t.rules), &t.swarmAt
+		longest = 2*t.period + o.swarm.Cost.Duration
 		var events []event.Event
 		t.baseline, events = event.Compare(t.baseline, o.swarm)
 		read.addCauses(events)
@@ -121,7 +123,7 @@ func (t *term) judge(o observation) {
 	}
 	var elapsed time.Duration
 	if !last.IsZero() {
-		elapsed = max(0, o.at.Sub(*last))
+		elapsed = min(max(0, o.at.Sub(*last)), longest)
 	}
 	*last = o.at
 	t.state.ledger.decide(t.swarm, t.rules, read, o.at, elapsed)
