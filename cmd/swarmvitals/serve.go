@@ -59,7 +59,9 @@ Alerts, backends and self-reporting containers are set in the --config file.`,
 
 // checkRoles refuses settings that do not go together.
 func checkRoles(s *config.Settings) error {
-	shared := strings.HasPrefix(strings.ToLower(s.History), "postgres")
+	shared := strings.HasPrefix(strings.ToLower(strings.TrimSpace(s.History)), "postgres")
+	scheme, _, isURL := strings.Cut(strings.ToLower(strings.TrimSpace(s.Store)), "://")
+	inRedis := isURL && strings.HasPrefix(scheme, "redis")
 	switch {
 	case s.Replay != "" && (s.Follow || s.Elect):
 		return errors.New("--replay shows a file, and cannot go with --follow or --elect")
@@ -73,6 +75,8 @@ func checkRoles(s *config.Settings) error {
 		return config.ErrNoSwarm
 	case s.Elect && (!shared || (s.Store == "" && s.HasSwarm())):
 		return errors.New("--elect needs a --store and a --history postgres://… that all instances share")
+	case s.Elect && s.Fleet.Serving.Enabled() && !inRedis:
+		return errors.New("--elect with serving.credentials needs a --store redis://…, or a new leader would not know the containers that report to the others")
 	}
 	return nil
 }

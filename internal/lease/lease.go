@@ -44,7 +44,11 @@ type Lease struct {
 
 // Open contacts no server, so it succeeds while the database is down. Its error never quotes the URL.
 func Open(url, swarm string) (*Lease, error) {
-	config, err := pgxpool.ParseConfig(strings.TrimSpace(url))
+	url = strings.TrimSpace(url)
+	if scheme, rest, found := strings.Cut(url, "://"); found {
+		url = strings.ToLower(scheme) + "://" + rest
+	}
+	config, err := pgxpool.ParseConfig(url)
 	if err != nil {
 		return nil, errors.New("an election needs a well-formed PostgreSQL URL: postgres://USER:PASSWORD@HOST/DATABASE")
 	}

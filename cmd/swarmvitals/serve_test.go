@@ -1,0 +1,21 @@
+package main
+
+import (
+	"testing"
+
+	"github.com/swarmvitals/swarmvitals/internal/config"
+	"github.com/swarmvitals/swarmvitals/internal/fleet/serving"
+)
+
+func TestElectionWithContainersNeedsRedis(t *testing.T) {
+	for store, accepted := range map[string]bool{
+		"": false, "redis-data": false, "s3://bucket": false, "redis://db.example.org": true, " Rediss+cluster://db.example.org:1": true,
+	} {
+		var s config.Settings
+		s.Elect, s.History, s.Store = true, "postgres://db.example.org/history", store
+		s.Fleet.Serving.Credentials = []serving.Credential{{Key: "lab", Secret: "s"}}
+		if err := checkRoles(&s); (err == nil) != accepted {
+			t.Errorf("--store %q gave %v", store, err)
+		}
+	}
+}
