@@ -50,7 +50,7 @@ func (b *addressBook) addrs(id peer.ID) []p2p.Address {
 	l.used = time.Now()
 	var addrs []p2p.Address
 	add := func(addr ma.Multiaddr) {
-		if bare, owner := peer.SplitAddr(addr); len(bare) > 0 && (owner == "" || owner == id) && !containsAddr(addrs, bare) {
+		if bare, owner := peer.SplitAddr(addr); len(bare) > 0 && (owner == "" || owner == id) && !p2p.Contains(addrs, bare) {
 			addrs = append(addrs, p2p.Address{Multiaddr: bare})
 		}
 	}
@@ -66,10 +66,14 @@ func (b *addressBook) addrs(id peer.ID) []p2p.Address {
 	return addrs
 }
 
-func (b *addressBook) failed(id peer.ID) bool {
+// dials reports whether a dial of the peer has ever worked, and whether the last one failed.
+func (b *addressBook) dials(id peer.ID) (worked, failed bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	return b.peers[id] != nil && b.peers[id].failed
+	if l := b.peers[id]; l != nil {
+		return l.worked != nil, l.failed
+	}
+	return false, false
 }
 
 // listing needs the lock held.

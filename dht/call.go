@@ -16,7 +16,7 @@ import (
 // A reply over 4 MiB never arrives, and no error does. The sign of one is silence from a node that answers a ping.
 var (
 	// errSplit is that silence on a batch, for a quarter of the time-out.
-	errSplit = errors.New("the reply may be too large")
+	errSplit = fmt.Errorf("no reply for a batch of keys: %w", context.DeadlineExceeded)
 	// errUnfetched is that silence on a single key, to the end.
 	errUnfetched = fmt.Errorf("no reply for one key: %w", context.DeadlineExceeded)
 )
@@ -44,12 +44,12 @@ type reply struct {
 
 func (c *Client) perform(ctx context.Context, request call) reply {
 	r := reply{call: request}
-	if request.limit > 0 {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, request.limit)
-		defer cancel()
-	}
 	r.err = c.use(ctx, request.peer, func(ctx context.Context, conn *p2p.Conn) error {
+		if request.limit > 0 {
+			var cancel context.CancelFunc
+			ctx, cancel = context.WithTimeout(ctx, request.limit)
+			defer cancel()
+		}
 		if request.ping {
 			// A node that refuses pings can still answer for keys.
 			if pong, err := conn.Ping(ctx); err == nil {

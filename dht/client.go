@@ -90,7 +90,7 @@ func New(config Config) (*Client, error) {
 			p = &initialPeer{id: id, identifying: make(chan struct{}, 1)}
 			c.initial = append(c.initial, p)
 		}
-		if !slices.ContainsFunc(p.addrs, func(a p2p.Address) bool { return a.Equal(addr) }) {
+		if !p2p.Contains(p.addrs, addr) {
 			p.addrs = append(p.addrs, p2p.Address{Multiaddr: addr, Trusted: true})
 		}
 		c.noteClass(p2p.Classify(addr))

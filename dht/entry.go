@@ -39,7 +39,7 @@ type Entry struct {
 // Result is what the swarm holds under one key.
 type Result struct {
 	// Answered tells a key without entries from one that no node answered for,
-	// whose holders cannot send it, or whose lookup was cut short.
+	// whose holders cannot be reached or cannot send it, or whose lookup was cut short.
 	Answered bool
 	// Entries are unexpired by the swarm's clock, and sorted by subkey.
 	Entries []Entry
@@ -64,7 +64,7 @@ func (s *Search) Result(name string) Result {
 	if k == nil {
 		return result
 	}
-	result.Answered = k.answered && !k.isOpen && !k.overflown()
+	result.Answered = k.answered && !k.isOpen && !k.overflown() && !k.truncated && (len(k.entries) > 0 || !s.holdersUnheard(k))
 	now := float64(time.Now().UnixMicro())/1e6 + s.ClockOffset()
 	result.Entries = make([]Entry, 0, len(k.entries))
 	for _, e := range k.entries {
@@ -81,6 +81,21 @@ func (s *Search) Result(name string) Result {
 	return result
 }
 
+// holdersUnheard reports whether all the nodes that would hold a key may be there, out of our reach.
+// That others do not have it then means nothing.
+func (s *Search) holdersUnheard(k *key) bool {
+	count := 0
+	for n := range s.client.table.nearest(k.id) {
+		if v := n.visit; v == nil || v.answered || v.err == nil || !n.unheard {
+			return false
+		}
+		if count++; count == replicas {
+			break
+		}
+	}
+	return count == replicas
+}
+
 // merge adds one node's value for a key, and returns how many entries it had.
 func (s *Search) merge(from *visit, k *key, value wire.Value) (held int, err error) {
 	s.merges++
@@ -92,7 +107,7 @@ func (s *Search) merge(from *visit, k *key, value wire.Value) (held int, err err
 		item.Expiry = min(max(item.Expiry, 0), math.MaxInt64)
 		e := k.entries[string(subkey)]
 		isNew := e == nil
-		if (isNew || Supersedes(item.Expiry, e.Expiry, s.started)) && s.afford(from) {
+		if (isNew || Supersedes(item.Expiry, e.Expiry, s.started)) && s.afford(from, k) {
 			if isNew {
 				e = &heldEntry{Entry: Entry{Subkey: string(subkey)}}
 				k.entries[e.Subkey] = e
@@ -135,8 +150,9 @@ func (s *Search) share(from *visit, b []byte) []byte {
 
 func (s *Search) spend(from *visit, bytes int) { from.held, s.held = from.held+bytes, s.held+bytes }
 
-func (s *Search) afford(from *visit) bool {
+func (s *Search) afford(from *visit, k *key) bool {
 	if from.held > maxHeldPerNode || s.held > maxHeld {
+		k.truncated = true
 		s.limit("The DHT holds more entries than fit the memory set aside for them, and some were left out.")
 		return false
 	}

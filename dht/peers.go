@@ -4,10 +4,10 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/libp2p/go-libp2p/core/peer"
-	ma "github.com/multiformats/go-multiaddr"
 
 	"github.com/swarmvitals/swarmvitals/internal/p2p"
 	"github.com/swarmvitals/swarmvitals/internal/wire"
@@ -73,7 +73,8 @@ func (c *Client) use(ctx context.Context, id peer.ID, call func(context.Context,
 		callCtx, cancel := context.WithTimeout(ctx, max(c.config.Timeout-time.Since(started), c.config.Timeout/2))
 		err = call(callCtx, conn)
 		cancel()
-		if errors.Is(err, context.DeadlineExceeded) {
+		conn.Release()
+		if errors.Is(err, context.DeadlineExceeded) && !errors.Is(err, errSplit) {
 			conn.Retire() // only a fresh dial can tell a hung process from a lost network
 		}
 		if !broke(err) {
@@ -91,7 +92,7 @@ func broke(err error) bool {
 	_, answered := errors.AsType[p2p.RemoteError](err)
 	is := func(target error) bool { return errors.Is(err, target) }
 	return err != nil && !answered && !slices.ContainsFunc([]error{
-		context.Canceled, context.DeadlineExceeded, p2p.ErrUnsupported, wire.ErrMalformed, wire.ErrTooLarge, errSplit,
+		context.Canceled, context.DeadlineExceeded, p2p.ErrUnsupported, wire.ErrMalformed, wire.ErrTooLarge,
 	}, is)
 }
 
@@ -102,21 +103,36 @@ func (c *Client) connect(ctx context.Context, id peer.ID) (*p2p.Conn, error) {
 		return c.dial(ctx, id)
 	}
 	started := time.Now()
+	var asking sync.WaitGroup
+	defer asking.Wait()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
 	lookUp := func(thorough bool) error {
 		ctx, cancel := context.WithTimeout(ctx, c.config.Timeout/4)
 		defer cancel()
 		return c.findAddrs(ctx, id, thorough)
 	}
-	thorough := c.book.failed(id)
+	worked, thorough := c.book.dials(id)
 	if thorough || len(c.book.addrs(id)) == 0 {
 		if err := lookUp(thorough); err != nil && len(c.book.addrs(id)) == 0 {
 			return nil, err
 		}
 	}
+	if worked && !thorough { // it may have restarted elsewhere, and its old address may be silent
+		asking.Go(func() {
+			select {
+			case <-time.After(c.config.Timeout / 8):
+				if lookUp(true) == nil && ctx.Err() == nil {
+					_, _ = c.dial(ctx, id) // this adds to the dial below, which gives the outcome
+				}
+			case <-ctx.Done():
+			}
+		})
+	}
 	tried := c.book.addrs(id)
 	conn, err := c.dial(ctx, id)
 	if err != nil && len(tried) > 0 && !thorough && time.Since(started) < c.config.Timeout/4 && lookUp(true) == nil {
-		if slices.ContainsFunc(c.book.addrs(id), func(a p2p.Address) bool { return !containsAddr(tried, a.Multiaddr) }) {
+		if slices.ContainsFunc(c.book.addrs(id), func(a p2p.Address) bool { return !p2p.Contains(tried, a.Multiaddr) }) {
 			return c.dial(ctx, id)
 		}
 	}
@@ -135,8 +151,4 @@ func (c *Client) dial(ctx context.Context, id peer.ID) (*p2p.Conn, error) {
 		c.book.noteDial(id, nil)
 	}
 	return conn, err
-}
-
-func containsAddr(addrs []p2p.Address, addr ma.Multiaddr) bool {
-	return slices.ContainsFunc(addrs, func(a p2p.Address) bool { return a.Equal(addr) })
 }

@@ -32,6 +32,7 @@ type key struct {
 	answered  bool // by any node
 	// unfetched counts the nodes that answer pings and timed out on this key alone.
 	unfetched int
+	truncated bool // for want of memory
 	wide      bool
 	isOpen    bool
 	// memory is from the search before, if remembered. fingerprint is for the next.

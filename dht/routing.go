@@ -47,7 +47,7 @@ type addressLookup struct {
 	candidates []*kadCandidate // the nearest first
 	known      map[peer.ID]bool
 	found      [][][]byte // the target's addresses, by answer
-	answered   bool
+	answers    int
 }
 
 // findAddrs puts what the swarm knows of a peer into the address book. A quick lookup stops at the first
@@ -108,7 +108,7 @@ func (c *Client) findAddrs(ctx context.Context, id peer.ID, thorough bool) error
 		c.book.replace(id, l.found)
 	case errors.Is(ctx.Err(), context.Canceled):
 		return ctx.Err()
-	case !l.answered:
+	case l.answers == 0 || running > l.answers: // most of those who might know have not said
 		return p2p.ErrNoRouting
 	}
 	return nil
@@ -146,7 +146,9 @@ func (l *addressLookup) next() *kadCandidate {
 
 func (l *addressLookup) take(answer kadAnswer, book *addressBook) {
 	answer.from.failed = answer.err != nil
-	l.answered = l.answered || answer.err == nil
+	if answer.err == nil {
+		l.answers++
+	}
 	for _, p := range answer.closer[:min(len(answer.closer), kadBucket+1)] {
 		id, err := peer.IDFromBytes(p.GetId())
 		switch {
@@ -164,6 +166,7 @@ func (c *Client) closestPeers(ctx context.Context, to, target peer.ID) ([]*kad.M
 	if err != nil {
 		return nil, err
 	}
+	defer conn.Release()
 	var reply kad.Message
 	for _, protocol := range c.routingProtocols(ctx, conn) {
 		err = conn.Exchange(ctx, protocol, kad.NewMessage(kad.Message_FIND_NODE, []byte(target), 0), &reply)

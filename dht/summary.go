@@ -20,7 +20,7 @@ var (
 type Summary struct {
 	// Joined is the time from the start to the first answer.
 	Joined time.Duration
-	// Nodes has those that were called: the initial peers in their configured order, then the rest.
+	// Nodes has those that were called, or left out for their earlier failures: the initial peers in their configured order, then the rest.
 	Nodes []Node
 	// Parts groups the initial peers that answered by the sets of nodes that they lead to. A whole swarm has one part.
 	Parts [][]peer.ID
@@ -52,7 +52,7 @@ func (s *Search) Summary() Summary {
 	}
 	parts := map[*visit]int{}
 	for _, v := range s.visits {
-		if !v.called {
+		if !v.called && v.err == nil {
 			continue
 		}
 		n := Node{ID: v.node.peer, Initial: v.initial, Answered: v.answered, Err: errors.Join(v.err, v.fault)}

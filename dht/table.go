@@ -25,6 +25,8 @@ type node struct {
 	rumour wire.ID
 	// failures counts the searches in a row in which it was tried and did not answer.
 	failures int
+	// unheard is whether its last failure leaves open that it is still there.
+	unheard bool
 
 	clockOffset *float64
 	roundTrip   time.Duration

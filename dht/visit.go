@@ -2,6 +2,7 @@ package dht
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"math"
 	"slices"
@@ -79,10 +80,13 @@ func (v *visit) nextCall(timeout time.Duration) call {
 		n := min(len(v.queue), cmp.Or(v.batch, maxBatch))
 		c.questions, v.queue = v.queue[:n:n], v.queue[n:]
 	}
-	if !v.called {
+	switch {
+	case !v.called:
 		v.firstCall = time.Now()
-	} else if !v.answered { // until then, its calls share about one time-out
+	case !v.answered: // until then, its calls share about one time-out
 		c.limit = max(timeout-time.Since(v.firstCall), timeout/3)
+	case c.isPart:
+		c.limit = timeout / 2
 	}
 	for _, q := range c.questions {
 		c.keys = append(c.keys, q.key.id)
@@ -111,16 +115,17 @@ func (s *Search) take(r reply) {
 		s.takeAnswer(r)
 	case v.err != nil:
 		s.drop(r.questions)
-	case errors.Is(r.err, errSplit):
+	case errors.Is(r.err, errSplit) && (v.answered || time.Since(v.firstCall) < s.client.config.Timeout):
+		// The smallest parts go first, so that a node which answers none of them is soon found out.
 		delete(s.busy, v)
-		v.slow, v.parts = true, slices.AppendSeq(v.parts, slices.Chunk(r.questions, max(len(r.questions)/4, 1)))
+		v.slow, v.parts = true, append(slices.Collect(slices.Chunk(r.questions, max(len(r.questions)/4, 1))), v.parts...)
 	case errors.Is(r.err, errUnfetched) && len(v.unfetched) < callsPerNode:
 		// One key can be too large to fetch, and must not cost the others.
 		k := r.questions[0].key
 		v.unfetched, k.unfetched = append(v.unfetched, k), k.unfetched+1
 		s.drop(r.questions)
 	default:
-		v.err = r.err
+		v.err, v.node.unheard = r.err, unheard(r.err)
 		s.drop(slices.Concat(append(v.parts, r.questions, v.queue)...))
 		v.queue, v.parts = nil, nil
 	}
@@ -128,6 +133,14 @@ func (s *Search) take(r reply) {
 		delete(s.busy, v)
 	}
 	s.schedule(v)
+}
+
+// unheard reports whether a node that failed so may yet be there, holding its keys.
+func unheard(err error) bool {
+	if dialErr, ok := errors.AsType[*p2p.DialError](err); ok {
+		return !dialErr.Gone()
+	}
+	return errors.Is(err, context.DeadlineExceeded) || errors.Is(err, p2p.ErrNoRouting)
 }
 
 func (s *Search) drop(questions []*question) {

@@ -25,8 +25,8 @@ type Config struct {
 	IndexKeys []string
 	// ForgetAfter is how long a model stays listed once it has left the index, which only live servers refresh.
 	ForgetAfter time.Duration
-	// SkipProbes reads the records only, and takes each server's word for its state.
-	SkipProbes bool
+	// Quick waits for no slow node, and takes each server's word for its state in place of a probe.
+	Quick bool
 	// Progress, if set, is told what a crawl turns to next, in a few words.
 	Progress func(doing string)
 }
@@ -56,6 +56,8 @@ type crawl struct {
 	search *dht.Search
 	// previous is the last good reading, or an empty one.
 	previous, reading *Reading
+	// earlier has previous.Peers by ID.
+	earlier map[string]*PeerReading
 	// servers has the spans in reading.Models by peer ID.
 	servers map[string][]Server
 	probes  *probes
@@ -70,13 +72,17 @@ func (c *Crawler) Crawl(ctx context.Context, previous *Observation) *Observation
 	last := c.lastReading(previous)
 	cr := &crawl{Crawler: c, search: c.client.NewSearch(ctx), previous: cmp.Or(last, &Reading{}), probes: newProbes(ctx, c.client)}
 	defer cr.search.Close()
+	cr.earlier = make(map[string]*PeerReading, len(cr.previous.Peers))
+	for i := range cr.previous.Peers {
+		cr.earlier[cr.previous.Peers[i].ID] = &cr.previous.Peers[i]
+	}
 
 	// Slow nodes are waited for while the probes run. What they add can lead to more keys and servers.
 	const maxPasses = 4
 	for pass := 1; ; pass++ {
 		cr.read()
 		waiting := time.Now()
-		more := pass < maxPasses && cr.search.Wait()
+		more := pass < maxPasses && !c.config.Quick && cr.search.Wait()
 		if !more {
 			cr.probes.wait()
 		}
@@ -92,6 +98,8 @@ func (c *Crawler) Crawl(ctx context.Context, previous *Observation) *Observation
 		o.Failure = "The crawl was interrupted."
 	case !slices.ContainsFunc(summary.Nodes, func(n dht.Node) bool { return n.Answered }):
 		o.Failure = "No node of the swarm answered."
+	case len(cr.reading.Models) == 0 && slices.ContainsFunc(c.config.IndexKeys, cr.unanswered):
+		o.Failure = "The nodes that hold the model index do not send it, and no model is configured with --model."
 	default:
 		o.Reading = cr.finish(o.Time, summary)
 		cost, after := &o.Reading.Cost, c.client.Peers().Network().Traffic()
@@ -110,6 +118,10 @@ func (c *Crawler) lastReading(previous *Observation) *Reading {
 		}
 	}
 	return nil
+}
+
+func (cr *crawl) unanswered(key string) bool {
+	return !cr.config.OnlyConfigured && !cr.search.Result(key).Answered
 }
 
 // now is in the form that a time has after a trip through JSON.
@@ -134,8 +146,8 @@ func (cr *crawl) read() {
 				_ = cr.client.Peers().AddSignedAddrs(peerID, s.Info.SignedAddrs) // a bad one is only no source of addresses
 			}
 		}
-		if !cr.config.SkipProbes && slices.ContainsFunc(spans, func(s Server) bool { return s.State == Online }) {
-			cr.probes.start(peerID)
+		if !cr.config.Quick && slices.ContainsFunc(spans, func(s Server) bool { return s.State == Online }) {
+			cr.probes.start(peerID, cr.isReal(id, peerID))
 		}
 	}
 	cr.config.Progress(fmt.Sprintf("checking %d servers", len(cr.probes.results)))
@@ -146,6 +158,9 @@ func (cr *crawl) finish(at time.Time, summary dht.Summary) *Reading {
 	r.Time, r.ClockOffset = at, cr.search.ClockOffset()
 	r.Peers = cr.peerReadings(summary)
 	r.Findings = append(r.Findings, cr.dhtFindings(summary)...)
+	if cr.probes.overrun.Load() {
+		cr.limit("So many servers were announced that some were not checked.")
+	}
 	r.Cost = cr.cost
 	if !cr.config.OnlyConfigured {
 		r.Cost.Keys = len(cr.config.IndexKeys)

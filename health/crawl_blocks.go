@@ -19,7 +19,7 @@ const (
 	// carryFor is how long an unexpired entry counts once the nodes that answer no longer hold it.
 	// Petals' own records expire sooner, and a client cannot use a record that the DHT has lost.
 	carryFor = 10 * time.Minute
-	// maxRecordBytes bounds the records of one Observation.
+	// maxRecordBytes bounds each share of a recordBudget.
 	maxRecordBytes = 32 << 20
 	// sameWrite is by how many seconds the expiries of one announcement can differ from block to block.
 	sameWrite = 5
@@ -59,7 +59,7 @@ func (cr *crawl) readBlocks(models []*ModelReading) {
 // one that the last crawl saw, or that its server's other entries vouch for.
 func (cr *crawl) gather(models []*ModelReading) (doubtful []string) {
 	cr.servers = map[string][]Server{}
-	budget := recordBudget{subkeys: map[string]bool{}}
+	budget := recordBudget{crawl: cr, shares: map[string]*share{}}
 	for _, m := range models {
 		cr.gatherModel(m, &budget)
 		spans, _ := m.spans()
@@ -106,9 +106,8 @@ func (cr *crawl) gatherModel(m *ModelReading, budget *recordBudget) {
 		unanswered[block] = !result.Answered
 		here := make(map[string]Record, len(result.Entries))
 		for _, entry := range result.Entries {
-			if err := checkEntry(entry); err == nil {
-				subkey := validText(entry.Subkey)
-				here[subkey] = Record{Subkey: subkey, Value: entry.Value, Expiry: entry.Expiry}
+			if err := cmp.Or(checkEntry(entry), budget.checkSubkey(entry.Subkey)); err == nil {
+				here[entry.Subkey] = Record{Subkey: entry.Subkey, Value: entry.Value, Expiry: entry.Expiry}
 			} else if !bad[entry.Subkey] {
 				bad[entry.Subkey] = true
 				cr.skip(key, entry.Subkey, err.Error())
@@ -127,6 +126,8 @@ func (cr *crawl) gatherModel(m *ModelReading, budget *recordBudget) {
 			} else if budget.admits(record) {
 				record.Range = Range{block, block + 1}
 				lastRun[subkey], records = len(records), append(records, record)
+			} else {
+				unanswered[block] = true
 			}
 		}
 	}
@@ -158,20 +159,48 @@ func (cr *crawl) earlierRecords(m *ModelReading) [][]*Record {
 	return byBlock
 }
 
-// recordBudget holds the records of one crawl to the limits.
+// recordBudget holds the records of one crawl to the limits. Peers that are known to be real have a share of their own,
+// so that invented ones cannot crowd them out.
 type recordBudget struct {
-	subkeys  map[string]bool
-	bytes    int
+	crawl            *crawl
+	proven, unproven share
+	// shares has the share of each valid subkey that has been seen.
+	shares   map[string]*share
 	exceeded bool
+}
+
+type share struct {
+	admitted map[string]bool
+	bytes    int
+}
+
+func (b *recordBudget) checkSubkey(subkey string) error {
+	if b.shares[subkey] != nil {
+		return nil
+	}
+	id, ok := parsePeerID(subkey)
+	if !ok {
+		return errNoPeerID
+	}
+	if b.shares[subkey] = &b.unproven; b.crawl.isReal(subkey, id) {
+		b.shares[subkey] = &b.proven
+	}
+	return nil
 }
 
 func (b *recordBudget) admits(r Record) bool {
 	const overhead = 128
-	size := len(r.Value) + overhead
-	if (!b.subkeys[r.Subkey] && len(b.subkeys) == maxPeers) || b.bytes+size > maxRecordBytes {
+	if b.checkSubkey(r.Subkey) != nil {
+		return false
+	}
+	s, size := b.shares[r.Subkey], len(r.Value)+overhead
+	if (!s.admitted[r.Subkey] && len(s.admitted) == maxPeers) || s.bytes+size > maxRecordBytes {
 		b.exceeded = true
 		return false
 	}
-	b.subkeys[r.Subkey], b.bytes = true, b.bytes+size
+	if s.admitted == nil {
+		s.admitted = map[string]bool{}
+	}
+	s.admitted[r.Subkey], s.bytes = true, s.bytes+size
 	return true
 }

@@ -7,10 +7,13 @@ import (
 	"math"
 	"slices"
 	"sync"
+	"sync/atomic"
+	"time"
 
 	"github.com/libp2p/go-libp2p/core/peer"
 
 	"github.com/swarmvitals/swarmvitals/dht"
+	"github.com/swarmvitals/swarmvitals/health/finding"
 	"github.com/swarmvitals/swarmvitals/health/probe"
 	"github.com/swarmvitals/swarmvitals/internal/p2p"
 )
@@ -24,6 +27,7 @@ type probes struct {
 	client  *dht.Client
 	slots   chan struct{}
 	running sync.WaitGroup
+	overrun atomic.Bool
 	// results are by peer ID. Each is filled in by its own goroutine, and can be read after wait.
 	results map[string]*Probe
 }
@@ -33,30 +37,40 @@ func newProbes(ctx context.Context, client *dht.Client) *probes {
 }
 
 // start checks a peer in the background, unless this crawl already has.
-func (p *probes) start(id peer.ID) {
+// Anyone can announce invented peers, so only those that are not known to be real queue for a slot, and only for so long.
+func (p *probes) start(id peer.ID, isReal bool) {
 	if p.results[id.String()] != nil {
 		return
 	}
 	result := &Probe{}
 	p.results[id.String()] = result
 	p.running.Go(func() {
-		p.slots <- struct{}{}
-		defer func() { <-p.slots }()
+		if !isReal {
+			select {
+			case p.slots <- struct{}{}:
+				defer func() { <-p.slots }()
+			case <-time.After(2 * p.client.Peers().Timeout()):
+				result.Findings = append(result.Findings, finding.New(finding.NotChecked, "So many servers were announced that its turn did not come."))
+				p.overrun.Store(true)
+				return
+			}
+		}
 		*result = Probe(probe.Check(p.ctx, p.client, id))
 	})
 }
 
 func (p *probes) wait() { p.running.Wait() }
 
+// isReal reports whether a peer has been reached, now or before.
+func (cr *crawl) isReal(id string, peerID peer.ID) bool {
+	return (cr.earlier[id] != nil && cr.earlier[id].Reached) || cr.client.Peers().Network().LastConn(peerID) != nil
+}
+
 // peerReadings lists the servers, the initial peers, and the other nodes that something is wrong with.
 func (cr *crawl) peerReadings(summary dht.Summary) []PeerReading {
-	earlier := make(map[string]*PeerReading, len(cr.previous.Peers))
-	for i := range cr.previous.Peers {
-		earlier[cr.previous.Peers[i].ID] = &cr.previous.Peers[i]
-	}
 	readings := make(map[string]*PeerReading, len(cr.servers))
 	for id := range cr.servers {
-		readings[id] = cr.serverReading(id, cmp.Or(earlier[id], &PeerReading{}))
+		readings[id] = cr.serverReading(id, cmp.Or(cr.earlier[id], &PeerReading{}))
 	}
 	for _, n := range summary.Nodes {
 		id := n.ID.String()
@@ -65,7 +79,7 @@ func (cr *crawl) peerReadings(summary dht.Summary) []PeerReading {
 		if n.Answered || !n.Initial { // a silent initial peer is in the Observation's Bootstrap
 			p.Faults = probe.ExplainNode(n)
 		}
-		if old := earlier[id]; readings[id] == nil && old != nil && n.Answered {
+		if old := cr.earlier[id]; readings[id] == nil && old != nil && n.Answered {
 			p.Silenced = old.Silenced || !old.FirstSeen.IsZero()
 		}
 		skewed := n.ClockOffset != nil && math.Abs(*n.ClockOffset-cr.reading.ClockOffset) > p2p.MaxClockSkew
@@ -82,6 +96,8 @@ func (cr *crawl) peerReadings(summary dht.Summary) []PeerReading {
 		}
 		if conn := cr.client.Peers().Network().LastConn(peerID); conn != nil {
 			p.Connected = []string{validText(conn.Addr.String())}
+		} else if p.Probe != nil && p.Probe.Reachable { // a relayed connection is closed after its probe
+			p.Connected = []string{validText(p.Probe.Addr)}
 		}
 		list = append(list, *p)
 	}
@@ -95,7 +111,8 @@ func (cr *crawl) serverReading(id string, old *PeerReading) *PeerReading {
 		p.FirstSeen, p.Newcomer = cr.reading.Time, cr.reading.Time.Sub(cr.previous.Time) < relayWait
 	}
 	switch {
-	case p.Probe == nil:
+	case p.Probe == nil: // a server that moves to other blocks is joining meanwhile
+		p.Reached = old.Reached && old.Failures < 2
 	case !p.Probe.Checked:
 		p.Failures, p.Reached = old.Failures, old.Reached
 	case p.Probe.Reachable:

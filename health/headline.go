@@ -39,6 +39,8 @@ func (r *Report) Headline() (Verdict, string) {
 		sentence = fmt.Sprintf("Both %s are usable", noun)
 	case usable == len(watched):
 		sentence = fmt.Sprintf("All %d %s are usable", usable, noun)
+	case usable == 0 && len(watched) == 2:
+		sentence = fmt.Sprintf("Neither of the 2 %s is usable", noun)
 	case usable == 0:
 		sentence = fmt.Sprintf("None of the %d %s is usable", len(watched), noun)
 	case usable == 1:

@@ -108,6 +108,7 @@ type Probe struct {
 	Reachable bool              `json:"reachable"`
 	Relayed   bool              `json:"relayed,omitempty"`
 	Capped    bool              `json:"capped,omitempty"`
+	Addr      string            `json:"addr,omitempty"`
 	RoundTrip time.Duration     `json:"round_trip_ns,omitempty"`
 	Findings  []finding.Finding `json:"findings,omitempty"`
 }

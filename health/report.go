@@ -154,7 +154,7 @@ type Peer struct {
 	// Servers has its span of each model, in the order of the Report's models.
 	Servers   []Server
 	Bootstrap bool
-	// Addrs are the multiaddrs known for it. Connected are those of the monitor's open connections to it.
+	// Addrs are the multiaddrs known for it. Connected has the one at which the last good crawl was connected to it.
 	Addrs, Connected []string
 	// Probed is whether the last good crawl checked it. Only peers announced online are checked.
 	Probed bool

@@ -11,6 +11,8 @@ import (
 	"github.com/swarmvitals/swarmvitals/health/announce"
 )
 
+var errNoPeerID = errors.New("the subkey is not a peer ID")
+
 // parsePeerID accepts only base58, as Petals does.
 func parsePeerID(subkey string) (peer.ID, bool) {
 	const longest = 128 // base58 decodes in quadratic time
@@ -29,7 +31,7 @@ func (m *ModelReading) spans() (servers []Server, skipped []Skipped) {
 	}
 	for _, records := range m.bySubkey() {
 		if _, ok := parsePeerID(records[0].Subkey); !ok {
-			skip(records[0], errors.New("the subkey is not a peer ID"))
+			skip(records[0], errNoPeerID)
 			continue
 		}
 		var (

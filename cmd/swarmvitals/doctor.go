@@ -8,6 +8,7 @@ import (
 	"os"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -78,7 +79,11 @@ Exit codes: 0 reachable, 1 not reachable, 2 bad usage, 3 the check could not be 
 	return cmd
 }
 
-const thisMachine = "this machine"
+const (
+	thisMachine = "this machine"
+	// crawlLimit keeps the whole command within a diagnosis's 20 s.
+	crawlLimit = 18 * time.Second
+)
 
 // loadTarget keeps an unquoted target with a stray space together, so that the error can name the space.
 func loadTarget(settings *config.Settings, args []string) (string, error) {
@@ -118,7 +123,7 @@ func diagnoseHere(ctx context.Context, settings *config.Settings, target string,
 		}
 		settings.DHT.InitialPeers = []string{addr.String() + "/p2p/" + id.String()}
 	}
-	settings.Crawl.SkipProbes = true
+	settings.Crawl.Quick = true
 	client, crawler, err := newCrawler(settings)
 	if err != nil {
 		return probe.Diagnosis{}, err
@@ -134,6 +139,8 @@ func diagnoseHere(ctx context.Context, settings *config.Settings, target string,
 	defer cancel()
 	crawled := make(chan struct{})
 	crawling.Go(func() {
+		ctx, cancel := context.WithTimeout(ctx, crawlLimit)
+		defer cancel()
 		report = health.Assess(crawler.Crawl(ctx, nil))
 		close(crawled)
 	})

@@ -4,6 +4,7 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"math"
+	"slices"
 	"strings"
 	"testing"
 	"unicode/utf8"
@@ -58,6 +59,7 @@ func TestParseServerNamesTheBadField(t *testing.T) {
 		"next_pings: -0.1":  online(fields{"next_pings": fields{"a": -0.1}}),
 		"adapters: 3":       online(fields{"adapters": simswarm.Tuple{"a", 3}}),
 		"64 KiB":            online(fields{"public_name": strings.Repeat("x", announce.MaxRecord)}),
+		"over 64 adapters":  online(fields{"adapters": slices.Repeat(simswarm.Tuple{""}, 65)}),
 		"cannot be decoded": {0xc1},
 	} {
 		if _, err := announce.ParseServer(record); err == nil || !strings.Contains(err.Error(), want) {

@@ -13,6 +13,10 @@ import (
 // MaxRecord is the size in bytes of the largest record that is read.
 const MaxRecord = 64 << 10
 
+// maxItems is how many adapters, and how many unknown fields, a record can have.
+// Each takes a byte or two of the record, and tens of bytes once decoded.
+const maxItems = 64
+
 // State is what a server says of itself. A greater state is a higher one.
 type State int
 
@@ -98,6 +102,10 @@ func ParseServer(record []byte) (*Server, error) {
 	if !ok {
 		return nil, errors.New("the tuple's third item is not a map")
 	}
+	// A peer ID takes over 32 bytes.
+	if pings, _ := details["next_pings"].(map[string]any); len(pings) > maxItems+len(record)/32 {
+		return nil, errors.New("next_pings: its keys are not peer IDs")
+	}
 	return s.withDetails(&fields{unread: details})
 }
 
@@ -121,6 +129,9 @@ func (s *Server) withDetails(f *fields) (*Server, error) {
 	}
 	if f.err != nil {
 		return nil, f.err
+	}
+	if len(s.Adapters) > maxItems || len(f.unread) > maxItems {
+		return nil, fmt.Errorf("it has over %d adapters or unknown fields", maxItems)
 	}
 	s.SignedAddrs = signedAddrs(f.unread["addrs_signed"])
 	for name, value := range f.unread {

@@ -3,6 +3,7 @@ package probe
 import (
 	"context"
 	"errors"
+	"sync"
 	"time"
 
 	"github.com/libp2p/go-libp2p/core/peer"
@@ -20,6 +21,8 @@ type Result struct {
 	Reachable bool
 	// Relayed means through a relay, and Capped through one that allows too little for inference.
 	Relayed, Capped bool
+	// Addr is the multiaddr at which it was reached.
+	Addr string
 	// RoundTrip is the time of the rpc_info call.
 	RoundTrip time.Duration
 	// Findings begin with the cause if the server is not Reachable.
@@ -47,7 +50,7 @@ func check(ctx context.Context, peers p2p.Peers, id peer.ID) (Result, *p2p.Conn)
 	)
 	err := peers.Use(ctx, id, func(ctx context.Context, conn *p2p.Conn) error {
 		sent := time.Now()
-		_, err := conn.Call(ctx, wire.ProtocolInfo, wire.InfoPayload(""))
+		err := callInfo(ctx, peers, conn)
 		used, result.RoundTrip = conn, time.Since(sent)
 		return err
 	})
@@ -62,8 +65,36 @@ func check(ctx context.Context, peers p2p.Peers, id peer.ID) (Result, *p2p.Conn)
 		result.RoundTrip = 0
 		return result, used
 	}
+	result.Addr = used.Addr.String()
 	if result.Relayed, result.Capped = p2p.IsRelayed(used.Addr), used.Capped(); result.Capped {
 		result.Findings = append(result.Findings, explainCap(used))
 	}
 	return result, used
+}
+
+// callInfo calls rpc_info. A connection to a machine that has lost power or its network looks open for a while,
+// so if the answer is late it dials afresh, and a time-out is put down to that dial's failure if there is one.
+func callInfo(ctx context.Context, peers p2p.Peers, conn *p2p.Conn) error {
+	ctx, cancel := context.WithCancel(ctx)
+	var (
+		redial sync.WaitGroup
+		fresh  p2p.Attempt
+	)
+	redial.Go(func() {
+		select {
+		case <-time.After(peers.Timeout() / 4):
+		case <-ctx.Done():
+			return
+		}
+		if fresh = peers.Network().Dial(ctx, conn.Peer, p2p.Address{Multiaddr: conn.Addr, Trusted: !p2p.IsRelayed(conn.Addr)})[0]; fresh.Conn != nil {
+			fresh.Conn.Close()
+		}
+	})
+	_, err := conn.Call(ctx, wire.ProtocolInfo, wire.InfoPayload(""))
+	cancel()
+	redial.Wait()
+	if errors.Is(err, context.DeadlineExceeded) && fresh.Err != nil && !ourFault(fresh.Err) {
+		return &p2p.DialError{Attempts: []p2p.Attempt{fresh}}
+	}
+	return err
 }

@@ -244,7 +244,7 @@ func (e *examination) findAddresses(ctx context.Context) ([]p2p.Address, error) 
 	}
 	switch took := time.Since(started); {
 	case err != nil:
-		e.record(newStep(StageAddresses, Skipped, took, "No node of the swarm answered."))
+		e.record(newStep(StageAddresses, Skipped, took, "Too few nodes of the swarm answered."))
 	case len(addrs) == 0:
 		e.record(failedStep(StageAddresses, took, explainDial(nil)[0]))
 	case len(addrs) == 1:

@@ -6,11 +6,13 @@ import (
 	"fmt"
 	"net"
 	"slices"
+	"sync"
 	"syscall"
 
 	"github.com/libp2p/go-libp2p/core/network"
 	"github.com/libp2p/go-libp2p/core/sec"
 	ma "github.com/multiformats/go-multiaddr"
+	manet "github.com/multiformats/go-multiaddr/net"
 
 	"github.com/swarmvitals/swarmvitals/health/finding"
 	"github.com/swarmvitals/swarmvitals/internal/p2p"
@@ -31,6 +33,9 @@ func isAny(err error, targets ...error) bool {
 
 // ourFault reports whether the monitor itself stopped a dial or a call.
 func ourFault(err error) bool {
+	if relayErr, ok := errors.AsType[*p2p.RelayError](err); ok && relayErr.Busy() {
+		return true
+	}
 	return isAny(err, context.Canceled, p2p.ErrNoRouting, network.ErrResourceLimitExceeded, syscall.EMFILE, syscall.ENFILE, syscall.ENOBUFS)
 }
 
@@ -50,6 +55,11 @@ func explainDial(attempts []p2p.Attempt) []finding.Finding {
 	if len(attempts) == 0 {
 		return []finding.Finding{finding.New(finding.NoAddress, "No node of the swarm knows an address for it.")}
 	}
+	// A server also lists 127.0.0.1 and Docker's bridge. On a private swarm those are dialled, and lead to this machine.
+	elsewhere := slices.DeleteFunc(slices.Clone(attempts), func(a p2p.Attempt) bool { return isOwn(a.Addr) })
+	if slices.ContainsFunc(elsewhere, func(a p2p.Attempt) bool { return !untried(classifyAttempt(a)) }) {
+		attempts = elsewhere
+	}
 	var causes []finding.Finding
 	for _, a := range attempts {
 		f := explainAttempt(a)
@@ -62,11 +72,19 @@ func explainDial(attempts []p2p.Attempt) []finding.Finding {
 		}
 	}
 	slices.SortStableFunc(causes, func(a, b finding.Finding) int { return slices.Index(telling, a.Code) - slices.Index(telling, b.Code) })
-	// Nearly every peer also lists addresses of its own LAN, or ones that this machine cannot use.
-	untried := func(f finding.Finding) bool {
-		return f.Code == finding.PrivateAddressOnly || f.Code == finding.NotChecked
-	}
 	return append(causes[:1], slices.DeleteFunc(causes[1:], untried)...)
+}
+
+// untried reports whether f is about an address that was not really dialled. Nearly every peer lists some.
+func untried(f finding.Finding) bool {
+	return f.Code == finding.PrivateAddressOnly || f.Code == finding.NotChecked
+}
+
+var ownAddrs = sync.OnceValues(manet.InterfaceMultiaddrs)
+
+func isOwn(addr ma.Multiaddr) bool {
+	own, _ := ownAddrs() // without them, loopback is still known
+	return !p2p.IsRelayed(addr) && (p2p.Classify(addr) == p2p.Loopback || ma.Contains(own, addr[:1]))
 }
 
 // closedOverTCP reports whether a is a silent UDP address of a host that refused TCP: a closed UDP port never answers.
@@ -89,12 +107,14 @@ func classifyAttempt(a p2p.Attempt) finding.Finding {
 	if mismatch, ok := errors.AsType[sec.ErrPeerIDMismatch](a.Err); ok {
 		return finding.New(finding.WrongPeerID, "Another peer answers on %s port %s: %s.", transport, port, mismatch.Actual)
 	}
-	if relayErr, ok := errors.AsType[*p2p.RelayError](a.Err); ok && !ourFault(a.Err) {
+	if relayErr, ok := errors.AsType[*p2p.RelayError](a.Err); ok && (relayErr.Busy() || !ourFault(a.Err)) {
 		return classifyRelay(relayErr)
 	}
 	switch {
 	case ourFault(a.Err):
 		return finding.New(finding.NotChecked, "The check was interrupted, or the machine that ran it is out of sockets.")
+	case a.Stage == p2p.Resolving && timedOut(a.Err):
+		return finding.New(finding.DNSFailed, "DNS gives the checking machine no answer for the name in its /%s address.", a.Source[0].Protocol().Name)
 	case a.Stage == p2p.Resolving:
 		return finding.New(finding.DNSFailed, "The name in its /%s address does not resolve.", a.Source[0].Protocol().Name)
 	case errors.Is(a.Err, p2p.ErrNotAllowed):
@@ -131,11 +151,15 @@ func classifyAttempt(a p2p.Attempt) finding.Finding {
 func classifyRelay(e *p2p.RelayError) finding.Finding {
 	relay := finding.ShortID(e.Relay.String())
 	if dialErr, ok := errors.AsType[*p2p.DialError](e.Err); ok {
-		if cause := explainDial(dialErr.Attempts)[0]; cause.Code == finding.PrivateAddressOnly || cause.Code == finding.NotChecked {
+		if cause := explainDial(dialErr.Attempts)[0]; untried(cause) {
 			return cause
 		}
 	}
 	switch {
+	case e.Busy():
+		f := finding.New(finding.NotChecked, "Its relay %s had no room for another connection.", relay)
+		f.Advice = "Try again. If it lasts, the relay is overloaded, and clients cannot connect either."
+		return f
 	case e.NoReservation():
 		return finding.New(finding.RelayNoReservation, "Its relay %s is up, and does not hold a place for it.", relay)
 	case errors.Is(e.Err, p2p.ErrUnsupported):
@@ -160,7 +184,7 @@ func explainCall(call string, err error) finding.Finding {
 	var f finding.Finding
 	switch _, refused := errors.AsType[p2p.RemoteError](err); {
 	case ourFault(err):
-		f = finding.New(finding.NotChecked, "The check was interrupted, or no node could be asked for its address.")
+		f = finding.New(finding.NotChecked, "The check was interrupted, or too few nodes could be asked for its address.")
 	case errors.Is(err, p2p.ErrUnsupported):
 		return finding.New(finding.RPCMissing, "It connects, and does not offer %s.", call)
 	case errors.Is(err, context.DeadlineExceeded):

@@ -19,11 +19,12 @@ func TestExplainDial(t *testing.T) {
 		errs map[string]error
 		want []finding.Code
 	}{
-		"we have no IPv6":             {map[string]error{v6: syscall.ENETUNREACH, lan: p2p.ErrNotAllowed}, []finding.Code{finding.NotChecked}},
-		"and its IPv4 port is closed": {map[string]error{v6: syscall.ENETUNREACH, v4: syscall.ECONNREFUSED, lan: p2p.ErrNotAllowed}, []finding.Code{finding.PortClosed}},
-		"we are out of sockets":       {map[string]error{v6: syscall.EMFILE, v4: syscall.ECONNREFUSED}, []finding.Code{finding.NotChecked}},
-		"UDP is silent when closed":   {map[string]error{udp: context.DeadlineExceeded, v4: syscall.ECONNREFUSED}, []finding.Code{finding.PortClosed}},
-		"two causes":                  {map[string]error{v6: context.DeadlineExceeded, v4: syscall.EHOSTUNREACH}, []finding.Code{finding.DialTimeout, finding.DialFailed}},
+		"we have no IPv6":              {map[string]error{v6: syscall.ENETUNREACH, lan: p2p.ErrNotAllowed}, []finding.Code{finding.NotChecked}},
+		"and its IPv4 port is closed":  {map[string]error{v6: syscall.ENETUNREACH, v4: syscall.ECONNREFUSED, lan: p2p.ErrNotAllowed}, []finding.Code{finding.PortClosed}},
+		"we are out of sockets":        {map[string]error{v6: syscall.EMFILE, v4: syscall.ECONNREFUSED}, []finding.Code{finding.NotChecked}},
+		"UDP is silent when closed":    {map[string]error{udp: context.DeadlineExceeded, v4: syscall.ECONNREFUSED}, []finding.Code{finding.PortClosed}},
+		"its loopback address is ours": {map[string]error{v4: context.DeadlineExceeded, "/ip4/127.0.0.1/tcp/1": syscall.ECONNREFUSED}, []finding.Code{finding.DialTimeout}},
+		"two causes":                   {map[string]error{v6: context.DeadlineExceeded, v4: syscall.EHOSTUNREACH}, []finding.Code{finding.DialTimeout, finding.DialFailed}},
 	} {
 		var attempts []p2p.Attempt
 		for text, err := range c.errs {

@@ -66,7 +66,7 @@ func attemptSteps(a p2p.Attempt) []Step {
 		if errors.Is(a.Err, p2p.ErrNotAllowed) {
 			steps[last].Summary, steps[last].Detail = "Not dialled: the swarm cannot use this class of address.", ""
 		}
-		if cause.Code == finding.PrivateAddressOnly || cause.Code == finding.NotChecked {
+		if untried(cause) {
 			steps[last].Result = Skipped
 		}
 	}
@@ -151,7 +151,7 @@ func (e *examination) noteReached(conn *p2p.Conn, failures []p2p.Attempt) {
 		return
 	}
 	for _, f := range explainDial(failures) {
-		if f.Code != finding.PrivateAddressOnly && f.Code != finding.NotChecked {
+		if !untried(f) {
 			f.Severity, f.Summary = finding.Info, "One of its addresses fails. "+f.Summary
 			e.note(f)
 		}

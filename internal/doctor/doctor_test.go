@@ -66,7 +66,7 @@ func (c *clinic) patientAt(addrs ...ma.Multiaddr) {
 func (c *clinic) doctor() *probe.Doctor {
 	client := sim.Must(dht.New(c.config))
 	c.t.Cleanup(client.Close)
-	report := health.Assess(sim.Must(health.NewCrawler(client, health.Config{SkipProbes: true})).Crawl(c.t.Context(), nil))
+	report := health.Assess(sim.Must(health.NewCrawler(client, health.Config{Quick: true})).Crawl(c.t.Context(), nil))
 	return doctor.New(client, "the test", func(context.Context) *health.Report { return report })
 }
 

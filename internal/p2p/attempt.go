@@ -50,7 +50,7 @@ func isQUIC(addr ma.Multiaddr) bool {
 // attempt dials a.Addr, and fills in the rest of a except its error.
 func (n *Network) attempt(ctx context.Context, id peer.ID, a *Attempt, trusted bool) (err error) {
 	a.Stage = Connecting
-	conn := &Conn{Peer: id, Addr: a.Addr, traffic: &n.traffic}
+	conn := &Conn{Peer: id, Addr: a.Addr, traffic: &n.traffic, circuits: make(chan struct{}, maxCircuits)}
 	started := time.Now()
 	switch {
 	case IsRelayed(a.Addr): // the Policy applies when the relay is dialled

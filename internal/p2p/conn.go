@@ -32,12 +32,13 @@ type Conn struct {
 	Addr  ma.Multiaddr
 	Limit RelayLimit
 
-	link    transport.CapableConn
-	traffic *counters
-	streams atomic.Int32 // open ones
-	idle    atomic.Int32 // Prunes since the last stream
-	retired atomic.Bool
-	agreed  sync.Map // the protocol IDs that the peer has accepted
+	link     transport.CapableConn
+	traffic  *counters
+	streams  atomic.Int32 // open ones
+	idle     atomic.Int32 // Prunes since the last stream
+	retired  atomic.Bool
+	circuits chan struct{} // has an item for each open circuit through this peer
+	agreed   sync.Map      // the protocol IDs that the peer has accepted
 }
 
 // Close ends the connection and the calls on it.
@@ -47,6 +48,15 @@ func (c *Conn) Close() {
 
 // Retire makes the next Connect dial afresh. Calls under way go on, and then a Prune closes the connection.
 func (c *Conn) Retire() { c.retired.Store(true) }
+
+// Release ends a use of the connection. One through a relay is closed, since a relay allows us only a few at once.
+func (c *Conn) Release() {
+	if IsRelayed(c.Addr) {
+		if c.Retire(); c.streams.Load() == 0 {
+			c.Close()
+		}
+	}
+}
 
 func (c *Conn) usable() bool { return c != nil && !c.retired.Load() && !c.link.IsClosed() }
 

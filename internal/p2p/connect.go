@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"syscall"
 	"time"
 
 	"github.com/libp2p/go-libp2p/core/peer"
@@ -32,6 +33,11 @@ type Address struct {
 // DialError has the failure of each address. With none, no address was known.
 type DialError struct{ Attempts []Attempt }
 
+// Gone reports whether the peer is known not to be there: it has no address, or a host refused the connection.
+func (e *DialError) Gone() bool {
+	return len(e.Attempts) == 0 || slices.ContainsFunc(e.Attempts, func(a Attempt) bool { return errors.Is(a.Err, syscall.ECONNREFUSED) })
+}
+
 func (e *DialError) Error() string {
 	if len(e.Attempts) == 0 {
 		return "no address is known"
@@ -43,14 +49,20 @@ func (e *DialError) Error() string {
 	return strings.Join(causes, "; ")
 }
 
+// pendingDial is a dial under way. The Network's lock guards taken and waiting.
 type pendingDial struct {
+	started time.Time
+	// taken has every address that the dial was given, and waiting those that it has yet to try.
+	taken, waiting []Address
+	more           chan struct{} // signals a change of waiting
+
 	done chan struct{}
 	conn *Conn
 	err  error
 }
 
-// Connect returns the pooled connection to a peer, or dials for one. Callers share a dial that is under way,
-// and it goes on when they leave. The error is ctx's, or a *DialError.
+// Connect returns the pooled connection to a peer, or dials for one. Callers share a dial that is under way, which
+// takes their addresses too, and goes on when they leave. The error is ctx's, or a *DialError.
 func (n *Network) Connect(ctx context.Context, id peer.ID, addrs []Address) (*Conn, error) {
 	n.mu.Lock()
 	conn, dial := n.pool[id], n.dialing[id]
@@ -62,9 +74,12 @@ func (n *Network) Connect(ctx context.Context, id peer.ID, addrs []Address) (*Co
 		n.mu.Unlock()
 		return conn, nil
 	case dial == nil:
-		dial = &pendingDial{done: make(chan struct{})}
+		dial = &pendingDial{started: time.Now(), more: make(chan struct{}, 1), done: make(chan struct{})}
 		n.dialing[id] = dial
-		n.workers.Go(func() { n.race(id, addrs, dial) })
+		n.workers.Go(func() { n.race(id, dial) })
+	}
+	if dial.taken == nil || time.Since(dial.started) < n.dialTimeout*2/3 { // any later, and a sound address could time out
+		dial.take(n.Order(addrs))
 	}
 	n.mu.Unlock()
 	select {
@@ -75,17 +90,34 @@ func (n *Network) Connect(ctx context.Context, id peer.ID, addrs []Address) (*Co
 	}
 }
 
+func (d *pendingDial) take(addrs []Address) {
+	for _, addr := range addrs {
+		if len(d.taken) < 2*MaxAddrs && !Contains(d.taken, addr.Multiaddr) {
+			d.taken, d.waiting = append(d.taken, addr), append(d.waiting, addr)
+		}
+	}
+	select {
+	case d.more <- struct{}{}:
+	default:
+	}
+}
+
+// Contains reports whether addr is among addrs.
+func Contains(addrs []Address, addr ma.Multiaddr) bool {
+	return slices.ContainsFunc(addrs, func(a Address) bool { return a.Equal(addr) })
+}
+
 // race dials the addresses, direct ones first, and pools the first good connection.
 // One through a capped relay wins only when all else has failed, since it would mark the peer as capped.
-func (n *Network) race(id peer.ID, addrs []Address, dial *pendingDial) {
+func (n *Network) race(id peer.ID, dial *pendingDial) {
 	ctx, cancel := context.WithTimeout(n.ctx, n.dialTimeout)
 	defer cancel()
-	addrs = n.Order(addrs)
-	results := make(chan []Attempt, len(addrs))
+	results := make(chan []Attempt)
 	var (
 		failed  []Attempt
 		best    *Conn
 		running int
+		next    <-chan time.Time // the end of the last address's head start, or nil after it
 	)
 	collect := func(attempts []Attempt) {
 		running--
@@ -103,32 +135,30 @@ func (n *Network) race(id peer.ID, addrs []Address, dial *pendingDial) {
 			}
 		}
 	}
-	var next <-chan time.Time
-	for (best == nil || best.Capped()) && running+len(addrs) > 0 {
-		if len(addrs) > 0 && (running == 0 || next == nil) {
-			addr := addrs[0]
-			addrs, running = addrs[1:], running+1
+	for n.mu.Lock(); (best == nil || best.Capped()) && running+len(dial.waiting) > 0; n.mu.Lock() {
+		if len(dial.waiting) > 0 && (running == 0 || next == nil) {
+			addr := dial.waiting[0]
+			dial.waiting, running = dial.waiting[1:], running+1
 			go func() { results <- n.dial(ctx, id, addr, true) }()
-			if next = nil; len(addrs) > 0 {
-				next = time.After(stagger(addr, addrs[0]))
+			if next = nil; len(dial.waiting) > 0 {
+				next = time.After(stagger(addr, dial.waiting[0]))
 			}
 		}
+		n.mu.Unlock()
 		select {
 		case attempts := <-results:
 			collect(attempts)
 		case <-next:
 			next = nil
+		case <-dial.more:
 		}
 	}
-	n.mu.Lock()
 	delete(n.dialing, id)
-	if dial.conn = best; best != nil {
-		if _, open := n.open[best]; open {
-			n.pool[id] = best
-		}
-	} else {
+	if dial.conn = best; best == nil {
 		slices.SortStableFunc(failed, func(a, b Attempt) int { return a.Addr.Compare(b.Addr) })
 		dial.err = &DialError{failed}
+	} else if _, open := n.open[best]; open {
+		n.pool[id] = best
 	}
 	n.mu.Unlock()
 	close(dial.done)
@@ -161,7 +191,7 @@ func (n *Network) Order(addrs []Address) []Address {
 	}
 	var distinct []Address
 	for _, a := range addrs {
-		if !slices.ContainsFunc(distinct, func(b Address) bool { return a.Equal(b.Multiaddr) }) {
+		if !Contains(distinct, a.Multiaddr) {
 			distinct = append(distinct, a)
 		}
 	}
@@ -180,7 +210,7 @@ func (n *Network) Dial(ctx context.Context, id peer.ID, addr Address) []Attempt 
 func (n *Network) dial(ctx context.Context, id peer.ID, addr Address, firstWins bool) []Attempt {
 	base := Attempt{Addr: addr.Multiaddr, Source: addr.Multiaddr}
 	resolved := []ma.Multiaddr{addr.Multiaddr}
-	if isName(addr.Multiaddr) {
+	if isName(addr.Multiaddr) && !IsRelayed(addr.Multiaddr) { // a relay's name is resolved when the relay is dialled
 		started := time.Now()
 		resolved, base.Err = Resolve(ctx, id, addr.Multiaddr)
 		base.Resolve = time.Since(started)
@@ -198,7 +228,7 @@ func (n *Network) dial(ctx context.Context, id peer.ID, addr Address, firstWins 
 		*a = base
 		a.Addr = resolved[i]
 		dials.Go(func() {
-			if a.Err = n.attempt(ctx, id, a, addr.Trusted); a.Err == nil && firstWins && !IsRelayed(a.Addr) {
+			if a.Err = n.attempt(ctx, id, a, addr.Trusted); a.Err == nil && firstWins {
 				cancel()
 			}
 			// Not every layer passes on why it was interrupted.

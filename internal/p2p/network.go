@@ -97,7 +97,7 @@ func (n *Network) buildTransports() error {
 	}
 	// A peer can fill the window of every stream that it opens, and we serve none.
 	muxer := *yamux.DefaultTransport
-	muxer.MaxIncomingStreams, muxer.AcceptBacklog, muxer.MaxStreamWindowSize = 4, 4, 1<<20
+	muxer.MaxIncomingStreams, muxer.MaxStreamWindowSize = 4, 1<<20
 	muxers := []upgrader.StreamMuxer{{ID: yamux.ID, Muxer: &muxer}}
 	tls, err := libp2ptls.New(libp2ptls.ID, key, muxers)
 	if err != nil {

@@ -8,8 +8,8 @@ import (
 	"github.com/libp2p/go-libp2p/core/peer"
 )
 
-// ErrNoRouting means that nobody could be asked for a peer's addresses, which says nothing about the peer.
-var ErrNoRouting = errors.New("no node answered a query for addresses")
+// ErrNoRouting means that too few nodes could be asked for a peer's addresses, which says nothing about the peer.
+var ErrNoRouting = errors.New("too few nodes answered the query for its addresses")
 
 // Peers is a DHT client's access to the single peers of its swarm.
 type Peers interface {

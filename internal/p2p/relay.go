@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"sync"
 	"time"
 
 	"github.com/libp2p/go-libp2p/core/peer"
@@ -16,6 +17,10 @@ import (
 
 // enoughForInference is the lowest cap on a relayed connection, in bytes, under which inference can work.
 const enoughForInference = 64 << 20
+
+// maxCircuits is how many circuits are open through one relay at once. A stock relay allows each peer 16,
+// and counts one for a moment after we have closed it.
+const maxCircuits = 12
 
 // RelayError is a failure to get a circuit from a relay.
 type RelayError struct {
@@ -39,6 +44,9 @@ func (e *RelayError) Unwrap() error { return e.Err }
 func (e *RelayError) NoReservation() bool {
 	return e.Status == circuit.Status_NO_RESERVATION || e.Status == circuit.Status_CONNECTION_FAILED
 }
+
+// Busy reports whether the relay had no room for another circuit just then, which says nothing about the peer.
+func (e *RelayError) Busy() bool { return e.Status == circuit.Status_RESOURCE_LIMIT_EXCEEDED }
 
 // RelayLimit is what a relay allows one connection. A zero field is no limit.
 type RelayLimit struct {
@@ -77,28 +85,42 @@ func (n *Network) openCircuit(ctx context.Context, conn *Conn, trusted bool) (ma
 	if err != nil {
 		return nil, &RelayError{Relay: relayID, Err: err}
 	}
+	select {
+	case relay.circuits <- struct{}{}:
+	case <-ctx.Done():
+		return nil, &RelayError{Relay: relayID, Status: circuit.Status_RESOURCE_LIMIT_EXCEEDED}
+	}
+	vacate := sync.OnceFunc(func() { <-relay.circuits })
 	request := &circuit.HopMessage{Type: circuit.HopMessage_CONNECT.Enum(), Peer: &circuit.Peer{Id: []byte(conn.Peer)}}
 	var reply circuit.HopMessage
 	s, err := relay.openStream(ctx, circuitproto.ProtoIDv2Hop)
 	if err != nil {
+		vacate()
 		return nil, &RelayError{Relay: relayID, Err: err}
 	}
+	opened := &circuitConn{s, vacate, relay.link.LocalMultiaddr(), conn.Addr}
 	err = s.during(ctx, func() error { return exchange(s, request, &reply) })
 	if err != nil || reply.GetStatus() != circuit.Status_OK {
-		s.abandon()
+		_ = opened.Close()
 		return nil, &RelayError{Relay: relayID, Status: reply.GetStatus(), Err: err}
 	}
 	conn.Limit = RelayLimit{reply.GetLimit().GetData(), time.Duration(reply.GetLimit().GetDuration()) * time.Second}
-	return &circuitConn{s, relay.link.LocalMultiaddr(), conn.Addr}, nil
+	return opened, nil
 }
 
 // circuitConn presents a relay's stream as a network connection.
 type circuitConn struct {
 	*stream
+	vacate        func()
 	local, remote ma.Multiaddr
 }
 
-func (c *circuitConn) Close() error                  { c.abandon(); return nil }
+func (c *circuitConn) Close() error {
+	c.abandon()
+	c.vacate()
+	return nil
+}
+
 func (c *circuitConn) LocalMultiaddr() ma.Multiaddr  { return c.local }
 func (c *circuitConn) RemoteMultiaddr() ma.Multiaddr { return c.remote }
 func (c *circuitConn) LocalAddr() net.Addr           { return circuitAddr{c.local} }

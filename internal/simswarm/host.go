@@ -134,7 +134,7 @@ func (p *process) startRelay() error {
 	}
 	const plenty = 1 << 16 // every node has the same IP address
 	resources := relay.DefaultResources()
-	resources.MaxReservations, resources.MaxReservationsPerIP, resources.MaxCircuits = plenty, plenty, plenty
+	resources.MaxReservations, resources.MaxReservationsPerIP = plenty, plenty
 	resources.ReservationTTL = 10 * 365 * 24 * time.Hour // so that nobody has to renew one
 	if p.node.options.Relay == UncappedRelay {
 		resources.Limit = &relay.RelayLimit{Data: 4 << 30, Duration: 30 * time.Minute}
