@@ -15,6 +15,8 @@ const (
 	replicas = 5
 	narrow   = replicas + 2
 	wide     = wire.Neighbours
+	// steady is enough while those nodes answer exactly as they did in the last search.
+	steady = replicas + 1
 	// scouts is how many are asked for a new key until the nearest known node has named the really nearest.
 	scouts = 1
 	// sweep is how many of a Get's keys go wide in any case, in rotation from one search to the next.
@@ -33,8 +35,9 @@ type key struct {
 	// unfetched counts the nodes that answer pings and timed out on this key alone.
 	unfetched int
 	truncated bool // for want of memory
-	wide      bool
-	isOpen    bool
+	// width is how many of the nearest nodes are to answer, or zero until the first plan.
+	width  int
+	isOpen bool
 	// memory is from the search before, if remembered. fingerprint is for the next.
 	memory      keyMemory
 	remembered  bool
@@ -43,7 +46,7 @@ type key struct {
 
 // keyMemory lets a search see that nothing has changed around a key.
 type keyMemory struct {
-	// fingerprint sums up who the narrow nodes were and how many entries each had.
+	// fingerprint sums up who the steady nodes were and how many entries each had.
 	fingerprint uint64
 	holders     []peer.ID
 }
@@ -120,28 +123,33 @@ func (s *Search) settle(k *key) bool {
 			return false
 		}
 	}
-	if !k.wide {
-		nearest, complete := s.askNearest(k, narrow)
+	if k.width == 0 {
+		k.width = narrow
+		if k.remembered {
+			k.width = steady
+		}
+	}
+	for {
+		nearest, complete := s.askNearest(k, k.width)
 		if !complete {
 			return false
 		}
-		k.wide = !k.agrees(nearest) && (!k.remembered || k.fingerprintOf(nearest) != k.memory.fingerprint)
-		if k.wide && len(k.entries) == 0 {
-			s.emptyWide++
-			k.wide = s.emptyWide <= maxEmptyWide
+		k.fingerprint = k.fingerprintOf(nearest[:min(len(nearest), steady)])
+		if k.width == steady && k.fingerprint != k.memory.fingerprint {
+			k.width = narrow
+		} else if k.width == narrow && !k.agrees(nearest) && (len(k.entries) > 0 || s.affordEmpty()) {
+			k.width = wide
+		} else {
+			break
 		}
-	}
-	width := narrow
-	if k.wide {
-		width = wide
-	}
-	nearest, complete := s.askNearest(k, width)
-	k.fingerprint = k.fingerprintOf(nearest[:min(len(nearest), narrow)])
-	if !complete {
-		return false
 	}
 	// Slow nodes are waited for only while nobody has answered.
 	return k.answered || !slices.ContainsFunc(k.questions, func(q *question) bool { return q.state == pending })
+}
+
+func (s *Search) affordEmpty() bool {
+	s.emptyWide++
+	return s.emptyWide <= maxEmptyWide
 }
 
 // askNearest makes sure that the width nearest nodes that neither fail nor are slow have been asked.

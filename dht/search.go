@@ -14,7 +14,7 @@ const (
 	maxBusy  = 64
 	maxCalls = 1024
 	// A call has up to maxBatch keys, and fewer if by the node's last reply they would take over replyTarget bytes.
-	maxBatch    = 32
+	maxBatch    = 64
 	replyTarget = wire.MaxEnvelope / 4
 	// minSearchTime is what a search may take even with a short time-out. It is otherwise four time-outs.
 	minSearchTime = 30 * time.Second
@@ -70,6 +70,12 @@ func (c *Client) NewSearch(ctx context.Context) *Search {
 
 // Get looks keys up. It returns when enough nodes have answered for each, without waiting for slow ones.
 func (s *Search) Get(names []string) {
+	s.Add(names)
+	s.run(false)
+}
+
+// Add has the next Get look these keys up with its own, in the same calls.
+func (s *Search) Add(names []string) {
 	var added []*key
 	for _, name := range names {
 		if s.keys[name] == nil {
@@ -79,10 +85,11 @@ func (s *Search) Get(names []string) {
 		}
 	}
 	for i, k := range added {
-		k.wide = (i+s.client.searches*sweep)%len(added) < sweep
+		if (i+s.client.searches*sweep)%len(added) < sweep {
+			k.width = wide
+		}
 		s.begin(k)
 	}
-	s.run(false)
 }
 
 // Widen asks all 20 nodes nearest to keys that were passed to Get, for when an entry that should be there is not.
@@ -90,8 +97,8 @@ func (s *Search) Get(names []string) {
 func (s *Search) Widen(names []string) bool {
 	s.changed = false
 	for _, name := range names {
-		if k := s.keys[name]; k != nil && !k.wide {
-			k.wide = true
+		if k := s.keys[name]; k != nil && k.width != wide {
+			k.width = wide
 			s.reopen(k)
 		}
 	}
@@ -120,6 +127,7 @@ func (c *Client) patience() time.Duration { return c.config.Timeout / 12 }
 func (s *Search) run(waitForSlow bool) {
 	quiet := time.NewTimer(0)
 	defer quiet.Stop()
+	s.plan() // before any call goes out, so that each node gets its keys together
 	for s.ctx.Err() == nil {
 		if s.dispatch(); len(s.busy) == 0 {
 			s.plan()

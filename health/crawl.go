@@ -77,6 +77,7 @@ func (c *Crawler) Crawl(ctx context.Context, previous *Observation) *Observation
 		cr.earlier[cr.previous.Peers[i].ID] = &cr.previous.Peers[i]
 	}
 
+	cr.readAhead()
 	// Slow nodes are waited for while the probes run. What they add can lead to more keys and servers.
 	const maxPasses = 4
 	for pass := 1; ; pass++ {
@@ -103,8 +104,12 @@ func (c *Crawler) Crawl(ctx context.Context, previous *Observation) *Observation
 	default:
 		o.Reading = cr.finish(o.Time, summary)
 		cost, after := &o.Reading.Cost, c.client.Peers().Network().Traffic()
-		cost.Duration, cost.Join = time.Since(started), min(summary.Joined, cost.Index)
-		cost.Index -= cost.Join
+		cost.Duration, cost.Join = time.Since(started), summary.Joined
+		if cost.Index >= cost.Join { // whichever came first includes the join
+			cost.Index -= cost.Join
+		} else {
+			cost.Blocks = max(cost.Blocks-cost.Join, 0)
+		}
 		cost.Calls, cost.BytesSent, cost.BytesReceived = after.Calls-before.Calls, after.Sent-before.Sent, after.Received-before.Received
 	}
 	return o
@@ -126,6 +131,22 @@ func (cr *crawl) unanswered(key string) bool {
 
 // now is in the form that a time has after a trip through JSON.
 func now() time.Time { return time.Now().UTC().Round(0) }
+
+// readAhead asks for the last crawl's blocks in the same calls as the index, which seldom changes.
+func (cr *crawl) readAhead() {
+	var keys []string
+	for _, m := range cr.previous.Models {
+		if len(m.Records) > 0 && len(keys)+m.NumBlocks <= keysAtOnce {
+			keys = append(keys, m.keys()...)
+		}
+	}
+	if len(keys) > 0 && !cr.config.OnlyConfigured {
+		started := time.Now()
+		cr.search.Add(cr.config.IndexKeys)
+		cr.search.Get(keys)
+		cr.cost.Blocks += time.Since(started)
+	}
+}
 
 // read builds the reading from what the search has or can now get, and starts the probes that it calls for.
 func (cr *crawl) read() {

@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"sync"
 
 	"github.com/tinylib/msgp/msgp"
 	"google.golang.org/protobuf/proto"
@@ -53,6 +54,8 @@ func WriteEnvelope(w io.Writer, e *Envelope) error {
 	return err
 }
 
+var buffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
+
 // ReadEnvelope reads the one envelope that a stream carries.
 func ReadEnvelope(r io.Reader) (*Envelope, error) {
 	buffered := bufio.NewReaderSize(r, 16)
@@ -64,9 +67,11 @@ func ReadEnvelope(r io.Reader) (*Envelope, error) {
 		return nil, fmt.Errorf("%w: it claims %d bytes", ErrTooLarge, size)
 	}
 	// Past a usual reply's size, memory follows the bytes that arrive and not the sender's claim.
-	var body bytes.Buffer
+	body := buffers.Get().(*bytes.Buffer)
+	defer buffers.Put(body) // the decoder copies what it keeps
+	body.Reset()
 	body.Grow(min(int(size), 256<<10) + bytes.MinRead)
-	if _, err := io.CopyN(&body, buffered, int64(size)); err != nil {
+	if _, err := io.CopyN(body, buffered, int64(size)); err != nil {
 		return nil, err
 	}
 	var e Envelope
