@@ -55,10 +55,11 @@ type Client struct {
 	// Whether an initial peer has been seen in each class.
 	seenPrivate, seenLoopback atomic.Bool
 
-	searching sync.Mutex // held from NewSearch to Close; guards what follows
-	table     table
-	memory    map[string]keyMemory
-	searches  int
+	searching   sync.Mutex // held from NewSearch to Close; guards what follows
+	table       table
+	memory      map[string]keyMemory
+	searches    int
+	clockOffset float64 // the swarm's, in the last search
 }
 
 type initialPeer struct {

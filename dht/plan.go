@@ -1,6 +1,8 @@
 package dht
 
 import (
+	"cmp"
+	"encoding/binary"
 	"hash/maphash"
 	"slices"
 
@@ -15,12 +17,12 @@ const (
 	replicas = 5
 	narrow   = replicas + 2
 	wide     = wire.Neighbours
-	// steady is enough while those nodes answer exactly as they did in the last search.
-	steady = replicas + 1
+	// steady is enough while those nodes answer exactly as they did in the last search: a new writer reaches some of them.
+	steady = replicas
 	// scouts is how many are asked for a new key until the nearest known node has named the really nearest.
 	scouts = 1
 	// sweep is how many of a Get's keys go wide in any case, in rotation from one search to the next.
-	sweep = 16
+	sweep = 8
 	// maxEmptyWide is how many keys of a search go wide for having no entries. Anyone can index a model that nobody serves.
 	maxEmptyWide = 2048
 )
@@ -118,7 +120,7 @@ func (s *Search) plan() {
 
 // settle reports whether a key is settled, and asks more nodes for it if not.
 func (s *Search) settle(k *key) bool {
-	if !k.remembered {
+	if !k.remembered && !s.knowsAround(k) {
 		if _, complete := s.askNearest(k, scouts); !complete {
 			return false
 		}
@@ -134,6 +136,9 @@ func (s *Search) settle(k *key) bool {
 		if !complete {
 			return false
 		}
+		if len(nearest) == wide {
+			s.radius = cmp.Or(s.radius, distance(k.id, nearest[wide-1].to.node.id))
+		}
 		k.fingerprint = k.fingerprintOf(nearest[:min(len(nearest), steady)])
 		if k.width == steady && k.fingerprint != k.memory.fingerprint {
 			k.width = narrow
@@ -145,6 +150,22 @@ func (s *Search) settle(k *key) bool {
 	}
 	// Slow nodes are waited for only while nobody has answered.
 	return k.answered || !slices.ContainsFunc(k.questions, func(q *question) bool { return q.state == pending })
+}
+
+// knowsAround reports whether the table is about as dense around a key as the swarm is, so that scouting would only add a round.
+func (s *Search) knowsAround(k *key) bool {
+	count := 0
+	for n := range s.client.table.nearest(k.id) {
+		if count++; count == narrow {
+			return distance(k.id, n.id) < s.radius
+		}
+	}
+	return false
+}
+
+// distance returns the leading bits of the XOR distance.
+func distance(a, b wire.ID) uint64 {
+	return binary.BigEndian.Uint64(a[:]) ^ binary.BigEndian.Uint64(b[:])
 }
 
 func (s *Search) affordEmpty() bool {

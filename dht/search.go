@@ -44,6 +44,8 @@ type Search struct {
 	values      map[string][]byte
 	held        int
 	merges      int
+	radius      uint64 // the distance from a key to its 20th nearest node, once one is known
+	pings       int
 	emptyWide   int // keys that went wide for having no entries
 	changed     bool
 	limits      []string
@@ -161,7 +163,7 @@ func (s *Search) dispatch() {
 		v := s.ready[0]
 		s.ready, v.ready = s.ready[1:], false
 		for v.hasRoom() {
-			c := v.nextCall(s.client.config.Timeout)
+			c := s.nextCall(v)
 			s.flying++
 			if !v.slow {
 				s.busy[v] = struct{}{}

@@ -56,7 +56,7 @@ func (s *Search) Summary() Summary {
 			continue
 		}
 		n := Node{ID: v.node.peer, Initial: v.initial, Answered: v.answered, Err: errors.Join(v.err, v.fault)}
-		if v.answered {
+		if v.answered && !v.node.clockIsVoid() {
 			n.RoundTrip, n.ClockOffset = v.node.roundTrip, v.node.clockOffset
 		}
 		for _, k := range v.unfetched {
@@ -89,7 +89,7 @@ func (s *Search) ClockOffset() float64 {
 	if s.clockOffset == nil {
 		var offsets []float64
 		for _, v := range s.visits {
-			if v.answered && v.node.clockOffset != nil {
+			if v.answered && v.node.clockOffset != nil && !v.node.clockIsVoid() {
 				offsets = append(offsets, *v.node.clockOffset)
 			}
 		}
@@ -117,6 +117,7 @@ func (s *Search) remember() {
 				n.failures++
 			}
 		}
+		c.clockOffset = s.ClockOffset()
 		c.memory = make(map[string]keyMemory, len(s.keys))
 		for name, k := range s.keys {
 			memory := keyMemory{fingerprint: k.fingerprint}

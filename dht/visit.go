@@ -26,6 +26,8 @@ const (
 	restFor   = 4
 	// clockLife is how long the reading of a node's clock is used.
 	clockLife = 10 * time.Minute
+	// maxPings is how many clocks one search reads, besides the initial peers'. A large swarm's take a few searches.
+	maxPings = 24
 )
 
 var errResting = errors.New("it failed in the last searches, and was not tried in this one")
@@ -72,8 +74,12 @@ func (v *visit) hasRoom() bool {
 	return len(v.queue)+len(v.parts) > 0 && (v.flying == 0 || ((v.answered || v.slow) && v.flying < callsPerNode))
 }
 
-func (v *visit) nextCall(timeout time.Duration) call {
-	c := call{peer: v.node.peer, to: v, ping: !v.called && (v.initial || v.node.clockIsDue())}
+func (s *Search) nextCall(v *visit) call {
+	timeout := s.client.config.Timeout
+	c := call{peer: v.node.peer, to: v, ping: !v.called && v.initial}
+	if !v.called && !v.initial && s.pings < maxPings && v.node.clockIsDue(s.client.clockOffset) {
+		c.ping, s.pings = true, s.pings+1
+	}
 	if len(v.parts) > 0 {
 		c.questions, c.isPart, v.parts = v.parts[0], true, v.parts[1:]
 	} else {
@@ -95,11 +101,16 @@ func (v *visit) nextCall(timeout time.Duration) call {
 	return c
 }
 
-// clockIsDue is so for a reading that is old, that shows a skew, or that our own clock has been set since.
-func (n *node) clockIsDue() bool {
-	age := time.Since(n.pinged)
-	step := time.Now().Round(0).Sub(n.pinged.Round(0)) - age
-	return age > clockLife || step.Abs() > time.Second || (n.clockOffset != nil && math.Abs(*n.clockOffset) > p2p.MaxClockSkew)
+// clockIsDue is so for a reading that is void or old, or that shows a skew.
+func (n *node) clockIsDue(swarmOffset float64) bool {
+	return n.clockIsVoid() || time.Since(n.pinged) > clockLife ||
+		(n.clockOffset != nil && math.Abs(*n.clockOffset-swarmOffset) > p2p.MaxClockSkew)
+}
+
+// clockIsVoid reports whether our own clock has been set since the reading.
+func (n *node) clockIsVoid() bool {
+	now := time.Now()
+	return (now.Round(0).Sub(n.pinged.Round(0)) - now.Sub(n.pinged)).Abs() > time.Second
 }
 
 // take applies the outcome of a call.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"runtime/debug"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -62,11 +63,13 @@ func crawlOrReplay(ctx context.Context, settings *config.Settings) (*monitor.Sna
 	}
 	settings.Crawl.Progress = progress
 	defer progress("")
-	client, crawler, err := newCrawler(settings)
+	// One crawl is mostly garbage, and the process then exits, which closes the connections too.
+	debug.SetGCPercent(400)
+	debug.SetMemoryLimit(min(debug.SetMemoryLimit(-1), 256<<20))
+	_, crawler, err := newCrawler(settings)
 	if err != nil {
 		return nil, err
 	}
-	defer client.Close()
 	return &monitor.Snapshot{Observation: crawler.Crawl(ctx, nil), UpdatePeriod: settings.UpdatePeriod}, nil
 }
 
