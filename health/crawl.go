@@ -132,8 +132,14 @@ func (cr *crawl) unanswered(key string) bool {
 // now is in the form that a time has after a trip through JSON.
 func now() time.Time { return time.Now().UTC().Round(0) }
 
-// readAhead asks for the last crawl's blocks in the same calls as the index, which seldom changes.
+// readAhead starts on what the last crawl makes likely: it probes the servers that are still connected,
+// and asks for their blocks in the same calls as the index.
 func (cr *crawl) readAhead() {
+	for _, p := range cr.previous.Peers {
+		if id, _ := parsePeerID(p.ID); p.Probe != nil && p.Probe.Reachable && cr.client.Peers().Network().Conn(id) != nil {
+			cr.probes.start(id, true)
+		}
+	}
 	var keys []string
 	for _, m := range cr.previous.Models {
 		if len(m.Records) > 0 && len(keys)+m.NumBlocks <= keysAtOnce {
@@ -167,11 +173,15 @@ func (cr *crawl) read() {
 				_ = cr.client.Peers().AddSignedAddrs(peerID, s.Info.SignedAddrs) // a bad one is only no source of addresses
 			}
 		}
-		if !cr.config.Quick && slices.ContainsFunc(spans, func(s Server) bool { return s.State == Online }) {
+		if !cr.config.Quick && anyOnline(spans) {
 			cr.probes.start(peerID, cr.isReal(id, peerID))
 		}
 	}
 	cr.config.Progress(fmt.Sprintf("checking %d servers", len(cr.probes.results)))
+}
+
+func anyOnline(spans []Server) bool {
+	return slices.ContainsFunc(spans, func(s Server) bool { return s.State == Online })
 }
 
 func (cr *crawl) finish(at time.Time, summary dht.Summary) *Reading {

@@ -106,7 +106,10 @@ func (cr *crawl) peerReadings(summary dht.Summary) []PeerReading {
 
 // serverReading carries a server's record of failures forward by this crawl's probe.
 func (cr *crawl) serverReading(id string, old *PeerReading) *PeerReading {
-	p := &PeerReading{ID: id, FirstSeen: old.FirstSeen, Newcomer: old.Newcomer, LastFailure: old.LastFailure, Probe: cr.probes.results[id]}
+	p := &PeerReading{ID: id, FirstSeen: old.FirstSeen, Newcomer: old.Newcomer, LastFailure: old.LastFailure}
+	if anyOnline(cr.servers[id]) {
+		p.Probe = cr.probes.results[id]
+	}
 	if p.FirstSeen.IsZero() {
 		p.FirstSeen, p.Newcomer = cr.reading.Time, cr.reading.Time.Sub(cr.previous.Time) < relayWait
 	}
