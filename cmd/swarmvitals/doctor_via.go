@@ -22,6 +22,9 @@ func diagnoseVia(ctx context.Context, monitor, token, target string, onStep func
 	if err != nil || base.Host == "" || (base.Scheme != "http" && base.Scheme != "https") {
 		return probe.Diagnosis{}, errors.New("--via must be a monitor's URL that starts with http:// or https://")
 	}
+	if _, addr, _ := probe.ParseTarget(target); addr == nil {
+		token = "" // a peer ID needs none, and the token in the environment may be that of another monitor
+	}
 	progress("waiting for the monitor's check")
 	d, err := postDiagnose(ctx, base.JoinPath("api/v2/diagnose"), token, target)
 	progress("")
