@@ -55,7 +55,7 @@ func check(ctx context.Context, peers p2p.Peers, id peer.ID) (Result, *p2p.Conn)
 		return err
 	})
 	if dialErr, ok := errors.AsType[*p2p.DialError](err); ok {
-		result.Findings = explainDial(dialErr.Attempts)
+		result.Findings = explainProbe(dialErr.Attempts)
 	} else if err != nil {
 		result.Findings = append(result.Findings, explainCall("rpc_info", err))
 	}

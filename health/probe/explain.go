@@ -75,6 +75,29 @@ func explainDial(attempts []p2p.Attempt) []finding.Finding {
 	return append(causes[:1], slices.DeleteFunc(causes[1:], untried)...)
 }
 
+// explainProbe is explainDial for a crawl, whose verdict makes clients restart their server. A name for which DNS
+// gave no answer might have worked, and the fault can be our resolver's. A diagnosis says so to a person instead.
+func explainProbe(attempts []p2p.Attempt) []finding.Finding {
+	if i := slices.IndexFunc(attempts, unresolved); i >= 0 && !slices.ContainsFunc(attempts, dialledElsewhere) {
+		f := explainAttempt(attempts[i])
+		unchecked := finding.New(finding.NotChecked, "%s", f.Summary)
+		unchecked.Address, unchecked.Detail = f.Address, f.Detail
+		return []finding.Finding{unchecked}
+	}
+	return explainDial(attempts)
+}
+
+// unresolved reports whether DNS said neither what a name stands for nor that it has no record.
+func unresolved(a p2p.Attempt) bool {
+	dnsErr, ok := errors.AsType[*net.DNSError](a.Err)
+	return a.Stage == p2p.Resolving && (timedOut(a.Err) || ok && !dnsErr.IsNotFound)
+}
+
+// dialledElsewhere reports whether a is a real dial of another machine, whose failure is an observation of the peer.
+func dialledElsewhere(a p2p.Attempt) bool {
+	return a.Stage != p2p.Resolving && !isOwn(a.Addr) && !untried(classifyAttempt(a))
+}
+
 // untried reports whether f is about an address that was not really dialled. Nearly every peer lists some.
 func untried(f finding.Finding) bool {
 	return f.Code == finding.PrivateAddressOnly || f.Code == finding.NotChecked
@@ -113,7 +136,7 @@ func classifyAttempt(a p2p.Attempt) finding.Finding {
 	switch {
 	case ourFault(a.Err):
 		return finding.New(finding.NotChecked, "The check was interrupted, or the machine that ran it is out of sockets.")
-	case a.Stage == p2p.Resolving && timedOut(a.Err):
+	case unresolved(a):
 		return finding.New(finding.DNSFailed, "DNS gives the checking machine no answer for the name in its /%s address.", a.Source[0].Protocol().Name)
 	case a.Stage == p2p.Resolving:
 		return finding.New(finding.DNSFailed, "The name in its /%s address does not resolve.", a.Source[0].Protocol().Name)

@@ -2,6 +2,7 @@ package probe
 
 import (
 	"context"
+	"net"
 	"slices"
 	"syscall"
 	"testing"
@@ -32,6 +33,28 @@ func TestExplainDial(t *testing.T) {
 		}
 		if got := explainDial(attempts); !slices.EqualFunc(got, c.want, func(f finding.Finding, code finding.Code) bool { return f.Code == code }) {
 			t.Errorf("%s: %v, want %v", name, got, c.want)
+		}
+	}
+}
+
+func TestASilentResolverIsNoDeadServer(t *testing.T) {
+	attempt := func(addr string, stage p2p.Stage, err error) p2p.Attempt {
+		return p2p.Attempt{Source: ma.StringCast(addr), Addr: ma.StringCast(addr), Stage: stage, Err: err}
+	}
+	byName := func(err error) p2p.Attempt { return attempt("/dns4/example.org/tcp/1", p2p.Resolving, err) }
+	silent := byName(&net.DNSError{IsTimeout: true})
+	for name, c := range map[string]struct {
+		attempts []p2p.Attempt
+		want     finding.Code
+	}{
+		"no answer":                 {[]p2p.Attempt{silent}, finding.NotChecked},
+		"the resolver fails":        {[]p2p.Attempt{byName(&net.DNSError{IsTemporary: true})}, finding.NotChecked},
+		"no such name":              {[]p2p.Attempt{byName(&net.DNSError{IsNotFound: true})}, finding.DNSFailed},
+		"it also lists loopback":    {[]p2p.Attempt{silent, attempt("/ip4/127.0.0.1/tcp/1", p2p.Connecting, syscall.ECONNREFUSED)}, finding.NotChecked},
+		"its public port is closed": {[]p2p.Attempt{silent, attempt("/ip4/203.0.113.7/tcp/1", p2p.Connecting, syscall.ECONNREFUSED)}, finding.PortClosed},
+	} {
+		if got := explainProbe(c.attempts)[0].Code; got != c.want {
+			t.Errorf("%s: %s, want %s", name, got, c.want)
 		}
 	}
 }
