@@ -94,7 +94,9 @@ func TestAWarmSearchCostsFewCallsAndStoresNothing(t *testing.T) {
 	if err := swarm.Load(scenario); err != nil {
 		t.Fatal(err)
 	}
-	client.Lookup(t.Context(), scenario.Keys()...)
+	for range 2 { // one search reads only some of the clocks
+		client.Lookup(t.Context(), scenario.Keys()...)
+	}
 	before := swarm.Calls()
 	findsAll(t, swarm, client, scenario.Keys()...)
 	after := swarm.Calls()

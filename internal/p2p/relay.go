@@ -22,6 +22,9 @@ const enoughForInference = 64 << 20
 // and counts one for a moment after we have closed it.
 const maxCircuits = 12
 
+// busyPauses are the waits before a relay that had no room is asked again.
+var busyPauses = []time.Duration{20 * time.Millisecond, 100 * time.Millisecond, 400 * time.Millisecond}
+
 // RelayError is a failure to get a circuit from a relay.
 type RelayError struct {
 	Relay peer.ID
@@ -85,24 +88,43 @@ func (n *Network) openCircuit(ctx context.Context, conn *Conn, trusted bool) (ma
 	if err != nil {
 		return nil, &RelayError{Relay: relayID, Err: err}
 	}
-	select {
-	case relay.circuits <- struct{}{}:
-	case <-ctx.Done():
-		return nil, &RelayError{Relay: relayID, Status: circuit.Status_RESOURCE_LIMIT_EXCEEDED}
+	opened, refusal := relay.hop(ctx, conn)
+	for _, pause := range busyPauses {
+		if refusal == nil || !refusal.Busy() {
+			break
+		}
+		select {
+		case <-time.After(pause):
+			opened, refusal = relay.hop(ctx, conn)
+		case <-ctx.Done():
+		}
 	}
-	vacate := sync.OnceFunc(func() { <-relay.circuits })
+	if refusal != nil {
+		return nil, refusal
+	}
+	return opened, nil
+}
+
+// hop asks the relay at the other end of c once for a circuit.
+func (c *Conn) hop(ctx context.Context, conn *Conn) (*circuitConn, *RelayError) {
+	select {
+	case c.circuits <- struct{}{}:
+	case <-ctx.Done():
+		return nil, &RelayError{Relay: c.Peer, Status: circuit.Status_RESOURCE_LIMIT_EXCEEDED}
+	}
+	vacate := sync.OnceFunc(func() { <-c.circuits })
 	request := &circuit.HopMessage{Type: circuit.HopMessage_CONNECT.Enum(), Peer: &circuit.Peer{Id: []byte(conn.Peer)}}
 	var reply circuit.HopMessage
-	s, err := relay.openStream(ctx, circuitproto.ProtoIDv2Hop)
+	s, err := c.openStream(ctx, circuitproto.ProtoIDv2Hop)
 	if err != nil {
 		vacate()
-		return nil, &RelayError{Relay: relayID, Err: err}
+		return nil, &RelayError{Relay: c.Peer, Err: err}
 	}
-	opened := &circuitConn{s, vacate, relay.link.LocalMultiaddr(), conn.Addr}
+	opened := &circuitConn{s, vacate, c.link.LocalMultiaddr(), conn.Addr}
 	err = s.during(ctx, func() error { return exchange(s, request, &reply) })
 	if err != nil || reply.GetStatus() != circuit.Status_OK {
 		_ = opened.Close()
-		return nil, &RelayError{Relay: relayID, Status: reply.GetStatus(), Err: err}
+		return nil, &RelayError{Relay: c.Peer, Status: reply.GetStatus(), Err: err}
 	}
 	conn.Limit = RelayLimit{reply.GetLimit().GetData(), time.Duration(reply.GetLimit().GetDuration()) * time.Second}
 	return opened, nil
