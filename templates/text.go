@@ -5,6 +5,8 @@ import (
 	"regexp"
 	"strings"
 	"unicode"
+
+	"github.com/swarmvitals/swarmvitals/health/finding"
 )
 
 // Plain makes untrusted text fit to stand beside other text. Line breaks and tabs become spaces,
@@ -72,4 +74,4 @@ func adapterURL(name string) string {
 func lastSegment(name string) string { return name[strings.LastIndex(name, "/")+1:] }
 
 // shortID is the end of a peer ID, which is how Petals' logs name a peer.
-func shortID(id string) string { return "…" + Plain(id[max(0, len(id)-6):]) }
+func shortID(id string) string { return Plain(finding.ShortID(id)) }

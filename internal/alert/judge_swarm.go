@@ -109,7 +109,7 @@ func judgeRedundancy(r *health.Report, m *health.Model) condition {
 
 func judgeBootstrap(b health.Bootstrap) condition {
 	c := condition{kind: bootstrapDown, subject: b.PeerID, peerID: b.PeerID}
-	title := "Bootstrap peer " + shortID(b.PeerID)
+	title := "Bootstrap peer " + finding.ShortID(b.PeerID)
 	switch {
 	case b.Online:
 		return c.is(fine, title+" is back")
@@ -194,11 +194,9 @@ func explain(findings []finding.Finding) string {
 
 func peerLabel(r *health.Report, id string) string {
 	if p := r.Peer(id); p != nil && p.Name != "" {
-		return fmt.Sprintf("%s (%s)", short(p.Name), shortID(id))
+		return fmt.Sprintf("%s (%s)", short(p.Name), finding.ShortID(id))
 	}
-	return shortID(id)
+	return finding.ShortID(id)
 }
-
-func shortID(id string) string { return "…" + id[max(0, len(id)-6):] }
 
 func timestamp(t time.Time) string { return t.UTC().Format("2006-01-02 15:04 UTC") }

@@ -151,7 +151,7 @@ func TestBootstrapPeerDown(t *testing.T) {
 		down, unchecked := whole(), whole()
 		down.Bootstrap = stale().Bootstrap
 		unchecked.Bootstrap = []health.Bootstrap{{PeerID: down.Bootstrap[0].PeerID, Findings: []finding.Finding{finding.New(finding.NotChecked, "")}}}
-		name := "Bootstrap peer " + shortID(down.Bootstrap[0].PeerID)
+		name := "Bootstrap peer " + finding.ShortID(down.Bootstrap[0].PeerID)
 		e.crawls(1, unchecked)
 		ops.expect(t)
 		e.crawls(1, down)

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/health/finding"
 )
 
 // Compare returns the baseline after a Report and the changes that lead to it, causes before effects.
@@ -82,9 +83,9 @@ func (c *comparison) bootstrap(before map[string]bool) map[string]bool {
 		switch {
 		case !known || was == b.Online:
 		case b.Online:
-			c.add(BootstrapRecovered, "", b.PeerID, "Bootstrap peer %s answers again.", shortID(b.PeerID))
+			c.add(BootstrapRecovered, "", b.PeerID, "Bootstrap peer %s answers again.", finding.ShortID(b.PeerID))
 		default:
-			c.add(BootstrapDown, "", b.PeerID, "Bootstrap peer %s stopped answering.", shortID(b.PeerID))
+			c.add(BootstrapDown, "", b.PeerID, "Bootstrap peer %s stopped answering.", finding.ShortID(b.PeerID))
 		}
 	}
 	return after

@@ -8,6 +8,7 @@ import (
 	"unicode"
 
 	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/health/finding"
 )
 
 // Kinds returns every kind, the swarm's first.
@@ -31,20 +32,11 @@ func tidy(name string) string {
 	return name
 }
 
-// shortID keeps the end of a peer ID, since they all start alike.
-func shortID(id string) string {
-	const kept = 6
-	if len(id) <= kept {
-		return id
-	}
-	return "…" + id[len(id)-kept:]
-}
-
 func serverLabel(id string, s Span) string {
 	if s.Name == "" {
-		return shortID(id)
+		return finding.ShortID(id)
 	}
-	return "“" + s.Name + "” (" + shortID(id) + ")"
+	return "“" + s.Name + "” (" + finding.ShortID(id) + ")"
 }
 
 var namedServer = regexp.MustCompile(`“[^“”]*” \(([^()]*)\)`)
