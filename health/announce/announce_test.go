@@ -58,7 +58,7 @@ func TestParseServerNamesTheBadField(t *testing.T) {
 		"cache_tokens_left": online(fields{"cache_tokens_left": -1}),
 		"next_pings: -0.1":  online(fields{"next_pings": fields{"a": -0.1}}),
 		"adapters: 3":       online(fields{"adapters": simswarm.Tuple{"a", 3}}),
-		"64 KiB":            online(fields{"public_name": strings.Repeat("x", announce.MaxRecord)}),
+		"64 KiB":            online(fields{"public_name": strings.Repeat("x", 64<<10)}),
 		"over 64 adapters":  online(fields{"adapters": slices.Repeat(simswarm.Tuple{""}, 65)}),
 		"cannot be decoded": {0xc1},
 	} {

@@ -10,8 +10,8 @@ import (
 	"github.com/swarmvitals/swarmvitals/internal/wire"
 )
 
-// MaxRecord is the size in bytes of the largest record that is read.
-const MaxRecord = 64 << 10
+// maxRecord is the size in bytes of the largest record that is read.
+const maxRecord = 64 << 10
 
 // maxItems is how many adapters, and how many unknown fields, a record can have.
 // Each takes a byte or two of the record, and tens of bytes once decoded.
@@ -162,7 +162,7 @@ func signedAddrs(value any) []byte {
 }
 
 func unpack(record []byte) (any, error) {
-	if len(record) > MaxRecord {
+	if len(record) > maxRecord {
 		return nil, errors.New("the value is over the limit of 64 KiB")
 	}
 	value, err := wire.Unpack(record)
