@@ -44,7 +44,7 @@ func (s *Server) getEndpointPage(v visit) error {
 	v.page.FleetVersion = f.version
 	endpoint, found := f.report.Endpoint(v.r.PathValue("endpoint"))
 	if !found {
-		return refuse(http.StatusNotFound, "No container is reporting this endpoint. It comes back at this address when one does.")
+		return refuse(http.StatusNotFound, "The monitor knows no container of this endpoint. It comes back at this address when one reports.")
 	}
 	window := max(0, slices.Index(endpointWindows, strings.ToLower(v.param("window"))))
 	page := templates.EndpointView{Report: f.report, Endpoint: endpoint, Window: endpointWindows[window]}
