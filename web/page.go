@@ -50,6 +50,8 @@ type visit struct {
 	r    *http.Request
 	view *view
 	page *templates.Page
+	// renders has an item for each page that is being rendered for one visitor.
+	renders chan struct{}
 }
 
 // pageHandler returns an error only if it has written nothing.
@@ -59,7 +61,7 @@ type pageHandler func(visit) error
 func (s *Server) withPage(h pageHandler) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		w.Header()["Content-Security-Policy"] = pagePolicy
-		v := visit{w: w, r: r, view: s.view()}
+		v := visit{w: w, r: r, view: s.view(), renders: s.renders}
 		v.page = s.newPage(v.view)
 		if err := h(v); err != nil {
 			p := s.explain(w, r, err)
@@ -98,19 +100,38 @@ func (v visit) param(name string) string { return strings.Trim(query(v.r, name),
 
 // render answers with a page that is true of this request only.
 func (v visit) render(status int, page templ.Component) error {
-	var content bytes.Buffer
-	if err := page.Render(v.r.Context(), &content); err != nil {
+	reply, err := v.renderInTurn(page)
+	if err != nil {
 		return err
 	}
 	if status == http.StatusOK {
-		newBody(typeHTML, content.Bytes()).ServeHTTP(v.w, v.r)
+		reply.ServeHTTP(v.w, v.r)
 		return nil
 	}
 	v.w.Header().Set("Content-Type", typeHTML)
 	v.w.Header().Set("Cache-Control", "no-store")
 	v.w.WriteHeader(status)
-	_, _ = v.w.Write(content.Bytes()) // a client that has left needs no answer
+	_, _ = v.w.Write(reply.plain.content) // a client that has left needs no answer
 	return nil
+}
+
+// renderInTurn waits for a free slot, so that a crowd on large pages cannot starve the crawl and time its probes out.
+func (v visit) renderInTurn(page templ.Component) (*body, error) {
+	select {
+	case v.renders <- struct{}{}:
+		defer func() { <-v.renders }()
+	case <-v.r.Context().Done():
+		return nil, v.r.Context().Err()
+	}
+	var content bytes.Buffer
+	if err := page.Render(v.r.Context(), &content); err != nil {
+		return nil, err
+	}
+	reply := newBody(typeHTML, content.Bytes())
+	if acceptsGzip(v.r) {
+		reply.compressed()
+	}
+	return reply, nil
 }
 
 // renderOnce answers with a page that is the same for everyone until the next publish.

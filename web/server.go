@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"runtime"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -51,6 +52,7 @@ type Server struct {
 
 	diagnoses, reaches *checks
 	streams            atomic.Int64
+	renders            chan struct{}
 	// lifetime ends at shutdown, and with it every stream and check.
 	lifetime context.Context
 	stop     context.CancelFunc
@@ -69,7 +71,7 @@ func New(opts Options) (*Server, error) {
 	if s.geo, err = newLocator(opts.GeoIP, s.log); err != nil {
 		return nil, err
 	}
-	s.runtime = newRuntimeMetrics()
+	s.runtime, s.renders = newRuntimeMetrics(), make(chan struct{}, max(runtime.GOMAXPROCS(0)/2, 1))
 	s.lifetime, s.stop = context.WithCancel(context.Background())
 	s.diagnoses, s.reaches = newChecks(s.lifetime, diagnosisLimits), newChecks(s.lifetime, reachLimits)
 	s.Publish(nil, monitor.Status{})
