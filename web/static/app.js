@@ -132,13 +132,21 @@ function connect() {
   if (document.hidden) return;
   stream = new EventSource(`${root.dataset.base}/api/v2/stream`);
   stream.onerror = reconnectLater;
+  expectEvent();
   for (const kind of streamed) {
     stream.addEventListener(kind, (event) => {
+      expectEvent();
       if (!root.dataset[kind]) return;
       if (root.dataset[kind] === JSON.parse(event.data).version) recovered();
       else refresh();
     });
   }
+}
+
+// A connection can die without an error, and a script cannot see heartbeats. A new stream starts with an event.
+function expectEvent() {
+  clearTimeout(retry);
+  retry = setTimeout(reconnectLater, 90_000);
 }
 
 function reconnectLater() {
