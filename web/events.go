@@ -98,10 +98,7 @@ func (s *Server) events(r *http.Request) (history.Page, error) {
 		return history.Page{}, err
 	}
 	page, err := s.opts.History.Events(r.Context(), filter)
-	page.Events = edited(page.Events, func(e *event.Event) {
-		s.prepareEvent(e)
-		e.Model = s.redacted(e.Model) // a fleet's model can have any name
-	})
+	page.Events = edited(page.Events, s.prepareEvent)
 	return page, historyProblem(err)
 }
 

@@ -118,8 +118,10 @@ func redactPeer(p *health.Peer) {
 
 // redactAnnouncement leaves the version alone, which can have four numbers without being an address.
 func redactAnnouncement(info announce.Server) *announce.Server {
-	if info.PublicName != nil {
-		info.PublicName = new(redactText(*info.PublicName))
+	for _, text := range []**string{&info.PublicName, &info.TorchDtype, &info.QuantType} {
+		if *text != nil {
+			*text = new(redactText(**text))
+		}
 	}
 	info.Adapters = edited(info.Adapters, func(name *string) { *name = redactText(*name) })
 	info.NextPings = maps.Clone(info.NextPings)
