@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"math"
 	"net/url"
+	"path"
 	"slices"
 	"strings"
 
@@ -50,7 +51,7 @@ func Assess(o *Observation) *Report {
 func assessModel(reading *ModelReading, peers *peerSet) (Model, []Skipped) {
 	m := Model{Prefix: reading.Prefix, NumBlocks: reading.NumBlocks, Official: reading.Official, Limited: reading.Limited}
 	m.Repository, m.Name = nameModel(reading)
-	m.ShortName = m.Name[strings.LastIndex(m.Name, "/")+1:]
+	m.ShortName = path.Base(m.Name)
 
 	var skipped []Skipped
 	m.Servers, skipped = reading.spans()

@@ -28,23 +28,22 @@ func (m *Model) judgeCoverage(unanswered []Range) {
 			holder[i], uncapped[i] = s.PeerID, uncapped[i] || !s.Capped
 		}
 	}
-	unknown := make([]bool, m.NumBlocks)
 	for _, r := range unanswered {
 		for i := r.Start; i < r.End; i++ {
-			unknown[i] = true
+			m.Blocks[i].Unanswered = m.Blocks[i].Online == 0
 		}
 	}
-	m.Missing = rangesWhere(m.NumBlocks, func(i int) bool { return m.Blocks[i].Online == 0 })
-	lacking := rangesWhere(m.NumBlocks, func(i int) bool { return m.Blocks[i].Online == 0 && !unknown[i] })
+	m.Missing = rangesWhere(m.NumBlocks, func(i int) bool { return m.Blocks[i].Online == 0 && !m.Blocks[i].Unanswered })
+	m.Unanswered = rangesWhere(m.NumBlocks, func(i int) bool { return m.Blocks[i].Unanswered })
 	capped := rangesWhere(m.NumBlocks, func(i int) bool { return !uncapped[i] })
 	m.SingleServer = m.singleServer(holder)
 	m.Bottleneck = m.bottleneck()
 	m.FastestRoute = fastestRoute(m.NumBlocks, m.Servers)
 
 	switch {
-	case len(lacking) > 0:
+	case len(m.Missing) > 0:
 		m.Verdict = Broken
-		m.note(m.missingFinding(lacking))
+		m.note(m.missingFinding())
 	case !m.Whole():
 		m.Verdict = Unknown
 	case len(capped) > 0:
@@ -90,10 +89,10 @@ func (m *Model) bottleneck() Range {
 	return rangesWhere(m.NumBlocks, func(i int) bool { return m.Blocks[i].Throughput == lowest })[0]
 }
 
-func (m *Model) missingFinding(lacking []Range) finding.Finding {
-	f := finding.New(finding.BlocksMissing, "%s has no online server for %s.", m.ShortName, DescribeBlocks(lacking))
+func (m *Model) missingFinding() finding.Finding {
+	f := finding.New(finding.BlocksMissing, "%s has no online server for %s.", m.ShortName, DescribeBlocks(m.Missing))
 	var loading, untaken []Range
-	for _, r := range lacking {
+	for _, r := range m.Missing {
 		shift := func(part Range) Range { return Range{r.Start + part.Start, r.Start + part.End} }
 		for _, part := range rangesWhere(r.Len(), func(i int) bool { return m.Blocks[r.Start+i].Joining > 0 }) {
 			loading = append(loading, shift(part))

@@ -66,8 +66,8 @@ func (m *Model) condition() string {
 	case m.Verdict == Degraded:
 		return name + " is whole only thanks to capped relays"
 	case m.Verdict == Unknown:
-		return "no node answered for " + DescribeBlocks(m.Missing) + " of " + name
-	case m.Count(Online) == 0:
+		return "no node answered for " + DescribeBlocks(m.Unanswered) + " of " + name
+	case m.Count(Online) == 0 && len(m.Unanswered) == 0:
 		return name + " has no online server"
 	}
 	return name + " lacks " + DescribeBlocks(m.Missing)

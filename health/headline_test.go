@@ -26,6 +26,7 @@ func TestHeadline(t *testing.T) {
 		{[]healthtest.Model{a, b, capped}, health.Degraded, "All 3 models are usable; c is whole only thanks to capped relays"},
 		{[]healthtest.Model{a, capped, short}, health.Broken, "2 of 3 models are usable; x lacks blocks 40–47"},
 		{[]healthtest.Model{official, short}, health.Healthy, "o is usable"},
+		{[]healthtest.Model{served("/models/local/", 48)}, health.Healthy, "local is usable"},
 		{[]healthtest.Model{official, unserved, a}, health.Broken, "1 of 2 official models is usable; u has no online server"},
 	} {
 		if verdict, got := healthtest.Report(time.Unix(1e9, 0), c.models...).Headline(); verdict != c.verdict || got != c.want {

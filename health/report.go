@@ -97,8 +97,10 @@ type Model struct {
 	Servers []Server
 	// Blocks has NumBlocks items.
 	Blocks []Block
-	// Missing has the ranges with no online server.
+	// Missing has the ranges that were read, and have no online server.
 	Missing []Range
+	// Unanswered has the ranges that no node answered for, and on which no online server is known.
+	Unanswered []Range
 	// SingleServer has the ranges that one departure would take down.
 	SingleServer []Hop
 	// Bottleneck is the first run of blocks with the lowest throughput.
@@ -114,6 +116,8 @@ type Block struct {
 	Online, Joining int
 	// Throughput is the sum over both, in tokens a second. It is finite.
 	Throughput float64
+	// Unanswered means that the block is in the model's Unanswered, so the counts may be too low.
+	Unanswered bool
 }
 
 // Server is one peer's span of one model.
@@ -241,8 +245,8 @@ func (r *Report) AllFindings() iter.Seq[finding.Finding] {
 	return slices.Values(all)
 }
 
-// Whole reports whether every block has an online server.
-func (m *Model) Whole() bool { return len(m.Missing) == 0 }
+// Whole reports whether every block is known to have an online server.
+func (m *Model) Whole() bool { return len(m.Missing)+len(m.Unanswered) == 0 }
 
 // Count returns the number of the model's servers in one state.
 func (m *Model) Count(state State) int {

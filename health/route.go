@@ -94,7 +94,11 @@ func (a *arrival) offerEach(previous []*arrival) {
 
 // Placement returns where a new server with room for this many blocks helps most, by Petals' own rule:
 // the window whose throughputs, sorted ascending, compare lowest, and the earliest of equals.
+// It refuses while the model has Unanswered blocks, which would look like the weakest.
 func (m *Model) Placement(blocks int) (Range, error) {
+	if len(m.Unanswered) > 0 {
+		return Range{}, fmt.Errorf("no node answered for %s, so the best range is unknown", DescribeBlocks(m.Unanswered))
+	}
 	if blocks < 1 || blocks > m.NumBlocks {
 		return Range{}, fmt.Errorf("the number of blocks must be from 1 to %d, the length of this model", m.NumBlocks)
 	}

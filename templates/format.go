@@ -201,7 +201,9 @@ func capital(text string) string {
 func coverageSummary(m *health.Model) string {
 	switch {
 	case m.Verdict == health.Unknown:
-		return "No node answered for " + health.DescribeBlocks(m.Missing) + "."
+		return "No node answered for " + health.DescribeBlocks(m.Unanswered) + "."
+	case len(m.Unanswered) > 0:
+		return "No online server for " + health.DescribeBlocks(m.Missing) + ", and no node answered for " + health.DescribeBlocks(m.Unanswered) + "."
 	case len(m.Servers) == 0:
 		return "No server announces this model."
 	case !m.Whole():

@@ -51,17 +51,17 @@ func covers(m *health.Model) iter.Seq2[health.Range, cover] {
 			return coverSafe
 		case b.Online == 1:
 			return coverSingle
+		case b.Unanswered:
+			return coverUnknown
 		case b.Joining > 0:
 			return coverLoading
-		case m.Verdict == health.Unknown:
-			return coverUnknown
 		}
 		return coverMissing
 	})
 }
 
 func serverCounts(b health.Block) health.Block {
-	return health.Block{Online: b.Online, Joining: b.Joining}
+	return health.Block{Online: b.Online, Joining: b.Joining, Unanswered: b.Unanswered}
 }
 
 func throughputOf(b health.Block) float64 { return b.Throughput }
@@ -96,13 +96,6 @@ func hopsByPeer(m *health.Model) map[string]health.Range {
 
 // hatch returns the fill for a tone whose shapes must differ from solid ones without colour.
 func hatch(tone string) string { return "url(#hatch-" + tone + ")" }
-
-func gapTone(m *health.Model) string {
-	if m.Verdict == health.Unknown {
-		return "idle"
-	}
-	return "bad"
-}
 
 var hatchAngles = map[string]string{"bad": "rotate(45)", "busy": "rotate(-45)", "idle": "rotate(90)", "warn": "rotate(0)"}
 

@@ -197,7 +197,7 @@ func (p *Page) Search(v SearchView) templ.Component {
 				return templ_7745c5c3_Err
 			}
 			if len(v.Departed) > 0 {
-				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 19, "<section id=\"departed\" class=\"stack\"><h2>No longer in the swarm</h2><ul class=\"card flush list\">")
+				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 19, "<section id=\"departed\" class=\"stack\"><h2>Seen earlier</h2><ul class=\"card flush list\">")
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}

@@ -13,7 +13,7 @@ func define(id, name, meaning string) term {
 
 var (
 	termBlocks      = define("blocks", "Blocks", "A model is a chain of transformer blocks, counted from 0, and each server hosts a run of them. The model works only while every block has an online server. Blocks 40–47 are 40:48 to Petals' --block_indices.")
-	termState       = define("state", "State", "Online: serving, and the monitor reached it. Joining: still loading its blocks. Unreachable: it says that it is online, but the monitor cannot connect. Offline: it has said that it is leaving. Capped: its relay lets too little through for inference.")
+	termState       = define("state", "State", "Online: it says that it is serving, and the monitor has not found it unreachable. Joining: still loading its blocks. Unreachable: it says that it is online, but the monitor cannot connect. Offline: it has said that it is leaving. Capped: its relay lets too little through for inference.")
 	termServer      = define("server", "Server", "Its --public_name, if it has one, and the end of its peer ID. Anyone can announce any name.")
 	termSpeed       = define("speed", "Estimated speed", "Tokens a second for one client on the fastest route. It is an estimate from the rates and pings that servers report of themselves, not a measurement.")
 	termRoute       = define("route", "Fastest route", "The chain of online servers that a Petals client would choose, going by their own rates and pings.")

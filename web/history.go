@@ -126,8 +126,8 @@ type lastSpan struct {
 	State health.State `json:"state" enum:"online,joining,offline,unreachable"`
 }
 
-// departedPeer returns what the history knows of a peer that is not in the view, or history.ErrNotFound.
-func (s *Server) departedPeer(r *http.Request, v *view, id string) (peerReply, error) {
+// formerServer returns what the history knows of a peer that has no span in the view, or history.ErrNotFound.
+func (s *Server) formerServer(r *http.Request, v *view, id string) (peerReply, error) {
 	if s.opts.History == nil {
 		return peerReply{}, history.ErrNotFound
 	}
@@ -140,7 +140,9 @@ func (s *Server) departedPeer(r *http.Request, v *view, id string) (peerReply, e
 		redactPeer(&p)
 	}
 	reply := v.peerReply(&p)
-	reply.State, reply.LastSeen = "departed", timeOrNull(known.LastSeen)
+	if reply.State, reply.LastSeen = "unknown", timeOrNull(known.LastSeen); known.Departed {
+		reply.State = "departed"
+	}
 	reply.LastSpans = each(known.Spans, func(span *history.Span) lastSpan { return lastSpan(*span) })
 	return reply, nil
 }

@@ -8,6 +8,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/swarmvitals/swarmvitals/health"
 	"github.com/swarmvitals/swarmvitals/internal/event"
 	"github.com/swarmvitals/swarmvitals/internal/healthtest"
 	"github.com/swarmvitals/swarmvitals/internal/history"
@@ -138,6 +139,15 @@ func TestDepartedPeerKeepsItsURL(t *testing.T) {
 	s.get("/api/v2/peers/"+idOf("gone")).is(200, `"state":"departed"`, `"name":"gone"`, `"code":"port_closed"`, `"last_seen":"`, "203.0.113",
 		`"servers":[],"last_spans":[{"model":"lab/whole","start":12,"end":24,"state":"unreachable"}]`)
 	s.get("/api/v2/peers/" + idOf("stranger")).is(404)
+}
+
+func TestAPeerWithoutServersHasDepartedOnlyIfItWasSeenToLeave(t *testing.T) {
+	s := recordedSite(t, Options{})
+	o := healthtest.Observation(time.Now(), apiModels()[1])
+	o.Reading.Peers = append(o.Reading.Peers, health.PeerReading{ID: idOf("south"), FirstSeen: time.Now()})
+	s.Publish(health.Assess(o), everyMinute)
+	s.get("/api/v2/peers/"+idOf("north")).is(200, `"state":"unknown"`, `"last_spans":[{"model":"lab/whole","start":0,`)
+	s.get("/api/v2/peers/"+idOf("south")).is(200, `"state":"not_announcing"`, `"name":"south `, `"last_spans":[{"model":"lab/whole","start":12,`)
 }
 
 func TestHistoryHidesAddresses(t *testing.T) {

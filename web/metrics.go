@@ -166,7 +166,9 @@ func (e exposition) model(m *health.Model) {
 	}
 	byServers := map[int]int{}
 	for _, b := range m.Blocks {
-		byServers[b.Online]++
+		if !b.Unanswered {
+			byServers[b.Online]++
+		}
 	}
 	gauge("whole", "Whether every block has an online server. Absent while that is unknown.", oneIf(m.Whole()))
 	gauge("missing_blocks", "Blocks with no online server.", float64(byServers[0]))

@@ -7,6 +7,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/internal/fleet"
 	"github.com/swarmvitals/swarmvitals/internal/healthtest"
 )
 
@@ -167,11 +169,30 @@ func TestFleetPages(t *testing.T) {
 	s.PublishFleet(f.Report())
 	s.get("/fleet").says("endpoints", endpoint.Name, endpoint.URL, endpoint.Model)
 	s.get("/fleet/"+endpoint.ID+"?window=24h").is(200).says("history", "Requests per Minute").says("instances", endpoint.Instances[0].ID)
-	s.get("/fleet/none").is(404).says("main", "No container is reporting")
+	s.get("/fleet/none").is(404).says("main", "knows no container")
 	s.everyPage()
 
 	stale := *f.Report()
 	stale.ContainersStale, stale.Loading = true, endpoint.Instances
 	s.PublishFleet(&stale)
 	s.get("/fleet").says("endpoints", "Stale data.").says("loading", endpoint.Instances[0].ID, "Loading")
+
+	stale.Backends = nil
+	s.PublishFleet(&stale)
+	s.get("/fleet").says("main", "It is not known which endpoints are reporting")
+	s.PublishFleet(&fleet.Report{ContainersKnown: true, Warming: true})
+	s.get("/fleet").says("main", "Waiting for containers to report")
+}
+
+func TestUnansweredBlocksAreNotCalledMissing(t *testing.T) {
+	o := healthtest.Observation(time.Now(), healthtest.Model{Prefix: "m", Blocks: 12, Servers: []healthtest.Server{{Name: "north", End: 4}}})
+	o.Reading.Models[0].Unanswered = []health.Range{{Start: 2, End: 6}}
+	s := emptySite(t, Options{})
+	s.Publish(health.Assess(o), everyMinute)
+	s.get("/").says("main", "m lacks blocks 6–11", "No online server for blocks 6–11, and no node answered for blocks 4–5")
+	s.get("/models/m?blocks=2").is(200, "Blocks 4–5: no node answered", "Blocks 6–11: no online server").
+		says("main", "4 of 12 2 unknown").says("placement", "the best range is unknown").omits("placement", "run_server")
+	s.get("/api/v2/model?model=m").is(200, `"verdict":"broken"`, `"missing":[{"start":6,"end":12}],"unanswered":[{"start":4,"end":6}]`)
+	s.get("/api/v2/placement?model=m&blocks=2").is(503, "no node answered for blocks 4–5").header("Retry-After", "15")
+	s.get("/metrics").is(200, `swarmvitals_model_missing_blocks{model="m"} 6`)
 }

@@ -46,9 +46,10 @@ func (s *Server) getModelPage(v visit) error {
 	if serverOrders[strings.TrimPrefix(query.Sort, "-")] == nil {
 		query.Sort = ""
 	}
-	page := templates.ModelView{Model: m, Query: query, Placement: placeServer(m, query.Blocks)}
-	page.Placement.InitialPeers = s.opts.JoinPeers
+	page := templates.ModelView{Model: m, Query: query}
 	build := func() templ.Component {
+		page.Placement = placeServer(m, query.Blocks)
+		page.Placement.InitialPeers = s.opts.JoinPeers
 		page.Findings = groupFindings(m.Findings, overviewFindingsEach)
 		page.Lanes, page.Rows = serverLanes(m), serverRows(v.page, m, query)
 		past := s.readPast(v)
@@ -56,13 +57,14 @@ func (s *Server) getModelPage(v visit) error {
 		page.Past = past.of(history.Model(m.Prefix), history.Filter{Model: m.Prefix}, modelCharts)
 		return v.page.Model(page)
 	}
-	switch {
-	case query == templates.ModelQuery{}:
+	if query == (templates.ModelQuery{}) {
 		return v.renderOnce(bodyKey{"model page", m.Prefix}, build)
-	case page.Placement.Refusal != "":
-		return v.render(http.StatusBadRequest, build())
 	}
-	return v.render(http.StatusOK, build())
+	content := build()
+	if page.Placement.Refusal != "" && placementStatus(m) == http.StatusBadRequest {
+		return v.render(http.StatusBadRequest, content)
+	}
+	return v.render(http.StatusOK, content)
 }
 
 func placeServer(m *health.Model, typed string) templates.Placement {

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/swarmvitals/swarmvitals/health"
 	"github.com/swarmvitals/swarmvitals/health/finding"
@@ -104,9 +105,21 @@ func (s *Server) getPlacement(w http.ResponseWriter, r *http.Request) error {
 	}
 	best, err := m.Placement(blocks)
 	if err != nil {
-		return refuse(http.StatusBadRequest, "Cannot place %d blocks: %v.", blocks, err)
+		refusal := refuse(placementStatus(m), "Cannot place %d blocks: %v.", blocks, err)
+		if refusal.Status == http.StatusServiceUnavailable {
+			return refusal.retryAfter(15 * time.Second)
+		}
+		return refusal
 	}
 	return writeJSON(w, http.StatusOK, typeJSON, placementReply{m.Prefix, best, templates.RunServerCommand(m, best, s.opts.JoinPeers), v.freshness()})
+}
+
+// placementStatus is the status with which a placement on m is refused.
+func placementStatus(m *health.Model) int {
+	if len(m.Unanswered) > 0 {
+		return http.StatusServiceUnavailable
+	}
+	return http.StatusBadRequest
 }
 
 func (s *Server) getPeer(w http.ResponseWriter, r *http.Request) error {
@@ -115,20 +128,25 @@ func (s *Server) getPeer(w http.ResponseWriter, r *http.Request) error {
 		return errBadPeerID
 	}
 	v := s.view()
-	switch p := v.report.Peer(id); {
-	case p != nil:
+	p := v.report.Peer(id)
+	switch {
+	case p != nil && (len(p.Servers) > 0 || p.Bootstrap):
 		return serveOnce(w, r, v.peerReply(p))
 	case !v.report.HasData():
 		return v.unusable()
 	}
-	switch departed, err := s.departedPeer(r, v, id); {
+	former, err := s.formerServer(r, v, id)
+	switch {
+	case p != nil: // its DHT node is still there
+		reply := v.peerReply(p)
+		reply.Name, reply.FirstSeen, reply.LastSeen, reply.LastSpans = former.Name, former.FirstSeen, former.LastSeen, former.LastSpans
+		return serveOnce(w, r, reply)
 	case errors.Is(err, history.ErrNotFound):
 		return refuse(http.StatusNotFound, "The monitor knows no peer %s. POST /api/v2/diagnose looks for it now.", id)
 	case err != nil:
 		return err
-	default:
-		return serveOnce(w, r, departed)
 	}
+	return serveOnce(w, r, former)
 }
 
 func (v *view) peerReply(p *health.Peer) peerReply {

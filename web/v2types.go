@@ -77,7 +77,8 @@ type modelSummary struct {
 	Watched         bool           `json:"watched" doc:"Official, or any model if none is."`
 	Verdict         health.Verdict `json:"verdict" enum:"healthy,degraded,broken,unknown"`
 	ServerCounts    serverCounts   `json:"server_counts"`
-	Missing         []health.Range `json:"missing" doc:"Half-open ranges of blocks with no online server."`
+	Missing         []health.Range `json:"missing" doc:"Half-open ranges of blocks that were read and have no online server."`
+	Unanswered      []health.Range `json:"unanswered" doc:"Ranges that no node answered for, and on which no online server is known."`
 	TokensPerSecond *float64       `json:"tokens_per_second" doc:"That of the fastest route; null if there is none."`
 }
 
@@ -103,6 +104,7 @@ type blockCoverage struct {
 	Online     int     `json:"online"`
 	Joining    int     `json:"joining"`
 	Throughput float64 `json:"throughput" doc:"Tokens a second, summed over online and joining servers."`
+	Unanswered bool    `json:"unanswered,omitempty" doc:"No node answered for the block, so the figures may be too low."`
 }
 
 type hop struct {
@@ -136,11 +138,11 @@ type placementReply struct {
 type peerReply struct {
 	PeerID string `json:"peer_id"`
 	Name   string `json:"name"`
-	State  string `json:"state" enum:"online,joining,offline,unreachable,not_announcing,departed" doc:"The best state among its servers."`
+	State  string `json:"state" enum:"online,joining,offline,unreachable,not_announcing,departed,unknown" doc:"The best state among its servers. Unknown means absent from the last crawl, and not seen to leave."`
 	freshness
 	Bootstrap   bool              `json:"bootstrap"`
 	Servers     []serverSpan      `json:"servers"`
-	LastSpans   []lastSpan        `json:"last_spans,omitempty" doc:"What a departed peer last served."`
+	LastSpans   []lastSpan        `json:"last_spans,omitempty" doc:"What a peer without servers last served."`
 	Addresses   []string          `json:"addresses"`
 	Connected   []string          `json:"connected" doc:"The addresses of the monitor's open connections to it."`
 	Location    *location         `json:"location"`
@@ -169,6 +171,7 @@ func newModelSummary(m *health.Model) modelSummary {
 		Verdict:      m.Verdict,
 		ServerCounts: serverCounts{m.Count(health.Online), m.Count(health.Joining), m.Count(health.Offline), m.Count(health.Unreachable)},
 		Missing:      list(m.Missing),
+		Unanswered:   list(m.Unanswered),
 	}
 	if m.FastestRoute != nil {
 		summary.TokensPerSecond = &m.FastestRoute.TokensPerSecond

@@ -34,7 +34,7 @@ func (p *printer) report(r *health.Report, hideAddresses bool) {
 		p.model(&r.Models[i])
 	}
 	if len(r.Models) > 0 {
-		p.line("\n%s", p.paint(faint, "Block map: online servers on each block (+ is over 9), ~ only joining ones, · none."))
+		p.line("\n%s", p.paint(faint, "Block map: online servers on each block (+ is over 9), ~ only joining ones, · none, ? no answer."))
 	}
 
 	findings := slices.Collect(r.AllFindings())
@@ -97,6 +97,8 @@ func (p *printer) block(b health.Block) painted {
 		return p.paint(green, "+")
 	case b.Online > 0:
 		return p.paint(green, "%d", b.Online)
+	case b.Unanswered:
+		return p.paint(yellow, "?")
 	case b.Joining > 0:
 		return p.paint(yellow, "~")
 	default:

@@ -62,7 +62,7 @@ func (h *History) KnownPeer(ctx context.Context, id string) (KnownPeer, error) {
 }
 
 // SearchPeers returns the servers, present or departed, with this text in their name or ID in any letter case.
-// The last seen come first.
+// The departed come first, since the Report has the others, and of those the last seen.
 func (h *History) SearchPeers(ctx context.Context, text string, limit int) ([]KnownPeer, error) {
 	if text = fold(text); text == "" {
 		return nil, nil
@@ -71,7 +71,7 @@ func (h *History) SearchPeers(ctx context.Context, text string, limit int) ([]Kn
 	return h.knownPeers(ctx, limit, `(p.folded_name LIKE ? ESCAPE '!' OR lower(p.id) LIKE ? ESCAPE '!')`, pattern, pattern)
 }
 
-// Namesakes returns the other servers, present or departed, that last used a public name. The last seen come first.
+// Namesakes returns the other servers, present or departed, that last used a public name, in the order of SearchPeers.
 // Anyone can announce any name, so they need not have the same owner.
 func (h *History) Namesakes(ctx context.Context, name, exceptID string, limit int) ([]KnownPeer, error) {
 	if name = fold(name); name == "" {
@@ -91,7 +91,8 @@ func (h *History) knownPeers(ctx context.Context, limit int, condition string, v
 		var departed bool
 		return h.db.each(ctx, `
 			SELECT p.id, p.name, p.first_seen, coalesce(p.last_seen, s.seen_at) AS seen, p.last_seen IS NOT NULL, p.details
-			FROM swarms s JOIN peers p ON p.swarm = s.swarm WHERE s.swarm = ? AND `+condition+` ORDER BY seen DESC, p.id LIMIT ?`,
+			FROM swarms s JOIN peers p ON p.swarm = s.swarm WHERE s.swarm = ? AND `+condition+`
+			ORDER BY p.last_seen IS NULL, seen DESC, p.id LIMIT ?`,
 			append(append([]any{h.opts.Swarm}, values...), min(limit, MaxLimit)),
 			[]any{&id, &name, &first, &last, &departed, &details}, func() error {
 				p := KnownPeer{ID: id, Name: name, FirstSeen: fromMillis(first), LastSeen: fromMillis(last), Departed: departed}

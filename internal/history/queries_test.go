@@ -192,7 +192,7 @@ func testKnownPeers(t *testing.T, opts Options) {
 		return ids
 	}
 	for text, want := range map[string][]string{
-		" ÜBER l": {id(successor), id(old)}, id(old)[40:]: {id(old)}, strings.ToUpper(id(front)): {id(front)}, "%": nil, "_": nil, "!": nil, " ": nil,
+		" ÜBER l": {id(old), id(successor)}, id(old)[40:]: {id(old)}, strings.ToUpper(id(front)): {id(front)}, "%": nil, "_": nil, "!": nil, " ": nil,
 	} {
 		if got := ids(h.SearchPeers(t.Context(), text, 0)); !slices.Equal(got, want) {
 			t.Errorf("a search for %q found %v, want %v", text, got, want)

@@ -59,9 +59,9 @@ func TestSimulatedPastIsLabelledAndLeadsToThePresent(t *testing.T) {
 	if err != nil || len(known) <= 40 {
 		t.Fatalf("%d peers are known, %v, want some departed ones beyond the 40", len(known), err)
 	}
-	departed := known[len(known)-1]
+	departed := known[0]
 	if _, err := peer.Decode(departed.ID); err != nil || !departed.Departed || len(departed.Findings) == 0 {
-		t.Errorf("the least recent peer is %+v, %v, want a departed one with a valid ID and findings", departed, err)
+		t.Errorf("the first peer is %+v, %v, want a departed one with a valid ID and findings", departed, err)
 	}
 	if same, err := h.Namesakes(t.Context(), departed.Name, departed.ID, 0); err != nil || len(same) != 1 || same[0].Departed {
 		t.Errorf("its namesakes are %+v, %v, want the present server", same, err)
