@@ -131,6 +131,7 @@ func (s *Search) settle(k *key) bool {
 			k.width = steady
 		}
 	}
+widening:
 	for {
 		nearest, complete := s.askNearest(k, k.width)
 		if !complete {
@@ -140,12 +141,13 @@ func (s *Search) settle(k *key) bool {
 			s.radius = cmp.Or(s.radius, distance(k.id, nearest[wide-1].to.node.id))
 		}
 		k.fingerprint = k.fingerprintOf(nearest[:min(len(nearest), steady)])
-		if k.width == steady && k.fingerprint != k.memory.fingerprint {
+		switch {
+		case k.width == steady && k.fingerprint != k.memory.fingerprint:
 			k.width = narrow
-		} else if k.width == narrow && !k.agrees(nearest) && (len(k.entries) > 0 || s.affordEmpty()) {
+		case k.width == narrow && !k.agrees(nearest) && (len(k.entries) > 0 || s.affordEmpty()):
 			k.width = wide
-		} else {
-			break
+		default:
+			break widening
 		}
 	}
 	// Slow nodes are waited for only while nobody has answered.

@@ -8,14 +8,21 @@ import (
 )
 
 func TestElectionWithContainersNeedsRedis(t *testing.T) {
-	for store, accepted := range map[string]bool{
-		"": false, "redis-data": false, "s3://bucket": false, "redis://db.example.org": true, " Rediss+cluster://db.example.org:1": true,
+	for _, tt := range []struct {
+		store    string
+		accepted bool
+	}{
+		{"", false},
+		{"redis-data", false},
+		{"s3://bucket", false},
+		{"redis://db.example.org", true},
+		{" Rediss+cluster://db.example.org:1", true},
 	} {
 		var s config.Settings
-		s.Elect, s.History, s.Store = true, "postgres://db.example.org/history", store
+		s.Elect, s.History, s.Store = true, "postgres://db.example.org/history", tt.store
 		s.Fleet.Serving.Credentials = []serving.Credential{{Key: "lab", Secret: "s"}}
-		if err := checkRoles(&s); (err == nil) != accepted {
-			t.Errorf("--store %q gave %v", store, err)
+		if err := checkRoles(&s); (err == nil) != tt.accepted {
+			t.Errorf("--store %q gave %v", tt.store, err)
 		}
 	}
 }
