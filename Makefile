@@ -67,12 +67,12 @@ bench: build
 soak:
 	go test -count=1 -v -timeout 60m -run '^TestSoak$$' ./internal/integration -soak
 
-# Go fuzzes one target at a time.
+# Go fuzzes one target at a time. By default it may spend a minute of that time shrinking each new input.
 fuzz:
 	@set -e; for file in $$(grep -l '^func Fuzz' $(call sources,*_test.go)); do \
 		for target in $$(sed -n 's/^func \(Fuzz[A-Za-z0-9_]*\)(.*/\1/p' $$file); do \
 			echo "$$target in $$file"; \
-			go test -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) $$(dirname $$file); \
+			go test -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 20x $$(dirname $$file); \
 		done; \
 	done
 
