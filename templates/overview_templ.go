@@ -127,7 +127,7 @@ func (p *Page) Overview(o Overview) templ.Component {
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = stripLegend().Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = stripLegend(p.Report.Models).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}

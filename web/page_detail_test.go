@@ -189,9 +189,9 @@ func TestUnansweredBlocksAreNotCalledMissing(t *testing.T) {
 	o.Reading.Models[0].Unanswered = []health.Range{{Start: 2, End: 6}}
 	s := emptySite(t, Options{})
 	s.Publish(health.Assess(o), everyMinute)
-	s.get("/").says("main", "m lacks blocks 6–11", "No online server for blocks 6–11, and no node answered for blocks 4–5")
+	s.get("/").says("main", "m lacks blocks 6–11", "No server Unknown", "No online server for blocks 6–11, and no node answered for blocks 4–5")
 	s.get("/models/m?blocks=2").is(200, "Blocks 4–5: no node answered", "Blocks 6–11: no online server").
-		says("main", "4 of 12 2 unknown").says("placement", "the best range is unknown").omits("placement", "run_server")
+		says("main", "4 of 12 2 unknown", "Unknown On the fastest route").says("placement", "the best range is unknown").omits("main", "run_server", "server.id")
 	s.get("/api/v2/model?model=m").is(200, `"verdict":"broken"`, `"missing":[{"start":6,"end":12}],"unanswered":[{"start":4,"end":6}]`)
 	s.get("/api/v2/placement?model=m&blocks=2").is(503, "no node answered for blocks 4–5").header("Retry-After", "15")
 	s.get("/metrics").is(200, `swarmvitals_model_missing_blocks{model="m"} 6`)
