@@ -137,6 +137,8 @@ func TestBadFilesNameTheLine(t *testing.T) {
 		"models: [a:1, a:2]\n":                             `"a" is given twice`,
 		"models: [a:5000]\n":                               "from 1 to 4096",
 		"models:\n\t- a:1\n":                               "spaces, not tabs",
+		"```yaml\ntitle: a\n```\n":                         "belong to Markdown",
+		"title:\u00a0a\nswarm: b\n":                        "no-break spaces",
 		"title: a\n---\ntitle: b\n":                        "line 3: a second YAML document",
 		"just text\n":                                      "'key: value'",
 		"initial_peers: /ip/127.0.0.1/tcp/1\n":             "use /ip4/127.0.0.1/tcp/1",

@@ -78,7 +78,7 @@ func parseFile(path string) (*yaml.Node, error) {
 		case errors.Is(err, io.EOF):
 			return root, nil
 		case err != nil:
-			return nil, errors.New(strings.TrimPrefix(err.Error(), "yaml: ") + tabHint(data))
+			return nil, errors.New(strings.TrimPrefix(err.Error(), "yaml: ") + syntaxHint(data))
 		case isNull(document.Content[0]):
 		case root != nil:
 			return nil, fmt.Errorf("line %d: a second YAML document starts; remove the --- before it", document.Content[0].Line)
@@ -90,9 +90,15 @@ func parseFile(path string) (*yaml.Node, error) {
 	}
 }
 
-func tabHint(data []byte) string {
-	if bytes.Contains(data, []byte("\n\t")) {
+// syntaxHint names what may have come along when a file that does not parse was typed or pasted.
+func syntaxHint(data []byte) string {
+	switch {
+	case bytes.Contains(data, []byte("```")):
+		return "; remove the lines with ```, which belong to Markdown"
+	case bytes.Contains(data, []byte("\n\t")):
 		return "; YAML is indented with spaces, not tabs"
+	case bytes.ContainsRune(data, '\u00a0'):
+		return "; the file has no-break spaces, as text copied from a web page may, and YAML needs plain ones"
 	}
 	return ""
 }
