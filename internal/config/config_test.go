@@ -131,6 +131,8 @@ func TestBadFilesNameTheLine(t *testing.T) {
 		"update_period: 0\n":                               "line 1: update_period: it must be longer than 0",
 		"dial_private: maybe\n":                            "one of: auto, off, on",
 		"token: ${UNSET_FOR_THIS_TEST}\n":                  "line 1: token: the environment variable UNSET_FOR_THIS_TEST is not set",
+		"token: $SWARM_TOKEN\n":                            "line 1: token: an environment variable is written with braces",
+		"serving:\n  credentials: {key: a, secret: $S}\n":  "line 2: secret: an environment variable is written with braces",
 		"title: [a, b]\n":                                  "line 1: title: it takes a single value",
 		"models:\n  - {prefix: a.b, blocks: 1}\n":          "line 2: models: a DHT prefix has no dot",
 		"models:\n  - {prefix: a, blocks: many}\n":         "line 2",

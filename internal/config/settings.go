@@ -122,7 +122,7 @@ func (s *Settings) define(onInitialPeers func()) {
 
 	f.Var(text(&s.Swarm, "default"), "swarm", "`name` of this swarm's data in the folder, database and store")
 	f.Var(text(&s.DataDir, ""), "data-dir", "`folder` for history and the last snapshot (default: swarmvitals in the user's state folder)")
-	f.Var(text(&s.History, ""), "history", "off, or a postgres:// `URL` (default: SQLite in --data-dir)")
+	f.Var(text(&s.History, ""), "history", "sqlite, off, or a postgres:// `URL` (default: sqlite, in --data-dir)")
 	f.Var(duration(&s.Retention, 90*24*time.Hour), "retention", "`time` for which history is kept")
 	f.Var(text(&s.Store, ""), "store", "where snapshots go: a folder, or a redis://, rediss://, redis+cluster://, s3:// or memcached:// `URL` (default: in --data-dir)")
 	toggle(f, &s.Follow, "follow", "do not crawl; serve what another instance publishes to --store")

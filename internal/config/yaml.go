@@ -97,10 +97,17 @@ func tidyScalar(node *yaml.Node, to reflect.Type) error {
 	return nil
 }
 
-var variable = regexp.MustCompile(`\$?\$\{(\w+)\}`)
+var (
+	variable = regexp.MustCompile(`\$?\$\{(\w+)\}`)
+	// Taken as text, a variable that lacks its braces would make a secret that anyone can guess.
+	bareVariable = regexp.MustCompile(`^\s*\$[A-Z_][A-Z0-9_]*\s*$`)
+)
 
 // expand replaces ${NAME} by that environment variable, and $${NAME} by ${NAME}.
 func expand(node *yaml.Node) (err error) {
+	if bareVariable.MatchString(node.Value) {
+		return errors.New("an environment variable is written with braces, as ${NAME}")
+	}
 	node.Value = variable.ReplaceAllStringFunc(node.Value, func(match string) string {
 		if strings.HasPrefix(match, "$$") {
 			return match[1:]
