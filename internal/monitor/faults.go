@@ -34,7 +34,9 @@ type faultLog struct {
 	crawlFailing bool
 	// bootstrapDown is by peer ID.
 	bootstrapDown map[string]bool
-	services      []finding.Finding
+	// broken is by DHT prefix.
+	broken   map[string]bool
+	services []finding.Finding
 }
 
 func newFaultLog(log *slog.Logger) faultLog {
@@ -65,6 +67,27 @@ func (l *faultLog) noteCrawl(report *health.Report) {
 		}
 		l.bootstrapDown[peer.PeerID] = !peer.Online
 	}
+	l.noteModels(report.Models)
+}
+
+func (l *faultLog) noteModels(models []health.Model) {
+	broken := map[string]bool{}
+	for _, m := range models {
+		wasBroken := l.broken[m.Prefix]
+		switch {
+		case !m.Watched:
+		case m.Verdict == health.Unknown:
+			broken[m.Prefix] = wasBroken
+		case m.Verdict == health.Broken:
+			broken[m.Prefix] = true
+			if !wasBroken {
+				l.log.Warn("a model is broken", "model", m.Prefix, "missing", health.DescribeBlocks(m.Missing))
+			}
+		case wasBroken:
+			l.log.Info("a model is whole again", "model", m.Prefix)
+		}
+	}
+	l.broken = broken
 }
 
 func bootstrapCauses(peer health.Bootstrap) []string {

@@ -148,7 +148,12 @@ func TestLogsEachSwarmFaultOnce(t *testing.T) {
 			return crawled
 		})
 		during(nil)
-		i.logged(t, "connection was refused", "read again", "connection was refused", "is back")
+		for _, served := range []int{2, 4} {
+			during(func(crawled, _ *health.Observation) *health.Observation {
+				return healthtest.Observation(crawled.Time, healthtest.Model{Prefix: "m", Blocks: 4, Servers: []healthtest.Server{{Name: "north", End: served}}})
+			})
+		}
+		i.logged(t, "connection was refused", "read again", "connection was refused", "is back", `model=m missing="blocks 2–3"`, "whole again")
 	})
 }
 
