@@ -20,9 +20,13 @@ func judgeFleet(r *fleet.Report, rules []rule, expected []string) reading {
 	} else {
 		read.conditions = append(read.conditions, judgeBackendModels(r.Backends, named(rules, modelNoBackend))...)
 	}
-	if !r.ContainersKnown || r.ContainersStale || r.Warming {
+	switch {
+	case !r.ContainersKnown || r.ContainersStale:
 		read.blind = append(read.blind, endpointDown)
-	} else {
+	case r.Warming: // absence proves nothing yet, but an endpoint that is seen now is expected later
+		read.blind = append(read.blind, endpointDown)
+		read.conditions = append(read.conditions, judgeEndpoints(r.Endpoints, nil)...)
+	default:
 		read.conditions = append(read.conditions, judgeEndpoints(r.Endpoints, append(named(rules, endpointDown), expected...))...)
 	}
 	return read
@@ -61,7 +65,7 @@ func judgeBackendModels(backends []fleet.Backend, wanted []string) []condition {
 		if backend, served := servedBy[strings.ToLower(name)]; served {
 			conditions = append(conditions, c.is(fine, title+" has an online backend again", "Backend "+short(backend)+" serves it."))
 		} else {
-			conditions = append(conditions, c.is(faulty, title+" has no online backend"))
+			conditions = append(conditions, c.is(faulty, title+" has no online backend", "Requests to pick one for it are refused."))
 		}
 	}
 	return conditions

@@ -76,8 +76,11 @@ func judgeCoverage(m *health.Model) condition {
 	c, title := aboutModel(modelBroken, m), "Model "+short(m.ShortName)
 	switch m.Verdict {
 	case health.Broken:
-		return c.is(faulty, title+" is broken", "No online server has "+health.DescribeBlocks(m.Missing)+".",
-			advice(m.Findings, finding.BlocksMissing))
+		lack := "No online server has " + health.DescribeBlocks(m.Missing) + "."
+		if slices.ContainsFunc(m.Blocks, func(b health.Block) bool { return b.Online == 0 && b.Joining > 0 }) {
+			lack += " A joining server is loading at least one."
+		}
+		return c.is(faulty, title+" is broken", lack, advice(m.Findings, finding.BlocksMissing))
 	case health.Degraded:
 		return c.is(fine, title+" is whole again", "Some blocks are served only through capped relays.")
 	case health.Healthy:

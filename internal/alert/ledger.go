@@ -64,7 +64,7 @@ type ledger struct {
 	Version int `json:"version"`
 	// Faults are in the order in which they began.
 	Faults []*fault `json:"faults,omitempty"`
-	// Endpoints were up in the last report that could tell.
+	// Endpoints were up in the last report that could tell of them all, or have been seen since.
 	Endpoints []string `json:"endpoints,omitempty"`
 	// Outbox has each receiver's undelivered messages, the oldest first.
 	Outbox map[string][]message `json:"outbox,omitempty"`
@@ -137,6 +137,8 @@ func (l *ledger) decide(swarm string, rules []rule, read reading, now time.Time,
 	judged := func(kind Kind) bool { return slices.Contains(read.kinds, kind) && !slices.Contains(read.blind, kind) }
 	if judged(endpointDown) {
 		l.Endpoints = endpoints
+	} else if len(endpoints) > 0 {
+		l.Endpoints = distinct(append(l.Endpoints, endpoints...))
 	}
 	vanished := 0
 	for _, f := range slices.Backward(l.Faults) {

@@ -267,6 +267,18 @@ func TestEndpointThatLosesItsContainers(t *testing.T) {
 	})
 }
 
+func TestEndpointThatGoesJustAfterTheStart(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ops := newHook(t, "ops.test")
+		e := leading(t, toOps, &memoryStore{})
+		e.holds(fleet.Report{ContainersKnown: true, Warming: true, Endpoints: []fleet.Endpoint{{Name: "chat", Instances: make([]fleet.Instance, 1)}}})
+		e.holds(fleet.Report{ContainersKnown: true, Warming: true})
+		ops.expect(t)
+		e.holds(fleet.Report{ContainersKnown: true})
+		ops.expect(t, "Alert: Endpoint chat is down")
+	})
+}
+
 // Whatever is seen, and across saves, a receiver gets an alert and its recovery in turn, each at a sighting that bears it out.
 func TestAlertsAndRecoveriesAlternate(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
