@@ -34,17 +34,23 @@ func (p *stepPrinter) step(s probe.Step) {
 	if s.Seconds >= 0.00005 {
 		took = fmt.Sprintf("%.1f ms", 1000*s.Seconds)
 	}
-	p.line("%s %-15s %s  %s", p.paint(outcomeColours[s.Result], "%-8s", s.Result), name, p.paint(faint, "%9s", took), s.Summary)
+	const indent = 36
+	rows := p.wrap(indent, s.Summary)
+	p.line("%s %-15s %s  %s", p.paint(outcomeColours[s.Result], "%-8s", s.Result), name, p.paint(faint, "%9s", took), rows[0])
+	for _, row := range rows[1:] {
+		p.prose(indent, row)
+	}
 }
 
 func (p *stepPrinter) verdict(d probe.Diagnosis, ranHere bool) {
+	p.line("")
 	switch {
 	case !d.Checked:
-		p.line("\n%s", p.paint(bold+";"+yellow, "%s could not be checked from %s.", d.PeerID, d.From))
+		p.colouredProse(bold+";"+yellow, "%s could not be checked from %s.", d.PeerID, d.From)
 	case d.Reachable:
-		p.line("\n%s", p.paint(bold+";"+green, "%s is reachable from %s.", d.PeerID, d.From))
+		p.colouredProse(bold+";"+green, "%s is reachable from %s.", d.PeerID, d.From)
 	default:
-		p.line("\n%s", p.paint(bold+";"+red, "%s is not reachable from %s.", d.PeerID, d.From))
+		p.colouredProse(bold+";"+red, "%s is not reachable from %s.", d.PeerID, d.From)
 	}
 	if d.Reachable && ranHere {
 		if slices.ContainsFunc(d.Steps, reachedInPublic) {

@@ -76,7 +76,28 @@ Every setting is a flag, a SWARMVITALS_* variable and a key of the --config file
 	for _, cmd := range root.Commands() {
 		cmd.Flags().SortFlags = false
 	}
+	refuseUnknownTopics(root)
 	return root
+}
+
+// refuseUnknownTopics makes bad usage of an unknown shell or help topic, for which cobra prints help and succeeds.
+func refuseUnknownTopics(root *cobra.Command) {
+	root.InitDefaultCompletionCmd()
+	root.InitDefaultHelpCmd()
+	for _, cmd := range root.Commands() {
+		switch cmd.Name() {
+		case "completion":
+			cmd.Args = cobra.ArbitraryArgs
+			cmd.RunE = func(*cobra.Command, []string) error {
+				return errors.New("completion takes one of: bash, zsh, fish, powershell")
+			}
+		case "help":
+			cmd.Args = func(_ *cobra.Command, topic []string) error {
+				_, _, err := root.Find(topic)
+				return err
+			}
+		}
+	}
 }
 
 // load completes the settings of a command that takes no argument.

@@ -30,7 +30,7 @@ The watched models are the configured ones, or all if none is configured.`,
   swarmvitals status --config swarmvitals.yaml --json --dump crawl.json`,
 	}
 	asJSON := cmd.Flags().Bool("json", false, "print the JSON of /api/v1/state")
-	dump := cmd.Flags().String("dump", "", "also save the crawl to a `file`, for --replay and bug reports")
+	dump := cmd.Flags().String("dump", "", "also save the crawl to a `file`, for --replay and bug reports; it holds peers' addresses, even with --hide-addresses")
 	settings := config.Bind(cmd.Flags(), []string{"config"}, config.Reaching, config.Crawling, []string{"replay", "update-period", "hide-addresses"})
 	cmd.Flag("update-period").Usage = "`time` to give as update_period in the JSON"
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -56,6 +56,9 @@ The watched models are the configured ones, or all if none is configured.`,
 
 func crawlOrReplay(ctx context.Context, settings *config.Settings) (*monitor.Snapshot, error) {
 	if settings.Replay != "" {
+		if len(settings.Crawl.Models) > 0 {
+			fmt.Fprintln(os.Stderr, "The configured models do not apply: a replay has those of its own crawl.")
+		}
 		return snapshot.ReadDump(settings.Replay)
 	}
 	if !settings.HasSwarm() {

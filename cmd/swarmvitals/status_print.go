@@ -21,7 +21,7 @@ var (
 
 func (p *printer) report(r *health.Report, hideAddresses bool) {
 	verdict, headline := r.Headline()
-	p.line("%s", p.paint(bold+";"+verdictColours[verdict], "%s.", headline))
+	p.colouredProse(bold+";"+verdictColours[verdict], "%s.", headline)
 	online := 0
 	for _, b := range r.Bootstrap {
 		if b.Online {
@@ -34,7 +34,8 @@ func (p *printer) report(r *health.Report, hideAddresses bool) {
 		p.model(&r.Models[i])
 	}
 	if len(r.Models) > 0 {
-		p.line("\n%s", p.paint(faint, "Block map: online servers on each block (+ is over 9), ~ only joining ones, · none, ? no answer."))
+		p.line("")
+		p.colouredProse(faint, "Block map: online servers on each block (+ is over 9), ~ only joining ones, · none, ? no answer.")
 	}
 
 	findings := slices.Collect(r.AllFindings())
@@ -65,7 +66,7 @@ func (p *printer) model(m *health.Model) {
 		facts += ", prefix " + m.Prefix
 	}
 	p.line("\n%s  %s", p.paint(bold, "%.100s", m.Name), p.paint(verdictColours[m.Verdict], "%s", m.Verdict))
-	p.line("%s", p.paint(faint, "%s", facts))
+	p.colouredProse(faint, "%s", facts)
 	for start := 0; start < m.NumBlocks; start += mapWidth {
 		var row painted
 		for i, block := range m.Blocks[start:min(start+mapWidth, m.NumBlocks)] {

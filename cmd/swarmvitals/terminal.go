@@ -60,18 +60,29 @@ func (p *printer) line(format string, args ...any) {
 	fmt.Fprintln(p.out, strings.TrimRight(fmt.Sprintf(format, args...), " "))
 }
 
-// prose prints text after an indent, wrapped to the terminal.
-func (p *printer) prose(indent int, text string) {
-	margin := strings.Repeat(" ", indent)
+// wrap breaks text into at least one row, of which each fits the terminal after an indent.
+func (p *printer) wrap(indent int, text string) []string {
+	var rows []string
 	row := ""
 	for _, word := range strings.Fields(text) {
 		if row != "" && p.width > 0 && indent+utf8.RuneCountInString(row+word) >= p.width {
-			p.line("%s%s", margin, row)
-			row = ""
+			rows, row = append(rows, strings.TrimSpace(row)), ""
 		}
 		row += word + " "
 	}
-	p.line("%s%s", margin, row)
+	return append(rows, strings.TrimSpace(row))
+}
+
+func (p *printer) prose(indent int, text string) {
+	for _, row := range p.wrap(indent, text) {
+		p.line("%*s%s", indent, "", row)
+	}
+}
+
+func (p *printer) colouredProse(c colour, format string, args ...any) {
+	for _, row := range p.wrap(0, fmt.Sprintf(format, args...)) {
+		p.line("%s", p.paint(c, "%s", row))
+	}
 }
 
 var severityColours = map[finding.Severity]colour{finding.Error: red, finding.Warning: yellow, finding.Info: faint}

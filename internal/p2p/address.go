@@ -17,6 +17,7 @@ const maxAddressText = 1024
 var (
 	// runTogether finds where a second address starts after the peer ID of a first.
 	runTogether = regexp.MustCompile(`(/p2p/\w+)[,;]?(/(?:ip[46]?|dns[46]?|dnsaddr)/)`)
+	peerIDs     = regexp.MustCompile(`/p2p/([^/]+)`)
 	hostAndPort = regexp.MustCompile(`^(?:\w+://)?([\w.-]+):(\d+)/?$`)
 	dottedQuad  = regexp.MustCompile(`^\d+\.\d+\.\d+\.\d+$`)
 	spellings   = strings.NewReplacer("/ipv4/", "/ip4/", "/ipv6/", "/ip6/")
@@ -34,6 +35,11 @@ func ParseAddress(text string) (peer.ID, ma.Multiaddr, error) {
 	}
 	full, err := ma.NewMultiaddr(text)
 	if err != nil {
+		for _, match := range peerIDs.FindAllStringSubmatch(text, -1) {
+			if _, err := peer.Decode(match[1]); err != nil {
+				return "", nil, errors.New("its peer ID is cut short or mistyped; a whole one has 52 characters from 12D3, or 46 from Qm")
+			}
+		}
 		_, cause, _ := strings.Cut(err.Error(), `": `) // the library's message starts by quoting the text
 		return "", nil, errors.New("it is not a multiaddr: " + strings.TrimSpace(cause))
 	}

@@ -103,7 +103,7 @@ func TestParseAddressNamesTheMistake(t *testing.T) {
 		"/ip4/10.0.0.1/p2p/" + somePeer:               "no port",
 		"/p2p/" + somePeer:                            "no host",
 		"10.0.0.1:31337":                              "use /ip4/10.0.0.1/tcp/31337/p2p/PEER_ID",
-		"/ip4/10.0.0.1" + end[:len(end)-3]:            "for protocol p2p",
+		"/ip4/10.0.0.1" + end[:len(end)-3]:            "peer ID is cut short",
 		"nonsense":                                    "must begin with /",
 		strings.Repeat("/", 2000):                     "over 1024 bytes",
 	} {

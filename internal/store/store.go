@@ -50,8 +50,8 @@ const kinds = "a folder, or a URL that starts with redis://, rediss://, redis+cl
 
 var (
 	schemePattern = regexp.MustCompile(`^[a-zA-Z][a-zA-Z0-9+.-]*://`)
-	// A colon before any slash is a mistyped URL or a bare host:port far more often than a folder.
-	almostURL = regexp.MustCompile(`^[^/]*:`)
+	// A colon before any slash is a mistyped URL or a bare host:port far more often than a folder, and so is a scheme alone.
+	almostURL = regexp.MustCompile(`^[^/]*:|(?i)^(rediss?(\+cluster)?|s3|memcached)$`)
 )
 
 // Open returns the store at a folder's path or a URL. It contacts no server, so it succeeds while

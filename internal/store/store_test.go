@@ -45,6 +45,7 @@ func TestOpenExplainsWithoutQuotingPasswords(t *testing.T) {
 	t.Setenv("AWS_ACCESS_KEY_ID", "")
 	for location, want := range map[string]string{
 		"":                                       "must be a folder",
+		"Redis":                                  "must be a folder",
 		"localhost:6379":                         "must be a folder",
 		"redis:/:hunter2@localhost":              "must be a folder",
 		"user:hunter2@localhost://":              "must be a folder",
