@@ -61,7 +61,7 @@ func covers(m *health.Model) iter.Seq2[health.Range, cover] {
 }
 
 func serverCounts(b health.Block) health.Block {
-	return health.Block{Online: b.Online, Joining: b.Joining, Unanswered: b.Unanswered}
+	return health.Block{Online: b.Online, Joining: b.Joining}
 }
 
 func throughputOf(b health.Block) float64 { return b.Throughput }
