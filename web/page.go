@@ -100,23 +100,16 @@ func (v visit) param(name string) string { return strings.Trim(query(v.r, name),
 
 // render answers with a page that is true of this request only.
 func (v visit) render(status int, page templ.Component) error {
-	reply, err := v.renderInTurn(page)
-	if err != nil {
-		return err
-	}
-	if status == http.StatusOK {
+	reply, err := v.renderInTurn(status, page)
+	if err == nil {
 		reply.ServeHTTP(v.w, v.r)
-		return nil
 	}
-	v.w.Header().Set("Content-Type", typeHTML)
-	v.w.Header().Set("Cache-Control", "no-store")
-	v.w.WriteHeader(status)
-	_, _ = v.w.Write(reply.plain.content) // a client that has left needs no answer
-	return nil
+	return err
 }
 
 // renderInTurn waits for a free slot, so that a crowd on large pages cannot starve the crawl and time its probes out.
-func (v visit) renderInTurn(page templ.Component) (*body, error) {
+// The reply is sent after the slot is freed, since a client can be slow.
+func (v visit) renderInTurn(status int, page templ.Component) (http.Handler, error) {
 	select {
 	case v.renders <- struct{}{}:
 		defer func() { <-v.renders }()
@@ -127,11 +120,26 @@ func (v visit) renderInTurn(page templ.Component) (*body, error) {
 	if err := page.Render(v.r.Context(), &content); err != nil {
 		return nil, err
 	}
+	if status != http.StatusOK {
+		return errorPage{status, content.Bytes()}, nil
+	}
 	reply := newBody(typeHTML, content.Bytes())
 	if acceptsGzip(v.r) {
 		reply.compressed()
 	}
 	return reply, nil
+}
+
+type errorPage struct {
+	status  int
+	content []byte
+}
+
+func (p errorPage) ServeHTTP(w http.ResponseWriter, _ *http.Request) {
+	w.Header().Set("Content-Type", typeHTML)
+	w.Header().Set("Cache-Control", "no-store")
+	w.WriteHeader(p.status)
+	_, _ = w.Write(p.content) // a client that has left needs no answer
 }
 
 // renderOnce answers with a page that is the same for everyone until the next publish.
