@@ -61,7 +61,7 @@ func (s *Server) getModelPage(v visit) error {
 		return v.renderOnce(bodyKey{"model page", m.Prefix}, build)
 	}
 	content := build()
-	if page.Placement.Refusal != "" && placementStatus(m) == http.StatusBadRequest {
+	if page.Placement.Refusal != "" && len(m.Unanswered) == 0 { // then the visitor's number is at fault
 		return v.render(http.StatusBadRequest, content)
 	}
 	return v.render(http.StatusOK, content)

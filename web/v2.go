@@ -105,21 +105,13 @@ func (s *Server) getPlacement(w http.ResponseWriter, r *http.Request) error {
 	}
 	best, err := m.Placement(blocks)
 	if err != nil {
-		refusal := refuse(placementStatus(m), "Cannot place %d blocks: %v.", blocks, err)
-		if refusal.Status == http.StatusServiceUnavailable {
-			return refusal.retryAfter(15 * time.Second)
+		const refusal = "Cannot place %d blocks: %v."
+		if len(m.Unanswered) > 0 {
+			return refuse(http.StatusServiceUnavailable, refusal, blocks, err).retryAfter(15 * time.Second)
 		}
-		return refusal
+		return refuse(http.StatusBadRequest, refusal, blocks, err)
 	}
 	return writeJSON(w, http.StatusOK, typeJSON, placementReply{m.Prefix, best, templates.RunServerCommand(m, best, s.opts.JoinPeers), v.freshness()})
-}
-
-// placementStatus is the status with which a placement on m is refused.
-func placementStatus(m *health.Model) int {
-	if len(m.Unanswered) > 0 {
-		return http.StatusServiceUnavailable
-	}
-	return http.StatusBadRequest
 }
 
 func (s *Server) getPeer(w http.ResponseWriter, r *http.Request) error {
