@@ -59,13 +59,13 @@ lint:
 generate:
 	go run github.com/a-h/templ/cmd/templ@$$(go list -m -f '{{.Version}}' github.com/a-h/templ) generate
 	go build -o bin/protoc-gen-go google.golang.org/protobuf/cmd/protoc-gen-go
-	$(PROTOC) --plugin=bin/protoc-gen-go -I internal/wire --go_out=internal/wire --go_opt=paths=source_relative internal/wire/*.proto
+	$(PROTOC) --plugin=bin/protoc-gen-go -I internal/net/wire --go_out=internal/net/wire --go_opt=paths=source_relative internal/net/wire/*.proto
 
 bench: build
-	go test -v -timeout 60m -run '^$$' -bench '$(BENCH)' -benchtime 1x ./internal/integration -hundred='$(HUNDRED)'
+	go test -v -timeout 60m -run '^$$' -bench '$(BENCH)' -benchtime 1x ./internal/testing/integration -hundred='$(HUNDRED)'
 
 soak:
-	go test -count=1 -v -timeout 60m -run '^TestSoak$$' ./internal/integration -soak
+	go test -count=1 -v -timeout 60m -run '^TestSoak$$' ./internal/testing/integration -soak
 
 # Go fuzzes one target at a time. By default it may spend a minute of that time shrinking each new input.
 fuzz:

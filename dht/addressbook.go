@@ -11,7 +11,7 @@ import (
 	"github.com/libp2p/go-libp2p/core/record"
 	ma "github.com/multiformats/go-multiaddr"
 
-	"github.com/swarmvitals/swarmvitals/internal/p2p"
+	"github.com/swarmvitals/swarmvitals/internal/net/p2p"
 )
 
 const (

@@ -8,7 +8,7 @@ import (
 
 	"github.com/libp2p/go-libp2p/core/peer"
 
-	"github.com/swarmvitals/swarmvitals/internal/wire"
+	"github.com/swarmvitals/swarmvitals/internal/net/wire"
 )
 
 // MaxLifetime is the furthest that a plausible expiry lies ahead. Petals' records last minutes.

@@ -6,7 +6,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/swarmvitals/swarmvitals/internal/wire"
+	"github.com/swarmvitals/swarmvitals/internal/net/wire"
 )
 
 const (

@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/swarmvitals/swarmvitals/dht"
+	"github.com/swarmvitals/swarmvitals/internal/net/wire"
 	sim "github.com/swarmvitals/swarmvitals/internal/simswarm"
-	"github.com/swarmvitals/swarmvitals/internal/wire"
 )
 
 // Long enough for a loaded machine, and short enough to wait out.

@@ -11,7 +11,7 @@ import (
 	"github.com/libp2p/go-libp2p/core/peer"
 	ma "github.com/multiformats/go-multiaddr"
 
-	"github.com/swarmvitals/swarmvitals/internal/wire"
+	"github.com/swarmvitals/swarmvitals/internal/net/wire"
 )
 
 func TestNearestIsTheOrderOfXORDistance(t *testing.T) {

@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/swarmvitals/swarmvitals/health/finding"
-	"github.com/swarmvitals/swarmvitals/internal/p2p"
+	"github.com/swarmvitals/swarmvitals/internal/net/p2p"
 )
 
 // Assess judges one crawl. It reads no clock or network, so a saved Observation replays exactly.

@@ -11,8 +11,8 @@ import (
 
 	"github.com/swarmvitals/swarmvitals/health"
 	"github.com/swarmvitals/swarmvitals/health/finding"
-	"github.com/swarmvitals/swarmvitals/internal/healthtest"
 	sim "github.com/swarmvitals/swarmvitals/internal/simswarm"
+	"github.com/swarmvitals/swarmvitals/internal/testing/healthtest"
 )
 
 // Records stand for runs of keys. The rule is stated block by block, and both must give the same span.

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/swarmvitals/swarmvitals/health"
-	"github.com/swarmvitals/swarmvitals/internal/healthtest"
+	"github.com/swarmvitals/swarmvitals/internal/testing/healthtest"
 )
 
 func TestHeadline(t *testing.T) {

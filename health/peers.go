@@ -9,7 +9,7 @@ import (
 
 	"github.com/swarmvitals/swarmvitals/dht"
 	"github.com/swarmvitals/swarmvitals/health/finding"
-	"github.com/swarmvitals/swarmvitals/internal/p2p"
+	"github.com/swarmvitals/swarmvitals/internal/net/p2p"
 )
 
 // relayWait is how long a new server behind NAT can take to get a relay.

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/swarmvitals/swarmvitals/health"
-	"github.com/swarmvitals/swarmvitals/internal/healthtest"
+	"github.com/swarmvitals/swarmvitals/internal/testing/healthtest"
 )
 
 var epoch = time.Unix(1.8e9, 0).UTC()

@@ -15,7 +15,7 @@ import (
 	"github.com/swarmvitals/swarmvitals/internal/fleet"
 	"github.com/swarmvitals/swarmvitals/internal/fleet/demo"
 	"github.com/swarmvitals/swarmvitals/internal/fleet/sample/sampletest"
-	"github.com/swarmvitals/swarmvitals/internal/testenv"
+	"github.com/swarmvitals/swarmvitals/internal/testing/testenv"
 )
 
 // demoFleet runs the demo's fleet until the test ends, and returns once all of it has been seen.

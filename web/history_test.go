@@ -10,8 +10,8 @@ import (
 
 	"github.com/swarmvitals/swarmvitals/health"
 	"github.com/swarmvitals/swarmvitals/internal/event"
-	"github.com/swarmvitals/swarmvitals/internal/healthtest"
 	"github.com/swarmvitals/swarmvitals/internal/history"
+	"github.com/swarmvitals/swarmvitals/internal/testing/healthtest"
 )
 
 // recordedSite has a history of four crawls, a minute apart. After the second, "south" and "gone" leave,

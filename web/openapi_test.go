@@ -11,7 +11,7 @@ import (
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
 
-	"github.com/swarmvitals/swarmvitals/internal/healthtest"
+	"github.com/swarmvitals/swarmvitals/internal/testing/healthtest"
 )
 
 // contract checks replies against the served OpenAPI document, and notes which routes have answered 200.

@@ -9,7 +9,7 @@ import (
 
 	"github.com/swarmvitals/swarmvitals/health"
 	"github.com/swarmvitals/swarmvitals/internal/fleet"
-	"github.com/swarmvitals/swarmvitals/internal/healthtest"
+	"github.com/swarmvitals/swarmvitals/internal/testing/healthtest"
 )
 
 func TestModelPage(t *testing.T) {

@@ -12,8 +12,8 @@ import (
 	"golang.org/x/net/html"
 
 	"github.com/swarmvitals/swarmvitals/health"
-	"github.com/swarmvitals/swarmvitals/internal/healthtest"
 	"github.com/swarmvitals/swarmvitals/internal/history"
+	"github.com/swarmvitals/swarmvitals/internal/testing/healthtest"
 )
 
 // hostilePrefix passes for a DHT prefix, which can have no dot, space or control character.

@@ -14,8 +14,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/swarmvitals/swarmvitals/internal/healthtest"
-	"github.com/swarmvitals/swarmvitals/internal/testenv"
+	"github.com/swarmvitals/swarmvitals/internal/testing/healthtest"
+	"github.com/swarmvitals/swarmvitals/internal/testing/testenv"
 )
 
 // startNginx proxies /swarm/ with nginx's defaults for buffering and time-outs, and returns the site's URL.

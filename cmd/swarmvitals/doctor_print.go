@@ -7,7 +7,7 @@ import (
 	ma "github.com/multiformats/go-multiaddr"
 
 	"github.com/swarmvitals/swarmvitals/health/probe"
-	"github.com/swarmvitals/swarmvitals/internal/p2p"
+	"github.com/swarmvitals/swarmvitals/internal/net/p2p"
 )
 
 // stepPrinter prints a diagnosis as its steps end.

@@ -4,7 +4,7 @@ import (
 	"testing"
 
 	"github.com/swarmvitals/swarmvitals/internal/config"
-	"github.com/swarmvitals/swarmvitals/internal/fleet/serving"
+	"github.com/swarmvitals/swarmvitals/internal/fleet/clearml"
 )
 
 func TestElectionWithContainersNeedsRedis(t *testing.T) {
@@ -20,7 +20,7 @@ func TestElectionWithContainersNeedsRedis(t *testing.T) {
 	} {
 		var s config.Settings
 		s.Elect, s.History, s.Store = true, "postgres://db.example.org/history", tt.store
-		s.Fleet.Serving.Credentials = []serving.Credential{{Key: "lab", Secret: "s"}}
+		s.Fleet.Serving.Credentials = []clearml.Credential{{Key: "lab", Secret: "s"}}
 		if err := checkRoles(&s); (err == nil) != tt.accepted {
 			t.Errorf("--store %q gave %v", tt.store, err)
 		}

@@ -7,7 +7,7 @@ import (
 	"math"
 	"strconv"
 
-	"github.com/swarmvitals/swarmvitals/internal/wire"
+	"github.com/swarmvitals/swarmvitals/internal/net/wire"
 )
 
 // maxRecord is the size in bytes of the largest record that is read.

@@ -14,7 +14,7 @@ import (
 
 	"github.com/swarmvitals/swarmvitals/dht"
 	"github.com/swarmvitals/swarmvitals/health/finding"
-	"github.com/swarmvitals/swarmvitals/internal/p2p"
+	"github.com/swarmvitals/swarmvitals/internal/net/p2p"
 )
 
 // A diagnosis spends eighths of the client's time-out on its stages: 3 to find addresses, 6 to dial them, 4 on other

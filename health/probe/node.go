@@ -6,8 +6,8 @@ import (
 
 	"github.com/swarmvitals/swarmvitals/dht"
 	"github.com/swarmvitals/swarmvitals/health/finding"
-	"github.com/swarmvitals/swarmvitals/internal/p2p"
-	"github.com/swarmvitals/swarmvitals/internal/wire"
+	"github.com/swarmvitals/swarmvitals/internal/net/p2p"
+	"github.com/swarmvitals/swarmvitals/internal/net/wire"
 )
 
 // ExplainNode returns the findings about a node's conduct in a search. An initial peer that does not connect

@@ -11,7 +11,7 @@ import (
 	ma "github.com/multiformats/go-multiaddr"
 
 	"github.com/swarmvitals/swarmvitals/health/finding"
-	"github.com/swarmvitals/swarmvitals/internal/p2p"
+	"github.com/swarmvitals/swarmvitals/internal/net/p2p"
 )
 
 // maxOtherRelays is how many relays are tried besides the advertised ones.

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/swarmvitals/swarmvitals/internal/healthtest"
+	"github.com/swarmvitals/swarmvitals/internal/testing/healthtest"
 )
 
 func TestBadConfigIsRefusedWithoutQuotingSecrets(t *testing.T) {

@@ -14,7 +14,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/swarmvitals/swarmvitals/health"
-	"github.com/swarmvitals/swarmvitals/internal/p2p"
+	"github.com/swarmvitals/swarmvitals/internal/net/p2p"
 )
 
 // value is a setting with one value, which comes as text from a flag, a variable or the file alike.

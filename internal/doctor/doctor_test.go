@@ -25,7 +25,7 @@ import (
 	"github.com/swarmvitals/swarmvitals/health/probe"
 	"github.com/swarmvitals/swarmvitals/internal/doctor"
 	sim "github.com/swarmvitals/swarmvitals/internal/simswarm"
-	"github.com/swarmvitals/swarmvitals/internal/testenv"
+	"github.com/swarmvitals/swarmvitals/internal/testing/testenv"
 )
 
 // names stands in for DNS, so that no query leaves the machine. Only tests that are not parallel change it.
@@ -290,7 +290,7 @@ func TestDiagnosesLeaveNothingBehindAndTheCrawlerAlone(t *testing.T) {
 	// The simulator shares the process, so only goroutines of the monitor's packages count.
 	testenv.WaitFor(t, "the diagnoses' goroutines to end", func() bool {
 		leaked := fmt.Sprint(goleak.Find(running))
-		return !strings.Contains(leaked, "internal/p2p") && !strings.Contains(leaked, "health/probe") && !strings.Contains(leaked, "quicreuse")
+		return !strings.Contains(leaked, "internal/net/p2p") && !strings.Contains(leaked, "health/probe") && !strings.Contains(leaked, "quicreuse")
 	})
 	if crawlers == nil || d.Client.Peers().Network().Conn(direct.ID()) != crawlers {
 		t.Error("the crawler's connection was replaced")

@@ -7,7 +7,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/swarmvitals/swarmvitals/internal/fleet/serving"
+	"github.com/swarmvitals/swarmvitals/internal/fleet/clearml"
 )
 
 const (
@@ -18,15 +18,15 @@ const (
 
 // The causes of a failed chart query, other than the database.
 var (
-	ErrNoHistory       = serving.ErrNoHistory
+	ErrNoHistory       = clearml.ErrNoHistory
 	ErrUnknownEndpoint = errors.New("no live endpoint has this ID")
 )
 
 type (
 	// Chart is one metric of an endpoint, over all its containers.
-	Chart = serving.Chart
+	Chart = clearml.Chart
 	// Point is a Chart's value for one step.
-	Point = serving.Point
+	Point = clearml.Point
 )
 
 type chartKey struct {

@@ -12,7 +12,7 @@ import (
 	"time"
 	"unicode"
 
-	"github.com/swarmvitals/swarmvitals/internal/fleet/serving"
+	"github.com/swarmvitals/swarmvitals/internal/fleet/clearml"
 )
 
 const (
@@ -30,7 +30,7 @@ type Config struct {
 	PrioritizeBySize bool            `yaml:"prioritize_by_size"`
 	PollPeriod       time.Duration   `yaml:"backend_poll_period"`
 	Timeout          time.Duration   `yaml:"backend_timeout"`
-	Serving          serving.Config  `yaml:"serving"`
+	Serving          clearml.Config  `yaml:"serving"`
 }
 
 // BackendConfig describes one server to poll.

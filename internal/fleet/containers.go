@@ -9,7 +9,7 @@ import (
 	"time"
 	"unicode"
 
-	"github.com/swarmvitals/swarmvitals/internal/fleet/serving"
+	"github.com/swarmvitals/swarmvitals/internal/fleet/clearml"
 )
 
 const (
@@ -22,7 +22,7 @@ const (
 
 // watchContainers copies the public tenants' containers from the registry into the Report.
 func (f *Fleet) watchContainers(ctx context.Context) {
-	var known map[string][]serving.Container
+	var known map[string][]clearml.Container
 	var knownGeneration string
 	var failedAt time.Time
 	for {
@@ -73,8 +73,8 @@ func (f *Fleet) publishContainers(old, view *Report) {
 	}
 }
 
-func (f *Fleet) readContainers(ctx context.Context) (byTenant map[string][]serving.Container, generations string, err error) {
-	byTenant = map[string][]serving.Container{}
+func (f *Fleet) readContainers(ctx context.Context) (byTenant map[string][]clearml.Container, generations string, err error) {
+	byTenant = map[string][]clearml.Container{}
 	for _, tenant := range f.publicTenants {
 		containers, generation, err := f.serving.Containers(ctx, tenant)
 		if err != nil {
@@ -86,7 +86,7 @@ func (f *Fleet) readContainers(ctx context.Context) (byTenant map[string][]servi
 }
 
 // keepMissing adds to read the containers that only known has.
-func keepMissing(read, known map[string][]serving.Container) {
+func keepMissing(read, known map[string][]clearml.Container) {
 	for tenant, containers := range known {
 		listed := map[string]bool{}
 		for _, c := range read[tenant] {
@@ -100,14 +100,14 @@ func keepMissing(read, known map[string][]serving.Container) {
 	}
 }
 
-func present(byTenant map[string][]serving.Container) (loading []Instance, endpoints []Endpoint) {
+func present(byTenant map[string][]clearml.Container) (loading []Instance, endpoints []Endpoint) {
 	for tenant, containers := range byTenant {
-		waiting, groups := serving.Group(containers)
+		waiting, groups := clearml.Group(containers)
 		loading = append(loading, instances(tenant, waiting)...)
 		for _, group := range groups {
 			first := group[0]
 			endpoints = append(endpoints, Endpoint{
-				ID: serving.EndpointID(tenant, first.URL), Tenant: tenant, Name: oneLine(first.EndpointName), Model: oneLine(first.ModelName),
+				ID: clearml.EndpointID(tenant, first.URL), Tenant: tenant, Name: oneLine(first.EndpointName), Model: oneLine(first.ModelName),
 				URL: oneLine(shownURL(first.URL)), Stats: Stats(group.Stats()), LastUpdate: group.LastUpdate(),
 				Instances: instances(tenant, group),
 			})
@@ -118,7 +118,7 @@ func present(byTenant map[string][]serving.Container) (loading []Instance, endpo
 	return loading, endpoints
 }
 
-func instances(tenant string, containers []serving.Container) []Instance {
+func instances(tenant string, containers []clearml.Container) []Instance {
 	list := make([]Instance, len(containers))
 	for i, c := range containers {
 		list[i] = Instance{

@@ -16,8 +16,8 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/swarmvitals/swarmvitals/internal/event"
+	"github.com/swarmvitals/swarmvitals/internal/fleet/clearml"
 	"github.com/swarmvitals/swarmvitals/internal/fleet/sample"
-	"github.com/swarmvitals/swarmvitals/internal/fleet/serving"
 )
 
 // changePause is the least time between two calls of OnChange, and between two readings of the registry.
@@ -44,7 +44,7 @@ type Fleet struct {
 	hashByRoot map[string]string
 	turns      *turns
 	// serving is nil unless it is configured.
-	serving       *serving.Service
+	serving       *clearml.Service
 	publicTenants []string
 	charts        chartCache
 
@@ -81,7 +81,7 @@ func New(config Config, options Options) (*Fleet, error) {
 		})
 	}
 	if config.Serving.Enabled() {
-		f.serving = serving.New(config.Serving, serving.Options{
+		f.serving = clearml.New(config.Serving, clearml.Options{
 			Log: options.Log, History: options.History, Redis: options.Redis, KeyPrefix: keyPrefix,
 			Moved: func(tenant string) {
 				if slices.Contains(f.publicTenants, tenant) {
@@ -103,7 +103,7 @@ func New(config Config, options Options) (*Fleet, error) {
 func (f *Fleet) Report() *Report { return f.report.Load() }
 
 // IsCall reports whether a path has the form of a ClearML call, known to Handler or not.
-func IsCall(path string) bool { return serving.IsCall(path) }
+func IsCall(path string) bool { return clearml.IsCall(path) }
 
 // Handler answers ClearML's calls, and is nil unless they are configured.
 // Failed logins are counted against the address that client gives.

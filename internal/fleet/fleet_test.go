@@ -17,7 +17,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/swarmvitals/swarmvitals/internal/fleet/sample/sampletest"
-	"github.com/swarmvitals/swarmvitals/internal/testenv"
+	"github.com/swarmvitals/swarmvitals/internal/testing/testenv"
 )
 
 func TestBackendsStartOfflineAndUnobserved(t *testing.T) {

@@ -13,8 +13,8 @@ import (
 	"testing"
 
 	"github.com/swarmvitals/swarmvitals/internal/event"
-	"github.com/swarmvitals/swarmvitals/internal/fleet/serving"
-	"github.com/swarmvitals/swarmvitals/internal/testenv"
+	"github.com/swarmvitals/swarmvitals/internal/fleet/clearml"
+	"github.com/swarmvitals/swarmvitals/internal/testing/testenv"
 )
 
 // replies is a backend that answers each path with "STATUS BODY". The path "*" stands for all others, else they are 404.
@@ -91,7 +91,7 @@ func (r *running) waitFor(name string, state State) {
 	})
 }
 
-var twoTenants = serving.Config{Credentials: []serving.Credential{
+var twoTenants = clearml.Config{Credentials: []clearml.Credential{
 	{Key: "open", Secret: "s", Tenant: "open", Public: true},
 	{Key: "closed", Secret: "s", Tenant: "closed"},
 }}

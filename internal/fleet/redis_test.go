@@ -10,7 +10,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/swarmvitals/swarmvitals/internal/store"
-	"github.com/swarmvitals/swarmvitals/internal/testenv"
+	"github.com/swarmvitals/swarmvitals/internal/testing/testenv"
 )
 
 func TestIntegrationInstancesShareRedisAndOutliveIt(t *testing.T) {

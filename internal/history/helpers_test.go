@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/swarmvitals/swarmvitals/health"
-	"github.com/swarmvitals/swarmvitals/internal/healthtest"
+	"github.com/swarmvitals/swarmvitals/internal/testing/healthtest"
 )
 
 type server = healthtest.Server

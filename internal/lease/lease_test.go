@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/swarmvitals/swarmvitals/internal/testenv"
+	"github.com/swarmvitals/swarmvitals/internal/testing/testenv"
 )
 
 func open(t *testing.T, url, swarm string) *Lease {

@@ -12,7 +12,7 @@ import (
 	ma "github.com/multiformats/go-multiaddr"
 	"google.golang.org/protobuf/encoding/protodelim"
 
-	"github.com/swarmvitals/swarmvitals/internal/wire"
+	"github.com/swarmvitals/swarmvitals/internal/net/wire"
 )
 
 func (s *Swarm) kadProtocol() protocol.ID {

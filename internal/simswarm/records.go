@@ -7,7 +7,7 @@ import (
 	"github.com/tinylib/msgp/msgp"
 
 	"github.com/swarmvitals/swarmvitals/health/announce"
-	"github.com/swarmvitals/swarmvitals/internal/wire"
+	"github.com/swarmvitals/swarmvitals/internal/net/wire"
 )
 
 // PetalsIndex is the key under which Petals lists its models.

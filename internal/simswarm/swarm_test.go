@@ -22,8 +22,8 @@ import (
 	ma "github.com/multiformats/go-multiaddr"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/swarmvitals/swarmvitals/internal/testenv"
-	"github.com/swarmvitals/swarmvitals/internal/wire"
+	"github.com/swarmvitals/swarmvitals/internal/net/wire"
+	"github.com/swarmvitals/swarmvitals/internal/testing/testenv"
 )
 
 func start(t testing.TB) *Swarm {

@@ -5,7 +5,7 @@ package snapshot
 import (
 	"testing"
 
-	"github.com/swarmvitals/swarmvitals/internal/testenv"
+	"github.com/swarmvitals/swarmvitals/internal/testing/testenv"
 )
 
 func TestIntegrationServersHoldGroups(t *testing.T) {

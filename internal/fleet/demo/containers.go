@@ -8,8 +8,8 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/swarmvitals/swarmvitals/internal/fleet/clearml"
 	"github.com/swarmvitals/swarmvitals/internal/fleet/sample"
-	"github.com/swarmvitals/swarmvitals/internal/fleet/serving"
 )
 
 // past is how long the containers have run before the demo starts.
@@ -55,7 +55,7 @@ func (d *Fleet) addPast(history sample.History) {
 		for _, c := range containers {
 			if c.story(0) == working {
 				history.AddSample(sample.Sample{
-					Time: d.started.Add(at), Tenant: d.credential.Tenant, Endpoint: serving.EndpointID(d.credential.Tenant, c.url()),
+					Time: d.started.Add(at), Tenant: d.credential.Tenant, Endpoint: clearml.EndpointID(d.credential.Tenant, c.url()),
 					Container: c.id, Values: c.values(at),
 				})
 			}

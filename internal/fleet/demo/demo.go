@@ -12,8 +12,8 @@ import (
 	"time"
 
 	"github.com/swarmvitals/swarmvitals/internal/fleet"
+	"github.com/swarmvitals/swarmvitals/internal/fleet/clearml"
 	"github.com/swarmvitals/swarmvitals/internal/fleet/sample"
-	"github.com/swarmvitals/swarmvitals/internal/fleet/serving"
 )
 
 const (
@@ -25,7 +25,7 @@ const (
 // Fleet is the made-up fleet.
 type Fleet struct {
 	started    time.Time
-	credential serving.Credential
+	credential clearml.Credential
 	backends   []fleet.BackendConfig
 	// calls is where the containers reach the monitor.
 	calls   net.Listener
@@ -34,7 +34,7 @@ type Fleet struct {
 
 // Start starts the backends. They stop when Run returns, or on Close.
 func Start() (*Fleet, error) {
-	d := &Fleet{started: time.Now(), credential: serving.Credential{Key: "demo", Secret: rand.Text(), Tenant: "demo-lab", Public: true}}
+	d := &Fleet{started: time.Now(), credential: clearml.Credential{Key: "demo", Secret: rand.Text(), Tenant: "demo-lab", Public: true}}
 	var err error
 	if d.calls, err = listen(); err != nil {
 		return nil, err
@@ -69,7 +69,7 @@ func serve(listener net.Listener, handler http.Handler) *http.Server {
 func (d *Fleet) Config() fleet.Config {
 	return fleet.Config{
 		Backends: d.backends, PollPeriod: period,
-		Serving: serving.Config{Credentials: []serving.Credential{d.credential}},
+		Serving: clearml.Config{Credentials: []clearml.Credential{d.credential}},
 	}
 }
 

@@ -11,7 +11,7 @@ import (
 
 	"github.com/swarmvitals/swarmvitals/internal/fleet"
 	"github.com/swarmvitals/swarmvitals/internal/fleet/sample/sampletest"
-	"github.com/swarmvitals/swarmvitals/internal/testenv"
+	"github.com/swarmvitals/swarmvitals/internal/testing/testenv"
 )
 
 func TestDemoShowsAFewOfEach(t *testing.T) {

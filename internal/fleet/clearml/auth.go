@@ -1,0 +1,204 @@
+package clearml
+
+import (
+	"context"
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/base64"
+	"errors"
+	"maps"
+	"net/http"
+	"net/netip"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/golang-jwt/jwt/v5"
+	"golang.org/x/time/rate"
+)
+
+const (
+	defaultTokenLife = 30 * 24 * time.Hour
+	maxTokenLife     = 365 * 24 * time.Hour
+	maxAuthorization = 4096
+
+	// A client may fail failureBurst times, and then once each failureEvery.
+	failureBurst  = 10
+	failureEvery  = 6 * time.Second
+	maxRemembered = 10_000
+)
+
+// gate authenticates callers. A client that has failed too often is refused even with the right secret,
+// or it could go on guessing. Tokens already seen still pass, so it cannot silence its neighbours behind a NAT.
+type gate struct {
+	credentials map[string]Credential
+
+	mu       sync.Mutex
+	failures map[netip.Prefix]*rate.Limiter
+	tokens   map[[sha256.Size]byte]bool
+}
+
+func newGate(credentials []Credential) *gate {
+	g := &gate{credentials: map[string]Credential{}, failures: map[netip.Prefix]*rate.Limiter{}, tokens: map[[sha256.Size]byte]bool{}}
+	for _, credential := range credentials {
+		credential = credential.tidy()
+		g.credentials[credential.Key] = credential
+	}
+	return g
+}
+
+func unauthorized(subcode int, cause string) error {
+	return refuse(http.StatusUnauthorized, subcode, "Unauthorized: %s", cause)
+}
+
+var (
+	errWrongSecret = unauthorized(subcodeWrongSecret, "wrong key or secret")
+	errBadToken    = unauthorized(subcodeBadToken, "the token is invalid, or its credential has changed")
+)
+
+func (g *gate) admit(authorization string, client netip.Addr) (Credential, error) {
+	scheme, value, _ := strings.Cut(strings.TrimSpace(authorization), " ")
+	value = strings.TrimSpace(value)
+	var check func(string) (Credential, error)
+	switch strings.ToLower(scheme) {
+	case "":
+		return Credential{}, unauthorized(subcodeNoCredentials, "no credentials were sent")
+	case "basic":
+		check = g.checkSecret
+	case "bearer":
+		check = g.checkToken
+	default:
+		return Credential{}, unauthorized(subcodeUnknownScheme, "use Basic or Bearer authorization")
+	}
+
+	// The lock spans the check, so that parallel guesses cannot outrun the count.
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	network := networkOf(client)
+	if limiter := g.failures[network]; limiter != nil && limiter.Tokens() < 1 && !g.tokens[sha256.Sum256([]byte(value))] {
+		return Credential{}, refuse(http.StatusTooManyRequests, 0, "Too many failed logins from this address: wait %s", failureEvery)
+	}
+	credential, err := check(value)
+	if errors.Is(err, errWrongSecret) || errors.Is(err, errBadToken) {
+		g.countFailure(network)
+	}
+	return credential, err
+}
+
+// networkOf counts an IPv6 client by its /64, all of which one machine can have.
+func networkOf(client netip.Addr) netip.Prefix {
+	client = client.Unmap()
+	network, _ := client.Prefix(min(client.BitLen(), 64)) // the length fits the address
+	return network
+}
+
+func (g *gate) countFailure(network netip.Prefix) {
+	if g.failures[network] == nil {
+		makeRoom(g.failures)
+		g.failures[network] = rate.NewLimiter(rate.Every(failureEvery), failureBurst)
+	}
+	g.failures[network].Allow()
+}
+
+// makeRoom forgets an arbitrary entry of a full table.
+func makeRoom[K comparable, V any](table map[K]V) {
+	for key := range maps.Keys(table) {
+		if len(table) < maxRemembered {
+			return
+		}
+		delete(table, key)
+	}
+}
+
+func (g *gate) checkSecret(value string) (Credential, error) {
+	pair, err := base64.StdEncoding.DecodeString(value)
+	key, secret, found := strings.Cut(string(pair), ":")
+	if err != nil || !found {
+		return Credential{}, unauthorized(subcodeMalformedBasic, "Basic authorization must be KEY:SECRET in base64")
+	}
+	credential, known := g.credentials[strings.TrimSpace(key)]
+	sent, wanted := sha256.Sum256([]byte(strings.TrimSpace(secret))), sha256.Sum256([]byte(credential.Secret))
+	if !hmac.Equal(sent[:], wanted[:]) || !known {
+		return Credential{}, errWrongSecret
+	}
+	return credential, nil
+}
+
+// claims has what ClearML's client reads from a token. The subject is the credential's key.
+type claims struct {
+	jwt.RegisteredClaims
+	APIVersion    string `json:"api_version"`
+	ServerVersion string `json:"server_version"`
+	FeatureSet    string `json:"feature_set"`
+}
+
+// signingKey depends on the credential alone, so its tokens hold on every instance and end when it changes.
+func (c Credential) signingKey() []byte {
+	mac := hmac.New(sha256.New, []byte(c.Secret))
+	mac.Write([]byte("swarmvitals serving token\x00" + c.Key + "\x00" + c.Tenant))
+	return mac.Sum(nil)
+}
+
+func (g *gate) checkToken(token string) (Credential, error) {
+	if len(token) > maxAuthorization {
+		return Credential{}, errBadToken
+	}
+	var said claims
+	_, err := jwt.ParseWithClaims(token, &said, func(*jwt.Token) (any, error) {
+		credential, known := g.credentials[said.Subject]
+		if !known {
+			return nil, errBadToken
+		}
+		return credential.signingKey(), nil
+	}, jwt.WithValidMethods([]string{jwt.SigningMethodHS256.Alg()}), jwt.WithExpirationRequired())
+	switch {
+	case errors.Is(err, jwt.ErrTokenExpired):
+		return Credential{}, unauthorized(subcodeBadToken, "the token has expired")
+	case err != nil:
+		return Credential{}, errBadToken
+	}
+	g.remember(token)
+	return g.credentials[said.Subject], nil
+}
+
+func (g *gate) remember(token string) {
+	if digest := sha256.Sum256([]byte(token)); !g.tokens[digest] {
+		makeRoom(g.tokens)
+		g.tokens[digest] = true
+	}
+}
+
+func (g *gate) issue(credential Credential, life time.Duration) (string, error) {
+	token, err := jwt.NewWithClaims(jwt.SigningMethodHS256, claims{
+		RegisteredClaims: jwt.RegisteredClaims{ID: newID(), Subject: credential.Key, ExpiresAt: jwt.NewNumericDate(time.Now().Add(life))},
+		APIVersion:       apiVersion,
+		ServerVersion:    serverVersion,
+		FeatureSet:       "basic",
+	}).SignedString(credential.signingKey())
+	if err != nil {
+		return "", err
+	}
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.remember(token)
+	return token, nil
+}
+
+func (s *Service) login(_ context.Context, r request) (any, error) {
+	var fields struct {
+		ExpirationSec number `json:"expiration_sec"`
+	}
+	if err := r.decode(&fields); err != nil {
+		return nil, err
+	}
+	// ClearML's client sends this one field in the query.
+	if asked := r.query.Get("expiration_sec"); asked != "" && fields.ExpirationSec.UnmarshalJSON([]byte(asked)) != nil {
+		return nil, invalid("expiration_sec must be a number")
+	}
+	life := defaultTokenLife
+	if fields.ExpirationSec >= 1 {
+		life = fields.ExpirationSec.seconds(maxTokenLife)
+	}
+	token, err := s.gate.issue(r.Credential, life)
+	return map[string]string{"token": token}, err
+}
