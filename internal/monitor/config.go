@@ -8,6 +8,7 @@ import (
 
 	"github.com/swarmvitals/swarmvitals/health"
 	"github.com/swarmvitals/swarmvitals/health/finding"
+	"github.com/swarmvitals/swarmvitals/internal/leader"
 )
 
 // Config is what Run works with. Only UpdatePeriod, Publish and Logger are required.
@@ -26,8 +27,10 @@ type Config struct {
 	// Follow serves what another instance saves to Snapshots, and never crawls.
 	Follow bool
 	// Lease is nil unless the instance takes part in an election.
-	Lease  Lease
-	Duties []Duty
+	Lease Lease
+	// Leadership is told when this instance starts and stops leading. The duties read it.
+	Leadership *leader.State
+	Duties     []Duty
 }
 
 // Crawler reads the swarm. A failed crawl gives an Observation too.

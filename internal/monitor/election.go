@@ -93,6 +93,7 @@ func (m *monitor) chooseRole() {
 	case m.role == was && (m.role != Leader || m.fence == m.leadsWith):
 	case m.role == Standalone, m.role == Leader:
 		m.leadsWith, m.crawl.due = m.fence, time.Now()
+		m.Leadership.Lead(m.fence)
 		for _, duty := range m.Duties {
 			duty.Lead(m.fence)
 		}
@@ -100,6 +101,7 @@ func (m *monitor) chooseRole() {
 			m.Logger.Info("this instance now leads", "fence", m.fence)
 		}
 	case was == "", was == Leader:
+		m.Leadership.StandBy()
 		for _, duty := range m.Duties {
 			duty.StandBy()
 		}

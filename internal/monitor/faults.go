@@ -8,6 +8,7 @@ import (
 
 	"github.com/swarmvitals/swarmvitals/health"
 	"github.com/swarmvitals/swarmvitals/health/finding"
+	"github.com/swarmvitals/swarmvitals/internal/faultlog"
 )
 
 // serviceFault returns the one finding for a fault of the store or the lease.
@@ -30,64 +31,53 @@ func (m *monitor) serviceFault(code finding.Code, summary string, cause error) [
 
 // faultLog writes one line when a fault starts and one when it ends.
 type faultLog struct {
-	log          *slog.Logger
-	crawlFailing bool
-	// bootstrapDown is by peer ID.
-	bootstrapDown map[string]bool
-	// broken is by DHT prefix.
-	broken   map[string]bool
-	services []finding.Finding
+	log   *slog.Logger
+	crawl faultlog.Latch
+	// bootstrap is by peer ID, and models by DHT prefix.
+	bootstrap, models faultlog.Latches[string]
+	services          faultlog.Latches[finding.Code]
 }
 
-func newFaultLog(log *slog.Logger) faultLog {
-	return faultLog{log: log, bootstrapDown: map[string]bool{}}
+func newFaultLog(log *slog.Logger) *faultLog {
+	return &faultLog{log: log, bootstrap: faultlog.Latches[string]{}, models: faultlog.Latches[string]{}, services: faultlog.Latches[finding.Code]{}}
 }
 
 func (l *faultLog) noteCrawl(report *health.Report) {
 	if report.Stale() {
-		if !l.crawlFailing {
-			var causes []string
-			for _, peer := range report.Bootstrap {
-				causes = append(causes, bootstrapCauses(peer)...)
-			}
-			l.log.Warn("cannot read the swarm, and will keep trying", "cause", cmp.Or(strings.Join(causes, "; "), report.StaleReason))
+		var causes []string
+		for _, peer := range report.Bootstrap {
+			causes = append(causes, bootstrapCauses(peer)...)
 		}
-		l.crawlFailing = true
+		l.crawl.Begin(l.log, "cannot read the swarm, and will keep trying", "cause", cmp.Or(strings.Join(causes, "; "), report.StaleReason))
 		return
 	}
-	if l.crawlFailing {
-		l.log.Info("the swarm can be read again")
-	}
-	l.crawlFailing = false
+	l.crawl.End(l.log, "the swarm can be read again")
 	for _, peer := range report.Bootstrap {
-		if wasDown := l.bootstrapDown[peer.PeerID]; wasDown && peer.Online {
-			l.log.Info("a bootstrap peer is back", "peer", peer.PeerID)
-		} else if !wasDown && !peer.Online {
-			l.log.Warn("a bootstrap peer is down", "peer", peer.PeerID, "cause", strings.Join(bootstrapCauses(peer), "; "))
+		if latch := l.bootstrap.Of(peer.PeerID); peer.Online {
+			latch.End(l.log, "a bootstrap peer is back", "peer", peer.PeerID)
+		} else {
+			latch.Begin(l.log, "a bootstrap peer is down", "peer", peer.PeerID, "cause", strings.Join(bootstrapCauses(peer), "; "))
 		}
-		l.bootstrapDown[peer.PeerID] = !peer.Online
 	}
 	l.noteModels(report.Models)
 }
 
+// noteModels forgets the models that are no longer watched, since anyone can add one to the index.
 func (l *faultLog) noteModels(models []health.Model) {
-	broken := map[string]bool{}
+	watched := faultlog.Latches[string]{}
 	for _, m := range models {
-		wasBroken := l.broken[m.Prefix]
-		switch {
-		case !m.Watched:
-		case m.Verdict == health.Unknown:
-			broken[m.Prefix] = wasBroken
-		case m.Verdict == health.Broken:
-			broken[m.Prefix] = true
-			if !wasBroken {
-				l.log.Warn("a model is broken", "model", m.Prefix, "missing", health.DescribeBlocks(m.Missing))
-			}
-		case wasBroken:
-			l.log.Info("a model is whole again", "model", m.Prefix)
+		if !m.Watched {
+			continue
+		}
+		latch := l.models.Of(m.Prefix)
+		watched[m.Prefix] = latch
+		if m.Verdict == health.Broken {
+			latch.Begin(l.log, "a model is broken", "model", m.Prefix, "missing", health.DescribeBlocks(m.Missing))
+		} else if m.Verdict != health.Unknown {
+			latch.End(l.log, "a model is whole again", "model", m.Prefix)
 		}
 	}
-	l.broken = broken
+	l.models = watched
 }
 
 func bootstrapCauses(peer health.Bootstrap) []string {
@@ -105,18 +95,12 @@ var recoveries = map[finding.Code]string{
 }
 
 func (l *faultLog) noteServices(faults []finding.Finding) {
-	has := func(list []finding.Finding, code finding.Code) bool {
-		return slices.ContainsFunc(list, func(f finding.Finding) bool { return f.Code == code })
-	}
-	for _, f := range l.services {
-		if !has(faults, f.Code) {
-			l.log.Info(recoveries[f.Code])
+	for code, latch := range l.services {
+		if !slices.ContainsFunc(faults, func(f finding.Finding) bool { return f.Code == code }) {
+			latch.End(l.log, recoveries[code])
 		}
 	}
 	for _, f := range faults {
-		if !has(l.services, f.Code) {
-			l.log.Warn(f.Summary, "code", f.Code, "cause", cmp.Or(f.Detail, f.Advice))
-		}
+		l.services.Of(f.Code).Begin(l.log, f.Summary, "code", f.Code, "cause", cmp.Or(f.Detail, f.Advice))
 	}
-	l.services = slices.Clone(faults)
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/swarmvitals/swarmvitals/health"
 	"github.com/swarmvitals/swarmvitals/health/finding"
+	"github.com/swarmvitals/swarmvitals/internal/leader"
 )
 
 const (
@@ -33,7 +34,7 @@ type monitor struct {
 
 	sharing
 	election
-	faults faultLog
+	faults *faultLog
 
 	publishedReport *health.Report
 	publishedStatus Status
@@ -52,6 +53,7 @@ func reached(t time.Time) bool { return !time.Now().Before(t) }
 // Run keeps the Report current until ctx ends. It returns once everything that it started has stopped.
 func Run(ctx context.Context, config Config) {
 	config.Source = cmp.Or(config.Source, Live)
+	config.Leadership = cmp.Or(config.Leadership, new(leader.State))
 	m := &monitor{Config: config, results: make(chan func()), cancelCrawl: func() {}, faults: newFaultLog(config.Logger)}
 
 	// Saves and lease calls outlive ctx for a moment, so that a restart finds the last crawl and a free lease.

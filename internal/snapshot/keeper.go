@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/internal/faultlog"
 	"github.com/swarmvitals/swarmvitals/internal/monitor"
 	"github.com/swarmvitals/swarmvitals/internal/store"
 )
@@ -24,9 +25,9 @@ type Keeper struct {
 	generation string
 	unusable   error
 	// packed is the group of packedFrom, kept while its save has to be tried again.
-	packedFrom  *monitor.Snapshot
-	packed      group
-	copyFailing bool
+	packedFrom *monitor.Snapshot
+	packed     group
+	copyFault  faultlog.Latch
 }
 
 // Restore returns the local copy, or nil.
@@ -94,10 +95,5 @@ func (k *Keeper) copy(ctx context.Context, g group) {
 		return
 	}
 	_, err := publish(ctx, k.LocalCopy, g, 0)
-	if err != nil && !k.copyFailing {
-		k.Logger.Warn("cannot keep a local copy of the snapshot", "cause", err)
-	} else if err == nil && k.copyFailing {
-		k.Logger.Info("keeping a local copy of the snapshot again")
-	}
-	k.copyFailing = err != nil
+	k.copyFault.Note(k.Logger, err, "cannot keep a local copy of the snapshot", "keeping a local copy of the snapshot again")
 }
