@@ -15,6 +15,7 @@ import (
 	"github.com/swarmvitals/swarmvitals/health"
 	"github.com/swarmvitals/swarmvitals/health/finding"
 	"github.com/swarmvitals/swarmvitals/health/probe"
+	"github.com/swarmvitals/swarmvitals/internal/app"
 	"github.com/swarmvitals/swarmvitals/internal/config"
 	"github.com/swarmvitals/swarmvitals/internal/doctor"
 	"github.com/swarmvitals/swarmvitals/internal/net/p2p"
@@ -124,7 +125,7 @@ func diagnoseHere(ctx context.Context, settings *config.Settings, target string,
 		settings.DHT.InitialPeers = []string{addr.String() + "/p2p/" + id.String()}
 	}
 	settings.Crawl.Quick = true
-	client, crawler, err := newCrawler(settings)
+	client, crawler, err := app.NewCrawler(settings)
 	if err != nil {
 		return probe.Diagnosis{}, err
 	}

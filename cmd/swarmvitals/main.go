@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/swarmvitals/swarmvitals/internal/app"
 	"github.com/swarmvitals/swarmvitals/internal/config"
 	"github.com/swarmvitals/swarmvitals/templates"
 )
@@ -43,7 +44,9 @@ func main() {
 		return
 	}
 	exit, ok := errors.AsType[exitError](err)
-	if !ok {
+	if _, failed := errors.AsType[app.Failure](err); failed {
+		exit = exitError{exitNo, err}
+	} else if !ok {
 		exit = exitError{exitUsage, err}
 	}
 	if exit.cause != nil {

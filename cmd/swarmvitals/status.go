@@ -10,8 +10,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/swarmvitals/swarmvitals/dht"
 	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/internal/app"
 	"github.com/swarmvitals/swarmvitals/internal/config"
 	"github.com/swarmvitals/swarmvitals/internal/monitor"
 	"github.com/swarmvitals/swarmvitals/internal/snapshot"
@@ -69,24 +69,11 @@ func crawlOrReplay(ctx context.Context, settings *config.Settings) (*monitor.Sna
 	// One crawl is mostly garbage, and the process then exits, which closes the connections too.
 	debug.SetGCPercent(400)
 	debug.SetMemoryLimit(min(debug.SetMemoryLimit(-1), 256<<20))
-	_, crawler, err := newCrawler(settings)
+	_, crawler, err := app.NewCrawler(settings)
 	if err != nil {
 		return nil, err
 	}
 	return &monitor.Snapshot{Observation: crawler.Crawl(ctx, nil), UpdatePeriod: settings.UpdatePeriod}, nil
-}
-
-func newCrawler(settings *config.Settings) (*dht.Client, *health.Crawler, error) {
-	client, err := dht.New(settings.DHT)
-	if err != nil {
-		return nil, nil, err
-	}
-	crawler, err := health.NewCrawler(client, settings.Crawl)
-	if err != nil {
-		client.Close()
-		return nil, nil, err
-	}
-	return client, crawler, nil
 }
 
 func showStatus(crawl *monitor.Snapshot, settings *config.Settings, asJSON bool) error {

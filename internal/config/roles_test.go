@@ -1,4 +1,4 @@
-package main
+package config_test
 
 import (
 	"testing"
@@ -21,7 +21,7 @@ func TestElectionWithContainersNeedsRedis(t *testing.T) {
 		var s config.Settings
 		s.Elect, s.History, s.Store = true, "postgres://db.example.org/history", tt.store
 		s.Fleet.Serving.Credentials = []clearml.Credential{{Key: "lab", Secret: "s"}}
-		if err := checkRoles(&s); (err == nil) != tt.accepted {
+		if err := s.CheckRoles(); (err == nil) != tt.accepted {
 			t.Errorf("--store %q gave %v", tt.store, err)
 		}
 	}

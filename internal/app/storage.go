@@ -1,0 +1,121 @@
+package app
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/gofrs/flock"
+	"github.com/redis/go-redis/v9"
+
+	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/internal/alert"
+	"github.com/swarmvitals/swarmvitals/internal/config"
+	"github.com/swarmvitals/swarmvitals/internal/history"
+	"github.com/swarmvitals/swarmvitals/internal/lease"
+	"github.com/swarmvitals/swarmvitals/internal/monitor"
+	"github.com/swarmvitals/swarmvitals/internal/snapshot"
+	"github.com/swarmvitals/swarmvitals/internal/store"
+	"github.com/swarmvitals/swarmvitals/web"
+)
+
+// storage is a swarm's hold on what outlives the process. What is not configured stays nil.
+// Each swarm has connections of its own, so that a slow one cannot use up another's.
+type storage struct {
+	history    *history.History
+	alertState alert.Store
+	snapshots  monitor.Snapshots
+	lease      monitor.Lease
+	// redis is the store's client, if the store is Redis.
+	redis  redis.UniversalClient
+	opened closers
+}
+
+func (s *swarm) openStorage(ctx context.Context, settings *config.Settings) error {
+	folder, err := s.lockFolder(settings)
+	if err != nil {
+		return Failure{err}
+	}
+	s.alertState = alert.File(filepath.Join(folder, settings.Swarm+".alerts.json"))
+	if !history.Off(settings.History) {
+		if err := s.openHistory(ctx, settings, folder); err != nil {
+			return err
+		}
+		s.alertState = s.history
+	}
+	if settings.Elect {
+		opened, err := lease.Open(settings.History, settings.Swarm)
+		if err != nil {
+			return err
+		}
+		s.lease = opened
+		s.opened.add(opened.Close)
+	}
+	return s.openSnapshots(settings, filepath.Join(folder, "snapshots"))
+}
+
+// lockFolder takes this swarm's part of the data folder, until the swarm closes.
+func (s *swarm) lockFolder(settings *config.Settings) (string, error) {
+	folder, err := settings.Folder()
+	if err != nil {
+		return "", err
+	}
+	if err := os.MkdirAll(folder, 0o750); err != nil {
+		return "", fmt.Errorf("cannot use the data folder; choose another with --data-dir: %w", err)
+	}
+	lock := flock.New(filepath.Join(folder, settings.Swarm+".lock"))
+	switch locked, err := lock.TryLock(); {
+	case err != nil:
+		return "", fmt.Errorf("cannot use the data folder; choose another with --data-dir: %w", err)
+	case !locked:
+		return "", fmt.Errorf("the data folder %s is in use by another swarmvitals for the swarm %q; "+
+			"give this one its own --data-dir, or another --swarm name if it watches another swarm", folder, settings.Swarm)
+	}
+	s.opened.add(func() { _ = lock.Close() }) // the lock ends with the process anyway
+	return folder, nil
+}
+
+func (s *swarm) openHistory(ctx context.Context, settings *config.Settings, folder string) (err error) {
+	s.history, err = history.Open(ctx, history.Options{
+		Location: settings.History, DataDir: folder, InMemory: s.options.demo != nil,
+		Swarm: settings.Swarm, Retention: settings.Retention, UpdatePeriod: settings.UpdatePeriod,
+		OnChange: s.refresh, Log: s.log,
+	})
+	if errors.Is(err, history.ErrNewer) {
+		return Failure{err}
+	} else if err != nil {
+		return err
+	}
+	s.opened.add(func() { _ = s.history.Close() }) // Run has reported any write that failed
+	return nil
+}
+
+func (s *swarm) openSnapshots(settings *config.Settings, localFolder string) error {
+	open := func(location string) (store.Store, error) {
+		opened, err := store.Open(location, settings.Swarm)
+		if err == nil {
+			s.opened.add(func() { _ = opened.Close() }) // every write has been confirmed by then
+		}
+		return opened, err
+	}
+	snapshots := &snapshot.Keeper{Logger: s.log, StateJSON: func(r *health.Report, period time.Duration) ([]byte, error) {
+		return web.StateJSON(r, web.StateOptions{UpdatePeriod: period, HideAddresses: s.parts.Load().settings.HideAddresses})
+	}}
+	var err error
+	if snapshots.Store, err = open(cmp.Or(settings.Store, localFolder)); err != nil {
+		return err
+	}
+	if settings.Store != "" {
+		if snapshots.LocalCopy, err = open(localFolder); err != nil {
+			return err
+		}
+	}
+	if s.redis = store.RedisClient(snapshots.Store); settings.HasSwarm() || settings.Follow {
+		s.snapshots = snapshots
+	}
+	return nil
+}
