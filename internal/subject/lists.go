@@ -23,6 +23,8 @@ type Lists struct {
 	// Blind means that the source could not look, as after a failed crawl. It then has no Statuses, and the time is unknown.
 	Blind    bool
 	Statuses []Status
+	// Conditions says which faults hold, also if the source is Blind. It is pure.
+	Conditions func(Query) Conditions
 	// Planned, if set, says whether a subject that is down is under planned work. It must be safe to call later, from any goroutine.
 	Planned func(Status) bool
 	// Compare gives the events. They depend on what came before, and each reader keeps its own Baseline:
