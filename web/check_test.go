@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/libp2p/go-libp2p/core/peer"
+
+	"github.com/swarmvitals/swarmvitals/web/internal/httpx"
 )
 
 func TestOnlyTheTokenHasAnAddressDialled(t *testing.T) {
@@ -23,7 +25,7 @@ func TestOnlyTheTokenHasAnAddressDialled(t *testing.T) {
 		tokenless.askDiagnosis(address, "Authorization", authorization).is(403, "peer IDs only")
 	}
 	s.askDiagnosis("example.org:31330").is(400, "not a peer ID")
-	s.askDiagnosis(strings.Repeat("/", maxTarget+1), "Authorization", "Bearer sesame").is(400, "bytes long")
+	s.askDiagnosis(strings.Repeat("/", 2049), "Authorization", "Bearer sesame").is(400, "bytes long")
 	if got := checker.checked(); len(got) > 0 {
 		t.Fatalf("refused requests checked %q", got)
 	}
@@ -45,7 +47,7 @@ func TestDiagnoseRequestBodies(t *testing.T) {
 		post(content).is(400, "must be JSON")
 	}
 	post(`{}`).is(400, "Give a peer ID")
-	post(strings.Repeat(" ", maxRequestBody+1)).is(413, "1 MiB")
+	post(strings.Repeat(" ", httpx.MaxRequestBody+1)).is(413, "1 MiB")
 	s.askDiagnosis(idOf("unlucky")).is(503, "file descriptors")
 	emptySite(t, Options{}).askDiagnosis(idOf("north")).is(503, "cannot check peers")
 }
@@ -67,26 +69,24 @@ func TestConcurrentRequestsShareOneCheck(t *testing.T) {
 }
 
 func TestChecksAreLimitedByClientAndOverall(t *testing.T) {
+	const clientEvery, clientBurst, overallBurst = 5 * time.Second, 10, 30
 	synctest.Test(t, func(t *testing.T) {
 		s := emptySite(t, Options{Checker: &scriptedChecker{}, Token: "sesame", TrustedProxies: []string{"192.0.2.1"}})
 		from := func(client string) answer { return s.askDiagnosis(idOf("north"), "X-Forwarded-For", client) }
-		for i := range diagnosisLimits.clientBurst {
+		for i := range clientBurst {
 			from(fmt.Sprintf("2001:db8::%d", i)).is(200)
 		}
 		for range 100 { // refusals cost others nothing
 			from("2001:db8::ffff").is(429, "You have asked").header("Retry-After", "5")
 		}
-		for i := range diagnosisLimits.overallBurst - diagnosisLimits.clientBurst {
+		for i := range overallBurst - clientBurst {
 			from(fmt.Sprintf("198.51.100.%d", i)).is(200)
 		}
 		from("198.51.100.200").is(429, "other visitors")
 		s.askDiagnosis(idOf("north"), "Authorization", "Bearer sesame").is(200)
 		s.get("/api/v1/is_reachable/" + idOf("north")).is(200) // visitors cannot use up a starting server's check
 
-		time.Sleep(diagnosisLimits.clientEvery)
+		time.Sleep(clientEvery)
 		from("2001:db8::1").is(200)
-		if n := len(s.diagnoses.clients); n != 1 {
-			t.Errorf("%d clients are remembered, want only the one with a spent allowance", n)
-		}
 	})
 }

@@ -16,10 +16,10 @@ func TestManualNamesEveryRouteAndMetric(t *testing.T) {
 	}
 	s, status := crawledSite(t, Options{Fleet: demoFleet(t)}), everyMinute
 	status.Findings = []finding.Finding{finding.New(finding.StoreFailing, "The store is down.")}
-	s.Publish(s.view().report, status)
+	s.Publish(s.view().Report, status)
 	var names []string
-	for _, e := range s.endpoints() {
-		names = append(names, e.path)
+	for _, e := range s.routes() {
+		names = append(names, e.Path)
 	}
 	for _, match := range regexp.MustCompile(`# TYPE (?:swarmvitals_(\w+) gauge|(\w+) untyped)`).FindAllStringSubmatch(s.get("/metrics").is(200).Body.String(), -1) {
 		names = append(names, "`"+match[1]+match[2])

@@ -16,6 +16,7 @@ import (
 	"github.com/swarmvitals/swarmvitals/internal/fleet/demo"
 	"github.com/swarmvitals/swarmvitals/internal/fleet/sample/sampletest"
 	"github.com/swarmvitals/swarmvitals/internal/testing/testenv"
+	"github.com/swarmvitals/swarmvitals/web/internal/httpx"
 )
 
 // demoFleet runs the demo's fleet until the test ends, and returns once all of it has been seen.
@@ -55,7 +56,7 @@ func TestFleetRoutes(t *testing.T) {
 		s.get("/api/v2/backends").is(200, `{"backends":[{`+located, `"models":["`+first.Models[0].ID, `"state":"offline","reason":"`)
 		s.get("/api/v2/pick").is(200, located).header("Cache-Control", "no-store")
 		s.get("/api/v2/pick?"+url.Values{"model": {first.Models[0].ID}, "current": {first.URL}}.Encode()).is(200, located, `"model":"`+first.Models[0].ID)
-		s.get("/api/v2/pick?model=nope").is(503, `\"nope\"`).header("Content-Type", typeProblem).header("Retry-After", "5")
+		s.get("/api/v2/pick?model=nope").is(503, `\"nope\"`).header("Content-Type", httpx.TypeProblem).header("Retry-After", "5")
 		s.get("/api/v2/pick?current=nope").is(400, "configured backend")
 	})
 	t.Run("metrics", func(t *testing.T) {
@@ -79,7 +80,7 @@ func TestFleetRoutes(t *testing.T) {
 			s.ask(http.MethodPost, path, "{}").is(401, `"result_code":401`)
 		}
 		s.get("/swarm/badge.svg").is(200)
-		s.get("/swarm/api/v2/nope").is(404).header("Content-Type", typeProblem)
+		s.get("/swarm/api/v2/nope").is(404).header("Content-Type", httpx.TypeProblem)
 	})
 }
 

@@ -12,11 +12,12 @@ import (
 	"github.com/swarmvitals/swarmvitals/internal/event"
 	"github.com/swarmvitals/swarmvitals/internal/history"
 	"github.com/swarmvitals/swarmvitals/internal/testing/healthtest"
+	"github.com/swarmvitals/swarmvitals/web/internal/httpx"
 )
 
 // recordedSite has a history of four crawls, a minute apart. After the second, "south" and "gone" leave,
 // which breaks lab/whole.
-func recordedSite(t *testing.T, opts Options) site {
+func recordedSite(t *testing.T, opts Options) testSite {
 	t.Helper()
 	h, err := history.Open(t.Context(), history.Options{InMemory: true})
 	if err != nil {
@@ -43,6 +44,16 @@ func recordedSite(t *testing.T, opts Options) site {
 
 func TestEventsRoute(t *testing.T) {
 	s := recordedSite(t, Options{})
+	type eventsReply struct {
+		Events []struct {
+			ID             int64
+			Time           time.Time
+			Kind           event.Kind
+			Model, Summary string
+			PeerID         string `json:"peer_id"`
+		}
+		Next *string
+	}
 	page := func(query string) (reply eventsReply) {
 		s.get("/api/v2/events?" + query).is(200).decode(&reply)
 		return reply
@@ -83,12 +94,12 @@ func TestTimesAsTyped(t *testing.T) {
 			"1999-12-30", "1999-12-30T00:00:00Z", "1999-12-30t00:00:00.000z", "1999-12-30 00:00", "1999-12-30T02:00:00+02:00",
 			"1999-12-30T02:00:00 02:00", "1999-12-30 02:00 02:00", "946512000", "946512000.0", "2d", "48H", "-48h",
 		} {
-			if got, ok := parseTime(typed); !ok || !got.Equal(want) {
+			if got, ok := httpx.ParseTime(typed); !ok || !got.Equal(want) {
 				t.Errorf("parseTime(%q) = %v, %v", typed, got, ok)
 			}
 		}
 		for _, typed := range []string{"30/12/1999", "03:10", "946512000000", "Inf", "-1", "d"} {
-			if got, ok := parseTime(typed); ok {
+			if got, ok := httpx.ParseTime(typed); ok {
 				t.Errorf("parseTime(%q) = %v", typed, got)
 			}
 		}
@@ -98,8 +109,17 @@ func TestTimesAsTyped(t *testing.T) {
 func TestFeed(t *testing.T) {
 	s := recordedSite(t, Options{Title: "Lab", PublicURL: "https://example.org/swarm"})
 	got := s.get("/swarm/events.atom?kind=server_left").is(200, "south &lt;&amp;&gt;",
-		`<link rel="self" href="https://example.org/swarm/events.atom?kind=server_left">`).header("Content-Type", typeAtom)
-	var feed atomFeed
+		`<link rel="self" href="https://example.org/swarm/events.atom?kind=server_left">`).header("Content-Type", "application/atom+xml; charset=utf-8")
+	var feed struct {
+		Updated time.Time `xml:"updated"`
+		Entries []struct {
+			ID       string    `xml:"id"`
+			Updated  time.Time `xml:"updated"`
+			Category struct {
+				Term event.Kind `xml:"term,attr"`
+			} `xml:"category"`
+		} `xml:"entry"`
+	}
 	if err := xml.Unmarshal(got.Body.Bytes(), &feed); err != nil || len(feed.Entries) != 2 {
 		t.Fatalf("feed = %+v, %v", feed, err)
 	}
@@ -116,7 +136,14 @@ func TestEventsLoseTheirNamesWhenPagesRestrictThem(t *testing.T) {
 
 func TestHistoryRoute(t *testing.T) {
 	s := recordedSite(t, Options{})
-	var reply historyReply
+	var reply struct {
+		Uptime struct {
+			Up      float64 `json:"up_seconds"`
+			Down    float64 `json:"down_seconds"`
+			Unknown float64 `json:"unknown_seconds"`
+		}
+		Buckets, Series []any
+	}
 	s.get("/api/v2/history?model=lab/whole").is(200, `"window":"24h"`, `"ratio":null`).decode(&reply)
 	if u := reply.Uptime; u.Up == 0 || u.Down == 0 || u.Unknown < 23*3600 || len(reply.Buckets) != 48 || len(reply.Series) == 0 {
 		t.Errorf("uptime = %+v, with %d buckets and %d points", u, len(reply.Buckets), len(reply.Series))
@@ -160,7 +187,7 @@ func TestHistoryHidesAddresses(t *testing.T) {
 
 func TestFailingHistoryLeavesLiveRoutesWorking(t *testing.T) {
 	s := recordedSite(t, Options{})
-	if err := s.opts.History.Close(); err != nil {
+	if err := s.site.History.Close(); err != nil {
 		t.Fatal(err)
 	}
 	for _, path := range []string{"/api/v2/events", "/events.atom", "/api/v2/history?model=gappy", "/api/v2/peers/" + idOf("gone")} {

@@ -2,6 +2,7 @@ package web
 
 import (
 	"cmp"
+	"maps"
 	"net/http"
 	"reflect"
 	"slices"
@@ -9,12 +10,14 @@ import (
 	"strings"
 
 	"github.com/danielgtaylor/huma/v2"
+
+	"github.com/swarmvitals/swarmvitals/web/internal/httpx"
 )
 
 const schemaPath = "#/components/schemas/"
 
 func (s *Server) getOpenAPI(w http.ResponseWriter, r *http.Request) error {
-	return s.constant.serveJSON(w, r, bodyKey{route: "openapi"}, func() any { return s.openAPI() })
+	return s.constant.ServeJSON(w, r, httpx.Key{Route: "openapi"}, func() any { return s.openAPI() })
 }
 
 func (s *Server) openAPI() *huma.OpenAPI {
@@ -23,18 +26,18 @@ func (s *Server) openAPI() *huma.OpenAPI {
 		OpenAPI: "3.1.0",
 		Info: &huma.Info{
 			Title:       "swarmvitals",
-			Version:     cmp.Or(s.opts.Version, "unknown"),
+			Version:     cmp.Or(s.site.Version, "unknown"),
 			Description: "The state of a Petals-style swarm. Ranges of blocks are half-open. Later releases can add fields.",
 		},
-		Servers: []*huma.Server{{URL: cmp.Or(s.opts.PublicURL, s.opts.BasePath, "/")}},
+		Servers: []*huma.Server{{URL: cmp.Or(s.site.PublicURL, s.site.BasePath, "/")}},
 		Components: &huma.Components{
 			Schemas:         schemas,
 			SecuritySchemes: map[string]*huma.SecurityScheme{"token": {Type: "http", Scheme: "bearer", Description: "The operator's --token."}},
 		},
 	}
-	for _, e := range s.endpoints() {
-		if e.absent == nil {
-			doc.AddOperation(e.operation(schemas))
+	for _, e := range s.routes() {
+		if e.Absent == nil {
+			doc.AddOperation(operation(&e, schemas))
 		}
 	}
 	for adjusted := map[string]bool{}; len(adjusted) < len(schemas.Map()); { // adjusting one can register more
@@ -48,45 +51,51 @@ func (s *Server) openAPI() *huma.OpenAPI {
 	return doc
 }
 
-func (e *endpoint) operation(schemas huma.Registry) *huma.Operation {
+func operation(e *httpx.Route, schemas huma.Registry) *huma.Operation {
 	content := func(contentType string, value any) map[string]*huma.MediaType {
 		mediaType, _, _ := strings.Cut(contentType, ";")
 		return map[string]*huma.MediaType{mediaType: {Schema: schemas.Schema(reflect.TypeOf(value), true, "")}}
 	}
-	ok := &huma.Response{Description: "OK", Content: content(e.contentType, "")}
-	if e.reply != nil {
-		ok.Content = content(typeJSON, e.reply)
+	ok := &huma.Response{Description: "OK", Content: map[string]*huma.MediaType{}}
+	if e.ContentType != "" {
+		ok.Content = content(e.ContentType, "")
 	}
-	for _, data := range e.events {
-		stream := ok.Content[typeStream].Schema
+	if e.Reply != nil {
+		maps.Copy(ok.Content, content(httpx.TypeJSON, e.Reply))
+	}
+	for _, data := range e.Events {
+		stream := ok.Content[httpx.TypeStream].Schema
 		stream.Type, stream.Description = "", "The data of one event."
 		stream.OneOf = append(stream.OneOf, schemas.Schema(reflect.TypeOf(data), true, ""))
 	}
 	op := &huma.Operation{
-		Method: cmp.Or(e.method, http.MethodGet), Path: e.path, OperationID: e.id, Summary: e.summary,
+		Method: cmp.Or(e.Method, http.MethodGet), Path: e.Path, OperationID: e.ID, Summary: e.Summary,
 		Responses: map[string]*huma.Response{"200": ok},
 	}
-	if e.request != nil {
-		op.RequestBody = &huma.RequestBody{Required: true, Content: content(typeJSON, e.request)}
+	if e.Request != nil {
+		op.RequestBody = &huma.RequestBody{Required: true, Content: content(httpx.TypeJSON, e.Request)}
 	}
-	for _, p := range e.params {
-		described := &huma.Param{Name: p.name, In: "query", Description: p.doc, Required: p.required, Schema: &huma.Schema{Type: huma.TypeString}}
-		if strings.Contains(e.path, "{"+p.name+"}") {
+	for _, p := range e.Params {
+		described := &huma.Param{Name: p.Name, In: "query", Description: p.Doc, Required: p.Required, Schema: &huma.Schema{Type: huma.TypeString}}
+		if strings.Contains(e.Path, "{"+p.Name+"}") {
 			described.In = "path"
 		}
-		if p.integer {
+		for _, value := range p.OneOf {
+			described.Schema.Enum = append(described.Schema.Enum, value)
+		}
+		if p.Integer {
 			described.Schema.Type = huma.TypeInteger
 		}
 		op.Parameters = append(op.Parameters, described)
 	}
-	for _, status := range e.refusals {
-		refusal := &huma.Response{Description: http.StatusText(status), Content: content(typeProblem, problem{})}
-		if e.v1() {
-			refusal.Content = content(typeJSON, v1Error{})
-		}
-		op.Responses[strconv.Itoa(status)] = refusal
+	refusals := e.Refusals
+	if !e.AnyParams {
+		refusals = append(slices.Clip(refusals), http.StatusBadRequest)
 	}
-	if slices.Contains(e.refusals, http.StatusUnauthorized) {
+	for _, status := range refusals {
+		op.Responses[strconv.Itoa(status)] = &huma.Response{Description: http.StatusText(status), Content: content(e.Refusal(&httpx.Problem{}))}
+	}
+	if slices.Contains(e.Refusals, http.StatusUnauthorized) {
 		op.Security = []map[string][]string{{}, {"token": {}}}
 	}
 	return op
@@ -111,29 +120,5 @@ func adjust(schemas huma.Registry, schema *huma.Schema, t reflect.Type) {
 		case property.Ref != "" && field.Type.Kind() == reflect.Pointer:
 			*property = huma.Schema{Description: property.Description, OneOf: []*huma.Schema{{Ref: property.Ref}, {Type: "null"}}}
 		}
-	}
-}
-
-// Schema describes what MarshalJSON writes.
-func (v1PeerIPInfo) Schema(schemas huma.Registry) *huma.Schema {
-	return &huma.Schema{OneOf: []*huma.Schema{
-		schemas.Schema(reflect.TypeFor[v1Connection](), true, ""),
-		{Type: huma.TypeString, Enum: []any{"unknown"}},
-	}}
-}
-
-// Schema describes what MarshalJSON writes.
-func (v1Contributors) Schema(huma.Registry) *huma.Schema {
-	return &huma.Schema{
-		Type: huma.TypeObject, AdditionalProperties: &huma.Schema{Type: huma.TypeInteger},
-		Description: "Online blocks of official models, by public name.",
-	}
-}
-
-// Schema documents the map wherever it is used.
-func (pings) Schema(huma.Registry) *huma.Schema {
-	return &huma.Schema{
-		Type: huma.TypeObject, AdditionalProperties: &huma.Schema{Type: huma.TypeNumber, Nullable: true},
-		Description: "Round trips in seconds by peer ID; null for a ping that failed.",
 	}
 }

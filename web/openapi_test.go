@@ -2,8 +2,10 @@ package web
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"net/http"
+	"net/http/httptest"
 	"net/url"
 	"strings"
 	"testing"
@@ -12,16 +14,17 @@ import (
 	"github.com/santhosh-tekuri/jsonschema/v6"
 
 	"github.com/swarmvitals/swarmvitals/internal/testing/healthtest"
+	"github.com/swarmvitals/swarmvitals/web/internal/httpx"
 )
 
 // contract checks replies against the served OpenAPI document, and notes which routes have answered 200.
 type contract struct {
-	site
+	testSite
 	compiler *jsonschema.Compiler
 	answered map[string]bool
 }
 
-func newContract(s site) *contract {
+func newContract(s testSite) *contract {
 	var doc map[string]any
 	s.get("/api/openapi.json").is(200).decode(&doc)
 	for _, schema := range doc["components"].(map[string]any)["schemas"].(map[string]any) {
@@ -60,23 +63,23 @@ func (c *contract) holds(method, path string, a answer) {
 // tryAll asks every endpoint, in ways that succeed and ways that fail.
 func (c *contract) tryAll(queries ...string) {
 	ids := []string{idOf("north"), idOf("gone"), idOf("left"), idOf("bootstrap"), idOf("unlucky"), idOf("0"), "nonsense"}
-	for _, e := range c.endpoints() {
+	for _, e := range c.routes() {
 		switch {
-		case e.method == http.MethodPost:
+		case e.Method == http.MethodPost:
 			for _, target := range append(ids, "/ip4/203.0.113.1") {
-				c.holds("post", e.path, c.askDiagnosis(target))
+				c.holds("post", e.Path, c.askDiagnosis(target))
 			}
-		case e.contentType == typeStream:
-			c.holds("get", e.path, c.ask(http.MethodHead, e.path, ""))
-		case strings.Contains(e.path, "{"):
+		case e.ContentType == httpx.TypeStream:
+			c.holds("get", e.Path, c.ask(http.MethodHead, e.Path, ""))
+		case strings.Contains(e.Path, "{"):
 			for _, id := range ids {
-				c.holds("get", e.path, c.get(strings.Replace(e.path, "{peer_id}", id, 1)))
+				c.holds("get", e.Path, c.get(strings.Replace(e.Path, "{peer_id}", id, 1)))
 			}
-		case e.params == nil:
-			c.holds("get", e.path, c.get(e.path))
+		case e.Params == nil:
+			c.holds("get", e.Path, c.get(e.Path))
 		default:
 			for _, query := range append(queries, "", "model=nope") {
-				c.holds("get", e.path, c.get(e.path+"?"+query))
+				c.holds("get", e.Path, c.get(e.Path+"?"+query))
 			}
 		}
 	}
@@ -85,18 +88,22 @@ func (c *contract) tryAll(queries ...string) {
 func TestRepliesMatchTheOpenAPIDocument(t *testing.T) {
 	s := recordedSite(t, Options{Checker: &scriptedChecker{}, GeoIP: writeGeoIP(t), Fleet: demoFleet(t)})
 	c := newContract(s)
-	c.tryAll("model=lab/whole&blocks=2", "model=gappy", "limit=1", "peer="+idOf("north"))
+	c.tryAll("model=lab/whole&blocks=2", "model=lab/whole", "model=gappy", "limit=1", "peer="+idOf("north"))
 	c.Publish(healthtest.Report(time.Now(), apiModels()...), everyMinute)
 	c.tryAll("model=lab/whole")
-	for _, e := range s.endpoints() {
-		if !c.answered[e.path] {
-			t.Errorf("%s never answered 200", e.path)
+	for _, e := range s.routes() {
+		if !c.answered[e.Path] {
+			t.Errorf("%s never answered 200", e.Path)
 		}
 	}
-	event, _ := s.view().event()
-	_, data, _ := strings.Cut(string(event.plain.content), "data: ")
-	if err := c.validate(data, "components", "schemas", "SwarmUpdate"); err != nil {
-		t.Error(err)
+	ended, end := context.WithCancel(t.Context())
+	end()
+	stream := httptest.NewRecorder()
+	s.ServeHTTP(stream, httptest.NewRequestWithContext(ended, http.MethodGet, "/api/v2/stream", nil))
+	_, data, _ := strings.Cut(stream.Body.String(), "event: swarm\ndata: ")
+	data, _, _ = strings.Cut(data, "\n")
+	if err := c.validate(data, "components", "schemas", "SwarmUpdate"); err != nil || data == "" {
+		t.Errorf("%v in %q", err, data)
 	}
 	if c.validate(`{"start": 0, "end": null}`, "components", "schemas", "Range") == nil {
 		t.Error("the document accepts anything")

@@ -140,10 +140,10 @@ func (b *browser) checkConsole() {
 }
 
 // url serves the site until the test ends, and returns its URL.
-func (s site) url() string {
+func (s testSite) url() string {
 	addr, stop := s.start()
 	s.t.Cleanup(func() { _ = stop() })
-	return "http://" + addr + s.opts.BasePath
+	return "http://" + addr + s.site.BasePath
 }
 
 func TestIntegrationBrowserFindsAndDiagnosesAServerOfTheDemo(t *testing.T) {

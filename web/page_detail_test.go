@@ -67,7 +67,7 @@ func TestSortAndFilterServers(t *testing.T) {
 			t.Errorf("?%s lists %q, want %q", query, got, want)
 		}
 	}
-	s.get("/models/m?q="+strings.Repeat("a", maxQuery+1)).is(400).says("main", "too long")
+	s.get("/models/m?q="+strings.Repeat("a", 513)).is(400).says("main", "too long")
 }
 
 func TestPeerPages(t *testing.T) {
@@ -104,11 +104,11 @@ func TestSearch(t *testing.T) {
 	find("long-405").says("models", "Long-405B")
 	find("nobody").is(200).says("main", "No server in the swarm matches")
 	find("").is(200).says("main", "Type a server's public name")
-	find(strings.Repeat("a", maxQuery+1)).is(400)
+	find(strings.Repeat("a", 513)).is(400)
 
 	s.get("/search?pin=south&pin="+idOf("gone")+"&pin=tiny-visitor&pin=sout&pin=").is(200).
 		says("pins", "south", "Online", "gone", "Unreachable", "refused", "tiny-visitor", "Departed", "sout Not in the swarm")
-	s.get("/search?" + strings.Repeat("pin=a&", maxPins+1)).is(400)
+	s.get("/search?" + strings.Repeat("pin=a&", 51)).is(400)
 }
 
 func TestDiagnosisForm(t *testing.T) {
@@ -146,7 +146,7 @@ func TestEventsPage(t *testing.T) {
 
 func TestPagesOutliveTheHistory(t *testing.T) {
 	s := fullSite(t, Options{Fleet: demoFleet(t)})
-	if err := s.opts.History.Close(); err != nil {
+	if err := s.site.History.Close(); err != nil {
 		t.Fatal(err)
 	}
 	const notice = "The history cannot be read"

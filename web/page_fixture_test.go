@@ -14,6 +14,7 @@ import (
 	"github.com/swarmvitals/swarmvitals/health"
 	"github.com/swarmvitals/swarmvitals/internal/history"
 	"github.com/swarmvitals/swarmvitals/internal/testing/healthtest"
+	"github.com/swarmvitals/swarmvitals/web/internal/httpx"
 )
 
 // hostilePrefix passes for a DHT prefix, which can have no dot, space or control character.
@@ -49,7 +50,7 @@ func pageModels() []healthtest.Model {
 }
 
 // fullSite shows pageModels, with checks and ten minutes of history in which "north" had another peer ID, "former".
-func fullSite(t *testing.T, opts Options) site {
+func fullSite(t *testing.T, opts Options) testSite {
 	t.Helper()
 	h, err := history.Open(t.Context(), history.Options{InMemory: true})
 	if err != nil {
@@ -149,19 +150,19 @@ func (a answer) omits(id string, phrases ...string) {
 
 // everyPage follows the links from the front page, one for each path, and returns the pages by their URLs.
 // It fails the test for a link that leaves the base path or leads nowhere.
-func (s site) everyPage() map[string]answer {
+func (s testSite) everyPage() map[string]answer {
 	s.t.Helper()
 	pages, seen := map[string]answer{}, map[string]bool{}
 	var alike []string // the long model's servers differ in nothing that matters, after the first few
 	for i := 3; i < longServers; i++ {
 		alike = append(alike, "/peers/"+idOf(fmt.Sprint("rack-", i)))
 	}
-	for queue := []string{s.opts.BasePath + "/"}; len(queue) > 0; queue = queue[1:] {
+	for queue := []string{s.site.BasePath + "/"}; len(queue) > 0; queue = queue[1:] {
 		got := s.get(queue[0])
 		if got.Code >= 400 {
 			s.t.Errorf("a page links to %s, which answers %d", queue[0], got.Code)
 		}
-		if got.Header().Get("Content-Type") != typeHTML {
+		if got.Header().Get("Content-Type") != httpx.TypeHTML {
 			continue
 		}
 		pages[queue[0]] = got
@@ -170,10 +171,10 @@ func (s site) everyPage() map[string]answer {
 			if link == "" || strings.HasPrefix(link, "https://") || strings.HasPrefix(link, "http://") {
 				continue
 			}
-			if !strings.HasPrefix(link, s.opts.BasePath+"/") {
+			if !strings.HasPrefix(link, s.site.BasePath+"/") {
 				s.t.Fatalf("%s links to %q, outside the site", queue[0], link)
 			}
-			if path, _, _ := strings.Cut(link, "?"); !seen[path] && !slices.Contains(alike, strings.TrimPrefix(path, s.opts.BasePath)) {
+			if path, _, _ := strings.Cut(link, "?"); !seen[path] && !slices.Contains(alike, strings.TrimPrefix(path, s.site.BasePath)) {
 				seen[path], queue = true, append(queue, link)
 			}
 		}

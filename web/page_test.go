@@ -3,6 +3,7 @@ package web
 import (
 	"net/http"
 	"net/url"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -13,7 +14,11 @@ import (
 	"github.com/swarmvitals/swarmvitals/health/finding"
 	"github.com/swarmvitals/swarmvitals/internal/monitor"
 	"github.com/swarmvitals/swarmvitals/internal/testing/healthtest"
+	"github.com/swarmvitals/swarmvitals/web/internal/httpx"
 )
+
+const pagePolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
+	"form-action 'self'; base-uri 'none'; frame-ancestors 'self'"
 
 func TestEveryPageIsSafeAndStaysUnderTheBasePath(t *testing.T) {
 	pages := fullSite(t, Options{BasePath: "/swarm", Fleet: demoFleet(t)}).everyPage()
@@ -24,7 +29,7 @@ func TestEveryPageIsSafeAndStaysUnderTheBasePath(t *testing.T) {
 	}
 	outside := []string{"https://example.org/lab/Whole-1.0", "https://huggingface.co/lab/Long-405B", "https://huggingface.co/lab/tuned", "https://lab.example.org/"}
 	for path, page := range pages {
-		page.header("Content-Security-Policy", pagePolicy[0]).lacks("NaN", "Inf%", strings.Repeat("W", 601))
+		page.header("Content-Security-Policy", pagePolicy).lacks("NaN", "Inf%", strings.Repeat("W", 601))
 		if words := page.words("main"); strings.ContainsFunc(words, func(r rune) bool { return unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r) }) {
 			t.Errorf("%s shows a control character: %q", path, words)
 		}
@@ -107,7 +112,7 @@ func TestPagesThatDoNotExist(t *testing.T) {
 		"/peers/none":             "That is not a peer ID",
 		"/peers/" + idOf("other"): "This peer announces no blocks",
 	} {
-		s.get("/swarm"+path).is(404).header("Content-Type", typeHTML).says("main", cause)
+		s.get("/swarm"+path).is(404).header("Content-Type", httpx.TypeHTML).says("main", cause)
 	}
 	s.get("/swarm/models").is(307).header("Location", "/swarm/")
 	emptySite(t, Options{}).get("/models/gappy").is(503).says("main", "The first crawl has not finished")
@@ -115,17 +120,17 @@ func TestPagesThatDoNotExist(t *testing.T) {
 
 func TestStaticFilesAreKeptOnlyByTheirVersion(t *testing.T) {
 	s := emptySite(t, Options{})
-	s.get("/static/app.js?v="+assets().version).is(200, "EventSource").header("Cache-Control", "public, max-age=31536000, immutable")
+	s.get(regexp.MustCompile(`/static/app\.js\?v=\w+`).FindString(s.get("/").Body.String())).is(200, "EventSource").header("Cache-Control", "public, max-age=31536000, immutable")
 	s.get("/static/style.css?v=older").is(200).header("Content-Type", "text/css; charset=utf-8").header("Cache-Control", "no-cache")
 }
 
 func TestOverviewIsRenderedOnceForEachPublish(t *testing.T) {
 	s := crawledSite(t, Options{})
 	tag := s.get("/").Header().Get("ETag")
-	s.view().report.Models[0].ShortName = "changed behind its back"
-	s.get("/").is(200).header("Content-Security-Policy", pagePolicy[0]).lacks("behind its back")
+	s.view().Report.Models[0].ShortName = "changed behind its back"
+	s.get("/").is(200).header("Content-Security-Policy", pagePolicy).lacks("behind its back")
 	s.get("/", "If-None-Match", tag).is(304)
-	s.Publish(s.view().report, everyMinute)
+	s.Publish(s.view().Report, everyMinute)
 	s.get("/", "If-None-Match", tag).is(200, "behind its back")
 }
 
@@ -193,7 +198,7 @@ func TestPagesHideTheNamesOfShortSpans(t *testing.T) {
 	s.get("/search?q=south").says("results", "south")
 }
 
-func (s site) postDiagnosis(target string) answer {
+func (s testSite) postDiagnosis(target string) answer {
 	form := url.Values{"peer": {target}}.Encode()
 	return s.ask(http.MethodPost, "/diagnose", form, "Content-Type", "application/x-www-form-urlencoded")
 }

@@ -50,7 +50,7 @@ func TestIntegrationStreamThroughNginx(t *testing.T) {
 			defer reply.Body.Close()
 			stream := bufio.NewReader(reply.Body)
 			for range 3 {
-				for line := ""; !strings.Contains(line, s.view().version); {
+				for line := ""; !strings.Contains(line, s.view().Version); {
 					if line, err = stream.ReadString('\n'); err != nil {
 						t.Fatalf("no event came: %s, %v", reply.Status, err)
 					}

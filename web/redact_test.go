@@ -16,6 +16,7 @@ import (
 	"github.com/swarmvitals/swarmvitals/health"
 	"github.com/swarmvitals/swarmvitals/health/finding"
 	"github.com/swarmvitals/swarmvitals/internal/testing/healthtest"
+	"github.com/swarmvitals/swarmvitals/web/internal/site"
 )
 
 func TestRedactText(t *testing.T) {
@@ -27,13 +28,13 @@ func TestRedactText(t *testing.T) {
 		"2001:db8:0:0:0:0:0:9":                       "[hidden]",
 		"v2.3.0.dev2 since 03:10:59, blocks 4:10":    "v2.3.0.dev2 since 03:10:59, blocks 4:10",
 	} {
-		if got := redactText(text); got != want {
+		if got := site.RedactText(text); got != want {
 			t.Errorf("redactText(%q) = %q, want %q", text, got, want)
 		}
 	}
 	for _, code := range finding.Codes() {
-		if advice := finding.New(code, "").Advice; redactText(advice) != advice {
-			t.Errorf("the advice for %s became %q", code, redactText(advice))
+		if advice := finding.New(code, "").Advice; site.RedactText(advice) != advice {
+			t.Errorf("the advice for %s became %q", code, site.RedactText(advice))
 		}
 	}
 }

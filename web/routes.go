@@ -4,202 +4,117 @@ import (
 	"cmp"
 	"io"
 	"net/http"
+	"slices"
 	"strings"
 
-	"github.com/swarmvitals/swarmvitals/health/probe"
 	"github.com/swarmvitals/swarmvitals/internal/fleet"
+	"github.com/swarmvitals/swarmvitals/web/internal/apiv1"
+	"github.com/swarmvitals/swarmvitals/web/internal/apiv2"
+	"github.com/swarmvitals/swarmvitals/web/internal/httpx"
+	"github.com/swarmvitals/swarmvitals/web/internal/metrics"
 )
 
-// endpoint is one route of the API. The same value registers it and describes it in the OpenAPI document.
-type endpoint struct {
-	// method is GET if empty.
-	method, path string
-	handle       handler
-	id, summary  string
-	params       []param
-	// request and reply are values of the JSON bodies' types. A reply of another kind has a contentType instead.
-	request, reply any
-	contentType    string
-	// events are values of the types of a stream's data.
-	events []any
-	// refusals are the statuses of its errors.
-	refusals []int
-	// absent says why this monitor does not have the endpoint, if it does not.
-	absent *problem
-}
-
-// param is a query parameter, or a wildcard if the path has one of that name.
-type param struct {
-	name, doc         string
-	required, integer bool
-}
-
-func (e *endpoint) v1() bool { return strings.HasPrefix(e.path, "/api/v1/") }
-
-var (
-	modelParam  = param{name: "model", doc: "The model's DHT prefix.", required: true}
-	peerIDParam = param{name: "peer_id", doc: "A peer ID.", required: true}
-)
-
-func (s *Server) endpoints() []endpoint {
-	var noSwarm, noFleet, noHistory *problem
-	if s.opts.NoSwarm {
-		noSwarm = refuse(http.StatusNotFound, "This monitor watches no swarm.")
-	}
-	if s.opts.Fleet == nil {
-		noFleet = refuse(http.StatusNotFound, "This monitor has no backends in its config file.")
-	}
-	if s.opts.History == nil {
-		noHistory = refuse(http.StatusNotFound, "This monitor keeps no history.")
-	}
-	return []endpoint{{
-		path: "/api/v1/state", handle: s.getState, absent: noSwarm,
-		id: "getState", summary: "The whole swarm, in the shape of health.petals.dev",
-		reply: v1State{}, refusals: []int{503},
+// routes returns every route but the pages.
+func (s *Server) routes() []httpx.Route {
+	return slices.Concat(apiv1.Routes(s.site), apiv2.Routes(s.site), metrics.Routes(s.site), []httpx.Route{{
+		Path: "/api/openapi.json", Handle: s.getOpenAPI, AnyParams: true,
+		ID: "getOpenAPI", Summary: "This document",
+		Reply: map[string]any{},
 	}, {
-		path: "/api/v1/is_reachable/{peer_id}", handle: s.getIsReachable,
-		id: "isReachable", summary: "Try to connect to a peer now",
-		params: []param{peerIDParam}, reply: v1Reachability{}, refusals: []int{400, 429, 503},
+		Path: "/healthz", Handle: getHealth, AnyParams: true,
+		ID: "getHealth", Summary: "Whether the process is up",
+		ContentType: httpx.TypeText,
 	}, {
-		path: "/api/v2/swarm", handle: s.getSwarm,
-		id: "getSwarm", summary: "Freshness, bootstrap peers, model summaries and findings",
-		reply: swarmReply{},
-	}, {
-		path: "/api/v2/model", handle: s.getModel, absent: noSwarm,
-		id: "getModel", summary: "One model's coverage, fastest route and servers",
-		params: []param{modelParam}, reply: modelReply{}, refusals: []int{400, 404, 503},
-	}, {
-		path: "/api/v2/placement", handle: s.getPlacement, absent: noSwarm,
-		id: "getPlacement", summary: "Where a new server helps most",
-		params: []param{modelParam, {name: "blocks", doc: "How many blocks the server has room for.", required: true, integer: true}},
-		reply:  placementReply{}, refusals: []int{400, 404, 503},
-	}, {
-		path: "/api/v2/peers/{peer_id}", handle: s.getPeer, absent: noSwarm,
-		id: "getPeer", summary: "One peer's spans, addresses and findings",
-		params: []param{peerIDParam}, reply: peerReply{}, refusals: []int{400, 404, 503},
-	}, {
-		method: http.MethodPost, path: "/api/v2/diagnose", handle: s.postDiagnose,
-		id: "diagnose", summary: "Check a peer now, stage by stage, in up to 20 seconds",
-		request: diagnoseRequest{}, reply: probe.Diagnosis{}, refusals: []int{400, 401, 403, 413, 429, 503},
-	}, {
-		path: "/api/v2/events", handle: s.getEvents, absent: noHistory,
-		id: "getEvents", summary: "What changed, the newest first",
-		params: eventParams, reply: eventsReply{}, refusals: []int{400, 503},
-	}, {
-		path: "/events.atom", handle: s.getFeed, absent: noHistory,
-		id: "getFeed", summary: "The same as an Atom feed",
-		params: eventParams, contentType: typeAtom, refusals: []int{400, 503},
-	}, {
-		path: "/api/v2/history", handle: s.getHistory, absent: noHistory,
-		id: "getHistory", summary: "The uptime and series of one model, peer, bootstrap peer or backend",
-		params: []param{
-			{name: "model", doc: "A DHT prefix."},
-			{name: "peer", doc: "A server's peer ID."},
-			{name: "bootstrap", doc: "An initial peer's ID. It has uptime only."},
-			{name: "backend", doc: "A backend's name or hash. It has uptime only."},
-			{name: "window", doc: "24h (the default), 7d or 30d."},
-		},
-		reply: historyReply{}, refusals: []int{400, 404, 503},
-	}, {
-		path: "/api/v2/backends", handle: s.getBackends, absent: noFleet,
-		id: "getBackends", summary: "The polled whole-model servers",
-		reply: backendsReply{},
-	}, {
-		path: "/api/v2/pick", handle: s.getPick, absent: noFleet,
-		id: "pick", summary: "The backend that should take a request",
-		params: []param{
-			{name: "model", doc: "A model's ID or alias. Without it, the first online backend is picked."},
-			{name: "current", doc: "The URL, name or hash of a backend to keep if it is online, or else to replace for the same model."},
-		},
-		reply: pickReply{}, refusals: []int{400, 401, 403, 503},
-	}, {
-		path: "/api/v2/stream", handle: s.getStream,
-		id: "getStream", summary: "Server-sent events, on connecting and at each change",
-		contentType: typeStream, events: []any{swarmUpdate{}, fleetUpdate{}}, refusals: []int{503},
-	}, {
-		path: "/api/openapi.json", handle: s.getOpenAPI,
-		id: "getOpenAPI", summary: "This document",
-		reply: map[string]any{},
-	}, {
-		path: "/badge.svg", handle: s.getBadge, absent: noSwarm,
-		id: "getBadge", summary: "A status badge",
-		params:      []param{{name: "model", doc: "The model's DHT prefix. Without it, the badge counts the watched models."}},
-		contentType: typeSVG, refusals: []int{404},
-	}, {
-		path: "/metrics", handle: s.getMetrics,
-		id: "getMetrics", summary: "Prometheus metrics",
-		contentType: typeMetrics,
-	}, {
-		path: "/api/prometheus", handle: s.getMetrics,
-		id: "getPrometheus", summary: "The same as /metrics",
-		contentType: typeMetrics,
-	}, {
-		path: "/healthz", handle: getHealth,
-		id: "getHealth", summary: "Whether the process is up",
-		contentType: typeText,
-	}, {
-		path: "/readyz", handle: s.getReady,
-		id: "getReady", summary: "Whether it has data to serve",
-		contentType: typeText, refusals: []int{503},
-	}}
+		Path: "/readyz", Handle: s.getReady, AnyParams: true,
+		ID: "getReady", Summary: "Whether it has data to serve",
+		ContentType: httpx.TypeText, Refusals: []int{503},
+	}})
 }
 
 func (s *Server) routeAPI() {
-	for _, e := range s.endpoints() {
-		adapt, method := s.withProblems, cmp.Or(e.method, http.MethodGet)
-		if e.v1() {
-			adapt = s.withV1Errors
+	byPath := map[string][]httpx.Route{}
+	for _, route := range s.routes() {
+		route.Method = cmp.Or(route.Method, http.MethodGet)
+		byPath[route.Path] = append(byPath[route.Path], route)
+		if route.Absent == nil {
+			s.api.Handle(route.Method+" "+route.Path, s.handler(route))
 		}
-		if e.absent != nil {
-			s.api.Handle(e.path, adapt(func(http.ResponseWriter, *http.Request) error { return e.absent }))
-			continue
-		}
-		s.api.Handle(method+" "+e.path, adapt(e.handle))
-		s.api.Handle(e.path, adapt(func(w http.ResponseWriter, _ *http.Request) error {
-			w.Header().Set("Allow", strings.Replace(method, "GET", "GET, HEAD", 1)+", OPTIONS")
-			return refuse(http.StatusMethodNotAllowed, "This route takes %s only.", method)
-		}))
+	}
+	for path, routes := range byPath {
+		s.api.Handle(path, s.handler(httpx.Route{Handle: refuseMethod(routes), AnyParams: true, ErrorBody: routes[0].ErrorBody}))
 	}
 	s.api.HandleFunc("/", s.passOn)
 }
 
-// passOn takes the requests that are for no endpoint.
+// handler checks a route's parameters, and reports its errors as JSON.
+func (s *Server) handler(route httpx.Route) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		allowAnyOrigin(w, r)
+		var err error
+		if !route.AnyParams {
+			err = httpx.CheckParams(r, route.Params)
+		}
+		if err == nil {
+			err = route.Handle(w, r)
+		}
+		if err != nil {
+			p := s.site.Explain(w, r, err)
+			contentType, value := route.Refusal(p)
+			_ = httpx.WriteJSON(w, p.Status, contentType, value) // text always encodes
+		}
+	}
+}
+
+// refuseMethod answers the requests that none of one path's routes takes.
+func refuseMethod(routes []httpx.Route) httpx.Handler {
+	return func(w http.ResponseWriter, _ *http.Request) error {
+		var methods []string
+		for _, route := range routes {
+			if route.Absent != nil {
+				return route.Absent
+			}
+			methods = append(methods, route.Method)
+		}
+		w.Header().Set("Allow", strings.Replace(strings.Join(methods, ", "), "GET", "GET, HEAD", 1)+", OPTIONS")
+		return httpx.Refuse(http.StatusMethodNotAllowed, "This route takes %s only.", strings.Join(methods, " or "))
+	}
+}
+
+// passOn takes the requests that are for no route of the API.
 func (s *Server) passOn(w http.ResponseWriter, r *http.Request) {
 	switch {
 	case s.clearML != nil && fleet.IsCall(r.URL.Path) && !s.isPage(r):
 		s.clearML.ServeHTTP(w, r)
 	case r.URL.Path == "/api" || strings.HasPrefix(r.URL.Path, "/api/"):
-		s.withProblems(s.noSuchRoute)(w, r)
+		s.handler(httpx.Route{Handle: s.noSuchRoute, AnyParams: true})(w, r)
 	default:
 		if r.ContentLength != 0 {
-			r.Body = http.MaxBytesReader(w, r.Body, maxRequestBody)
+			r.Body = http.MaxBytesReader(w, r.Body, httpx.MaxRequestBody)
 		}
-		s.mux.ServeHTTP(w, r)
+		s.pages.ServeHTTP(w, r)
 	}
 }
 
 func (s *Server) noSuchRoute(http.ResponseWriter, *http.Request) error {
-	return refuse(http.StatusNotFound, "There is no such route. %s/api/openapi.json lists them.", s.opts.BasePath)
+	return httpx.Refuse(http.StatusNotFound, "There is no such route. %s/api/openapi.json lists them.", s.site.BasePath)
 }
 
 // isPage reports whether a page other than the one for unknown paths would answer.
 func (s *Server) isPage(r *http.Request) bool {
-	_, pattern := s.mux.Handler(r)
+	_, pattern := s.pages.Handler(r)
 	return pattern != "" && pattern != "/" && pattern != "GET /"
 }
 
 func getHealth(w http.ResponseWriter, _ *http.Request) error {
-	w.Header().Set("Content-Type", typeText)
+	w.Header().Set("Content-Type", httpx.TypeText)
 	w.Header().Set("Cache-Control", "no-store")
 	_, _ = io.WriteString(w, "ok\n") // a client that has left needs no answer
 	return nil
 }
 
 func (s *Server) getReady(w http.ResponseWriter, r *http.Request) error {
-	if v := s.view(); !s.ready(v) {
-		return v.unusable()
+	if v := s.site.View(); !s.site.Ready(v) {
+		return v.Unusable()
 	}
 	return getHealth(w, r)
 }
-
-func (s *Server) ready(v *view) bool { return s.opts.NoSwarm || v.usable() }

@@ -2,91 +2,79 @@
 package web
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"log/slog"
 	"net"
 	"net/http"
-	"runtime"
 	"strings"
-	"sync"
-	"sync/atomic"
 	"time"
 
-	"github.com/prometheus/client_golang/prometheus"
-
+	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/internal/fleet"
 	"github.com/swarmvitals/swarmvitals/internal/monitor"
+	"github.com/swarmvitals/swarmvitals/web/internal/dashboard"
+	"github.com/swarmvitals/swarmvitals/web/internal/httpx"
+	"github.com/swarmvitals/swarmvitals/web/internal/site"
 )
 
 const (
-	readTimeout = 15 * time.Second
-	// writeTimeout leaves room for a diagnosis. A stream renews it at every write.
-	writeTimeout  = time.Minute
+	readTimeout   = 15 * time.Second
 	idleTimeout   = 2 * time.Minute
 	shutdownGrace = 3 * time.Second
 
 	maxRequestHeader = 32 << 10
-	maxRequestBody   = 1 << 20
+)
+
+type (
+	// Options are a Server's settings. The zero value serves a swarm at the root, without checks on demand.
+	Options = site.Options
+	// Checker checks one peer on demand.
+	Checker = site.Checker
 )
 
 // Server is an http.Handler for the latest reports that were published to it. It is safe for concurrent use.
 type Server struct {
-	// opts is normalised: BasePath is "" or like "/swarm", and PublicURL has no final slash.
-	opts    Options
-	log     *slog.Logger
-	proxies proxies
-	geo     *locator
-	// api gets every request first, and passes those for pages on to mux.
-	api, mux *http.ServeMux
+	site *site.Site
+	// api gets every request first, and passes those for pages on.
+	api, pages *http.ServeMux
 	// clearML is nil unless containers can report.
 	clearML http.Handler
 	// constant keeps the replies that never change.
-	constant bodies
-	runtime  prometheus.Gatherer
-
-	// publishing is held while a view is replaced.
-	publishing   sync.Mutex
-	current      atomic.Pointer[view]
-	currentFleet atomic.Pointer[fleetView]
-
-	diagnoses, reaches *checks
-	streams            atomic.Int64
-	renders            chan struct{}
-	// lifetime ends at shutdown, and with it every stream and check.
-	lifetime context.Context
-	stop     context.CancelFunc
+	constant httpx.Cache
 }
 
 // New returns a Server with nothing published yet. Its error names the setting at fault.
 func New(opts Options) (*Server, error) {
-	opts, err := opts.normalised()
+	state, err := site.New(opts)
 	if err != nil {
 		return nil, err
 	}
-	s := &Server{opts: opts, log: cmp.Or(opts.Logger, slog.Default()), api: http.NewServeMux(), mux: http.NewServeMux()}
-	if s.proxies, err = parseProxies(opts.TrustedProxies); err != nil {
-		return nil, err
-	}
-	if s.geo, err = newLocator(opts.GeoIP, s.log); err != nil {
-		return nil, err
-	}
-	s.runtime, s.renders = newRuntimeMetrics(), make(chan struct{}, max(runtime.GOMAXPROCS(0)/2, 1))
-	s.lifetime, s.stop = context.WithCancel(context.Background())
-	s.diagnoses, s.reaches = newChecks(s.lifetime, diagnosisLimits), newChecks(s.lifetime, reachLimits)
-	s.Publish(nil, monitor.Status{})
-	s.PublishFleet(nil)
+	s := &Server{site: state, api: http.NewServeMux(), pages: dashboard.New(state)}
 	if opts.Fleet != nil {
-		s.PublishFleet(opts.Fleet.Report())
-		s.clearML = opts.Fleet.Handler(s.proxies.client)
+		s.clearML = opts.Fleet.Handler(state.Proxies.Client)
 	}
 	s.routeAPI()
-	s.routePages()
 	return s, nil
 }
 
 // BasePath returns the path under which the site is shown: "" or like "/swarm".
-func (s *Server) BasePath() string { return s.opts.BasePath }
+func (s *Server) BasePath() string { return s.site.BasePath }
+
+// Publish replaces what is shown of the swarm. The report is nil until the first crawl ends,
+// and can be the same as before when only the status has changed.
+func (s *Server) Publish(report *health.Report, status monitor.Status) {
+	s.site.Publish(report, status)
+}
+
+// PublishFleet replaces what is shown of the fleet.
+func (s *Server) PublishFleet(report *fleet.Report) { s.site.PublishFleet(report) }
+
+// Refresh has the pages drawn again. Call it when the history has changed.
+func (s *Server) Refresh() { s.site.Refresh() }
+
+// Close ends the streams and checks. Serve calls it, so it is for a Server that was used as a handler.
+func (s *Server) Close() { s.site.Close() }
 
 // Serve answers requests until ctx ends. It then ends the streams and checks, and gives other requests a moment
 // to finish. It closes the listener, and can be called once.
@@ -94,13 +82,13 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 	server := &http.Server{
 		Handler:        s,
 		ReadTimeout:    readTimeout,
-		WriteTimeout:   writeTimeout,
+		WriteTimeout:   httpx.WriteTimeout,
 		IdleTimeout:    idleTimeout,
 		MaxHeaderBytes: maxRequestHeader,
-		ErrorLog:       slog.NewLogLogger(s.log.Handler(), slog.LevelWarn),
+		ErrorLog:       slog.NewLogLogger(s.site.Logger.Handler(), slog.LevelWarn),
 	}
 	defer server.Close()
-	defer s.stop()
+	defer s.Close()
 	failed := make(chan error, 1)
 	go func() { failed <- server.Serve(listener) }()
 	select {
@@ -108,7 +96,7 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 		return err
 	case <-ctx.Done():
 	}
-	s.stop()
+	s.Close()
 	grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), shutdownGrace)
 	defer cancel()
 	if err := server.Shutdown(grace); !errors.Is(err, context.DeadlineExceeded) {
@@ -130,7 +118,7 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		answerPreflight(w, r)
 		return
 	}
-	base := s.opts.BasePath
+	base := s.site.BasePath
 	switch rest, under := strings.CutPrefix(r.URL.Path, base); {
 	case base == "" || !under || rest != "" && rest[0] != '/':
 		s.api.ServeHTTP(w, r)
@@ -159,16 +147,4 @@ func answerPreflight(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Access-Control-Allow-Headers", "Authorization, *") // the wildcard does not cover Authorization
 	w.Header().Set("Access-Control-Max-Age", "86400")
 	w.WriteHeader(http.StatusOK) // as ClearML does
-}
-
-// siteURL returns the absolute URL of the overview, without a final slash.
-func (s *Server) siteURL(r *http.Request) string {
-	if s.opts.PublicURL != "" {
-		return s.opts.PublicURL
-	}
-	scheme := "http"
-	if r.TLS != nil || s.proxies.trust(remoteAddr(r)) && r.Header.Get("X-Forwarded-Proto") == "https" {
-		scheme = "https"
-	}
-	return scheme + "://" + r.Host + s.opts.BasePath
 }

@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/swarmvitals/swarmvitals/internal/testing/healthtest"
+	"github.com/swarmvitals/swarmvitals/web/internal/httpx"
 )
 
 func TestOptionsAsTyped(t *testing.T) {
@@ -29,7 +30,7 @@ func TestOptionsAsTyped(t *testing.T) {
 		{"swarm", "https://example.org:8443/", "/swarm", "https://example.org:8443/swarm"},
 		{"swarm", "https://example.org/swarm", "/swarm", "https://example.org/swarm"},
 	} {
-		if got := emptySite(t, Options{BasePath: test.base, PublicURL: test.public}).opts; got.BasePath != test.wantBase || got.PublicURL != test.wantPublic {
+		if got := emptySite(t, Options{BasePath: test.base, PublicURL: test.public}).site.Options; got.BasePath != test.wantBase || got.PublicURL != test.wantPublic {
 			t.Errorf("%+v gave %q and %q", test, got.BasePath, got.PublicURL)
 		}
 	}
@@ -84,7 +85,7 @@ func TestClientAddress(t *testing.T) {
 		if test.forwarded != "" {
 			r.Header.Set("X-Forwarded-For", test.forwarded)
 		}
-		if got := emptySite(t, Options{TrustedProxies: []string{test.trusted}}).proxies.client(r); got.String() != test.want {
+		if got := emptySite(t, Options{TrustedProxies: []string{test.trusted}}).site.Proxies.Client(r); got.String() != test.want {
 			t.Errorf("%+v gave %v", test, got)
 		}
 	}
@@ -132,7 +133,7 @@ func TestPollingTheStateAllocatesNothing(t *testing.T) {
 func TestInternalErrorsGoToTheLogOnly(t *testing.T) {
 	var log sharedBuffer
 	s := emptySite(t, Options{Logger: slog.New(slog.NewTextHandler(&log, nil))})
-	s.api.Handle("/failing", s.withProblems(func(http.ResponseWriter, *http.Request) error { return errors.New("disk on fire") }))
+	s.api.Handle("/failing", s.handler(httpx.Route{Handle: func(http.ResponseWriter, *http.Request) error { return errors.New("disk on fire") }}))
 	s.get("/failing").is(500).lacks("fire")
 	if got := log.take(); !strings.Contains(got, `error="disk on fire"`) {
 		t.Errorf("log = %q", got)
@@ -155,7 +156,7 @@ func (w *streamWriter) Flush() {
 }
 
 // listen opens a stream until the test ends. It needs a synctest bubble.
-func (s site) listen(stalled chan struct{}) *streamWriter {
+func (s testSite) listen(stalled chan struct{}) *streamWriter {
 	w := &streamWriter{discard: discard{}, stalled: stalled}
 	go s.ServeHTTP(w, httptest.NewRequestWithContext(s.t.Context(), http.MethodGet, "/api/v2/stream", nil))
 	synctest.Wait()
@@ -164,7 +165,7 @@ func (s site) listen(stalled chan struct{}) *streamWriter {
 
 func (w *streamWriter) expect(t *testing.T, events int, texts ...string) {
 	t.Helper()
-	time.Sleep(2 * settling)
+	time.Sleep(500 * time.Millisecond)
 	synctest.Wait()
 	got := w.take()
 	if n := strings.Count(got, "event: "); n != events {
@@ -184,19 +185,19 @@ func TestStream(t *testing.T) {
 		quick.expect(t, 1, "event: swarm\ndata: {", `"updated_at":null`)
 		for range 3 {
 			s.Publish(healthtest.Report(time.Now(), apiModels()...), everyMinute)
-			quick.expect(t, 1, s.view().version, `{"prefix":"gappy","verdict":"broken"}]}`+"\n\n")
+			quick.expect(t, 1, s.view().Version, `{"prefix":"gappy","verdict":"broken"}]}`+"\n\n")
 		}
 		for range 2 {
 			s.Refresh()
 			synctest.Wait()
 		}
-		quick.expect(t, 1, s.view().version, "gappy")
+		quick.expect(t, 1, s.view().Version, "gappy")
 		close(stalled)
-		slow.expect(t, 1, s.view().version)
+		slow.expect(t, 1, s.view().Version)
 
-		time.Sleep(heartbeat)
+		time.Sleep(15 * time.Second)
 		quick.expect(t, 0, ": heartbeat\n\n")
-		time.Sleep(maxAgeFloor)
+		time.Sleep(5 * time.Minute)
 		quick.expect(t, 1, `"stale":true`)
 	})
 }
@@ -204,18 +205,18 @@ func TestStream(t *testing.T) {
 func TestStreamsAreLimited(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := emptySite(t, Options{})
-		for range maxStreams {
+		for range 2000 {
 			s.listen(nil)
 		}
 		s.get("/api/v2/stream").is(503, "live streams")
-		s.stop()
+		s.Close()
 		synctest.Wait()
 		s.get("/metrics").is(200, "swarmvitals_streams 0\n")
 	})
 }
 
 // start serves on loopback until the test ends or stop is called, which returns the result of Serve.
-func (s site) start() (addr string, stop func() error) {
+func (s testSite) start() (addr string, stop func() error) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		s.t.Fatal(err)

@@ -19,6 +19,7 @@ import (
 	"github.com/swarmvitals/swarmvitals/health/probe"
 	"github.com/swarmvitals/swarmvitals/internal/monitor"
 	"github.com/swarmvitals/swarmvitals/internal/testing/healthtest"
+	"github.com/swarmvitals/swarmvitals/web/internal/site"
 )
 
 var (
@@ -48,13 +49,13 @@ func apiModels() []healthtest.Model {
 	}}
 }
 
-// site is a Server under test.
-type site struct {
+// testSite is a Server under test.
+type testSite struct {
 	*Server
 	t testing.TB
 }
 
-func emptySite(t testing.TB, opts Options) site {
+func emptySite(t testing.TB, opts Options) testSite {
 	t.Helper()
 	if opts.Logger == nil {
 		opts.Logger = slog.New(slog.DiscardHandler)
@@ -63,17 +64,19 @@ func emptySite(t testing.TB, opts Options) site {
 	if err != nil {
 		t.Fatal(err)
 	}
-	t.Cleanup(s.stop)
-	return site{s, t}
+	t.Cleanup(s.Close)
+	return testSite{s, t}
 }
 
 // crawledSite shows apiModels.
-func crawledSite(t testing.TB, opts Options) site {
+func crawledSite(t testing.TB, opts Options) testSite {
 	t.Helper()
 	s := emptySite(t, opts)
 	s.Publish(healthtest.Report(time.Now(), apiModels()...), everyMinute)
 	return s
 }
+
+func (s testSite) view() *site.View { return s.site.View() }
 
 // answer is a recorded reply.
 type answer struct {
@@ -82,7 +85,7 @@ type answer struct {
 }
 
 // ask sends a request from 192.0.2.1. Headers are names and values in turn.
-func (s site) ask(method, target, content string, headers ...string) answer {
+func (s testSite) ask(method, target, content string, headers ...string) answer {
 	r := httptest.NewRequest(method, target, strings.NewReader(content))
 	for pair := range slices.Chunk(headers, 2) {
 		r.Header.Add(pair[0], pair[1])
@@ -92,12 +95,12 @@ func (s site) ask(method, target, content string, headers ...string) answer {
 	return answer{w, s.t}
 }
 
-func (s site) get(target string, headers ...string) answer {
+func (s testSite) get(target string, headers ...string) answer {
 	return s.ask(http.MethodGet, target, "", headers...)
 }
 
-func (s site) askDiagnosis(target string, headers ...string) answer {
-	content, _ := json.Marshal(diagnoseRequest{target})
+func (s testSite) askDiagnosis(target string, headers ...string) answer {
+	content, _ := json.Marshal(map[string]string{"target": target})
 	return s.ask(http.MethodPost, "/api/v2/diagnose", string(content), headers...)
 }
 

@@ -59,8 +59,11 @@ func mixedAsRecorded(t *testing.T) *health.Report {
 				Info json.RawMessage `json:"peer_ip_info"`
 			} `json:"server_rows"`
 		} `json:"model_reports"`
-		Issues   []v1Issue `json:"reachability_issues"`
-		Duration float64   `json:"update_duration"`
+		Issues []struct {
+			PeerID string `json:"peer_id"`
+			Err    string
+		} `json:"reachability_issues"`
+		Duration float64 `json:"update_duration"`
 	}
 	readMixed(t, "scenario.json", &scenario)
 	readMixed(t, "state.json", &state)
@@ -86,7 +89,7 @@ func mixedAsRecorded(t *testing.T) *health.Report {
 		})
 		reading.Models = append(reading.Models, model)
 		for _, row := range m.Rows {
-			var connection v1Connection
+			var connection struct{ Multiaddrs []string }
 			_ = json.Unmarshal(row.Info, &connection) // or "unknown"
 			check := &health.Probe{Checked: true, Reachable: failed[row.ID] == nil, Findings: failed[row.ID]}
 			peers[row.ID] = health.PeerReading{ID: row.ID, Connected: connection.Multiaddrs, Probe: check, Failures: 2 * len(failed[row.ID])}
@@ -182,6 +185,9 @@ func TestOwnMetrics(t *testing.T) {
 	})
 }
 
+// maxVersionSeries is how many versions the metrics name.
+const maxVersionSeries = 50
+
 // hostileReport has the worst names and numbers that a valid record can hold.
 func hostileReport() *health.Report {
 	m := healthtest.Model{Prefix: `"\<&>{}`, Blocks: 12, Official: true}
@@ -239,7 +245,7 @@ func TestFailedCrawlServesTheLastGoodData(t *testing.T) {
 			`"stale":true,"stale_reason":"No node of the swarm answered."`)
 		s.get("/readyz").is(200)
 		s.get("/metrics").is(200, "swarmvitals_stale 1", "n_blocks{")
-		s.get("/badge.svg?model=lab/whole").is(200, ">healthy (stale)<").lacks(badgeColours[health.Healthy])
+		s.get("/badge.svg?model=lab/whole").is(200, ">healthy (stale)<").lacks("#1a7f37")
 	})
 }
 

@@ -11,11 +11,12 @@ import (
 
 	"github.com/swarmvitals/swarmvitals/health/finding"
 	"github.com/swarmvitals/swarmvitals/internal/monitor"
+	"github.com/swarmvitals/swarmvitals/web/internal/httpx"
 )
 
 func TestSwarmRoute(t *testing.T) {
 	s := crawledSite(t, Options{Title: "Lab", Version: "1.2.3"})
-	var reply swarmReply
+	var reply struct{ Findings []finding.Finding }
 	s.get("/api/v2/swarm").is(200, `"title":"Lab"`, `"ready":true,"verdict":"healthy","headline":"Whole-1.0 is usable"`, `"source":"live"`,
 		`"server_counts":{"online":2,"joining":0,"offline":0,"unreachable":1}`, `"missing":[{"start":4,"end":10}],"unanswered":[],"tokens_per_second":null`,
 		`"monitor":{"version":"1.2.3","role":"standalone","findings":[]}`).decode(&reply)
@@ -30,7 +31,7 @@ func TestSwarmRoute(t *testing.T) {
 	stateTag := s.get("/api/v1/state").Header().Get("ETag")
 	status := everyMinute
 	status.Role, status.Findings = monitor.Isolated, []finding.Finding{finding.New(finding.StoreFailing, "The store is down.")}
-	s.Publish(s.view().report, status)
+	s.Publish(s.view().Report, status)
 	s.get("/api/v2/swarm").is(200, `"role":"isolated"`, `"code":"store_failing"`)
 	s.get("/api/v1/state", "If-None-Match", stateTag).is(304)
 }
@@ -40,7 +41,7 @@ func TestModelRoute(t *testing.T) {
 	s.get("/api/v2/model?model=lab%2Fwhole").is(200, `"verdict":"healthy"`, `"missing":[]`, `"extra":{"gpu":"A100"}`, `"bottleneck":{"start":12,"end":24}`,
 		`"hops":[{"peer_id":"`+idOf("north")+`","start":0,"end":12},{"peer_id":"`+idOf("south")+`","start":12,"end":24}]`)
 	s.get("/api/v2/model?model=+gappy%0D%0A").is(200, `"fastest_route":null`, `"blocks":[{"online":1,"joining":0,"throughput":100},`)
-	s.get("/api/v2/model").is(400, "?model=PREFIX").header("Content-Type", typeProblem)
+	s.get("/api/v2/model").is(400, "?model=PREFIX").header("Content-Type", httpx.TypeProblem)
 	s.get("/api/v2/model?model=nope").is(404, `\"nope\"`)
 	s.get("/api/v2/model?model=whole-1.0").is(404, `The prefix of lab/Whole-1.0 is \"lab/whole\"`)
 }
@@ -65,7 +66,7 @@ func TestPeerRoute(t *testing.T) {
 
 func TestBadge(t *testing.T) {
 	s := crawledSite(t, Options{Title: "Lab"})
-	s.get("/badge.svg?model=gappy").is(200, "<title>gappy: broken</title>").header("Content-Type", typeSVG)
+	s.get("/badge.svg?model=gappy").is(200, "<title>gappy: broken</title>").header("Content-Type", httpx.TypeSVG)
 	s.get("/badge.svg?model=lab/whole").is(200, "<title>Whole-1.0: healthy</title>")
 	s.get("/badge.svg").is(200, "<title>Lab: 1 of 1 usable</title>")
 	s.get("/badge.svg?model=nope").is(404)
@@ -83,8 +84,8 @@ func TestBadge(t *testing.T) {
 
 func TestWrongRoutesAndMethodsAreProblems(t *testing.T) {
 	s := crawledSite(t, Options{})
-	s.get("/api/v2/nope").is(404, `"status":404`, "/api/openapi.json").header("Content-Type", typeProblem)
-	s.get("/api/v2/diagnose").is(405, "POST").header("Allow", "POST, OPTIONS").header("Content-Type", typeProblem)
+	s.get("/api/v2/nope").is(404, `"status":404`, "/api/openapi.json").header("Content-Type", httpx.TypeProblem)
+	s.get("/api/v2/diagnose").is(405, "POST").header("Allow", "POST, OPTIONS").header("Content-Type", httpx.TypeProblem)
 	s.ask(http.MethodDelete, "/api/v2/swarm", "").is(405).header("Allow", "GET, HEAD, OPTIONS")
 	s.ask(http.MethodOptions, "/api/v2/diagnose", "", "Origin", "https://example.org").is(200).
 		header("Access-Control-Allow-Origin", "*").header("Access-Control-Allow-Headers", "Authorization, *")

@@ -1,0 +1,190 @@
+package apiv2
+
+import (
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/health/finding"
+	"github.com/swarmvitals/swarmvitals/templates"
+	"github.com/swarmvitals/swarmvitals/web/internal/apiv1"
+	"github.com/swarmvitals/swarmvitals/web/internal/httpx"
+	"github.com/swarmvitals/swarmvitals/web/internal/site"
+)
+
+var modelParam = httpx.Param{Name: "model", Doc: "The model's DHT prefix.", Required: true}
+
+func (s *api) modelRoutes() []httpx.Route {
+	return []httpx.Route{{
+		Path: "/api/v2/model", Handle: s.getModel, Absent: s.NeedsSwarm(),
+		ID: "getModel", Summary: "One model's coverage, fastest route and servers",
+		Params: []httpx.Param{modelParam}, Reply: modelReply{}, Refusals: []int{400, 404, 503},
+	}, {
+		Path: "/api/v2/placement", Handle: s.getPlacement, Absent: s.NeedsSwarm(),
+		ID: "getPlacement", Summary: "Where a new server helps most",
+		Params: []httpx.Param{modelParam, {Name: "blocks", Doc: "How many blocks the server has room for.", Required: true, Integer: true}},
+		Reply:  placementReply{}, Refusals: []int{400, 404, 503},
+	}}
+}
+
+type modelSummary struct {
+	Prefix          string         `json:"prefix" doc:"The DHT prefix, by which other routes take the model."`
+	Name            string         `json:"name"`
+	Repository      string         `json:"repository"`
+	NumBlocks       int            `json:"num_blocks"`
+	Official        bool           `json:"official" doc:"Configured by the operator."`
+	Limited         bool           `json:"limited"`
+	Watched         bool           `json:"watched" doc:"Official, or any model if none is."`
+	Verdict         health.Verdict `json:"verdict" enum:"healthy,degraded,broken,unknown"`
+	ServerCounts    serverCounts   `json:"server_counts"`
+	Missing         []health.Range `json:"missing" doc:"Half-open ranges of blocks that were read and have no online server."`
+	Unanswered      []health.Range `json:"unanswered" doc:"Ranges that no node answered for, and on which no online server is known."`
+	TokensPerSecond *float64       `json:"tokens_per_second" doc:"That of the fastest route; null if there is none."`
+}
+
+type serverCounts struct {
+	Online      int `json:"online"`
+	Joining     int `json:"joining"`
+	Offline     int `json:"offline"`
+	Unreachable int `json:"unreachable"`
+}
+
+type modelReply struct {
+	modelSummary
+	freshness
+	Blocks       []blockCoverage   `json:"blocks" doc:"One for each block, in order."`
+	SingleServer []hop             `json:"single_server" doc:"Ranges that one departure would take down."`
+	Bottleneck   health.Range      `json:"bottleneck" doc:"The first run of blocks with the lowest throughput."`
+	FastestRoute *route            `json:"fastest_route" doc:"Null unless every block has an online server."`
+	Servers      []serverSpan      `json:"servers"`
+	Findings     []finding.Finding `json:"findings"`
+}
+
+type blockCoverage struct {
+	Online     int     `json:"online"`
+	Joining    int     `json:"joining"`
+	Throughput float64 `json:"throughput" doc:"Tokens a second, summed over online and joining servers."`
+	Unanswered bool    `json:"unanswered,omitempty" doc:"No node answered for the block, so the figures may be too low."`
+}
+
+type hop struct {
+	PeerID string `json:"peer_id"`
+	health.Range
+}
+
+type route struct {
+	TokensPerSecond float64 `json:"tokens_per_second" doc:"An estimate from self-reported rates and pings."`
+	Hops            []hop   `json:"hops"`
+}
+
+type serverSpan struct {
+	PeerID string `json:"peer_id"`
+	Model  string `json:"model"`
+	health.Range
+	State     health.State      `json:"state" enum:"online,joining,offline,unreachable"`
+	Capped    bool              `json:"capped" doc:"Reached only through a relay too tightly capped for inference."`
+	Announced apiv1.ServerInfo  `json:"announced"`
+	Extra     map[string]string `json:"extra,omitempty" doc:"Announced fields that Petals does not define, printed for display."`
+	PingsToMe apiv1.Pings       `json:"pings_to_me"`
+}
+
+type placementReply struct {
+	Model string `json:"model"`
+	health.Range
+	Command string `json:"command" doc:"A shell command that starts a Petals server on these blocks."`
+	freshness
+}
+
+func newModelSummary(m *health.Model) modelSummary {
+	summary := modelSummary{
+		Prefix:       m.Prefix,
+		Name:         m.Name,
+		Repository:   m.Repository,
+		NumBlocks:    m.NumBlocks,
+		Official:     m.Official,
+		Limited:      m.Limited,
+		Watched:      m.Watched,
+		Verdict:      m.Verdict,
+		ServerCounts: serverCounts{m.Count(health.Online), m.Count(health.Joining), m.Count(health.Offline), m.Count(health.Unreachable)},
+		Missing:      httpx.List(m.Missing),
+		Unanswered:   httpx.List(m.Unanswered),
+	}
+	if m.FastestRoute != nil {
+		summary.TokensPerSecond = &m.FastestRoute.TokensPerSecond
+	}
+	return summary
+}
+
+func newHop(h *health.Hop) hop { return hop(*h) }
+
+func newServerSpan(s *health.Server) serverSpan {
+	return serverSpan{s.PeerID, s.Model, s.Range, s.State, s.Capped, apiv1.NewServerInfo(s.Info), s.Info.Extra, apiv1.NewPings(s.PingsToMe)}
+}
+
+// askedModel returns the model that the request names.
+func askedModel(v *site.View, r *http.Request) (*health.Model, error) {
+	prefix := httpx.Query(r, "model")
+	switch m := v.Report.Model(prefix); {
+	case m != nil:
+		return m, nil
+	case prefix == "":
+		return nil, httpx.Refuse(http.StatusBadRequest, "Give the model's DHT prefix as ?model=PREFIX.")
+	case !v.Report.HasData():
+		return nil, v.Unusable()
+	}
+	for _, m := range v.Report.Models {
+		if strings.EqualFold(prefix, m.Prefix) || strings.EqualFold(prefix, m.Name) || strings.EqualFold(prefix, m.ShortName) {
+			return nil, httpx.Refuse(http.StatusNotFound, "No model has the DHT prefix %.256q. The prefix of %s is %q.", prefix, m.Name, m.Prefix)
+		}
+	}
+	return nil, httpx.Refuse(http.StatusNotFound, "No model has the DHT prefix %.256q. /api/v2/swarm lists the models.", prefix)
+}
+
+func (s *api) getModel(w http.ResponseWriter, r *http.Request) error {
+	v := s.View()
+	m, err := askedModel(v, r)
+	if err != nil {
+		return err
+	}
+	return v.ServeJSON(w, r, httpx.Key{Route: "v2/model", Name: m.Prefix}, func() any {
+		reply := modelReply{
+			modelSummary: newModelSummary(m),
+			freshness:    newFreshness(v),
+			Blocks:       httpx.Each(m.Blocks, func(b *health.Block) blockCoverage { return blockCoverage(*b) }),
+			SingleServer: httpx.Each(m.SingleServer, newHop),
+			Bottleneck:   m.Bottleneck,
+			Servers:      httpx.Each(m.Servers, newServerSpan),
+			Findings:     httpx.List(m.Findings),
+		}
+		if fastest := m.FastestRoute; fastest != nil {
+			reply.FastestRoute = &route{fastest.TokensPerSecond, httpx.Each(fastest.Hops, newHop)}
+		}
+		return reply
+	})
+}
+
+func (s *api) getPlacement(w http.ResponseWriter, r *http.Request) error {
+	v := s.View()
+	m, err := askedModel(v, r)
+	switch {
+	case err != nil:
+		return err
+	case !v.Usable():
+		return v.Unusable()
+	}
+	blocks, err := strconv.Atoi(httpx.Query(r, "blocks"))
+	if err != nil {
+		return httpx.Refuse(http.StatusBadRequest, "Give the number of blocks that the server has room for as &blocks=N, a whole number from 1 to %d.", m.NumBlocks)
+	}
+	best, err := m.Placement(blocks)
+	if err != nil {
+		const refusal = "Cannot place %d blocks: %v."
+		if len(m.Unanswered) > 0 {
+			return httpx.Refuse(http.StatusServiceUnavailable, refusal, blocks, err).RetryAfter(15 * time.Second)
+		}
+		return httpx.Refuse(http.StatusBadRequest, refusal, blocks, err)
+	}
+	return httpx.WriteJSON(w, http.StatusOK, httpx.TypeJSON, placementReply{m.Prefix, best, templates.RunServerCommand(m, best, s.JoinPeers), newFreshness(v)})
+}

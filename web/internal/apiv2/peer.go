@@ -1,0 +1,129 @@
+package apiv2
+
+import (
+	"cmp"
+	"errors"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/health/finding"
+	"github.com/swarmvitals/swarmvitals/internal/history"
+	"github.com/swarmvitals/swarmvitals/web/internal/httpx"
+	"github.com/swarmvitals/swarmvitals/web/internal/site"
+)
+
+func (s *api) peerRoutes() []httpx.Route {
+	return []httpx.Route{{
+		Path: "/api/v2/peers/{peer_id}", Handle: s.getPeer, Absent: s.NeedsSwarm(),
+		ID: "getPeer", Summary: "One peer's spans, addresses and findings",
+		Params: []httpx.Param{site.PeerIDParam}, Reply: peerReply{}, Refusals: []int{400, 404, 503},
+	}}
+}
+
+type peerReply struct {
+	PeerID string `json:"peer_id"`
+	Name   string `json:"name"`
+	State  string `json:"state" enum:"online,joining,offline,unreachable,not_announcing,departed,unknown" doc:"The best state among its servers. Unknown means absent from the last crawl, and not seen to leave."`
+	freshness
+	Bootstrap   bool              `json:"bootstrap"`
+	Servers     []serverSpan      `json:"servers"`
+	LastSpans   []lastSpan        `json:"last_spans,omitempty" doc:"What a peer without servers last served."`
+	Addresses   []string          `json:"addresses"`
+	Connected   []string          `json:"connected" doc:"The addresses of the monitor's open connections to it."`
+	Location    *site.Location    `json:"location"`
+	Probed      bool              `json:"probed" doc:"The last good crawl checked it."`
+	Relayed     bool              `json:"relayed" doc:"That check went through a relay."`
+	RoundTrip   *float64          `json:"round_trip_seconds"`
+	FirstSeen   *time.Time        `json:"first_seen"`
+	LastSeen    *time.Time        `json:"last_seen"`
+	Findings    []finding.Finding `json:"findings" doc:"The gravest first. For a departed peer, the last that it had."`
+	LastFailure *health.Failure   `json:"last_failure" doc:"Its latest failed probe, even if it has recovered."`
+}
+
+type lastSpan struct {
+	Model string `json:"model"`
+	health.Range
+	State health.State `json:"state" enum:"online,joining,offline,unreachable"`
+}
+
+func (s *api) getPeer(w http.ResponseWriter, r *http.Request) error {
+	id, ok := site.ParsePeerID(r.PathValue("peer_id"))
+	if !ok {
+		return site.ErrBadPeerID
+	}
+	v := s.View()
+	p := v.Report.Peer(id)
+	switch {
+	case p != nil && (len(p.Servers) > 0 || p.Bootstrap):
+		return httpx.ServeJSON(w, r, newPeerReply(v, p))
+	case !v.Report.HasData():
+		return v.Unusable()
+	}
+	former, err := s.formerServer(r, v, id)
+	switch {
+	case p != nil: // its DHT node is still there
+		reply := newPeerReply(v, p)
+		reply.Name, reply.FirstSeen, reply.LastSeen, reply.LastSpans = former.Name, former.FirstSeen, former.LastSeen, former.LastSpans
+		return httpx.ServeJSON(w, r, reply)
+	case errors.Is(err, history.ErrNotFound):
+		return httpx.Refuse(http.StatusNotFound, "The monitor knows no peer %s. POST /api/v2/diagnose looks for it now.", id)
+	case err != nil:
+		return err
+	}
+	return httpx.ServeJSON(w, r, former)
+}
+
+func newPeerReply(v *site.View, p *health.Peer) peerReply {
+	reply := peerReply{
+		PeerID:      p.ID,
+		Name:        p.Name,
+		State:       cmp.Or(string(p.State), "not_announcing"),
+		freshness:   newFreshness(v),
+		Bootstrap:   p.Bootstrap,
+		Servers:     httpx.Each(p.Servers, newServerSpan),
+		Addresses:   httpx.List(p.Addrs),
+		Connected:   httpx.List(p.Connected),
+		Probed:      p.Probed,
+		Relayed:     p.Relayed,
+		RoundTrip:   httpx.SecondsOrNull(p.RoundTrip),
+		FirstSeen:   httpx.TimeOrNull(p.FirstSeen),
+		Findings:    httpx.List(p.Findings),
+		LastFailure: p.LastFailure,
+	}
+	if len(p.Servers) > 0 {
+		reply.LastSeen = reply.UpdatedAt
+	}
+	if where, known := v.Locations[p.ID]; known {
+		reply.Location = &where
+	}
+	for _, b := range v.Report.Bootstrap {
+		if b.PeerID == p.ID {
+			reply.Findings = httpx.List(slices.Concat(p.Findings, b.Findings))
+			finding.Sort(reply.Findings)
+		}
+	}
+	return reply
+}
+
+// formerServer returns what the history knows of a peer that has no span in the view, or history.ErrNotFound.
+func (s *api) formerServer(r *http.Request, v *site.View, id string) (peerReply, error) {
+	if s.History == nil {
+		return peerReply{}, history.ErrNotFound
+	}
+	known, err := s.History.KnownPeer(r.Context(), id)
+	if err != nil {
+		return peerReply{}, site.HistoryProblem(err)
+	}
+	p := health.Peer{ID: id, Name: known.Name, FirstSeen: known.FirstSeen, Findings: known.Findings, LastFailure: known.LastFailure}
+	if s.HideAddresses {
+		site.RedactPeer(&p)
+	}
+	reply := newPeerReply(v, &p)
+	if reply.State, reply.LastSeen = "unknown", httpx.TimeOrNull(known.LastSeen); known.Departed {
+		reply.State = "departed"
+	}
+	reply.LastSpans = httpx.Each(known.Spans, func(span *history.Span) lastSpan { return lastSpan(*span) })
+	return reply, nil
+}

@@ -1,0 +1,123 @@
+package apiv2
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"time"
+
+	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/web/internal/httpx"
+	"github.com/swarmvitals/swarmvitals/web/internal/site"
+)
+
+func (s *api) streamRoutes() []httpx.Route {
+	return []httpx.Route{{
+		Path: "/api/v2/stream", Handle: s.getStream,
+		ID: "getStream", Summary: "Server-sent events, on connecting and at each change",
+		ContentType: httpx.TypeStream, Events: []any{swarmUpdate{}, fleetUpdate{}}, Refusals: []int{503},
+	}}
+}
+
+const (
+	maxStreams = 2000
+	// heartbeat is well under the 60 s after which nginx drops a silent upstream.
+	heartbeat = 15 * time.Second
+	// settling makes one event of a crawl and the history's record of it, which follows at once.
+	settling = 250 * time.Millisecond
+)
+
+// swarmUpdate is the data of a swarm event. It stays small, since every open page gets it.
+type swarmUpdate struct {
+	Version string `json:"version" doc:"Differs whenever anything shown of the swarm may have changed."`
+	freshness
+	Models []modelVerdict `json:"models"`
+}
+
+type modelVerdict struct {
+	Prefix  string         `json:"prefix"`
+	Verdict health.Verdict `json:"verdict" enum:"healthy,degraded,broken,unknown"`
+}
+
+func swarmEvent(v *site.View) (*httpx.Body, error) {
+	return keptEvent(v.Cache, "swarm", func() any {
+		return swarmUpdate{
+			Version:   v.Version,
+			freshness: newFreshness(v),
+			Models:    httpx.Each(v.Report.Models, func(m *health.Model) modelVerdict { return modelVerdict{m.Prefix, m.Verdict} }),
+		}
+	})
+}
+
+func keptEvent(kept *httpx.Cache, name string, data func() any) (*httpx.Body, error) {
+	return kept.Body(httpx.Key{Route: "stream"}, httpx.TypeStream, func(out io.Writer) error {
+		line, err := json.Marshal(data())
+		if err == nil {
+			_, err = fmt.Fprintf(out, "event: %s\ndata: %s\n\n", name, line)
+		}
+		return err
+	})
+}
+
+// getStream sends the current state and then each change. Nothing is queued: a slow client skips to the latest.
+func (s *api) getStream(w http.ResponseWriter, r *http.Request) error {
+	defer s.Streams.Add(-1)
+	if s.Streams.Add(1) > maxStreams {
+		return httpx.Refuse(http.StatusServiceUnavailable, "The monitor has its limit of %d live streams open.", maxStreams).RetryAfter(time.Minute)
+	}
+	w.Header().Set("Content-Type", httpx.TypeStream)
+	w.Header().Set("Cache-Control", "no-store, no-transform")
+	w.Header().Set("X-Accel-Buffering", "no")
+	if r.Method == http.MethodHead {
+		return nil
+	}
+	out := &stream{w: w, control: http.NewResponseController(w)}
+	out.send([]byte("retry: 3000\n\n"))
+	var sentSwarm *site.View
+	var sentFleet *site.FleetView
+	for beat := time.Tick(heartbeat); out.err == nil; {
+		v, f := s.View(), s.FleetView()
+		if v != sentSwarm {
+			out.sendEvent(swarmEvent(v))
+		}
+		if f != sentFleet && f.Report != nil {
+			out.sendEvent(fleetEvent(f))
+		}
+		if sentSwarm, sentFleet = v, f; out.err != nil {
+			break
+		}
+		select {
+		case <-v.Replaced:
+			time.Sleep(settling)
+		case <-f.Replaced:
+		case <-beat:
+			out.send([]byte(": heartbeat\n\n"))
+		case <-r.Context().Done():
+			return nil
+		case <-s.Lifetime.Done():
+			return nil
+		}
+	}
+	return nil
+}
+
+// stream writes to one client until that fails.
+type stream struct {
+	w       io.Writer
+	control *http.ResponseController
+	err     error
+}
+
+func (s *stream) sendEvent(event *httpx.Body, err error) {
+	if s.err = cmp.Or(s.err, err); s.err == nil {
+		s.send(event.Content())
+	}
+}
+
+func (s *stream) send(message []byte) {
+	_ = s.control.SetWriteDeadline(time.Now().Add(httpx.WriteTimeout)) // a writer without deadlines needs none renewed
+	_, err := s.w.Write(message)
+	s.err = cmp.Or(err, s.control.Flush())
+}

@@ -1,0 +1,168 @@
+// Package dashboard serves the pages. It selects what each one shows, and package templates writes it.
+package dashboard
+
+import (
+	"bytes"
+	"io"
+	"net/http"
+	"runtime"
+	"strings"
+
+	"github.com/a-h/templ"
+
+	"github.com/swarmvitals/swarmvitals/templates"
+	"github.com/swarmvitals/swarmvitals/web/internal/httpx"
+	"github.com/swarmvitals/swarmvitals/web/internal/site"
+)
+
+// pagePolicy lets a page load only this site's own files, and run or style nothing inline.
+var pagePolicy = []string{"default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
+	"form-action 'self'; base-uri 'none'; frame-ancestors 'self'"}
+
+// dashboard answers the requests for one site's pages.
+type dashboard struct {
+	*site.Site
+	mux *http.ServeMux
+	// renders has an item for each page that is being rendered for one visitor.
+	renders chan struct{}
+}
+
+// New returns the pages. The pattern "/" answers for those that do not exist.
+func New(of *site.Site) *http.ServeMux {
+	s := &dashboard{of, http.NewServeMux(), make(chan struct{}, max(runtime.GOMAXPROCS(0)/2, 1))}
+	s.mux.Handle("/", s.withPage(noSuchPage))
+	s.mux.Handle("GET /static/{name}", s.withPage(getAsset))
+	s.routeEvents()
+	s.routeFleet()
+	if !s.NoSwarm {
+		s.routeOverview()
+		s.routeModels()
+		s.routePeers()
+		s.routeSearch()
+	}
+	return s.mux
+}
+
+// route registers a page with all the query parameters that it takes.
+func (s *dashboard) route(pattern string, h pageHandler, params ...httpx.Param) {
+	s.mux.Handle(pattern, s.withParams(h, params))
+}
+
+func (s *dashboard) withParams(h pageHandler, params []httpx.Param) http.Handler {
+	return s.withPage(func(v visit) error {
+		if err := httpx.CheckParams(v.r, params); err != nil {
+			return err
+		}
+		return h(v)
+	})
+}
+
+// visit is one request for a page, with the one view that answers it.
+type visit struct {
+	w    http.ResponseWriter
+	r    *http.Request
+	view *site.View
+	page *templates.Page
+	// renders has an item for each page that is being rendered for one visitor.
+	renders chan struct{}
+}
+
+// pageHandler returns an error only if it has written nothing.
+type pageHandler func(visit) error
+
+// withPage reports h's errors as a page.
+func (s *dashboard) withPage(h pageHandler) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		w.Header()["Content-Security-Policy"] = pagePolicy
+		v := visit{w: w, r: r, view: s.View(), renders: s.renders}
+		v.page = s.newPage(v.view)
+		if err := h(v); err != nil {
+			p := s.Explain(w, r, err)
+			title, advice, _ := strings.Cut(p.Detail, ". ")
+			_ = v.render(p.Status, v.page.Problem(strings.TrimSuffix(title, "."), advice)) // it fails only if the visitor has left
+		}
+	}
+}
+
+// keptOr answers with the page kept under key if it has been rendered, which takes no allocation.
+func (s *dashboard) keptOr(key httpx.Key, render http.Handler) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		if kept := s.View().Kept(key); kept != nil && r.URL.RawQuery == "" {
+			w.Header()["Content-Security-Policy"] = pagePolicy
+			kept.ServeHTTP(w, r)
+			return
+		}
+		render.ServeHTTP(w, r)
+	}
+}
+
+func (s *dashboard) newPage(v *site.View) *templates.Page {
+	page := &templates.Page{
+		Title: s.Title, BasePath: s.BasePath, Version: s.Version, Assets: assets().version,
+		NameMinBlocks: s.PublicNameMinBlocks, HideAddresses: s.HideAddresses,
+		SwarmVersion: v.Version, Status: v.Status, HasFleet: s.Fleet != nil, HasHistory: s.History != nil,
+	}
+	if !s.NoSwarm {
+		page.Report, page.Checks = v.Report, s.Checker != nil
+	}
+	return page
+}
+
+// param returns a query parameter without the spaces and invisible marks that pasting adds.
+func (v visit) param(name string) string {
+	return strings.Trim(httpx.Query(v.r, name), "\uFEFF\u200B ")
+}
+
+// render answers with a page that is true of this request only.
+func (v visit) render(status int, page templ.Component) error {
+	reply, err := v.renderInTurn(status, page)
+	if err == nil {
+		reply.ServeHTTP(v.w, v.r)
+	}
+	return err
+}
+
+// renderInTurn waits for a free slot, so that a crowd on large pages cannot starve the crawl and time its probes out.
+// The reply is sent after the slot is freed, since a client can be slow.
+func (v visit) renderInTurn(status int, page templ.Component) (http.Handler, error) {
+	select {
+	case v.renders <- struct{}{}:
+		defer func() { <-v.renders }()
+	case <-v.r.Context().Done():
+		return nil, v.r.Context().Err()
+	}
+	var content bytes.Buffer
+	if err := page.Render(v.r.Context(), &content); err != nil {
+		return nil, err
+	}
+	if status != http.StatusOK {
+		return errorPage{status, content.Bytes()}, nil
+	}
+	reply := httpx.NewBody(httpx.TypeHTML, content.Bytes())
+	reply.Prepare(v.r)
+	return reply, nil
+}
+
+type errorPage struct {
+	status  int
+	content []byte
+}
+
+func (p errorPage) ServeHTTP(w http.ResponseWriter, _ *http.Request) {
+	w.Header().Set("Content-Type", httpx.TypeHTML)
+	w.Header().Set("Cache-Control", "no-store")
+	w.WriteHeader(p.status)
+	_, _ = w.Write(p.content) // a client that has left needs no answer
+}
+
+// renderOnce answers with a page that is the same for everyone until the next publish.
+func (v visit) renderOnce(key httpx.Key, build func() templ.Component) error {
+	return v.view.Serve(v.w, v.r, key, httpx.TypeHTML, func(out io.Writer) error { return build().Render(v.r.Context(), out) })
+}
+
+func noSuchPage(v visit) error {
+	if v.r.Method != http.MethodGet && v.r.Method != http.MethodHead {
+		return httpx.Refuse(http.StatusNotFound, "Nothing here takes a %.20s request.", v.r.Method)
+	}
+	return httpx.Refuse(http.StatusNotFound, "There is no such page. Check the address, or start again from the front page.")
+}

@@ -1,0 +1,72 @@
+package dashboard
+
+import (
+	"errors"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/swarmvitals/swarmvitals/internal/fleet"
+	"github.com/swarmvitals/swarmvitals/internal/history"
+	"github.com/swarmvitals/swarmvitals/templates"
+	"github.com/swarmvitals/swarmvitals/web/internal/httpx"
+)
+
+func (s *dashboard) routeFleet() {
+	if s.Fleet == nil {
+		return
+	}
+	s.route("GET /fleet", s.getFleetPage)
+	s.route("GET /fleet/{endpoint}", s.getEndpointPage, httpx.Param{Name: "window", OneOf: endpointWindows})
+	if s.NoSwarm {
+		s.route("GET /{$}", s.getFleetPage)
+	}
+}
+
+func (s *dashboard) getFleetPage(v visit) error {
+	f := s.FleetView()
+	v.page.FleetVersion = f.Version
+	page := templates.FleetView{Report: f.Report, Uptime: map[string]history.Uptime{}}
+	past := s.readPast(v)
+	defer past.close()
+	for _, b := range f.Report.Backends {
+		if b.Polled() {
+			page.Polled++
+		}
+		if b.State == fleet.Online {
+			page.Online++
+		}
+		if day, ok := past.uptime(history.Backend(b.Hash), history.Day); ok {
+			page.Uptime[b.Hash] = day
+		}
+	}
+	page.Events = past.latestEvents(history.Filter{Kinds: fleetKinds})
+	return v.render(http.StatusOK, v.page.Fleet(page))
+}
+
+// endpointWindows are the lengths of an endpoint's charts, the default first.
+var (
+	endpointWindows = []string{"1h", "24h", "7d"}
+	endpointSpans   = []time.Duration{time.Hour, 24 * time.Hour, 7 * 24 * time.Hour}
+)
+
+func (s *dashboard) getEndpointPage(v visit) error {
+	f := s.FleetView()
+	v.page.FleetVersion = f.Version
+	endpoint, found := f.Report.Endpoint(v.r.PathValue("endpoint"))
+	if !found {
+		return httpx.Refuse(http.StatusNotFound, "The monitor knows no container of this endpoint. It comes back at this address when one reports.")
+	}
+	window := max(0, slices.Index(endpointWindows, strings.ToLower(v.param("window"))))
+	page := templates.EndpointView{Report: f.Report, Endpoint: endpoint, Window: endpointWindows[window]}
+	charts, err := s.Fleet.Charts(v.r.Context(), endpoint.ID, endpointSpans[window])
+	if !errors.Is(err, fleet.ErrNoHistory) {
+		page.Windows, page.ChartsFailed = endpointWindows, err != nil
+	}
+	page.Charts = httpx.Each(charts, func(c *fleet.Chart) templates.Chart {
+		points := httpx.Each(c.Points, func(p *fleet.Point) templates.Point { return templates.Point(*p) })
+		return templates.Chart{Title: c.Title, From: c.From, To: c.To, Step: c.Step, Points: points}
+	})
+	return v.render(http.StatusOK, v.page.Endpoint(page))
+}

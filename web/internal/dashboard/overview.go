@@ -1,0 +1,115 @@
+package dashboard
+
+import (
+	"net/http"
+	"slices"
+
+	"github.com/a-h/templ"
+
+	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/health/finding"
+	"github.com/swarmvitals/swarmvitals/internal/history"
+	"github.com/swarmvitals/swarmvitals/templates"
+	"github.com/swarmvitals/swarmvitals/web/internal/httpx"
+)
+
+// The overview shows this much, so that its size does not grow with the swarm's troubles.
+const (
+	overviewFindingGroups = 6
+	overviewFindingsEach  = 3
+	overviewContributors  = 10
+)
+
+var overviewKey = httpx.Key{Route: "overview page"}
+
+func (s *dashboard) routeOverview() {
+	s.mux.Handle("GET /{$}", s.keptOr(overviewKey, s.withParams(s.getOverview, nil)))
+	s.route("GET /findings", getFindingsPage, httpx.Param{Name: "code"})
+}
+
+func (s *dashboard) getOverview(v visit) error {
+	return v.renderOnce(overviewKey, func() templ.Component {
+		report := v.view.Report
+		findings := slices.Collect(report.AllFindings())
+		groups := groupFindings(findings, overviewFindingsEach)
+		o := templates.Overview{
+			Servers:      map[health.State]int{},
+			Findings:     groups[:min(len(groups), overviewFindingGroups)],
+			AllFindings:  len(findings),
+			Contributors: topContributors(v.page),
+		}
+		o.Verdict, o.Headline = report.Headline()
+		for i := range report.Peers {
+			o.Servers[report.Peers[i].State]++
+		}
+		past := s.readPast(v)
+		defer past.close()
+		o.Events = past.latestEvents(history.Filter{})
+		var subjects []history.Subject
+		for _, b := range report.Bootstrap {
+			subjects = append(subjects, history.Bootstrap(b.PeerID))
+		}
+		for i := range report.Models {
+			subjects = append(subjects, history.Model(report.Models[i].Prefix))
+		}
+		o.Uptime = past.lastDay(subjects)
+		return v.page.Overview(o)
+	})
+}
+
+// topContributors leaves out the names that the page does not show on any server.
+func topContributors(page *templates.Page) []health.Contributor {
+	shown := map[string]bool{}
+	for _, peer := range page.Report.Peers {
+		if page.PeerName(peer.ID) != "" {
+			for _, server := range peer.Servers {
+				shown[server.Info.Name()] = true
+			}
+		}
+	}
+	top := slices.DeleteFunc(slices.Clone(page.Report.Contributors), func(c health.Contributor) bool {
+		return !shown[c.Name] || templates.Label(c.Name) == ""
+	})
+	return top[:min(len(top), overviewContributors)]
+}
+
+// groupFindings puts together the findings that call for the same action, the gravest first, and keeps the first few of each.
+func groupFindings(findings []finding.Finding, keep int) []templates.FindingGroup {
+	findings = slices.Clone(findings)
+	finding.Sort(findings)
+	var groups []templates.FindingGroup
+	index := map[finding.Finding]int{}
+	for _, f := range findings {
+		kind := finding.Finding{Code: f.Code, Severity: f.Severity, Advice: f.Advice}
+		if _, seen := index[kind]; !seen {
+			index[kind], groups = len(groups), append(groups, templates.FindingGroup{})
+		}
+		if group := &groups[index[kind]]; len(group.Findings) < keep {
+			group.Findings = append(group.Findings, f)
+		} else {
+			group.More++
+		}
+	}
+	return groups
+}
+
+func allGrouped(findings []finding.Finding) []templates.FindingGroup {
+	return groupFindings(findings, len(findings))
+}
+
+func getFindingsPage(v visit) error {
+	code := finding.Code(v.param("code"))
+	if code != "" && !slices.Contains(finding.Codes(), code) {
+		return httpx.Refuse(http.StatusNotFound, "No finding has that code. The page of all findings shows each one's code.")
+	}
+	return v.renderOnce(httpx.Key{Route: "findings page", Name: string(code)}, func() templ.Component {
+		findings, skipped := slices.Collect(v.view.Report.AllFindings()), v.view.Report.Skipped
+		if code != "" {
+			findings = slices.DeleteFunc(findings, func(f finding.Finding) bool { return f.Code != code })
+		}
+		if code != "" && code != finding.RecordInvalid {
+			skipped = nil
+		}
+		return v.page.Findings(string(code), allGrouped(findings), skipped)
+	})
+}

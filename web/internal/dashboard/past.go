@@ -1,0 +1,173 @@
+package dashboard
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/internal/event"
+	"github.com/swarmvitals/swarmvitals/internal/history"
+	"github.com/swarmvitals/swarmvitals/templates"
+	"github.com/swarmvitals/swarmvitals/web/internal/httpx"
+	"github.com/swarmvitals/swarmvitals/web/internal/site"
+)
+
+const (
+	// pastTimeout is how long one page waits for all its history, so that a slow database only delays what is live.
+	pastTimeout  = 3 * time.Second
+	latestEvents = 5
+	maxNamesakes = 10
+)
+
+// windowParam chooses the length of a page's charts.
+var windowParam = httpx.Param{Name: "window", OneOf: httpx.Each(history.Windows(), func(w *history.Window) string { return string(*w) })}
+
+// pastReader reads the history for one page, ready to be shown. Without a history, and after a failure, it finds nothing.
+type pastReader struct {
+	s      *dashboard
+	visit  visit
+	ctx    context.Context
+	close  context.CancelFunc
+	now    time.Time
+	failed bool
+}
+
+func (s *dashboard) readPast(v visit) *pastReader {
+	// A page can be kept for other visitors, so this one's leaving must not cut it short.
+	ctx, cancel := context.WithTimeout(s.Lifetime, pastTimeout)
+	return &pastReader{s: s, visit: v, ctx: ctx, close: cancel, now: time.Now()}
+}
+
+// readFrom runs one query, and reports whether it gave an answer.
+func readFrom[T any](p *pastReader, query func(*history.History) (T, error)) (answer T, ok bool) {
+	if p.s.History == nil || p.failed {
+		return answer, false
+	}
+	answer, err := query(p.s.History)
+	p.failed = err != nil && !errors.Is(err, history.ErrNotFound)
+	return answer, err == nil
+}
+
+func (p *pastReader) uptime(subject history.Subject, window history.Window) (history.Uptime, bool) {
+	return readFrom(p, func(h *history.History) (history.Uptime, error) {
+		return h.Uptime(p.ctx, subject, window, p.now)
+	})
+}
+
+func (p *pastReader) lastDay(subjects []history.Subject) map[history.Subject]history.Uptime {
+	days := map[history.Subject]history.Uptime{}
+	for _, subject := range subjects {
+		if day, ok := p.uptime(subject, history.Day); ok {
+			days[subject] = day
+		}
+	}
+	return days
+}
+
+// seriesChart says how to chart one figure of a Series. A point for which value is not ok is a gap.
+type seriesChart struct {
+	title string
+	value func(history.Point) (value float64, ok bool)
+}
+
+var (
+	modelCharts = []seriesChart{
+		{"Servers online", func(p history.Point) (float64, bool) { return p.Servers, true }},
+		{"Weakest block, tokens/s", func(p history.Point) (float64, bool) { return p.Throughput, true }},
+		{"Estimated speed, tokens/s", func(p history.Point) (float64, bool) { return p.Speed, true }},
+	}
+	peerCharts = []seriesChart{
+		{"Blocks served", func(p history.Point) (float64, bool) { return p.Blocks, true }},
+		{"Throughput, tokens/s", func(p history.Point) (float64, bool) { return p.Throughput, true }},
+		{"Round trip, ms", func(p history.Point) (float64, bool) { return p.RoundTrip.Seconds() * 1000, p.RoundTrip > 0 }},
+	}
+)
+
+// of returns a subject's uptime, its charts over the window that the visitor chose, and the latest of its events.
+func (p *pastReader) of(subject history.Subject, events history.Filter, charts []seriesChart) templates.Past {
+	past := templates.Past{Window: history.Window(strings.ToLower(p.visit.param("window")))}
+	if past.Window.Length() == 0 {
+		past.Window = history.Day
+	}
+	for _, window := range history.Windows() {
+		uptime, _ := p.uptime(subject, window)
+		past.Uptime = append(past.Uptime, uptime)
+	}
+	series, _ := readFrom(p, func(h *history.History) (history.Series, error) {
+		return h.Series(p.ctx, subject, past.Window, p.now)
+	})
+	for _, figure := range charts {
+		chart := templates.Chart{Title: figure.title, From: series.Start, To: series.End, Step: series.Step}
+		for _, point := range series.Points {
+			if value, ok := figure.value(point); ok {
+				chart.Points = append(chart.Points, templates.Point{Time: point.Time, Value: value})
+			}
+		}
+		past.Charts = append(past.Charts, chart)
+	}
+	past.Events = p.latestEvents(events)
+	past.Failed = p.failed
+	return past
+}
+
+func (p *pastReader) latestEvents(filter history.Filter) []event.Event {
+	filter.Limit = latestEvents
+	page, _ := readFrom(p, func(h *history.History) (history.Page, error) { return h.Events(p.ctx, filter) })
+	return site.Edited(page.Events, p.s.PrepareEvent)
+}
+
+// preparePeer hides what the pages would have hidden while the server was in the swarm.
+func (p *pastReader) preparePeer(peer *history.KnownPeer) {
+	least := p.s.PublicNameMinBlocks
+	if least > 0 && !slices.ContainsFunc(peer.Spans, func(s history.Span) bool { return s.State == health.Online && s.Len() >= least }) {
+		peer.Name = ""
+	}
+	if p.s.HideAddresses {
+		peer.Name, peer.Findings = site.RedactText(peer.Name), site.RedactFindings(peer.Findings)
+		if peer.LastFailure != nil {
+			site.RedactFinding(&peer.LastFailure.Cause)
+		}
+	}
+}
+
+// peer returns nil if the history does not know this server.
+func (p *pastReader) peer(id string) *history.KnownPeer {
+	peer, ok := readFrom(p, func(h *history.History) (history.KnownPeer, error) { return h.KnownPeer(p.ctx, id) })
+	if !ok {
+		return nil
+	}
+	p.preparePeer(&peer)
+	return &peer
+}
+
+func (p *pastReader) namesakes(name, exceptID string) []history.KnownPeer {
+	peers, _ := readFrom(p, func(h *history.History) ([]history.KnownPeer, error) {
+		return h.Namesakes(p.ctx, name, exceptID, maxNamesakes)
+	})
+	return slices.DeleteFunc(site.Edited(peers, p.preparePeer), func(peer history.KnownPeer) bool { return peer.Name == "" })
+}
+
+// departed returns the servers that have this text in their ID or shown name, and are not in the Report.
+// A hidden name must not match, or a search would spell it out.
+func (p *pastReader) departed(text string) []history.KnownPeer {
+	peers, _ := readFrom(p, func(h *history.History) ([]history.KnownPeer, error) {
+		return h.SearchPeers(p.ctx, text, history.MaxLimit)
+	})
+	peers = slices.DeleteFunc(site.Edited(peers, p.preparePeer), func(peer history.KnownPeer) bool {
+		now := p.visit.view.Report.Peer(peer.ID)
+		return now != nil && len(now.Servers) > 0 || !containsFolded(peer.Name, text) && !containsFolded(peer.ID, text)
+	})
+	return peers[:min(len(peers), maxResults)]
+}
+
+// lastWith returns the departed server that last had exactly this ID or name, or nil.
+func (p *pastReader) lastWith(pin string) *history.KnownPeer {
+	peers := p.departed(trimEllipsis(pin))
+	if i := slices.IndexFunc(peers, func(peer history.KnownPeer) bool { return peer.ID == pin || templates.Label(peer.Name) == pin }); i >= 0 {
+		return &peers[i]
+	}
+	return nil
+}

@@ -1,0 +1,130 @@
+package dashboard
+
+import (
+	"cmp"
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/internal/history"
+	"github.com/swarmvitals/swarmvitals/internal/net/p2p"
+	"github.com/swarmvitals/swarmvitals/templates"
+	"github.com/swarmvitals/swarmvitals/web/internal/httpx"
+	"github.com/swarmvitals/swarmvitals/web/internal/site"
+)
+
+func (s *dashboard) routePeers() {
+	s.route("GET /peers/{id}", s.getPeerPage, windowParam)
+	s.route("GET /diagnose", getDiagnosePage, httpx.Param{Name: "peer"})
+	s.route("POST /diagnose", s.postDiagnosePage, httpx.Param{Name: "peer"})
+}
+
+func (s *dashboard) getPeerPage(v visit) error {
+	id, ok := site.ParsePeerID(v.r.PathValue("id"))
+	if !ok {
+		return httpx.Refuse(http.StatusNotFound, "That is not a peer ID. Search by a public name or any part of an ID instead.")
+	}
+	past := s.readPast(v)
+	defer past.close()
+	peer, events := v.view.Report.Peer(id), history.Filter{PeerID: id}
+	if peer == nil || len(peer.Servers) == 0 && !peer.Bootstrap {
+		if last := past.peer(id); last != nil {
+			page := templates.PeerView{Namesakes: past.namesakes(last.Name, id), Past: past.of(history.Peer(id), events, peerCharts)}
+			if peer != nil {
+				page.Findings = allGrouped(peer.Findings)
+			}
+			return v.render(http.StatusOK, v.page.Departed(page, *last, allGrouped(last.Findings)))
+		}
+	}
+	if peer == nil {
+		return v.render(http.StatusNotFound, v.page.UnknownPeer(id, past.failed))
+	}
+	page := peerView(v.view, peer)
+	page.Namesakes = past.namesakes(v.page.PeerName(id), id)
+	if peer.Bootstrap && len(peer.Servers) == 0 {
+		page.Past = past.of(history.Bootstrap(id), events, nil)
+	} else {
+		page.Past = past.of(history.Peer(id), events, peerCharts)
+	}
+	return v.render(http.StatusOK, v.page.Peer(page))
+}
+
+func peerView(v *site.View, peer *health.Peer) templates.PeerView {
+	page := templates.PeerView{Peer: peer}
+	findings, addrs := peer.Findings, slices.Concat(peer.Connected, peer.Addrs)
+	if i := slices.IndexFunc(v.Report.Bootstrap, func(b health.Bootstrap) bool { return b.PeerID == peer.ID }); i >= 0 {
+		page.Bootstrap = &v.Report.Bootstrap[i]
+		findings, addrs = slices.Concat(page.Bootstrap.Findings, findings), append(addrs, page.Bootstrap.Addrs...)
+	}
+	from, to := map[string]float64{}, map[string]float64{}
+	for _, server := range peer.Servers {
+		maps.Copy(from, server.Info.NextPings)
+		maps.Copy(to, server.PingsToMe)
+		for _, f := range v.Report.Model(server.Model).Findings {
+			if f.PeerID == peer.ID {
+				findings = append(slices.Clip(findings), f)
+			}
+		}
+	}
+	page.Findings, page.PingsFrom, page.PingsTo = allGrouped(findings), sortPings(from), sortPings(to)
+
+	listed := map[string]bool{}
+	for i, addr := range addrs {
+		if addr = strings.TrimSuffix(addr, "/p2p/"+peer.ID); !listed[addr] {
+			listed[addr] = true
+			page.Addresses = append(page.Addresses, templates.Address{Multiaddr: addr, Connected: i < len(peer.Connected)})
+		}
+	}
+	place := v.Locations[peer.ID]
+	page.Location = strings.Trim(place.City+", "+cmp.Or(place.Country, place.CountryCode), ", ")
+	return page
+}
+
+// sortPings leaves out whatever a server has put in place of a peer ID.
+func sortPings(seconds map[string]float64) []templates.Ping {
+	var pings []templates.Ping
+	for announced, roundTrip := range seconds {
+		if id, ok := site.ParsePeerID(announced); ok {
+			pings = append(pings, templates.Ping{PeerID: id, Seconds: roundTrip})
+		}
+	}
+	slices.SortFunc(pings, func(a, b templates.Ping) int {
+		return cmp.Or(cmp.Compare(a.Seconds, b.Seconds), cmp.Compare(a.PeerID, b.PeerID))
+	})
+	return pings
+}
+
+// getDiagnosePage only fills in the form, so that following a link causes no swarm traffic.
+func getDiagnosePage(v visit) error {
+	return v.render(http.StatusOK, v.page.Diagnose(templates.DiagnosisView{Target: v.param("peer")}))
+}
+
+func (s *dashboard) postDiagnosePage(v visit) error {
+	if err := v.r.ParseForm(); err != nil {
+		return httpx.Refuse(http.StatusBadRequest, "The form could not be read. It is malformed, or over the limit of 1 MiB.")
+	}
+	page := templates.DiagnosisView{Target: strings.TrimSpace(v.r.Form.Get("peer"))}
+	target := page.Target
+	if id, ok := peerIDIn(target); ok && !s.HasToken(v.r) {
+		target = id // a visitor who pastes a whole address gets its peer checked, and never the address dialled
+	}
+	d, err := s.Diagnose(v.r, target)
+	if err != nil {
+		refusal := s.Explain(v.w, v.r, err)
+		page.Refusal = refusal.Detail
+		return v.render(refusal.Status, v.page.Diagnose(page))
+	}
+	page.Result, page.Findings = &d, allGrouped(d.Findings)
+	v.w.Header().Set("Cache-Control", "no-store")
+	return v.render(http.StatusOK, v.page.Diagnose(page))
+}
+
+// peerIDIn returns the peer ID that pasted text is or ends in, as a multiaddr or a peer's URL does.
+func peerIDIn(pasted string) (id string, ok bool) {
+	pasted = strings.TrimSuffix(p2p.Trim(pasted), "/")
+	const shortest = 46 // some short names, such as 11, also decode
+	id, ok = site.ParsePeerID(pasted[strings.LastIndex(pasted, "/")+1:])
+	return id, ok && len(id) >= shortest
+}

@@ -1,0 +1,50 @@
+package metrics
+
+import (
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+
+	dto "github.com/prometheus/client_model/go"
+	"github.com/prometheus/common/expfmt"
+)
+
+// exposition collects samples by family, in any order.
+type exposition map[string]*dto.MetricFamily
+
+// add records a sample. Labels are names and values in turn.
+func (e exposition) add(name, help string, sample *dto.Metric, kind dto.MetricType, labels []string) {
+	if e[name] == nil {
+		e[name] = &dto.MetricFamily{Name: &name, Help: &help, Type: &kind}
+	}
+	for pair := range slices.Chunk(labels, 2) {
+		sample.Label = append(sample.Label, &dto.LabelPair{Name: &pair[0], Value: new(strings.ToValidUTF8(pair[1], "\uFFFD"))})
+	}
+	e[name].Metric = append(e[name].Metric, sample)
+}
+
+// gauge records a sample of one of our own series.
+func (e exposition) gauge(name, help string, value float64, labels ...string) {
+	e.add("swarmvitals_"+name, help, &dto.Metric{Gauge: &dto.Gauge{Value: &value}}, dto.MetricType_GAUGE, labels)
+}
+
+func (e exposition) write(out io.Writer) error {
+	for _, name := range slices.Sorted(maps.Keys(e)) {
+		if _, err := expfmt.MetricFamilyToText(out, e[name]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func oneIf(holds bool) float64 {
+	if holds {
+		return 1
+	}
+	return 0
+}
+
+// clip shortens announced text for a label.
+func clip(text string) string { return fmt.Sprintf("%.64s", text) }

@@ -1,0 +1,122 @@
+package metrics
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/health/finding"
+	"github.com/swarmvitals/swarmvitals/web/internal/site"
+)
+
+// maxPeerSeries bounds the series that strangers can make Prometheus keep.
+const maxPeerSeries = 2000
+
+var serverStates = []health.State{health.Online, health.Joining, health.Offline, health.Unreachable}
+
+// swarm leaves out what is too old to act on, so that no rule fires, or stays quiet, on the strength of it.
+func (e exposition) swarm(v *site.View) {
+	r := v.Report
+	e.gauge("stale", "Whether the data is older than it should be.", oneIf(r.Stale()))
+	e.gauge("update_period_seconds", "Time between crawls.", v.Status.UpdatePeriod.Seconds())
+	for _, b := range r.Bootstrap {
+		e.gauge("bootstrap_online", "Whether the initial peer answered a DHT call in the latest crawl.", oneIf(b.Online), "peer_id", b.PeerID)
+	}
+	if r.HasData() {
+		e.gauge("last_update_timestamp_seconds", "When the last good crawl ended.", float64(r.UpdatedAt.UnixMicro())/1e6)
+		e.cost(r.Cost)
+	}
+	findings := r.Findings
+	if v.Usable() {
+		findings = slices.Collect(r.AllFindings())
+		e.gauge("skipped_records", "Records that could not be used.", float64(len(r.Skipped)))
+		for i := range r.Models {
+			e.model(&r.Models[i])
+			e.v1Model(&r.Models[i])
+		}
+		e.v1Servers(r.Models)
+		e.peers(r.Peers)
+	}
+	e.findings("findings", "Findings about the swarm, its models and its peers.", findings)
+}
+
+func (e exposition) cost(c health.Cost) {
+	e.v1("update_duration", "Seconds that the last good crawl took.", c.Duration.Seconds())
+	e.gauge("crawl_duration_seconds", "Time that the last good crawl took.", c.Duration.Seconds())
+	phases := map[string]time.Duration{"join": c.Join, "index": c.Index, "blocks": c.Blocks, "probes": c.Probes}
+	for _, phase := range slices.Sorted(maps.Keys(phases)) {
+		e.gauge("crawl_phase_duration_seconds", "Time that each phase of the last good crawl took.", phases[phase].Seconds(), "phase", phase)
+	}
+	e.gauge("crawl_nodes", "Nodes that answered the last good crawl.", float64(c.Nodes))
+	e.gauge("crawl_keys", "Keys that the last good crawl looked up.", float64(c.Keys))
+	e.gauge("crawl_entries", "Entries that the last good crawl found under block keys.", float64(c.Entries))
+	e.gauge("crawl_calls", "Calls that the last good crawl made.", float64(c.Calls))
+	e.gauge("crawl_sent_bytes", "Size of the last good crawl's requests.", float64(c.BytesSent))
+	e.gauge("crawl_received_bytes", "Size of the replies to the last good crawl.", float64(c.BytesReceived))
+}
+
+func (e exposition) model(m *health.Model) {
+	gauge := func(name, help string, value float64, labels ...string) {
+		e.gauge("model_"+name, help, value, append([]string{"model", m.Prefix}, labels...)...)
+	}
+	gauge("watched", "Whether the model is configured, or none is.", oneIf(m.Watched))
+	for _, verdict := range []health.Verdict{health.Healthy, health.Degraded, health.Broken, health.Unknown} {
+		gauge("verdict", "1 for the model's verdict, and 0 for the others.", oneIf(m.Verdict == verdict), "verdict", string(verdict))
+	}
+	for _, state := range serverStates {
+		gauge("servers", "The model's servers by state.", float64(m.Count(state)), "state", string(state))
+	}
+	gauge("blocks", "The model's length.", float64(m.NumBlocks))
+	if m.Verdict == health.Unknown {
+		return
+	}
+	byServers := map[int]int{}
+	for _, b := range m.Blocks {
+		if !b.Unanswered {
+			byServers[b.Online]++
+		}
+	}
+	gauge("whole", "Whether every block has an online server. Absent while that is unknown.", oneIf(m.Whole()))
+	gauge("missing_blocks", "Blocks with no online server.", float64(byServers[0]))
+	gauge("single_server_blocks", "Blocks with one online server.", float64(byServers[1]))
+	gauge("min_online_servers", "The fewest online servers on any block.", float64(fewestOnline(m)))
+	gauge("bottleneck_tokens_per_second", "The lowest summed throughput of any block.", m.Blocks[m.Bottleneck.Start].Throughput)
+	if m.FastestRoute != nil {
+		gauge("route_tokens_per_second", "The fastest route's speed, estimated from self-reported rates.", m.FastestRoute.TokensPerSecond)
+	}
+}
+
+func fewestOnline(m *health.Model) int {
+	return slices.MinFunc(m.Blocks, func(a, b health.Block) int { return a.Online - b.Online }).Online
+}
+
+// peers keeps the longest-known peers when there are too many, so that a flood of new ones displaces nobody.
+func (e exposition) peers(all []health.Peer) {
+	var announcing []*health.Peer
+	counts := map[health.State]int{}
+	for i := range all {
+		if p := &all[i]; p.State != "" {
+			announcing = append(announcing, p)
+			counts[p.State]++
+		}
+	}
+	for _, state := range serverStates {
+		e.gauge("peers", "Announcing peers by their best state.", float64(counts[state]), "state", string(state))
+	}
+	slices.SortStableFunc(announcing, func(a, b *health.Peer) int { return a.FirstSeen.Compare(b.FirstSeen) })
+	for _, p := range announcing[:min(len(announcing), maxPeerSeries)] {
+		e.gauge("peer_online", "Whether an announcing peer is online in any model.", oneIf(p.State == health.Online),
+			"peer_id", p.ID, "name", clip(p.Name))
+	}
+}
+
+func (e exposition) findings(name, help string, findings []finding.Finding) {
+	counts := map[[2]string]int{}
+	for _, f := range findings {
+		counts[[2]string{string(f.Code), string(f.Severity)}]++
+	}
+	for _, kind := range slices.SortedFunc(maps.Keys(counts), func(a, b [2]string) int { return slices.Compare(a[:], b[:]) }) {
+		e.gauge(name, help, float64(counts[kind]), "code", kind[0], "severity", kind[1])
+	}
+}

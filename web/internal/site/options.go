@@ -1,0 +1,91 @@
+package site
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/url"
+	"path"
+	"regexp"
+	"strings"
+
+	"github.com/swarmvitals/swarmvitals/health/probe"
+	"github.com/swarmvitals/swarmvitals/internal/fleet"
+	"github.com/swarmvitals/swarmvitals/internal/history"
+)
+
+// Options are a site's settings. The zero value serves a swarm at the root, without checks on demand.
+type Options struct {
+	// Title names the swarm on pages and in the feed.
+	Title string
+	// BasePath is the path under which a reverse proxy shows the site. It defaults to the path of PublicURL.
+	BasePath string
+	// PublicURL is the site's address as visitors see it, for absolute links.
+	PublicURL string
+	// HideAddresses keeps peers' addresses and locations out of every reply.
+	HideAddresses bool
+	// GeoIP is the path of a MaxMind DB file with countries or cities.
+	GeoIP string
+	// TrustedProxies are the addresses and networks whose forwarding headers are believed.
+	// Without any, loopback is trusted; "none" trusts nobody.
+	TrustedProxies []string
+	// Token lets its bearer have any address diagnosed, at any rate.
+	Token string
+	// PublicNameMinBlocks is the shortest span whose public name the pages show.
+	PublicNameMinBlocks int
+	// JoinPeers are the initial peers that a join command may show.
+	JoinPeers []string
+	// Version is the program's version.
+	Version string
+	// NoSwarm means that only a fleet is monitored.
+	NoSwarm bool
+	// Checker is nil where no check can be made, as in a replay.
+	Checker Checker
+	// Fleet is nil unless one is configured. Its reports go to PublishFleet.
+	Fleet *fleet.Fleet
+	// History is nil if none is kept.
+	History *history.History
+	// Logger defaults to slog.Default.
+	Logger *slog.Logger
+}
+
+// Checker checks one peer on demand. Both methods return soon after ctx ends.
+type Checker interface {
+	// Diagnose runs every stage on a peer ID or a multiaddr.
+	Diagnose(ctx context.Context, target string) probe.Diagnosis
+	// Reach only connects.
+	Reach(ctx context.Context, peerID string) probe.Diagnosis
+}
+
+var plainPath = regexp.MustCompile(`^(/[A-Za-z0-9._~-]+)*$`)
+
+func (o Options) normalised() (Options, error) {
+	o.Title = cmp.Or(strings.TrimSpace(o.Title), "swarmvitals")
+	o.Logger = cmp.Or(o.Logger, slog.Default())
+	o.Token = strings.TrimSpace(o.Token)
+	o.BasePath = cleanPath(o.BasePath)
+	if o.PublicURL = strings.TrimSpace(o.PublicURL); o.PublicURL != "" {
+		public, err := url.Parse(o.PublicURL)
+		if err != nil || public.Scheme != "http" && public.Scheme != "https" || public.Host == "" ||
+			public.User != nil || public.RawQuery != "" || public.Fragment != "" {
+			return o, errors.New("--public-url must have the form https://HOST or https://HOST/PATH")
+		}
+		publicPath := cleanPath(public.Path)
+		o.BasePath = cmp.Or(o.BasePath, publicPath)
+		if publicPath != "" && publicPath != o.BasePath {
+			return o, fmt.Errorf("--public-url has the path %q but --base-path is %q; give one, or the same in both", publicPath, o.BasePath)
+		}
+		o.PublicURL = public.Scheme + "://" + public.Host + o.BasePath
+	}
+	if !plainPath.MatchString(o.BasePath) {
+		return o, errors.New("--base-path must be a path such as /swarm, of letters, digits and . _ ~ -; a whole URL belongs in --public-url")
+	}
+	return o, nil
+}
+
+// cleanPath returns "" for the root, and otherwise a path with a leading slash and no final one.
+func cleanPath(typed string) string {
+	return strings.TrimSuffix(path.Clean("/"+strings.TrimSpace(typed)), "/")
+}

@@ -1,0 +1,115 @@
+package site
+
+import (
+	"cmp"
+	"crypto/rand"
+	"fmt"
+	"net/http"
+	"time"
+
+	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/internal/monitor"
+	"github.com/swarmvitals/swarmvitals/web/internal/httpx"
+)
+
+// Data is too old to act on after five update periods or five minutes, whichever is longer.
+const (
+	maxAgePeriods = 5
+	maxAgeFloor   = 5 * time.Minute
+)
+
+// publication is one published value's place in the series of them.
+type publication struct {
+	// Version differs between any two publications, across restarts too.
+	Version string
+	// Replaced is closed when the next one is published.
+	Replaced chan struct{}
+	*httpx.Cache
+}
+
+func newPublication() publication {
+	return publication{rand.Text()[:12], make(chan struct{}), new(httpx.Cache)}
+}
+
+// View is what visitors may see of the swarm at one time. It is immutable, and already redacted.
+type View struct {
+	publication
+	// Report is empty, and not nil, until the first crawl ends.
+	Report *health.Report
+	Status monitor.Status
+	// Locations has the peers that the GeoIP file knows, by ID.
+	Locations map[string]Location
+	// expired means that the data is too old for programs to act on. The report is then stale too.
+	expired bool
+	// expires is when that will be so, or zero for never.
+	expires time.Time
+}
+
+// Publish replaces the view. The report is nil until the first crawl ends.
+func (s *Site) Publish(report *health.Report, status monitor.Status) {
+	s.publishing.Lock()
+	defer s.publishing.Unlock()
+	status.Source, status.Role = cmp.Or(status.Source, monitor.Live), cmp.Or(status.Role, monitor.Standalone)
+	v := View{Report: cmp.Or(report, &health.Report{}), Status: status}
+	if s.HideAddresses {
+		v.Report, v.Status.Findings = RedactReport(v.Report), RedactFindings(status.Findings)
+	}
+	v.Locations = s.geo.locate(v.Report.Peers)
+	if v.Report.HasData() && status.Source != monitor.Replay {
+		// Round drops the monotonic reading, which stands still while the machine sleeps.
+		v.expires = v.Report.UpdatedAt.Round(0).Add(v.maxAge())
+	}
+	s.show(v)
+}
+
+// Refresh has the pages drawn again.
+func (s *Site) Refresh() {
+	s.publishing.Lock()
+	defer s.publishing.Unlock()
+	s.show(*s.current.Load())
+}
+
+// show makes v the current view. The caller holds s.publishing.
+func (s *Site) show(v View) {
+	if v.overdue() {
+		aged := *v.Report
+		aged.StaleReason = cmp.Or(aged.StaleReason, fmt.Sprintf("No crawl has been published for over %.0f minutes.", v.maxAge().Minutes()))
+		v.Report, v.expired, v.expires = &aged, true, time.Time{}
+	}
+	v.publication = newPublication()
+	if previous := s.current.Swap(&v); previous != nil {
+		close(previous.Replaced)
+	}
+}
+
+// View returns the current view. A request calls it once.
+func (s *Site) View() *View {
+	if v := s.current.Load(); !v.overdue() {
+		return v
+	}
+	s.publishing.Lock()
+	defer s.publishing.Unlock()
+	if v := s.current.Load(); v.overdue() {
+		s.show(*v)
+	}
+	return s.current.Load()
+}
+
+func (v *View) maxAge() time.Duration { return max(maxAgePeriods*v.Status.UpdatePeriod, maxAgeFloor) }
+
+func (v *View) overdue() bool { return !v.expires.IsZero() && time.Now().After(v.expires) }
+
+// Usable reports whether there is data that programs may act on.
+func (v *View) Usable() bool { return v.Report.HasData() && !v.expired }
+
+// Unusable explains why there is none.
+func (v *View) Unusable() *httpx.Problem {
+	detail := "The first crawl has not finished yet."
+	switch {
+	case v.expired:
+		detail = fmt.Sprintf("The last good crawl, at %s, is too old to act on. %s", v.Report.UpdatedAt.UTC().Format(time.RFC3339), v.Report.StaleReason)
+	case v.Report.Stale():
+		detail = "No crawl has read the swarm yet. " + v.Report.StaleReason
+	}
+	return httpx.Refuse(http.StatusServiceUnavailable, "%s", detail).RetryAfter(5 * time.Second)
+}
