@@ -4,24 +4,13 @@ import (
 	"net/url"
 	"regexp"
 	"strings"
-	"unicode"
 
 	"github.com/swarmvitals/swarmvitals/health/finding"
+	"github.com/swarmvitals/swarmvitals/internal/sanitize"
 )
 
-// Plain makes untrusted text fit to stand beside other text. Line breaks and tabs become spaces,
-// and characters that control a terminal or the direction of writing become U+FFFD.
-func Plain(text string) string {
-	return strings.Map(func(r rune) rune {
-		switch {
-		case unicode.IsSpace(r):
-			return ' '
-		case unicode.IsControl(r), unicode.Is(unicode.Bidi_Control, r):
-			return unicode.ReplacementChar
-		}
-		return r
-	}, text)
-}
+// Plain makes untrusted text fit to stand beside other text.
+func Plain(text string) string { return sanitize.Text(text) }
 
 // Label returns a name as the pages show it: plain, short, and without its scheme if it is a web address.
 func Label(name string) string {
@@ -34,18 +23,7 @@ func Label(name string) string {
 // prose is for sentences and raw errors, which can quote the swarm at any length.
 func prose(text string) string { return clip(text, 600) }
 
-// clip returns plain text of at most limit characters.
-func clip(text string, limit int) string {
-	count, cut := 0, 0
-	for i := range text {
-		if count++; count == limit {
-			cut = i
-		} else if count > limit {
-			return Plain(text[:cut]) + "…"
-		}
-	}
-	return Plain(text)
-}
+func clip(text string, limit int) string { return sanitize.Clip(text, limit) }
 
 // webAddress returns the text if it is an http(s) URL that leads where it seems to, and otherwise "".
 func webAddress(text string) string {

@@ -14,7 +14,7 @@ import (
 
 	"github.com/swarmvitals/swarmvitals/internal/app"
 	"github.com/swarmvitals/swarmvitals/internal/config"
-	"github.com/swarmvitals/swarmvitals/templates"
+	"github.com/swarmvitals/swarmvitals/internal/sanitize"
 )
 
 // The exit codes besides 0.
@@ -50,7 +50,7 @@ func main() {
 		exit = exitError{exitUsage, err}
 	}
 	if exit.cause != nil {
-		fmt.Fprintln(os.Stderr, "swarmvitals:", templates.Plain(exit.cause.Error()))
+		fmt.Fprintln(os.Stderr, "swarmvitals:", sanitize.Text(exit.cause.Error()))
 	}
 	os.Exit(exit.code)
 }

@@ -10,7 +10,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/swarmvitals/swarmvitals/health/finding"
-	"github.com/swarmvitals/swarmvitals/templates"
+	"github.com/swarmvitals/swarmvitals/internal/sanitize"
 )
 
 // colour is an ANSI graphic rendition.
@@ -44,7 +44,7 @@ func newPrinter(out *os.File) *printer {
 type painted string
 
 func (p *printer) paint(c colour, format string, args ...any) painted {
-	text := templates.Plain(fmt.Sprintf(format, args...))
+	text := sanitize.Text(fmt.Sprintf(format, args...))
 	if !p.coloured || text == "" {
 		return painted(text)
 	}
@@ -54,7 +54,7 @@ func (p *printer) paint(c colour, format string, args ...any) painted {
 func (p *printer) line(format string, args ...any) {
 	for i, arg := range args {
 		if text, ok := arg.(string); ok {
-			args[i] = templates.Plain(text)
+			args[i] = sanitize.Text(text)
 		}
 	}
 	fmt.Fprintln(p.out, strings.TrimRight(fmt.Sprintf(format, args...), " "))

@@ -5,11 +5,10 @@ import (
 	"context"
 	"reflect"
 	"slices"
-	"strings"
 	"time"
-	"unicode"
 
 	"github.com/swarmvitals/swarmvitals/internal/fleet/clearml"
+	"github.com/swarmvitals/swarmvitals/internal/sanitize"
 )
 
 const (
@@ -107,8 +106,8 @@ func present(byTenant map[string][]clearml.Container) (loading []Instance, endpo
 		for _, group := range groups {
 			first := group[0]
 			endpoints = append(endpoints, Endpoint{
-				ID: clearml.EndpointID(tenant, first.URL), Tenant: tenant, Name: oneLine(first.EndpointName), Model: oneLine(first.ModelName),
-				URL: oneLine(shownURL(first.URL)), Stats: Stats(group.Stats()), LastUpdate: group.LastUpdate(),
+				ID: clearml.EndpointID(tenant, first.URL), Tenant: tenant, Name: sanitize.Words(first.EndpointName), Model: sanitize.Words(first.ModelName),
+				URL: sanitize.Words(shownURL(first.URL)), Stats: Stats(group.Stats()), LastUpdate: group.LastUpdate(),
 				Instances: instances(tenant, group),
 			})
 		}
@@ -122,23 +121,13 @@ func instances(tenant string, containers []clearml.Container) []Instance {
 	list := make([]Instance, len(containers))
 	for i, c := range containers {
 		list[i] = Instance{
-			ID: c.ID, Tenant: tenant, Endpoint: oneLine(c.EndpointName), Model: oneLine(c.ModelName),
+			ID: c.ID, Tenant: tenant, Endpoint: sanitize.Words(c.EndpointName), Model: sanitize.Words(c.ModelName),
 			Stats: Stats(c.Stats), CPUs: c.CPUs, GPUs: c.GPUs,
 			RegisteredAt: c.RegisteredAt, LastUpdate: c.LastUpdate, ExpiresAt: c.ExpiresAt(), unannounced: c.Automatic,
 		}
 		if c.ModelVersion != nil {
-			list[i].ModelVersion = oneLine(*c.ModelVersion)
+			list[i].ModelVersion = sanitize.Words(*c.ModelVersion)
 		}
 	}
 	return list
-}
-
-// oneLine turns control characters, such as the line end that a script leaves on a name, into spaces or nothing.
-func oneLine(text string) string {
-	return strings.TrimSpace(strings.Map(func(r rune) rune {
-		if unicode.IsControl(r) {
-			return ' '
-		}
-		return r
-	}, text))
 }

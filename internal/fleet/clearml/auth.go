@@ -6,7 +6,6 @@ import (
 	"crypto/sha256"
 	"encoding/base64"
 	"errors"
-	"maps"
 	"net/http"
 	"net/netip"
 	"strings"
@@ -14,7 +13,9 @@ import (
 	"time"
 
 	"github.com/golang-jwt/jwt/v5"
-	"golang.org/x/time/rate"
+	lru "github.com/hashicorp/golang-lru/v2"
+
+	"github.com/swarmvitals/swarmvitals/internal/ratelimit"
 )
 
 const (
@@ -23,9 +24,10 @@ const (
 	maxAuthorization = 4096
 
 	// A client may fail failureBurst times, and then once each failureEvery.
-	failureBurst  = 10
-	failureEvery  = 6 * time.Second
-	maxRemembered = 10_000
+	failureBurst = 10
+	failureEvery = 6 * time.Second
+
+	maxTokens = 10_000
 )
 
 // gate authenticates callers. A client that has failed too often is refused even with the right secret,
@@ -33,13 +35,16 @@ const (
 type gate struct {
 	credentials map[string]Credential
 
-	mu       sync.Mutex
-	failures map[netip.Prefix]*rate.Limiter
-	tokens   map[[sha256.Size]byte]bool
+	// admitting spans each check, so that parallel guesses cannot outrun the count.
+	admitting sync.Mutex
+	failures  *ratelimit.PerClient
+	// tokens has the digests of those seen lately.
+	tokens *lru.Cache[[sha256.Size]byte, struct{}]
 }
 
 func newGate(credentials []Credential) *gate {
-	g := &gate{credentials: map[string]Credential{}, failures: map[netip.Prefix]*rate.Limiter{}, tokens: map[[sha256.Size]byte]bool{}}
+	tokens, _ := lru.New[[sha256.Size]byte, struct{}](maxTokens) // it refuses only a size below 1
+	g := &gate{credentials: map[string]Credential{}, failures: ratelimit.New(failureEvery, failureBurst), tokens: tokens}
 	for _, credential := range credentials {
 		credential = credential.tidy()
 		g.credentials[credential.Key] = credential
@@ -71,43 +76,16 @@ func (g *gate) admit(authorization string, client netip.Addr) (Credential, error
 		return Credential{}, unauthorized(subcodeUnknownScheme, "use Basic or Bearer authorization")
 	}
 
-	// The lock spans the check, so that parallel guesses cannot outrun the count.
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	network := networkOf(client)
-	if limiter := g.failures[network]; limiter != nil && limiter.Tokens() < 1 && !g.tokens[sha256.Sum256([]byte(value))] {
+	g.admitting.Lock()
+	defer g.admitting.Unlock()
+	if g.failures.Exhausted(client) && !g.tokens.Contains(sha256.Sum256([]byte(value))) {
 		return Credential{}, refuse(http.StatusTooManyRequests, 0, "Too many failed logins from this address: wait %s", failureEvery)
 	}
 	credential, err := check(value)
 	if errors.Is(err, errWrongSecret) || errors.Is(err, errBadToken) {
-		g.countFailure(network)
+		g.failures.Spend(client)
 	}
 	return credential, err
-}
-
-// networkOf counts an IPv6 client by its /64, all of which one machine can have.
-func networkOf(client netip.Addr) netip.Prefix {
-	client = client.Unmap()
-	network, _ := client.Prefix(min(client.BitLen(), 64)) // the length fits the address
-	return network
-}
-
-func (g *gate) countFailure(network netip.Prefix) {
-	if g.failures[network] == nil {
-		makeRoom(g.failures)
-		g.failures[network] = rate.NewLimiter(rate.Every(failureEvery), failureBurst)
-	}
-	g.failures[network].Allow()
-}
-
-// makeRoom forgets an arbitrary entry of a full table.
-func makeRoom[K comparable, V any](table map[K]V) {
-	for key := range maps.Keys(table) {
-		if len(table) < maxRemembered {
-			return
-		}
-		delete(table, key)
-	}
 }
 
 func (g *gate) checkSecret(value string) (Credential, error) {
@@ -161,12 +139,7 @@ func (g *gate) checkToken(token string) (Credential, error) {
 	return g.credentials[said.Subject], nil
 }
 
-func (g *gate) remember(token string) {
-	if digest := sha256.Sum256([]byte(token)); !g.tokens[digest] {
-		makeRoom(g.tokens)
-		g.tokens[digest] = true
-	}
-}
+func (g *gate) remember(token string) { g.tokens.Add(sha256.Sum256([]byte(token)), struct{}{}) }
 
 func (g *gate) issue(credential Credential, life time.Duration) (string, error) {
 	token, err := jwt.NewWithClaims(jwt.SigningMethodHS256, claims{
@@ -178,8 +151,6 @@ func (g *gate) issue(credential Credential, life time.Duration) (string, error) 
 	if err != nil {
 		return "", err
 	}
-	g.mu.Lock()
-	defer g.mu.Unlock()
 	g.remember(token)
 	return token, nil
 }

@@ -119,17 +119,3 @@ func TestFailedLoginsAreLimitedByClient(t *testing.T) {
 		c.must("auth.login", "")
 	})
 }
-
-func TestGateRemembersABoundedNumberOfClients(t *testing.T) {
-	g := newGate([]Credential{lab})
-	client := netip.MustParseAddr("198.18.0.0")
-	for range maxRemembered + 50 {
-		client = client.Next()
-		if _, err := g.admit(basic("a", "b"), client); err == nil {
-			t.Fatal("a wrong secret was admitted")
-		}
-	}
-	if len(g.failures) != maxRemembered {
-		t.Errorf("%d clients remembered, want %d", len(g.failures), maxRemembered)
-	}
-}

@@ -10,7 +10,7 @@ import (
 
 	"github.com/swarmvitals/swarmvitals/internal/event"
 	"github.com/swarmvitals/swarmvitals/internal/monitor"
-	"github.com/swarmvitals/swarmvitals/templates"
+	"github.com/swarmvitals/swarmvitals/internal/sanitize"
 	"github.com/swarmvitals/swarmvitals/web/internal/httpx"
 	"github.com/swarmvitals/swarmvitals/web/internal/site"
 )
@@ -88,7 +88,7 @@ func newAtomEntry(home string, e *event.Event) atomEntry {
 	if cmp.Or(e.Model, e.PeerID) != "" {
 		link += "?" + about.Encode()
 	}
-	summary := templates.Plain(e.Summary)
+	summary := sanitize.Text(e.Summary)
 	entry := atomEntry{
 		// The time keeps an ID from coming back when the database is started afresh.
 		ID:    fmt.Sprintf("%s/events#%d-%d", home, e.Time.UnixMilli(), e.ID),

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/internal/sanitize"
 	"github.com/swarmvitals/swarmvitals/templates"
 	"github.com/swarmvitals/swarmvitals/web/internal/httpx"
 )
@@ -44,7 +45,7 @@ func trimEllipsis(text string) string { return strings.Trim(text, ".…") }
 
 // containsFolded ignores letter case and the amount of spacing.
 func containsFolded(text, part string) bool {
-	fold := func(s string) string { return strings.ToLower(strings.Join(strings.Fields(templates.Plain(s)), " ")) }
+	fold := func(s string) string { return strings.ToLower(sanitize.Words(s)) }
 	return strings.Contains(fold(text), fold(part))
 }
 

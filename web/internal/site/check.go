@@ -2,7 +2,6 @@ package site
 
 import (
 	"context"
-	"maps"
 	"net/http"
 	"net/netip"
 	"strings"
@@ -13,6 +12,7 @@ import (
 
 	"github.com/swarmvitals/swarmvitals/health/finding"
 	"github.com/swarmvitals/swarmvitals/health/probe"
+	"github.com/swarmvitals/swarmvitals/internal/ratelimit"
 	"github.com/swarmvitals/swarmvitals/web/internal/httpx"
 )
 
@@ -51,7 +51,7 @@ type checks struct {
 	mu      sync.Mutex
 	running map[string]*check
 	overall *rate.Limiter
-	clients map[netip.Prefix]*rate.Limiter
+	clients *ratelimit.PerClient
 }
 
 type check struct {
@@ -65,7 +65,7 @@ func newChecks(lifetime context.Context, limits checkLimits) *checks {
 		lifetime:    lifetime,
 		running:     map[string]*check{},
 		overall:     rate.NewLimiter(rate.Every(limits.overallEvery), limits.overallBurst),
-		clients:     map[netip.Prefix]*rate.Limiter{},
+		clients:     ratelimit.New(limits.clientEvery, limits.clientBurst),
 	}
 }
 
@@ -104,23 +104,15 @@ func (c *checks) start(from caller, target string, run checkFunc) (*check, error
 	return started, nil
 }
 
-// admit counts one check against both limits, or against neither. Only admitted clients are remembered,
-// and only until their allowance is whole again, so the overall rate bounds their number.
+// admit counts one check against both limits, or against neither.
 func (c *checks) admit(addr netip.Addr) error {
-	client, _ := addr.Prefix(min(addr.BitLen(), 64)) // one IPv6 subscriber has a whole /64
-	limiter := c.clients[client]
-	if limiter == nil {
-		limiter = rate.NewLimiter(rate.Every(c.clientEvery), c.clientBurst)
-	}
-	if limiter.Tokens() < 1 {
+	if c.clients.Exhausted(addr) {
 		return httpx.Refuse(http.StatusTooManyRequests, "You have asked for too many checks. Try again in a few seconds.").RetryAfter(c.clientEvery)
 	}
 	if !c.overall.Allow() {
 		return httpx.Refuse(http.StatusTooManyRequests, "The monitor is busy with other visitors' checks. Try again in a few seconds.").RetryAfter(c.overallEvery)
 	}
-	maps.DeleteFunc(c.clients, func(_ netip.Prefix, l *rate.Limiter) bool { return l.Tokens() >= float64(c.clientBurst) })
-	limiter.Allow()
-	c.clients[client] = limiter
+	c.clients.Spend(addr)
 	return nil
 }
 
