@@ -50,7 +50,10 @@ func isQUIC(addr ma.Multiaddr) bool {
 // attempt dials a.Addr, and fills in the rest of a except its error.
 func (n *Network) attempt(ctx context.Context, id peer.ID, a *Attempt, trusted bool) (err error) {
 	a.Stage = Connecting
-	conn := &Conn{Peer: id, Addr: a.Addr, traffic: &n.traffic, circuits: make(chan struct{}, maxCircuits)}
+	conn := &Conn{Peer: id, Addr: a.Addr, traffic: &n.traffic, ownLink: &n.link, circuits: make(chan struct{}, maxCircuits)}
+	defer n.link.beginWait()()
+	conn.awaited.Add(1)
+	defer conn.awaited.Add(-1)
 	started := time.Now()
 	switch {
 	case IsRelayed(a.Addr): // the Policy applies when the relay is dialled
@@ -65,7 +68,11 @@ func (n *Network) attempt(ctx context.Context, id peer.ID, a *Attempt, trusted b
 	default:
 		err = ErrNoTransport
 	}
+	if !errors.Is(err, ErrNotAllowed) && !errors.Is(err, ErrNoTransport) {
+		n.traffic.dials.Add(1)
+	}
 	if err == nil {
+		conn.roundTrip.Store(int64(a.Connect))
 		err = n.adopt(conn)
 	}
 	if err == nil {
@@ -88,7 +95,7 @@ func (n *Network) dialStream(ctx context.Context, a *Attempt, conn *Conn, open f
 		return err
 	}
 	a.Stage, started = Handshaking, time.Now()
-	conn.link, err = n.upgrader.Upgrade(ctx, nil, raw, network.DirOutbound, conn.Peer, scope)
+	conn.link, err = n.upgrader.Upgrade(ctx, nil, meteredConn{raw, conn}, network.DirOutbound, conn.Peer, scope)
 	a.Handshake = time.Since(started)
 	return err
 }

@@ -39,6 +39,11 @@ type Conn struct {
 	retired  atomic.Bool
 	circuits chan struct{} // has an item for each open circuit through this peer
 	agreed   sync.Map      // the protocol IDs that the peer has accepted
+
+	ownLink      *Link
+	awaited      atomic.Int32 // replies, or the handshake
+	lastReceived atomic.Int64 // the time from the Link's start
+	roundTrip    atomic.Int64 // the best so far
 }
 
 // Close ends the connection and the calls on it.
@@ -81,9 +86,17 @@ type stream struct {
 	network.MuxedStream
 	rw      io.ReadWriter
 	release func()
+	conn    *Conn
 }
 
-func (s *stream) Read(p []byte) (int, error)  { return s.rw.Read(p) }
+func (s *stream) Read(p []byte) (int, error) {
+	n, err := s.rw.Read(p)
+	if isQUIC(s.conn.Addr) { // which has no meteredConn
+		s.conn.noteReceived(n)
+	}
+	return n, err
+}
+
 func (s *stream) Write(p []byte) (int, error) { return s.rw.Write(p) }
 
 // ReadByte lets a length prefix be read without taking any of what follows the message.
@@ -116,7 +129,11 @@ func (c *Conn) openStream(ctx context.Context, protocol string) (*stream, error)
 	}
 	c.streams.Add(1)
 	c.idle.Store(0)
-	s := &stream{muxed, muxed, sync.OnceFunc(func() { c.streams.Add(-1) })}
+	endWait := c.ownLink.beginWait()
+	s := &stream{MuxedStream: muxed, rw: muxed, conn: c, release: sync.OnceFunc(func() {
+		c.streams.Add(-1)
+		endWait()
+	})}
 	if _, ok := c.agreed.Load(protocol); ok {
 		s.rw = multistream.NewMSSelect(muxed, protocol)
 		return s, nil
@@ -143,6 +160,8 @@ func (c *Conn) converse(ctx context.Context, protocol string, talk func(*stream)
 		return err
 	}
 	c.traffic.calls.Add(1)
+	c.awaited.Add(1)
+	defer c.awaited.Add(-1)
 	if err := s.during(ctx, func() error { return talk(s) }); err != nil {
 		s.abandon()
 		c.agreed.Delete(protocol)

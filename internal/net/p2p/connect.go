@@ -31,11 +31,18 @@ type Address struct {
 }
 
 // DialError has the failure of each address. With none, no address was known.
-type DialError struct{ Attempts []Attempt }
+type DialError struct {
+	Attempts []Attempt
+	// Started is when the dial began, which can be before the caller joined it.
+	Started time.Time
+}
 
-// Gone reports whether the peer is known not to be there: it has no address, or a host refused the connection.
+// Gone reports whether the peer is known not to be there: it has no address, or a host refused the connection and
+// none was silent over TCP. A closed UDP port is always silent.
 func (e *DialError) Gone() bool {
-	return len(e.Attempts) == 0 || slices.ContainsFunc(e.Attempts, func(a Attempt) bool { return errors.Is(a.Err, syscall.ECONNREFUSED) })
+	refused := func(a Attempt) bool { return errors.Is(a.Err, syscall.ECONNREFUSED) }
+	silent := func(a Attempt) bool { return !isQUIC(a.Addr) && errors.Is(a.Err, context.DeadlineExceeded) }
+	return len(e.Attempts) == 0 || (slices.ContainsFunc(e.Attempts, refused) && !slices.ContainsFunc(e.Attempts, silent))
 }
 
 func (e *DialError) Error() string {
@@ -156,7 +163,7 @@ func (n *Network) race(id peer.ID, dial *pendingDial) {
 	delete(n.dialing, id)
 	if dial.conn = best; best == nil {
 		slices.SortStableFunc(failed, func(a, b Attempt) int { return a.Addr.Compare(b.Addr) })
-		dial.err = &DialError{failed}
+		dial.err = &DialError{Attempts: failed, Started: dial.started}
 	} else if _, open := n.open[best]; open {
 		n.pool[id] = best
 	}

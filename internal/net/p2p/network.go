@@ -35,6 +35,7 @@ const maxConns = 16384
 // Network is one libp2p identity with its open connections. It listens nowhere.
 type Network struct {
 	traffic     counters
+	link        Link
 	dialTimeout time.Duration
 	policy      func() Policy
 	resources   network.ResourceManager
@@ -52,14 +53,14 @@ type Network struct {
 	open    map[*Conn]struct{} // pooled or not
 }
 
-type counters struct{ calls, sent, received atomic.Int64 }
+type counters struct{ calls, dials, sent, received atomic.Int64 }
 
-// Traffic counts calls, and the bytes of their messages.
-type Traffic struct{ Calls, Sent, Received int64 }
+// Traffic counts calls, the bytes of their messages, and the addresses dialled.
+type Traffic struct{ Calls, Dials, Sent, Received int64 }
 
 // Traffic returns the totals since the Network was made.
 func (n *Network) Traffic() Traffic {
-	return Traffic{n.traffic.calls.Load(), n.traffic.sent.Load(), n.traffic.received.Load()}
+	return Traffic{n.traffic.calls.Load(), n.traffic.dials.Load(), n.traffic.sent.Load(), n.traffic.received.Load()}
 }
 
 // NewNetwork makes a fresh identity. A dial gives up after dialTimeout, and obeys the policy of that moment.
@@ -73,6 +74,9 @@ func NewNetwork(dialTimeout time.Duration, policy func() Policy) (*Network, erro
 		n.Close()
 		return nil, err
 	}
+	n.link.network, n.link.started = n, time.Now()
+	n.link.wake, n.link.admitted = make(chan struct{}, 1), map[*reservation]time.Time{}
+	n.workers.Go(func() { n.link.measureWhileWaiting(n.ctx) })
 	return n, nil
 }
 

@@ -1,0 +1,126 @@
+package p2p
+
+import (
+	"context"
+	"time"
+)
+
+// The window is how many bytes of replies may be awaited at once: what has arrived within a span of time, or a
+// floor to start from. So it grows until the link is full, and a reply then takes about that span at any speed.
+const (
+	windowSpan  = 2 * time.Second
+	windowFloor = 256 << 10
+	// The short span applies while the link delays other traffic, and the low floor for lowFloorFor after that.
+	shortWindowSpan = 400 * time.Millisecond
+	lowWindowFloor  = 16 << 10
+	lowFloorFor     = 2 * time.Minute
+)
+
+// A peer that is silent uses none of the link. Its reservation lapses after the first of these times if nothing
+// at all is arriving, and after the second in any case, unless the link has stalled.
+const (
+	lapseWhenIdle = 500 * time.Millisecond
+	lapseAnyway   = 3 * time.Second
+)
+
+// pacer is the part of a Link that gives calls their turn. The Link's lock guards it.
+type pacer struct {
+	queue    []*reservation
+	admitted map[*reservation]time.Time
+	awaited  int  // the bytes of admitted
+	ticking  bool // whether a call of lapse is due
+}
+
+type reservation struct {
+	bytes     int
+	turn      chan struct{} // closed when it comes
+	abandoned bool
+}
+
+// Window returns how many bytes of replies may be awaited at once.
+func (l *Link) Window() int {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.window()
+}
+
+func (l *Link) window() int {
+	span, floor := windowSpan, windowFloor
+	if l.latest != prompt {
+		span = shortWindowSpan
+	}
+	if time.Since(l.delayedAt) < lowFloorFor {
+		floor = lowWindowFloor
+	}
+	return max(l.receivedWithin(span), floor)
+}
+
+// Reserve waits, in turn, until the link has room for a reply of about this size. Its error is ctx's.
+func (l *Link) Reserve(ctx context.Context, bytes int) (release func(), err error) {
+	r := &reservation{bytes: bytes, turn: make(chan struct{})}
+	release = func() {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		r.abandoned = true
+		l.free(r)
+		l.admit()
+	}
+	l.mu.Lock()
+	l.queue = append(l.queue, r)
+	l.admit()
+	l.mu.Unlock()
+	select {
+	case <-r.turn:
+		return release, nil
+	case <-ctx.Done():
+		release()
+		return nil, ctx.Err()
+	}
+}
+
+func (l *Link) free(r *reservation) {
+	if _, ok := l.admitted[r]; ok {
+		delete(l.admitted, r)
+		l.awaited -= r.bytes
+	}
+}
+
+// admit gives their turn to the reservations that fit. One that is larger than the window goes alone.
+func (l *Link) admit() {
+	if len(l.queue) == 0 {
+		return
+	}
+	for window := l.window(); len(l.queue) > 0; l.queue = l.queue[1:] {
+		r := l.queue[0]
+		if r.abandoned {
+			continue
+		}
+		if l.awaited > 0 && l.awaited+r.bytes > window {
+			l.moment(l.tickAt(time.Now())).heldBack = true
+			if !l.ticking {
+				l.ticking = true
+				time.AfterFunc(tick/2, l.lapse)
+			}
+			return
+		}
+		l.admitted[r], l.awaited = time.Now(), l.awaited+r.bytes
+		close(r.turn)
+	}
+	l.queue = nil
+}
+
+func (l *Link) lapse() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	limit := lapseAnyway
+	if l.latest == prompt && l.receivedWithin(tick) == 0 {
+		limit = lapseWhenIdle
+	}
+	for r, since := range l.admitted {
+		if l.latest != stalled && time.Since(since) > limit {
+			l.free(r)
+		}
+	}
+	l.ticking = false
+	l.admit()
+}
