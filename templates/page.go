@@ -17,7 +17,8 @@ type Page struct {
 	Title string
 	// BasePath is empty, or starts with a slash and does not end with one.
 	BasePath string
-	// NameMinBlocks, unless it is zero, is the shortest online span that gets a peer's public name shown.
+	// HideNames says that public names were left out of the data, but for online spans of NameMinBlocks, if that is set.
+	HideNames     bool
 	NameMinBlocks int
 	// HideAddresses and Checks say whether addresses were left out of the data, and whether peers can be diagnosed.
 	HideAddresses, Checks bool
@@ -94,14 +95,13 @@ func (p *Page) modelURL(prefix string) string {
 	return p.link("/models/" + path)
 }
 
-// PeerName returns a peer's public name, or "" if it has none that may be shown or is not in the Report.
+// PeerName returns a peer's public name, or "" if it has none or is not in the Report.
 func (p *Page) PeerName(id string) string {
 	if p.Report == nil {
 		return ""
 	}
 	peer := p.Report.Peer(id)
-	earnsName := func(s health.Server) bool { return s.State == health.Online && s.Len() >= p.NameMinBlocks }
-	if peer == nil || p.NameMinBlocks > 0 && !slices.ContainsFunc(peer.Servers, earnsName) {
+	if peer == nil {
 		return ""
 	}
 	return peer.Name

@@ -6,6 +6,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -16,28 +17,7 @@ import (
 	"github.com/swarmvitals/swarmvitals/health"
 	"github.com/swarmvitals/swarmvitals/health/finding"
 	"github.com/swarmvitals/swarmvitals/internal/testing/healthtest"
-	"github.com/swarmvitals/swarmvitals/web/internal/site"
 )
-
-func TestRedactText(t *testing.T) {
-	for text, want := range map[string]string{
-		"at 203.0.113.9:80, or so":                   "at [hidden]:80, or so",
-		"[/dns4/gpu.example.org/tcp/1, /ip6/::1/ws]": "[[hidden], [hidden]]",
-		"Try /DNSADDR/example.org.":                  "Try [hidden].",
-		"http://[2001:db8::9]:80/":                   "http://[[hidden]]:80/",
-		"2001:db8:0:0:0:0:0:9":                       "[hidden]",
-		"v2.3.0.dev2 since 03:10:59, blocks 4:10":    "v2.3.0.dev2 since 03:10:59, blocks 4:10",
-	} {
-		if got := site.RedactText(text); got != want {
-			t.Errorf("redactText(%q) = %q, want %q", text, got, want)
-		}
-	}
-	for _, code := range finding.Codes() {
-		if advice := finding.New(code, "").Advice; site.RedactText(advice) != advice {
-			t.Errorf("the advice for %s became %q", code, site.RedactText(advice))
-		}
-	}
-}
 
 // writeGeoIP puts all of 203.0.113.0/24 in Oslo.
 func writeGeoIP(t *testing.T) string {
@@ -134,5 +114,31 @@ func TestHiddenAddressesAppearNowhere(t *testing.T) {
 	}
 	if after, _ := json.Marshal(report.Peer(idOf("gone")).LastFailure); string(after) != string(before) {
 		t.Errorf("the published report was changed: %s", after)
+	}
+}
+
+func TestHiddenNamesAppearNowhere(t *testing.T) {
+	paths := []string{
+		"/api/v1/state", "/metrics", "/api/v2/swarm", "/api/v2/model?model=gappy", "/api/v2/model?model=lab/whole", "/api/v2/events", "/events.atom",
+		"/api/v2/peers/" + idOf("east"), "/api/v2/peers/" + idOf("tiny-visitor"), "/api/v2/peers/" + idOf("south"),
+		"/", "/models/gappy", "/events", "/peers/" + idOf("tiny-visitor"),
+	}
+	for name, test := range map[string]struct {
+		opts  Options
+		shown string
+	}{
+		"only kept off pages": {Options{PublicNameMinBlocks: 10}, "east tiny-visitor south"},
+		"below a size":        {Options{HideNames: true, PublicNameMinBlocks: 10}, "south"},
+		"all":                 {Options{HideNames: true}, ""},
+	} {
+		s, all := fullSite(t, test.opts), ""
+		for _, path := range paths {
+			all += s.get(path).is(200).Body.String()
+		}
+		for _, server := range []string{"east", "tiny-visitor", "south"} {
+			if found := regexp.MustCompile(`\b` + server + `\b`).MatchString(all); found != strings.Contains(test.shown, server) {
+				t.Errorf("%s: whether %s is named is %t", name, server, found)
+			}
+		}
 	}
 }

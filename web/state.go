@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/internal/redact"
 	"github.com/swarmvitals/swarmvitals/web/internal/apiv1"
-	"github.com/swarmvitals/swarmvitals/web/internal/site"
 )
 
 // StateOptions are the settings that bear on the v1 state.
@@ -22,9 +22,7 @@ func StateJSON(report *health.Report, opts StateOptions) ([]byte, error) {
 	if report == nil || !report.HasData() {
 		return nil, errors.New("no crawl has read the swarm")
 	}
-	if opts.HideAddresses {
-		report = site.RedactReport(report)
-	}
+	report = redact.Policy{HideAddresses: opts.HideAddresses}.Report(report)
 	var out bytes.Buffer
 	err := apiv1.WriteState(&out, report, opts.UpdatePeriod, nil)
 	return out.Bytes(), err

@@ -30,8 +30,9 @@ The watched models are the configured ones, or all if none is configured.`,
   swarmvitals status --config swarmvitals.yaml --json --dump crawl.json`,
 	}
 	asJSON := cmd.Flags().Bool("json", false, "print the JSON of /api/v1/state")
-	dump := cmd.Flags().String("dump", "", "also save the crawl to a `file`, for --replay and bug reports; it holds peers' addresses, even with --hide-addresses")
-	settings := config.Bind(cmd.Flags(), []string{"config"}, config.Reaching, config.Crawling, []string{"replay", "update-period", "hide-addresses"})
+	dump := cmd.Flags().String("dump", "", "also save the crawl to a `file`, for --replay and bug reports; it holds peers' addresses and names, even if they are hidden")
+	settings := config.Bind(cmd.Flags(), []string{"config"}, config.Reaching, config.Crawling, []string{"replay", "update-period", "hide-addresses", "hide-names", "public-name-min-blocks"})
+	cmd.Flag("public-name-min-blocks").Usage = "under --hide-names, still show a server's name from this many `blocks`"
 	cmd.Flag("update-period").Usage = "`time` to give as update_period in the JSON"
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if err := load(cmd, settings, args); err != nil {
@@ -77,7 +78,7 @@ func crawlOrReplay(ctx context.Context, settings *config.Settings) (*monitor.Sna
 }
 
 func showStatus(crawl *monitor.Snapshot, settings *config.Settings, asJSON bool) error {
-	report := health.Assess(crawl.Observation)
+	report := settings.Redaction().Report(health.Assess(crawl.Observation))
 	label := "Replay of a crawl from " + report.AttemptedAt.Format("2006-01-02 15:04:05 MST") + ". This is not live data."
 	if settings.Replay != "" && (asJSON || !report.HasData()) {
 		fmt.Fprintln(os.Stderr, label)
@@ -85,7 +86,7 @@ func showStatus(crawl *monitor.Snapshot, settings *config.Settings, asJSON bool)
 	switch {
 	case !report.HasData():
 	case asJSON:
-		body, err := web.StateJSON(report, web.StateOptions{UpdatePeriod: crawl.UpdatePeriod, HideAddresses: settings.HideAddresses})
+		body, err := web.StateJSON(report, web.StateOptions{UpdatePeriod: crawl.UpdatePeriod})
 		if err != nil {
 			return exitError{exitUnknown, err}
 		}
@@ -95,7 +96,7 @@ func showStatus(crawl *monitor.Snapshot, settings *config.Settings, asJSON bool)
 		if settings.Replay != "" {
 			p.line("%s\n", p.paint(yellow, "%s", label))
 		}
-		p.report(report, settings.HideAddresses)
+		p.report(report)
 	}
 	watched := 0
 	for _, m := range report.Models {
@@ -105,7 +106,7 @@ func showStatus(crawl *monitor.Snapshot, settings *config.Settings, asJSON bool)
 	}
 	switch verdict, _ := report.Headline(); {
 	case report.Stale():
-		return exitError{exitUnknown, whyUnreadable(report, settings.HideAddresses)}
+		return exitError{exitUnknown, whyUnreadable(report)}
 	case verdict == health.Broken || watched == 0:
 		return exitError{code: exitNo}
 	case verdict == health.Unknown:
@@ -115,12 +116,12 @@ func showStatus(crawl *monitor.Snapshot, settings *config.Settings, asJSON bool)
 }
 
 // whyUnreadable puts a failed crawl and its first cause on one line.
-func whyUnreadable(report *health.Report, hideAddresses bool) error {
+func whyUnreadable(report *health.Report) error {
 	if len(report.Bootstrap) == 0 || len(report.Bootstrap[0].Findings) == 0 {
 		return errors.New(report.StaleReason)
 	}
 	f := report.Bootstrap[0].Findings[0]
-	if f.Address == "" || hideAddresses {
+	if f.Address == "" {
 		return fmt.Errorf("%s %s", report.StaleReason, f.Summary)
 	}
 	return fmt.Errorf("%s %s For details: swarmvitals doctor %s/p2p/%s", report.StaleReason, f.Summary, f.Address, f.PeerID)

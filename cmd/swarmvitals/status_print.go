@@ -19,7 +19,7 @@ var (
 	stateColours   = map[health.State]colour{health.Online: green, health.Joining: yellow, health.Offline: faint, health.Unreachable: red}
 )
 
-func (p *printer) report(r *health.Report, hideAddresses bool) {
+func (p *printer) report(r *health.Report) {
 	verdict, headline := r.Headline()
 	p.colouredProse(bold+";"+verdictColours[verdict], "%s.", headline)
 	online := 0
@@ -48,9 +48,6 @@ func (p *printer) report(r *health.Report, hideAddresses bool) {
 		subject := f.PeerID
 		if peer := r.Peer(f.PeerID); peer != nil && peer.Name != "" {
 			subject += " (" + templates.Label(peer.Name) + ")"
-		}
-		if hideAddresses {
-			f.Address = ""
 		}
 		p.finding(f, subject, !advised[f.Advice])
 		advised[f.Advice] = true

@@ -71,7 +71,7 @@ func (s *swarm) newSite(p *parts) (*web.Server, error) {
 	settings := p.settings
 	options := web.Options{
 		Title: settings.Title, BasePath: settings.BasePath, PublicURL: settings.PublicURL,
-		HideAddresses: settings.HideAddresses, GeoIP: settings.GeoIP, PublicNameMinBlocks: settings.PublicNameMinBlocks,
+		HideAddresses: settings.HideAddresses, HideNames: settings.HideNames, GeoIP: settings.GeoIP, PublicNameMinBlocks: settings.PublicNameMinBlocks,
 		TrustedProxies: settings.TrustedProxies, Token: settings.Token, JoinPeers: settings.JoinPeers, Version: s.options.Version,
 		NoSwarm: !settings.HasSwarm() && !settings.Follow && settings.Replay == "",
 		Fleet:   p.fleet, History: s.history, Logger: s.log,

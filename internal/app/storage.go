@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
+
 	"github.com/redis/go-redis/v9"
 
 	"github.com/swarmvitals/swarmvitals/health"
@@ -103,7 +104,7 @@ func (s *swarm) openSnapshots(settings *config.Settings, localFolder string) err
 		return opened, err
 	}
 	snapshots := &snapshot.Keeper{Logger: s.log, StateJSON: func(r *health.Report, period time.Duration) ([]byte, error) {
-		return web.StateJSON(r, web.StateOptions{UpdatePeriod: period, HideAddresses: s.parts.Load().settings.HideAddresses})
+		return web.StateJSON(s.parts.Load().settings.Redaction().Report(r), web.StateOptions{UpdatePeriod: period})
 	}}
 	var err error
 	if snapshots.Store, err = open(cmp.Or(settings.Store, localFolder)); err != nil {

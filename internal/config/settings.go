@@ -23,6 +23,7 @@ import (
 	"github.com/swarmvitals/swarmvitals/internal/alert"
 	"github.com/swarmvitals/swarmvitals/internal/fleet"
 	"github.com/swarmvitals/swarmvitals/internal/net/p2p"
+	"github.com/swarmvitals/swarmvitals/internal/redact"
 )
 
 // Settings are those of one command. The ones that it does not take keep their defaults.
@@ -37,7 +38,7 @@ type Settings struct {
 	LogLevel     slog.Level
 
 	Title, BasePath, PublicURL string
-	HideAddresses              bool
+	HideAddresses, HideNames   bool
 	GeoIP, Token               string
 	TrustedProxies, JoinPeers  []string
 	PublicNameMinBlocks        int
@@ -63,7 +64,7 @@ var (
 	Reaching = []string{"initial-peers", "network", "dial-private", "dial-loopback", "kad-protocol", "probe-timeout"}
 	Crawling = []string{"model", "only-configured-models", "index-key"}
 	Serving  = []string{
-		"listen", "update-period", "title", "base-path", "public-url", "hide-addresses", "geoip",
+		"listen", "update-period", "title", "base-path", "public-url", "hide-addresses", "hide-names", "geoip",
 		"public-name-min-blocks", "join-peers", "trusted-proxies", "token", "log-level",
 	}
 	Keeping = []string{"swarm", "forget-after", "data-dir", "history", "retention", "store", "follow", "elect", "alerts", "fleet"}
@@ -112,6 +113,7 @@ func (s *Settings) define(onInitialPeers func()) {
 	f.Var(text(&s.BasePath, ""), "base-path", "`path` under which a reverse proxy shows the site (default: that of --public-url)")
 	f.Var(text(&s.PublicURL, ""), "public-url", "the site's `URL` as visitors see it, for links in feeds and alerts")
 	toggle(f, &s.HideAddresses, "hide-addresses", "show no address or location of any peer or backend")
+	toggle(f, &s.HideNames, "hide-names", "show no server's name anywhere, or with --public-name-min-blocks none below that size")
 	f.Var(text(&s.GeoIP, ""), "geoip", "local MMDB `file` for peers' country and city")
 	f.Var(count(&s.PublicNameMinBlocks), "public-name-min-blocks", "show a server's name on pages only from this many `blocks`")
 	f.Var(&listValue{list: &s.JoinPeers}, "join-peers", "initial peers to show in the command that volunteers copy: `multiaddrs`")
@@ -128,6 +130,11 @@ func (s *Settings) define(onInitialPeers func()) {
 	toggle(f, &s.Follow, "follow", "do not crawl; serve what another instance publishes to --store")
 	toggle(f, &s.Elect, "elect", "crawl only while holding a lease; needs a shared --store and a PostgreSQL --history")
 	f.Var(text(&s.Replay, ""), "replay", "show a `file` from status --dump, with no network")
+}
+
+// Redaction returns what is withheld from visitors and from a command's output.
+func (s *Settings) Redaction() redact.Policy {
+	return redact.Policy{HideAddresses: s.HideAddresses, HideNames: s.HideNames, NameMinBlocks: s.PublicNameMinBlocks}
 }
 
 // HasSwarm reports whether there are initial peers.

@@ -116,10 +116,8 @@ func (s *api) formerServer(r *http.Request, v *site.View, id string) (peerReply,
 	if err != nil {
 		return peerReply{}, site.HistoryProblem(err)
 	}
+	known = v.FormerPeer(known)
 	p := health.Peer{ID: id, Name: known.Name, FirstSeen: known.FirstSeen, Findings: known.Findings, LastFailure: known.LastFailure}
-	if s.HideAddresses {
-		site.RedactPeer(&p)
-	}
 	reply := newPeerReply(v, &p)
 	if reply.State, reply.LastSeen = "unknown", httpx.TimeOrNull(known.LastSeen); known.Departed {
 		reply.State = "departed"

@@ -74,7 +74,7 @@ type pageHandler func(visit) error
 func (s *dashboard) withPage(h pageHandler) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		w.Header()["Content-Security-Policy"] = pagePolicy
-		v := visit{w: w, r: r, view: s.View(), renders: s.renders}
+		v := visit{w: w, r: r, view: s.View().OnPages(), renders: s.renders}
 		v.page = s.newPage(v.view)
 		if err := h(v); err != nil {
 			p := s.Explain(w, r, err)
@@ -99,7 +99,7 @@ func (s *dashboard) keptOr(key httpx.Key, render http.Handler) http.HandlerFunc 
 func (s *dashboard) newPage(v *site.View) *templates.Page {
 	page := &templates.Page{
 		Title: s.Title, BasePath: s.BasePath, Version: s.Version, Assets: assets().version,
-		NameMinBlocks: s.PublicNameMinBlocks, HideAddresses: s.HideAddresses,
+		HideNames: v.Policy.HideNames, NameMinBlocks: s.PublicNameMinBlocks, HideAddresses: s.HideAddresses,
 		SwarmVersion: v.Version, Status: v.Status, HasFleet: s.Fleet != nil, HasHistory: s.History != nil,
 	}
 	if !s.NoSwarm {

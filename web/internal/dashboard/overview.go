@@ -36,7 +36,7 @@ func (s *dashboard) getOverview(v visit) error {
 			Servers:      map[health.State]int{},
 			Findings:     groups[:min(len(groups), overviewFindingGroups)],
 			AllFindings:  len(findings),
-			Contributors: topContributors(v.page),
+			Contributors: topContributors(report),
 		}
 		o.Verdict, o.Headline = report.Headline()
 		for i := range report.Peers {
@@ -57,19 +57,9 @@ func (s *dashboard) getOverview(v visit) error {
 	})
 }
 
-// topContributors leaves out the names that the page does not show on any server.
-func topContributors(page *templates.Page) []health.Contributor {
-	shown := map[string]bool{}
-	for _, peer := range page.Report.Peers {
-		if page.PeerName(peer.ID) != "" {
-			for _, server := range peer.Servers {
-				shown[server.Info.Name()] = true
-			}
-		}
-	}
-	top := slices.DeleteFunc(slices.Clone(page.Report.Contributors), func(c health.Contributor) bool {
-		return !shown[c.Name] || templates.Label(c.Name) == ""
-	})
+// topContributors leaves out names that are blank.
+func topContributors(r *health.Report) []health.Contributor {
+	top := slices.DeleteFunc(slices.Clone(r.Contributors), func(c health.Contributor) bool { return templates.Label(c.Name) == "" })
 	return top[:min(len(top), overviewContributors)]
 }
 

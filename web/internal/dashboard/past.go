@@ -7,12 +7,11 @@ import (
 	"strings"
 	"time"
 
-	"github.com/swarmvitals/swarmvitals/health"
 	"github.com/swarmvitals/swarmvitals/internal/event"
 	"github.com/swarmvitals/swarmvitals/internal/history"
+	"github.com/swarmvitals/swarmvitals/internal/redact"
 	"github.com/swarmvitals/swarmvitals/templates"
 	"github.com/swarmvitals/swarmvitals/web/internal/httpx"
-	"github.com/swarmvitals/swarmvitals/web/internal/site"
 )
 
 const (
@@ -116,21 +115,11 @@ func (p *pastReader) of(subject history.Subject, events history.Filter, charts [
 func (p *pastReader) latestEvents(filter history.Filter) []event.Event {
 	filter.Limit = latestEvents
 	page, _ := readFrom(p, func(h *history.History) (history.Page, error) { return h.Events(p.ctx, filter) })
-	return site.Edited(page.Events, p.s.PrepareEvent)
+	return redact.Apply(p.visit.view.Policy, page.Events)
 }
 
-// preparePeer hides what the pages would have hidden while the server was in the swarm.
-func (p *pastReader) preparePeer(peer *history.KnownPeer) {
-	least := p.s.PublicNameMinBlocks
-	if least > 0 && !slices.ContainsFunc(peer.Spans, func(s history.Span) bool { return s.State == health.Online && s.Len() >= least }) {
-		peer.Name = ""
-	}
-	if p.s.HideAddresses {
-		peer.Name, peer.Findings = site.RedactText(peer.Name), site.RedactFindings(peer.Findings)
-		if peer.LastFailure != nil {
-			site.RedactFinding(&peer.LastFailure.Cause)
-		}
-	}
+func (p *pastReader) redacted(peers []history.KnownPeer) []history.KnownPeer {
+	return httpx.Each(peers, func(peer *history.KnownPeer) history.KnownPeer { return p.visit.view.FormerPeer(*peer) })
 }
 
 // peer returns nil if the history does not know this server.
@@ -139,15 +128,14 @@ func (p *pastReader) peer(id string) *history.KnownPeer {
 	if !ok {
 		return nil
 	}
-	p.preparePeer(&peer)
-	return &peer
+	return new(p.visit.view.FormerPeer(peer))
 }
 
 func (p *pastReader) namesakes(name, exceptID string) []history.KnownPeer {
 	peers, _ := readFrom(p, func(h *history.History) ([]history.KnownPeer, error) {
 		return h.Namesakes(p.ctx, name, exceptID, maxNamesakes)
 	})
-	return slices.DeleteFunc(site.Edited(peers, p.preparePeer), func(peer history.KnownPeer) bool { return peer.Name == "" })
+	return slices.DeleteFunc(p.redacted(peers), func(peer history.KnownPeer) bool { return peer.Name == "" })
 }
 
 // departed returns the servers that have this text in their ID or shown name, and are not in the Report.
@@ -156,7 +144,7 @@ func (p *pastReader) departed(text string) []history.KnownPeer {
 	peers, _ := readFrom(p, func(h *history.History) ([]history.KnownPeer, error) {
 		return h.SearchPeers(p.ctx, text, history.MaxLimit)
 	})
-	peers = slices.DeleteFunc(site.Edited(peers, p.preparePeer), func(peer history.KnownPeer) bool {
+	peers = slices.DeleteFunc(p.redacted(peers), func(peer history.KnownPeer) bool {
 		now := p.visit.view.Report.Peer(peer.ID)
 		return now != nil && len(now.Servers) > 0 || !containsFolded(peer.Name, text) && !containsFolded(peer.ID, text)
 	})

@@ -13,6 +13,7 @@ import (
 	"github.com/swarmvitals/swarmvitals/health/finding"
 	"github.com/swarmvitals/swarmvitals/health/probe"
 	"github.com/swarmvitals/swarmvitals/internal/ratelimit"
+	"github.com/swarmvitals/swarmvitals/internal/redact"
 	"github.com/swarmvitals/swarmvitals/web/internal/httpx"
 )
 
@@ -129,10 +130,7 @@ func (s *Site) check(r *http.Request, c *checks, target string, run checkFunc) (
 	case <-ctx.Done():
 		return probe.Diagnosis{}, notChecked("The check did not end in time.")
 	}
-	d := running.result
-	if s.HideAddresses {
-		d = redactDiagnosis(d)
-	}
+	d := redact.Apply(s.View().Policy, running.result)
 	switch {
 	case d.PeerID == "" && len(d.Findings) > 0 && d.Findings[0].Code == finding.AddressInvalid:
 		return d, nil // the finding has the correction

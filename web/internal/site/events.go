@@ -12,6 +12,7 @@ import (
 
 	"github.com/swarmvitals/swarmvitals/internal/event"
 	"github.com/swarmvitals/swarmvitals/internal/history"
+	"github.com/swarmvitals/swarmvitals/internal/redact"
 	"github.com/swarmvitals/swarmvitals/web/internal/httpx"
 )
 
@@ -69,16 +70,8 @@ func (s *Site) Events(r *http.Request) (history.Page, error) {
 		return history.Page{}, err
 	}
 	page, err := s.History.Events(r.Context(), filter)
-	page.Events = Edited(page.Events, s.PrepareEvent)
+	page.Events = redact.Apply(s.View().OnPages().Policy, page.Events)
 	return page, HistoryProblem(err)
-}
-
-// PrepareEvent makes an event fit to be shown.
-func (s *Site) PrepareEvent(e *event.Event) {
-	if s.PublicNameMinBlocks > 0 { // an event does not say whether its server has earned a name
-		e.Summary = event.WithoutNames(e.Summary)
-	}
-	e.Model, e.Summary = s.redacted(e.Model), s.redacted(e.Summary)
 }
 
 // HistoryProblem keeps a database's own words, which can name its host, from visitors.

@@ -1,6 +1,9 @@
 package site
 
-import "github.com/swarmvitals/swarmvitals/internal/fleet"
+import (
+	"github.com/swarmvitals/swarmvitals/internal/fleet"
+	"github.com/swarmvitals/swarmvitals/internal/redact"
+)
 
 // FleetView is what visitors may see of the fleet at one time. It changes independently of the swarm's view.
 type FleetView struct {
@@ -13,10 +16,7 @@ type FleetView struct {
 
 // PublishFleet replaces what is shown of the fleet.
 func (s *Site) PublishFleet(report *fleet.Report) {
-	f := &FleetView{newPublication(), report, report}
-	if s.HideAddresses && report != nil {
-		f.Report = redactFleet(report)
-	}
+	f := &FleetView{newPublication(), redact.Apply(s.policy(), report), report}
 	if previous := s.currentFleet.Swap(f); previous != nil {
 		close(previous.Replaced)
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/swarmvitals/swarmvitals/health/probe"
 	"github.com/swarmvitals/swarmvitals/internal/fleet"
 	"github.com/swarmvitals/swarmvitals/internal/history"
+	"github.com/swarmvitals/swarmvitals/internal/redact"
 )
 
 // Options are a site's settings. The zero value serves a swarm at the root, without checks on demand.
@@ -26,6 +27,8 @@ type Options struct {
 	PublicURL string
 	// HideAddresses keeps peers' addresses and locations out of every reply.
 	HideAddresses bool
+	// HideNames keeps out of every reply the public names that PublicNameMinBlocks keeps off the pages, or without it all.
+	HideNames bool
 	// GeoIP is the path of a MaxMind DB file with countries or cities.
 	GeoIP string
 	// TrustedProxies are the addresses and networks whose forwarding headers are believed.
@@ -57,6 +60,10 @@ type Checker interface {
 	Diagnose(ctx context.Context, target string) probe.Diagnosis
 	// Reach only connects.
 	Reach(ctx context.Context, peerID string) probe.Diagnosis
+}
+
+func (o Options) policy() redact.Policy {
+	return redact.Policy{HideAddresses: o.HideAddresses, HideNames: o.HideNames, NameMinBlocks: o.PublicNameMinBlocks}
 }
 
 var plainPath = regexp.MustCompile(`^(/[A-Za-z0-9._~-]+)*$`)

@@ -8,7 +8,9 @@ import (
 	"time"
 
 	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/internal/history"
 	"github.com/swarmvitals/swarmvitals/internal/monitor"
+	"github.com/swarmvitals/swarmvitals/internal/redact"
 	"github.com/swarmvitals/swarmvitals/web/internal/httpx"
 )
 
@@ -39,6 +41,11 @@ type View struct {
 	Status monitor.Status
 	// Locations has the peers that the GeoIP file knows, by ID.
 	Locations map[string]Location
+	// Policy has been applied to the view. Anything else that is shown with it goes through redact.Apply with this.
+	Policy redact.Policy
+	// pageReport is Report as the pages show it, and pagePolicy what made it so.
+	pageReport *health.Report
+	pagePolicy redact.Policy
 	// expired means that the data is too old for programs to act on. The report is then stale too.
 	expired bool
 	// expires is when that will be so, or zero for never.
@@ -50,9 +57,12 @@ func (s *Site) Publish(report *health.Report, status monitor.Status) {
 	s.publishing.Lock()
 	defer s.publishing.Unlock()
 	status.Source, status.Role = cmp.Or(status.Source, monitor.Live), cmp.Or(status.Role, monitor.Standalone)
-	v := View{Report: cmp.Or(report, &health.Report{}), Status: status}
-	if s.HideAddresses {
-		v.Report, v.Status.Findings = RedactReport(v.Report), RedactFindings(status.Findings)
+	report = cmp.Or(report, &health.Report{})
+	policy := s.policy()
+	v := View{Report: policy.Report(report), Status: redact.Apply(policy, status)}
+	v.Policy, v.pagePolicy, v.pageReport = policy.Given(report), policy.OnPages().Given(report), v.Report
+	if v.pagePolicy.HideNames && !policy.HideNames {
+		v.pageReport = v.pagePolicy.Report(report)
 	}
 	v.Locations = s.geo.locate(v.Report.Peers)
 	if v.Report.HasData() && status.Source != monitor.Replay {
@@ -72,9 +82,11 @@ func (s *Site) Refresh() {
 // show makes v the current view. The caller holds s.publishing.
 func (s *Site) show(v View) {
 	if v.overdue() {
-		aged := *v.Report
-		aged.StaleReason = cmp.Or(aged.StaleReason, fmt.Sprintf("No crawl has been published for over %.0f minutes.", v.maxAge().Minutes()))
-		v.Report, v.expired, v.expires = &aged, true, time.Time{}
+		aged := func(r health.Report) *health.Report {
+			r.StaleReason = cmp.Or(r.StaleReason, fmt.Sprintf("No crawl has been published for over %.0f minutes.", v.maxAge().Minutes()))
+			return &r
+		}
+		v.Report, v.pageReport, v.expired, v.expires = aged(*v.Report), aged(*v.pageReport), true, time.Time{}
 	}
 	v.publication = newPublication()
 	if previous := s.current.Swap(&v); previous != nil {
@@ -93,6 +105,22 @@ func (s *Site) View() *View {
 		s.show(*v)
 	}
 	return s.current.Load()
+}
+
+// OnPages returns the view as pages and sentences show it, which can withhold more names than the APIs.
+func (v *View) OnPages() *View {
+	page := *v
+	page.Report, page.Policy = v.pageReport, v.pagePolicy
+	return &page
+}
+
+// FormerPeer returns what may be seen of a server that the history remembers. Its last spans can earn it its name.
+func (v *View) FormerPeer(peer history.KnownPeer) history.KnownPeer {
+	policy := v.Policy
+	for _, span := range peer.Spans {
+		policy.HideNames = policy.HideNames && !policy.Earns(health.State(span.State), span.Len())
+	}
+	return redact.Apply(policy, peer)
 }
 
 func (v *View) maxAge() time.Duration { return max(maxAgePeriods*v.Status.UpdatePeriod, maxAgeFloor) }
