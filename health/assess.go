@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/swarmvitals/swarmvitals/health/finding"
+	"github.com/swarmvitals/swarmvitals/health/trial"
 	"github.com/swarmvitals/swarmvitals/internal/net/p2p"
 )
 
@@ -22,7 +23,7 @@ func Assess(o *Observation) *Report {
 	peers := newPeerSet(reading)
 	configured := slices.ContainsFunc(reading.Models, func(m ModelReading) bool { return m.Official })
 	for i := range reading.Models {
-		m, skipped := assessModel(&reading.Models[i], peers)
+		m, skipped := assessModel(&reading.Models[i], reading.Trials, peers)
 		m.Watched = m.Official || !configured
 		r.Models, r.Skipped = append(r.Models, m), append(r.Skipped, skipped...)
 	}
@@ -48,7 +49,7 @@ func Assess(o *Observation) *Report {
 	return r
 }
 
-func assessModel(reading *ModelReading, peers *peerSet) (Model, []Skipped) {
+func assessModel(reading *ModelReading, results *trial.Results, peers *peerSet) (Model, []Skipped) {
 	m := Model{Prefix: reading.Prefix, NumBlocks: reading.NumBlocks, Official: reading.Official, Limited: reading.Limited}
 	m.Repository, m.Name = nameModel(reading)
 	m.ShortName = path.Base(m.Name)
@@ -69,7 +70,15 @@ func assessModel(reading *ModelReading, peers *peerSet) (Model, []Skipped) {
 		}
 	}
 	peers.noteExpiries(reading, index)
+	trials := cmp.Or(results, &trial.Results{}).Models[m.Prefix]
+	m.Fork = m.fork(reading.IndexKey, trials)
+	m.judgeTrials(trials, peers)
+	for i := range m.Servers {
+		peers.list(&m.Servers[i])
+	}
 	m.judgeCoverage(reading.Unanswered)
+	m.judgeInference(results)
+	finding.Sort(m.Findings)
 	return m, skipped
 }
 

@@ -1,7 +1,6 @@
 package health
 
 import (
-	"fmt"
 	"math"
 	"slices"
 
@@ -11,23 +10,26 @@ import (
 // judgeCoverage fills in everything that follows from the model's Servers.
 func (m *Model) judgeCoverage(unanswered []Range) {
 	m.Blocks = make([]Block, m.NumBlocks)
-	uncapped := make([]bool, m.NumBlocks)
-	holder := make([]string, m.NumBlocks) // one online server of each block
-	for _, s := range m.Servers {
-		if s.State != Online && s.State != Joining {
-			continue
-		}
-		for i := s.Start; i < s.End; i++ {
-			block := &m.Blocks[i]
-			block.Throughput = min(block.Throughput+s.Info.Throughput, math.MaxFloat64)
-			if s.State == Joining {
+	holder := make([]string, m.NumBlocks) // one working server of each block
+	listed := make([]bool, m.NumBlocks)
+	for i := range m.Servers {
+		s := &m.Servers[i]
+		for b := s.Start; b < s.End; b++ {
+			block := &m.Blocks[b]
+			listed[b] = listed[b] || s.Listed == Online
+			switch {
+			case s.serves(b):
+				block.Online++
+				holder[b] = s.PeerID
+			case s.State == Joining:
 				block.Joining++
+			default:
 				continue
 			}
-			block.Online++
-			holder[i], uncapped[i] = s.PeerID, uncapped[i] || !s.Capped
+			block.Throughput = min(block.Throughput+s.Info.Throughput, math.MaxFloat64)
 		}
 	}
+	m.Listed, m.PartlyRead = !slices.Contains(listed, false), len(unanswered) > 0
 	for _, r := range unanswered {
 		for i := r.Start; i < r.End; i++ {
 			m.Blocks[i].Unanswered = m.Blocks[i].Online == 0
@@ -35,24 +37,12 @@ func (m *Model) judgeCoverage(unanswered []Range) {
 	}
 	m.Missing = rangesWhere(m.NumBlocks, func(i int) bool { return m.Blocks[i].Online == 0 && !m.Blocks[i].Unanswered })
 	m.Unanswered = rangesWhere(m.NumBlocks, func(i int) bool { return m.Blocks[i].Unanswered })
-	capped := rangesWhere(m.NumBlocks, func(i int) bool { return !uncapped[i] })
 	m.SingleServer = m.singleServer(holder)
 	m.Bottleneck = m.bottleneck()
 	m.FastestRoute = fastestRoute(m.NumBlocks, m.Servers)
+	m.Capacity = m.capacity()
 
-	switch {
-	case len(m.Missing) > 0:
-		m.Verdict = Broken
-		m.note(m.missingFinding())
-	case !m.Whole():
-		m.Verdict = Unknown
-	case len(capped) > 0:
-		m.Verdict = Degraded
-		m.note(finding.New(finding.RelayLimited, "%s has %s only behind relays that are capped too tightly for inference.",
-			m.ShortName, DescribeBlocks(capped)))
-	default:
-		m.Verdict = Healthy
-	}
+	m.judgeVerdict()
 	if len(unanswered) > 0 {
 		m.note(finding.New(finding.BlocksUnanswered, "No node answered for %s of %s.", DescribeBlocks(unanswered), m.ShortName))
 	}
@@ -61,9 +51,9 @@ func (m *Model) judgeCoverage(unanswered []Range) {
 	}
 }
 
-func (m *Model) note(f finding.Finding) {
-	f.Model = m.Prefix
-	m.Findings = append(m.Findings, f)
+// serves reports whether the server counts for one of its blocks.
+func (s *Server) serves(block int) bool {
+	return s.Works() && !(Range{block, block + 1}).overlaps(s.Outvoted)
 }
 
 func (m *Model) singleServer(holder []string) []Hop {
@@ -87,29 +77,6 @@ func (m *Model) bottleneck() Range {
 		lowest = min(lowest, block.Throughput)
 	}
 	return rangesWhere(m.NumBlocks, func(i int) bool { return m.Blocks[i].Throughput == lowest })[0]
-}
-
-func (m *Model) missingFinding() finding.Finding {
-	f := finding.New(finding.BlocksMissing, "%s has no online server for %s.", m.ShortName, DescribeBlocks(m.Missing))
-	var loading, untaken []Range
-	for _, r := range m.Missing {
-		shift := func(part Range) Range { return Range{r.Start + part.Start, r.Start + part.End} }
-		for _, part := range rangesWhere(r.Len(), func(i int) bool { return m.Blocks[r.Start+i].Joining > 0 }) {
-			loading = append(loading, shift(part))
-		}
-		for _, part := range rangesWhere(r.Len(), func(i int) bool { return m.Blocks[r.Start+i].Joining == 0 }) {
-			untaken = append(untaken, shift(part))
-		}
-	}
-	if len(loading) > 0 {
-		f.Summary += fmt.Sprintf(" Someone is loading %s.", DescribeBlocks(loading))
-	}
-	if len(untaken) == 0 {
-		f.Advice = "Wait until the joining servers have loaded them."
-	} else {
-		f.Advice = fmt.Sprintf("Start a server with --block_indices %d:%d, or with a part of that range.", untaken[0].Start, untaken[0].End)
-	}
-	return f
 }
 
 func (m *Model) noteSingleServers() {

@@ -43,7 +43,7 @@ func (cr *crawl) chooseModels() []*ModelReading {
 	for _, spec := range cr.config.Models {
 		models, keys = append(models, ModelReading{ModelSpec: spec, Official: true}), keys+spec.NumBlocks
 	}
-	candidates := cr.candidates()
+	candidates := cr.candidates(models)
 	for _, c := range candidates {
 		if len(models) == maxModels || keys+c.NumBlocks > maxKeys {
 			continue
@@ -69,7 +69,8 @@ func (cr *crawl) chooseModels() []*ModelReading {
 }
 
 // candidates returns the models that are not configured, from the most deserving.
-func (cr *crawl) candidates() []*candidate {
+// It notes in the configured ones which index lists them.
+func (cr *crawl) candidates(configured []ModelReading) []*candidate {
 	if cr.config.OnlyConfigured {
 		return nil
 	}
@@ -78,15 +79,18 @@ func (cr *crawl) candidates() []*candidate {
 		c := byPrefix[m.Prefix]
 		announced := slices.ContainsFunc(m.Records, func(r Record) bool { return r.Expiry > cr.swarmTime() })
 		if c == nil && !m.Official && (announced || cr.reading.Time.Sub(m.LastSeen) < cr.config.ForgetAfter) {
-			c = &candidate{ModelReading: ModelReading{ModelSpec: m.ModelSpec, LastSeen: m.LastSeen}}
+			c = &candidate{ModelReading: ModelReading{ModelSpec: m.ModelSpec, IndexKey: m.IndexKey, LastSeen: m.LastSeen}}
 			byPrefix[m.Prefix] = c
 		}
 		if c != nil {
 			c.served = len(m.Records) > 0
 		}
 	}
-	for _, spec := range cr.config.Models {
-		delete(byPrefix, spec.Prefix)
+	for i, m := range configured {
+		if c := byPrefix[m.Prefix]; c != nil {
+			configured[i].IndexKey = c.IndexKey
+		}
+		delete(byPrefix, m.Prefix)
 	}
 	candidates := make([]*candidate, 0, len(byPrefix))
 	for _, c := range byPrefix {
@@ -115,7 +119,7 @@ func (cr *crawl) readIndexes() map[string]*candidate {
 				if len(indexed.Repository) <= maxRepository {
 					spec.Repository = indexed.Repository
 				}
-				byPrefix[entry.Subkey] = &candidate{ModelReading: ModelReading{ModelSpec: spec, LastSeen: cr.reading.Time}, replicated: entry.Replicas > 1}
+				byPrefix[entry.Subkey] = &candidate{ModelReading: ModelReading{ModelSpec: spec, IndexKey: key, LastSeen: cr.reading.Time}, replicated: entry.Replicas > 1}
 			}
 		}
 	}

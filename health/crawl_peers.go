@@ -124,5 +124,6 @@ func (cr *crawl) serverReading(id string, old *PeerReading) *PeerReading {
 		p.Failures, p.Reached = old.Failures+1, old.Reached
 		p.LastFailure = &Failure{cr.reading.Time, p.Probe.Findings[0]}
 	}
+	p.WasCapped = old.capped() && (p.Probe == nil || !p.Probe.Reachable)
 	return p
 }

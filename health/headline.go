@@ -1,8 +1,11 @@
 package health
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
+
+	"github.com/swarmvitals/swarmvitals/health/finding"
 )
 
 // Headline judges the watched models together: the worst of their verdicts, and one sentence without a full stop,
@@ -34,7 +37,7 @@ func (r *Report) Headline() (Verdict, string) {
 		noun = "official models"
 	}
 	var sentence string
-	switch usable := counts[Healthy] + counts[Degraded]; {
+	switch usable := counts[Healthy]; {
 	case usable == 2 && len(watched) == 2:
 		sentence = fmt.Sprintf("Both %s are usable", noun)
 	case usable == len(watched):
@@ -51,10 +54,39 @@ func (r *Report) Headline() (Verdict, string) {
 	if counts[Unknown] > 0 { // a model that could not be read may well work
 		sentence = sentence[:len(sentence)-len("usable")] + "known to be usable"
 	}
+	if degraded := counts[Degraded]; degraded > 0 {
+		sentence = countDegraded(sentence, counts[Healthy], degraded, len(watched), noun)
+	}
 	if worst.Verdict != Healthy {
 		sentence += "; " + worst.condition()
 	}
 	return worst.Verdict, sentence
+}
+
+// countDegraded adds the degraded models to the sentence that counts the usable ones.
+func countDegraded(sentence string, usable, degraded, all int, noun string) string {
+	verb := "are"
+	if degraded == 1 {
+		verb = "is"
+	}
+	switch {
+	case usable > 0:
+		return fmt.Sprintf("%s and %d %s degraded", sentence, degraded, verb)
+	case degraded == 2 && all == 2:
+		return fmt.Sprintf("Both %s are degraded", noun)
+	case degraded == all:
+		return fmt.Sprintf("All %d %s are degraded", all, noun)
+	default:
+		return fmt.Sprintf("%d of %d %s %s degraded", degraded, all, noun, verb)
+	}
+}
+
+// degradations has a clause for each cause of a Degraded verdict.
+var degradations = map[finding.Code]string{
+	finding.RelayLimited: "is whole only thanks to capped relays",
+	finding.CacheFull:    "has no room for a session",
+	finding.WrongOutput:  "can give wrong output",
+	finding.RouteFailed:  "fails on the route that a client would take",
 }
 
 // condition says in a clause what the model's verdict rests on.
@@ -64,11 +96,13 @@ func (m *Model) condition() string {
 	case m.Verdict == Healthy:
 		return name + " is usable"
 	case m.Verdict == Degraded:
-		return name + " is whole only thanks to capped relays"
+		return name + " " + cmp.Or(degradations[m.Cause.Code], "is degraded")
 	case m.Verdict == Unknown:
 		return "no node answered for " + DescribeBlocks(m.Unanswered) + " of " + name
 	case m.Count(Online) == 0 && len(m.Unanswered) == 0:
 		return name + " has no online server"
+	case m.Inference.Outcome == Failed:
+		return name + " has no working server for " + DescribeBlocks(m.Missing)
 	}
 	return name + " lacks " + DescribeBlocks(m.Missing)
 }

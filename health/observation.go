@@ -7,6 +7,7 @@ import (
 
 	"github.com/swarmvitals/swarmvitals/health/announce"
 	"github.com/swarmvitals/swarmvitals/health/finding"
+	"github.com/swarmvitals/swarmvitals/health/trial"
 )
 
 // The limits of one crawl. Reaching one is a finding.
@@ -43,6 +44,8 @@ type Reading struct {
 	Skipped []Skipped `json:"skipped,omitempty"`
 	// Findings are about the DHT as a whole and the limits of the crawl.
 	Findings []finding.Finding `json:"findings,omitempty"`
+	// Trials are the trials of inference that had ended by then. It is nil if none are made.
+	Trials *trial.Results `json:"trials,omitempty"`
 }
 
 // ModelSpec names a model to look for.
@@ -58,6 +61,8 @@ type ModelSpec struct {
 type ModelReading struct {
 	ModelSpec
 	Official bool `json:"official,omitempty"`
+	// IndexKey is the index that lists it, if one does.
+	IndexKey string `json:"index_key,omitempty"`
 	// LastSeen is when it was last in an index or announced.
 	LastSeen time.Time `json:"last_seen,omitzero"`
 	// Records are sorted by subkey, then by block.
@@ -97,6 +102,8 @@ type PeerReading struct {
 	Failures    int      `json:"failures,omitempty"`
 	Reached     bool     `json:"reached,omitempty"`
 	LastFailure *Failure `json:"last_failure,omitempty"`
+	// WasCapped is set while its probe does not pass, if the last one that did went through a capped relay.
+	WasCapped bool `json:"was_capped,omitempty"`
 	// Faults are its misdeeds as a DHT node.
 	Faults []finding.Finding `json:"faults,omitempty"`
 }

@@ -43,14 +43,21 @@ func (p *PeerReading) unreachable() bool {
 	return p.Probe != nil && (p.Failures >= 2 || (p.Failures == 1 && !p.Reached))
 }
 
-// judge applies the probe of a span's peer to the span, and lists the span under the peer.
+// capped reports whether the last probe that passed went through a capped relay.
+func (p *PeerReading) capped() bool { return p.WasCapped || (p.Probe != nil && p.Probe.Capped) }
+
+// judge applies the probe of a span's peer to the span.
 func (set *peerSet) judge(s *Server) {
 	if seen := set.readings[s.PeerID]; seen != nil && seen.Probe != nil {
-		s.Capped = seen.Probe.Capped
+		s.Capped = seen.capped()
 		if seen.unreachable() {
-			s.State = Unreachable
+			s.State, s.Listed = Unreachable, Unreachable
 		}
 	}
+}
+
+// list adds a span, once it is fully judged, to its peer.
+func (set *peerSet) list(s *Server) {
 	p := set.get(s.PeerID)
 	p.Servers = append(p.Servers, *s)
 }
@@ -108,6 +115,7 @@ func (set *peerSet) describe(p *Peer, seen *PeerReading) {
 	var causes []finding.Finding // of a failed probe; they lead, and hide the DHT faults that follow from them
 	if probe := seen.Probe; probe != nil {
 		p.Probed, p.Relayed, p.RoundTrip = probe.Checked, probe.Relayed, probe.RoundTrip
+		p.Reach = probe.check(set.reading.Time)
 		switch {
 		case probe.Reachable:
 			p.Findings = append(p.Findings, probe.Findings...)
@@ -133,4 +141,15 @@ func (set *peerSet) waitsForRelay(p *Peer, seen *PeerReading) bool {
 	})
 	return relayed && !connected && seen.Probe.Checked && seen.Newcomer && !seen.Reached &&
 		set.reading.Time.Sub(seen.FirstSeen) < relayWait
+}
+
+func (p *Probe) check(at time.Time) Check {
+	switch {
+	case !p.Checked:
+		return Check{}
+	case p.Reachable:
+		return Check{Passed, at}
+	default:
+		return Check{Failed, at}
+	}
 }

@@ -2,6 +2,7 @@ package health
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -63,4 +64,19 @@ func rangesWhere(n int, is func(block int) bool) []Range {
 
 func (r Range) within(numBlocks int) bool {
 	return 0 <= r.Start && r.Start < r.End && r.End <= numBlocks
+}
+
+// rangesOf joins blocks, which are in order, into ranges.
+func rangesOf(blocks []int) []Range {
+	if len(blocks) == 0 {
+		return nil
+	}
+	return rangesWhere(blocks[len(blocks)-1]+1, func(block int) bool {
+		_, found := slices.BinarySearch(blocks, block)
+		return found
+	})
+}
+
+func (r Range) overlaps(others []Range) bool {
+	return slices.ContainsFunc(others, func(other Range) bool { return other.Start < r.End && r.Start < other.End })
 }

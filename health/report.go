@@ -56,11 +56,11 @@ type Verdict string
 
 // The verdicts on a model.
 const (
-	// Healthy means that every block has an online server.
+	// Healthy means that every block has a server that works, and nothing speaks against the model. Its Inference says how far that was tried.
 	Healthy Verdict = "healthy"
-	// Degraded means that the model is whole only thanks to servers behind capped relays.
+	// Degraded means that the model is whole, and yet a client can get wrong output, find no room for a session, or need a capped relay.
 	Degraded Verdict = "degraded"
-	// Broken means that some block has no online server.
+	// Broken means that some block has no server that works.
 	Broken Verdict = "broken"
 	// Unknown means that the only blocks without a server are ones that no node answered for.
 	Unknown Verdict = "unknown"
@@ -92,12 +92,24 @@ type Model struct {
 	// Watched models decide the headline, exit codes and default alerts: the official ones, or all if there is none.
 	Watched bool
 
+	// Fork is the program that its servers run.
+	Fork announce.Fork
+
 	Verdict Verdict
+	// Cause is the one of Findings that a Broken or Degraded verdict rests on, and otherwise nil.
+	Cause *finding.Finding
+	// Listed is whether every block has a server whose Listed state is Online. It is the whole of the Python monitor's "healthy".
+	Listed bool
+	// PartlyRead means that no node answered for some of its blocks, so that a server's absence proves nothing.
+	PartlyRead bool
+	Inference  Inference
+	// Capacity is nil if the servers do not say how much cache they have.
+	Capacity *Capacity
 	// Servers has one span for each peer, sorted by peer ID.
 	Servers []Server
 	// Blocks has NumBlocks items.
 	Blocks []Block
-	// Missing has the ranges that were read, and have no online server.
+	// Missing has the ranges that were read, and have no server that works.
 	Missing []Range
 	// Unanswered has the ranges that no node answered for, and on which no online server is known.
 	Unanswered []Range
@@ -105,14 +117,14 @@ type Model struct {
 	SingleServer []Hop
 	// Bottleneck is the first run of blocks with the lowest throughput.
 	Bottleneck Range
-	// FastestRoute is nil unless every block has an online server.
+	// FastestRoute is nil unless every block has a server that works.
 	FastestRoute *Route
 	Findings     []finding.Finding
 }
 
 // Block is the coverage of one block.
 type Block struct {
-	// Online and Joining count servers. Unreachable ones are in neither.
+	// Online and Joining count servers. Those that are unreachable, fail inference or are outvoted on this block are in neither.
 	Online, Joining int
 	// Throughput is the sum over both, in tokens a second. It is finite.
 	Throughput float64
@@ -127,12 +139,26 @@ type Server struct {
 	Model string
 	Range
 	State State
+	// Listed is its state by the rules of the Python monitor's API, on which clients restart their servers.
+	Listed State
 	// Info is the announcement that started the span. It is never nil.
 	Info *announce.Server
 	// PingsToMe maps other servers of the model to their round trip to this one in seconds, +Inf if it failed.
 	PingsToMe map[string]float64
 	// Capped means that the monitor reaches it only through a relay too tightly capped for inference.
 	Capped bool
+
+	// Inference is its latest trial, and Step how long a token took there and back if that passed.
+	Inference Check
+	Step      time.Duration
+	// Fault is why it does not work although it is online, and otherwise nil.
+	Fault *finding.Finding
+	// Output is the comparison of its output with other servers'. It fails for NaN too.
+	Output Check
+	// Differs has the blocks on which its output is not the others', and Outvoted those on which they are the majority.
+	Differs, Outvoted []Range
+	// CacheTokens is the length of the longest session that its cache has room for, or nil if that is unknown.
+	CacheTokens *int64
 }
 
 // Hop is a range of blocks on one peer.
@@ -162,6 +188,8 @@ type Peer struct {
 	Addrs, Connected []string
 	// Probed is whether the last good crawl checked it. Only peers announced online are checked.
 	Probed bool
+	// Reach is the outcome of that check. It fails at once, while State gives a peer that was reachable one crawl's grace.
+	Reach Check
 	// Relayed is whether that check went through a relay, and RoundTrip is how long its call took.
 	Relayed   bool
 	RoundTrip time.Duration
@@ -245,7 +273,15 @@ func (r *Report) AllFindings() iter.Seq[finding.Finding] {
 	return slices.Values(all)
 }
 
-// Whole reports whether every block is known to have an online server.
+// Server returns the span of the peer with this ID, or nil.
+func (m *Model) Server(peerID string) *Server {
+	if i, ok := slices.BinarySearchFunc(m.Servers, peerID, func(s Server, id string) int { return cmp.Compare(s.PeerID, id) }); ok {
+		return &m.Servers[i]
+	}
+	return nil
+}
+
+// Whole reports whether every block is known to have a server that works.
 func (m *Model) Whole() bool { return len(m.Missing)+len(m.Unanswered) == 0 }
 
 // Count returns the number of the model's servers in one state.

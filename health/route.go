@@ -13,39 +13,84 @@ const (
 	entryOverhead       = 0.018
 	unknownDelay        = 0.15
 	maxDelay            = 5
+	// noRoomPenalty is for a server whose cache has no room for the session.
+	noRoomPenalty = 10
 )
+
+// wrongOutputPenalty makes a server whose output is in doubt the last resort. A client knows nothing of that doubt.
+const wrongOutputPenalty = 1000
 
 // arrival is the cheapest known way to the end of one server's span.
 type arrival struct {
-	server  *Server
+	server *Server
+	// perBlock is the server's time for one block, and penalty what entering it costs besides time.
+	perBlock, penalty float64
+	// seconds is the cost by which routes are chosen, which is no forecast.
 	seconds float64
 	from    *arrival // nil for a first hop
 	reached bool
 }
 
-// offer considers entering a's server after from, with the given one-way delay.
+func newArrival(s *Server, numBlocks int) *arrival {
+	a := &arrival{server: s, perBlock: 1 / cmp.Or(s.blocksPerSecond(numBlocks), defaultInferenceRPS)}
+	if sessions, known := s.Sessions(); known && sessions == 0 {
+		a.penalty += noRoomPenalty
+	}
+	if s.Inference.Outcome == Failed { // its cache is not just short of a long session, but full
+		a.penalty += noRoomPenalty
+	}
+	if s.WrongOutput() {
+		a.penalty += wrongOutputPenalty
+	}
+	return a
+}
+
+// firstBlock returns the block at which a hop after from begins.
+func firstBlock(from *arrival) int {
+	if from == nil {
+		return 0
+	}
+	return from.server.End
+}
+
+// hopSeconds is the time of entering a's server after from, with the given one-way delay, and running to its end.
+func (a *arrival) hopSeconds(from *arrival, delay float64) float64 {
+	return entryOverhead + delay + float64(a.server.End-firstBlock(from))*a.perBlock
+}
+
+// offer considers entering a's server after from.
 func (a *arrival) offer(from *arrival, delay float64) {
-	block, seconds := 0, entryOverhead+delay
+	seconds := a.hopSeconds(from, delay) + a.penalty
 	if from != nil {
-		block, seconds = from.server.End, seconds+from.seconds
+		seconds += from.seconds
 	}
-	rps := float64(defaultInferenceRPS)
-	if announced := a.server.Info.InferenceRPS; announced != nil && *announced > 0 {
-		rps = *announced
-	}
-	seconds += float64(a.server.End-block) / rps
 	if !a.reached || seconds < a.seconds {
 		a.seconds, a.from, a.reached = seconds, from, true
 	}
 }
 
-// fastestRoute returns the cheapest path over the online servers, or nil. A client enters a span at any block
+// delay returns the one-way delay from one server to a's. failedPing is what a failed ping counts as.
+func (a *arrival) delay(from *arrival, failedPing float64) float64 {
+	if from == nil {
+		return unknownDelay
+	}
+	switch roundTrip, pinged := from.server.Info.NextPings[a.server.PeerID]; {
+	case !pinged:
+		return unknownDelay
+	case math.IsInf(roundTrip, 1):
+		return failedPing
+	default:
+		return min(roundTrip/2, maxDelay)
+	}
+}
+
+// fastestRoute returns the cheapest path over the working servers, or nil. A client enters a span at any block
 // and leaves it only at its end.
 func fastestRoute(numBlocks int, servers []Server) *Route {
 	endingAt := make([][]*arrival, numBlocks+1)
 	for i := range servers {
-		if s := &servers[i]; s.State == Online {
-			endingAt[s.End] = append(endingAt[s.End], &arrival{server: s})
+		if s := &servers[i]; s.Works() {
+			endingAt[s.End] = append(endingAt[s.End], newArrival(s, numBlocks))
 		}
 	}
 	for end := range endingAt {
@@ -63,15 +108,13 @@ func fastestRoute(numBlocks int, servers []Server) *Route {
 	if len(endingAt[numBlocks]) == 0 {
 		return nil
 	}
-	last := endingAt[numBlocks][0]
-	route := &Route{TokensPerSecond: 1 / (last.seconds + unknownDelay)}
-	for a := last; a != nil; a = a.from {
-		hop := Hop{a.server.PeerID, Range{0, a.server.End}}
-		if a.from != nil {
-			hop.Start = a.from.server.End
-		}
-		route.Hops = append(route.Hops, hop)
+	route, seconds := &Route{}, unknownDelay
+	for a := endingAt[numBlocks][0]; a != nil; a = a.from {
+		route.Hops = append(route.Hops, Hop{a.server.PeerID, Range{firstBlock(a.from), a.server.End}})
+		// A client avoids a hop whose ping failed. If it takes one all the same, it runs at the link's real speed.
+		seconds += a.hopSeconds(a.from, a.delay(a.from, unknownDelay))
 	}
+	route.TokensPerSecond = 1 / seconds
 	slices.Reverse(route.Hops)
 	return route
 }
@@ -83,10 +126,7 @@ func (a *arrival) offerEach(previous []*arrival) {
 		if from.seconds > bound { // even a delay of zero could not win
 			return
 		}
-		delay := unknownDelay
-		if roundTrip, ok := from.server.Info.NextPings[a.server.PeerID]; ok {
-			delay = min(roundTrip/2, maxDelay)
-		}
+		delay := a.delay(from, maxDelay)
 		a.offer(from, delay)
 		bound = min(bound, from.seconds+delay)
 	}

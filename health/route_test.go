@@ -81,15 +81,19 @@ func TestFastestRouteAgreesWithBruteForce(t *testing.T) {
 			continue
 		}
 		var from *health.Server
-		seconds, block := 0.15, 0
+		seconds, block, failedPings := 0.15, 0, 0.0
 		for _, hop := range m.FastestRoute.Hops {
 			to := &m.Servers[slices.IndexFunc(m.Servers, func(s health.Server) bool { return s.PeerID == hop.PeerID })]
 			if hop.Start != block || hop.Start < to.Start || hop.End != to.End || to.State != health.Online {
 				t.Fatalf("seed %d: %v is no path", seed, m.FastestRoute.Hops)
 			}
+			if from != nil && math.IsInf(from.Info.NextPings[to.PeerID], 1) {
+				failedPings++
+			}
 			seconds, block, from = seconds+hopSeconds(from, to), hop.End, to
 		}
-		if block != m.NumBlocks || math.Abs(seconds-want) > 1e-9 || math.Abs(1/m.FastestRoute.TokensPerSecond-want) > 1e-9 {
+		forecast := want - failedPings*(5-0.15) // a failed ping steers the route, and says nothing of its speed
+		if block != m.NumBlocks || math.Abs(seconds-want) > 1e-9 || math.Abs(1/m.FastestRoute.TokensPerSecond-forecast) > 1e-9 {
 			t.Fatalf("seed %d: %+v takes %v s, and brute force finds %v", seed, m.FastestRoute, seconds, want)
 		}
 		if len(m.FastestRoute.Hops) > 1 {

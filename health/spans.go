@@ -63,6 +63,9 @@ func (m *ModelReading) spans() (servers []Server, skipped []Skipped) {
 
 func (m *ModelReading) startSpan(record Record, info *announce.Server) Server {
 	span := Server{PeerID: record.Subkey, Model: m.Prefix, Range: record.Range, State: State(info.State.String()), Info: info}
+	if span.Listed = span.State; info.NotServingYet {
+		span.State = Joining
+	}
 	if info.StartBlock != nil && info.EndBlock != nil {
 		span.Start = int(min(*info.StartBlock, int64(m.NumBlocks)))
 		span.End = int(min(*info.EndBlock, int64(m.NumBlocks)))

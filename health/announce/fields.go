@@ -122,7 +122,7 @@ func display(value any) string {
 	case []byte:
 		return strconv.Itoa(len(v)) + " bytes"
 	case wire.Opaque:
-		return strconv.Itoa(v.Size) + " bytes"
+		return strconv.Itoa(len(v.Body)) + " bytes"
 	case []any:
 		items := make([]string, len(v))
 		for i, item := range v {

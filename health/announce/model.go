@@ -19,7 +19,9 @@ type Model struct {
 }
 
 // IndexKeys returns the DHT keys under which Petals and its known forks list their models.
-func IndexKeys() []string { return []string{"_petals.models", "_drift.models", "_agentgrid.models"} }
+func IndexKeys() []string {
+	return []string{"_petals.models", "_drift.models", "_agentgrid.models", bloomBeeIndex}
+}
 
 // CheckPrefix says why a model cannot have this DHT prefix, or returns nil.
 func CheckPrefix(prefix string) error {

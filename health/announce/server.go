@@ -42,6 +42,8 @@ func (s State) String() string {
 // Server is one announcement. A nil field was not announced. Strings are valid UTF-8 and otherwise untrusted.
 type Server struct {
 	State State
+	// NotServingYet marks a KwaaiNet node that announces state 0. That is Offline to Petals, and means there that the node is up.
+	NotServingYet bool
 	// Throughput and the three rates are in tokens a second through one block. They are finite and not negative.
 	Throughput                           float64
 	NetworkRPS, ForwardRPS, InferenceRPS *float64
@@ -106,10 +108,14 @@ func ParseServer(record []byte) (*Server, error) {
 	if pings, _ := details["next_pings"].(map[string]any); len(pings) > maxItems+len(record)/32 {
 		return nil, errors.New("next_pings: its keys are not peer IDs")
 	}
-	return s.withDetails(&fields{unread: details})
+	if err := s.readDetails(&fields{unread: details}); err != nil {
+		return nil, err
+	}
+	s.NotServingYet = tuple[0] == int64(0) && s.Fork() == KwaaiNet
+	return &s, nil
 }
 
-func (s *Server) withDetails(f *fields) (*Server, error) {
+func (s *Server) readDetails(f *fields) error {
 	s.StartBlock = field(f, "start_block", asCount)
 	s.EndBlock = field(f, "end_block", asCount)
 	s.PublicName = field(f, "public_name", asText)
@@ -128,10 +134,10 @@ func (s *Server) withDetails(f *fields) (*Server, error) {
 		s.NextPings = *pings
 	}
 	if f.err != nil {
-		return nil, f.err
+		return f.err
 	}
 	if len(s.Adapters) > maxItems || len(f.unread) > maxItems {
-		return nil, fmt.Errorf("it has over %d adapters or unknown fields", maxItems)
+		return fmt.Errorf("it has over %d adapters or unknown fields", maxItems)
 	}
 	s.SignedAddrs = signedAddrs(f.unread["addrs_signed"])
 	for name, value := range f.unread {
@@ -140,7 +146,7 @@ func (s *Server) withDetails(f *fields) (*Server, error) {
 		}
 		s.Extra[validText(name)] = display(value)
 	}
-	return s, nil
+	return nil
 }
 
 // signedAddrs also takes a list of byte values, which is how Rust's serde writes bytes unless told otherwise.

@@ -36,6 +36,20 @@ const (
 	NotChecked         Code = "not_checked"
 )
 
+// Faults that a trial of inference finds. CacheFull is also a fault of a model.
+const (
+	InferenceError   Code = "inference_error"
+	InferenceTimeout Code = "inference_timeout"
+	InferenceInvalid Code = "inference_invalid"
+	InferenceMissing Code = "inference_missing"
+	InferenceSlow    Code = "inference_slow"
+	InferenceUntried Code = "inference_untried"
+	OutputDiffers    Code = "output_differs"
+	CacheFull        Code = "cache_full"
+	WrongOutput      Code = "wrong_output"
+	RouteFailed      Code = "route_failed"
+)
+
 // Faults of a model or of the swarm.
 const (
 	BlocksMissing         Code = "blocks_missing"
@@ -91,6 +105,17 @@ var catalogue = map[Code]struct {
 	ExpiryImplausible:  {Warning, "Check the writer's clock and --expiration. Such a record can outlast its server and block later announcements."},
 	ReplyInvalid:       {Warning, "Update or stop that node. The monitor read its keys from other nodes."},
 	NotChecked:         {Warning, "Try again. If it lasts, check the monitor's open-file limit, load and network."},
+
+	InferenceError:   {Error, "Look for the error in the server's log, check its GPU, and restart it."},
+	InferenceTimeout: {Error, "Look at the server's GPU and log, and restart it. If it is only overloaded, add a server for its blocks."},
+	InferenceInvalid: {Error, "Stop the server, delete its downloaded weights and start it again. If it runs in float16, try --torch_dtype bfloat16."},
+	InferenceMissing: {Error, "Start the part of the server that runs its blocks, or update it so that it announces none that it does not serve."},
+	InferenceSlow:    {Warning, "If other users keep it busy, add a server for its blocks. Otherwise check its GPU and its link, and start it with --throughput eval to measure its speed again."},
+	InferenceUntried: {Info, "Nothing, for a fork with a protocol of its own. Try the model with that fork's client."},
+	OutputDiffers:    {Error, "Check that the server has the same model and revision as the others. Delete its downloaded weights and start it again."},
+	CacheFull:        {Warning, "Wait for its sessions to end, or restart it with a larger --attn_cache_tokens."},
+	WrongOutput:      {Error, "Stop or mend the servers in doubt. Meanwhile, clients can avoid them with blocked_servers."},
+	RouteFailed:      {Error, "Check that all servers under this --dht_prefix have the same model, and look in the log of the server that is named."},
 
 	BlocksMissing:         {Error, "Start a server for these blocks, with --block_indices START:END."},
 	BlocksSingleServer:    {Info, "Add a second server for these blocks."},

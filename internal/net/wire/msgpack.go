@@ -18,10 +18,10 @@ const (
 // MaxDepth is how deeply Unpack lets lists and maps nest.
 const MaxDepth = 32
 
-// Opaque is a msgpack extension that the monitor does not look into.
+// Opaque is a msgpack extension that Unpack does not look into.
 type Opaque struct {
 	Type int8
-	Size int
+	Body string
 }
 
 // Unpack decodes one value of hivemind's msgpack into nil, bool, int64, uint64 (past int64 only), float64,
@@ -41,7 +41,7 @@ func unpack(b []byte, depth int) (value any, rest []byte, err error) {
 	}
 	if kind, body, rest, ok := readExtension(b); ok {
 		if kind != ExtTuple {
-			return Opaque{kind, len(body)}, rest, nil
+			return Opaque{kind, string(body)}, rest, nil
 		}
 		value, _, err = unpackList(body, depth)
 		return value, rest, err

@@ -129,7 +129,9 @@ func TestRepliesDecodeToTheStatedValues(t *testing.T) {
 			return info(r), map[string]any{"version": "2.3.0.dev2", "dht_client_mode": false, "cache_tokens_available": int64(32768)}
 		},
 		"info-block": func(r *wire.Result) (any, any) {
-			return info(r)["outputs_schema"], []any{wire.Opaque{Type: 0x51, Size: 124}}
+			schema := info(r)["outputs_schema"].([]any)
+			descriptor := schema[0].(wire.Opaque)
+			return []int{len(schema), int(descriptor.Type), len(descriptor.Body)}, []int{1, 0x51, 124}
 		},
 		"info-block-not-served": func(r *wire.Result) (any, any) { return string(r.GetError()), "KeyError('tiny-llama.11')" },
 		"check-third-peer":      func(r *wire.Result) (any, any) { return pong(r).GetAvailable(), true },
