@@ -65,6 +65,25 @@ const (
 	LimitReached          Code = "limit_reached"
 )
 
+// Faults of whole-model servers: backends that are polled, and endpoints whose containers report.
+const (
+	BackendUnreachable  Code = "backend_unreachable"
+	BackendUnhealthy    Code = "backend_unhealthy"
+	BackendUnauthorized Code = "backend_unauthorized"
+	BackendForbidden    Code = "backend_forbidden"
+	BackendReplyInvalid Code = "backend_reply_invalid"
+	BackendLoading      Code = "backend_loading"
+	BackendStalled      Code = "backend_stalled"
+	BackendTrialFailed  Code = "backend_trial_failed"
+	BackendUntried      Code = "backend_untried"
+	BackendNoModel      Code = "backend_no_model"
+	BackendModelFailed  Code = "backend_model_failed"
+	AliasUnmatched      Code = "alias_unmatched"
+	ModelNoBackend      Code = "model_no_backend"
+	EndpointDown        Code = "endpoint_down"
+	ReplicaDown         Code = "replica_down"
+)
+
 // Faults of the monitor's own services.
 const (
 	HistoryFailing  Code = "history_failing"
@@ -128,6 +147,22 @@ var catalogue = map[Code]struct {
 	MonitorClockSkew:      {Warning, "Synchronise this machine's clock with NTP. The monitor judges expiry by the swarm's clock meanwhile."},
 	CrawlFailed:           {Error, "Check the bootstrap peers and the monitor's network. The monitor keeps trying."},
 	LimitReached:          {Warning, "Name the models that matter with --model, which come first, or use --only-configured-models."},
+
+	BackendUnreachable:  {Error, "Start the server if it has stopped or frozen. If it is running, check its url, the address that it listens on and the firewall."},
+	BackendUnhealthy:    {Error, "Wait, if it has just started. Otherwise look in its log, or in that of the proxy before it, and restart it."},
+	BackendUnauthorized: {Error, "Set this backend's api_key to a key that the server accepts."},
+	BackendForbidden:    {Error, "Ollama on loopback refuses an unfamiliar Host header: have the tunnel or proxy send Host: localhost:11434, or set OLLAMA_HOST. Otherwise check the proxy's access rules and api_key."},
+	BackendReplyInvalid: {Error, "Check that url is the root of a model server, and that kind, if it is set, is right."},
+	BackendLoading:      {Info, "Wait for its model to load."},
+	BackendStalled:      {Error, "Look at the server's GPU and log, and restart it. Its own health check does not notice this."},
+	BackendTrialFailed:  {Error, "Look for the error in the server's log, and restart it. For a gateway, check the key and the credit at its provider."},
+	BackendUntried:      {Warning, "Set trial_model to a model of this backend that generates text, or remove trial_period. A rate limit passes by itself."},
+	BackendNoModel:      {Error, "Install or load a model on it. For a gateway, check which models its api_key may use."},
+	BackendModelFailed:  {Error, "Look for the error in the server's log. A damaged file and too little memory are common causes."},
+	AliasUnmatched:      {Warning, "Write each of aliases as ALIAS: MODEL_ID, with an ID that this backend lists."},
+	ModelNoBackend:      {Error, "Put the model back on a backend. If it was removed on purpose, this finding ends after a day."},
+	EndpointDown:        {Error, "Start its containers, and check that their reports reach the monitor. If it was removed on purpose, this finding ends after a day."},
+	ReplicaDown:         {Warning, "Start its container, and check that its reports reach the monitor. If it was removed on purpose, this finding ends after a day."},
 
 	HistoryFailing:  {Warning, "Check the database and its disk. Recording resumes by itself."},
 	AlertsFailing:   {Warning, "Check the receiver with swarmvitals alerts test. The monitor keeps trying."},

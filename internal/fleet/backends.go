@@ -4,66 +4,132 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strings"
+	"sync"
 	"time"
+
+	"github.com/swarmvitals/swarmvitals/internal/faultlog"
 )
 
-// watchBackend polls the ith configured backend. Each has its own goroutine, so none can delay another.
-func (f *Fleet) watchBackend(ctx context.Context, i int) {
-	config := f.config.Backends[i]
-	prober := newProber(config, f.config.Timeout)
-	ticks := time.Tick(f.config.Period())
-	var warned []string
-	for {
-		seen := prober.poll(ctx)
-		if ctx.Err() != nil {
-			return
-		}
-		unmatched := addAliases(seen.models, config.Aliases)
-		var before, after Backend
-		f.publish(func(r *Report) {
-			before = f.backends[i]
-			after = before.updated(seen, config.Size, r.At)
-			f.backends[i] = after
-			r.Backends = f.listing()
-		}, backendChanges)
+// backendWatch polls and tries one backend. Each has its own goroutine, so none can delay another.
+type backendWatch struct {
+	fleet  *Fleet
+	index  int
+	config BackendConfig
+	poller *poller
+	// seen is the last poll.
+	seen outcome
+	// trialEnded is nil unless a trial is under way. A trial that does not count closes it without a value.
+	trialEnded         chan Trial
+	trials             sync.WaitGroup
+	down, strayAliases faultlog.Latch
+}
 
-		f.logChange(before, after)
-		if seen.state == Online && !slices.Equal(unmatched, warned) {
-			if warned = unmatched; len(unmatched) > 0 {
-				f.options.Log.Warn("aliases name no model of this backend; write each as ALIAS: MODEL_ID", "backend", after.Label(), "aliases", unmatched)
-			}
-		}
+func (f *Fleet) newBackendWatch(i int) *backendWatch {
+	config := f.config.Backends[i]
+	return &backendWatch{fleet: f, index: i, config: config, poller: newPoller(config, f.config.Timeout)}
+}
+
+// watchBackend keeps the ith configured backend current until ctx ends.
+func (f *Fleet) watchBackend(ctx context.Context, i int) {
+	w := f.newBackendWatch(i)
+	defer w.trials.Wait()
+	ticks := time.Tick(f.config.Period())
+	for w.poll(ctx); ; {
 		select {
 		case <-ctx.Done():
 			return
 		case <-ticks:
+			w.poll(ctx)
+		case trial, counts := <-w.trialEnded:
+			w.endTrial(trial, counts)
 		}
 	}
 }
 
-func (b Backend) updated(seen outcome, configured Size, now time.Time) Backend {
-	if seen.state != b.State || !b.Polled() {
-		b.Since = now
+// CheckBackends polls each backend once, with its trial if one is configured, in place of Run.
+func (f *Fleet) CheckBackends(ctx context.Context) *Report {
+	var checks sync.WaitGroup
+	for i := range f.config.Backends {
+		checks.Go(func() { f.newBackendWatch(i).pollAndAwaitTrial(ctx) })
 	}
-	b.State, b.Reason, b.Kind, b.CheckedAt, b.Latency = seen.state, seen.reason, cmp.Or(seen.kind, b.Kind), now, seen.latency
-	if seen.state == Online {
-		var largest Size
-		for _, m := range seen.models {
-			largest = max(largest, m.Size)
+	checks.Wait()
+	return f.Report()
+}
+
+func (w *backendWatch) pollAndAwaitTrial(ctx context.Context) {
+	if w.poll(ctx); w.trialEnded != nil {
+		trial, counts := <-w.trialEnded
+		w.endTrial(trial, counts)
+	}
+}
+
+// poll also starts a trial if one is due. That runs beside the polls, since it can take far longer.
+func (w *backendWatch) poll(ctx context.Context) {
+	if w.seen = w.poller.poll(ctx); ctx.Err() != nil {
+		return
+	}
+	stray := addAliases(w.seen.models, w.config.Aliases)
+	var trialDue bool
+	b := w.update(func(b Backend, now time.Time) Backend {
+		if w.seen.state == Online {
+			b.StrayAliases = stray
 		}
-		b.Models, b.Size = seen.models, cmp.Or(configured, largest)
+		if w.trialEnded == nil {
+			trialDue = b.schedule.take(now, w.seen.state == Online, b.Trial)
+		}
+		return b.afterPoll(w.seen, w.config.Size, now)
+	})
+	if !trialDue {
+		return
+	}
+	ended := make(chan Trial, 1)
+	w.trialEnded = ended
+	model, whyNot := trialModel(w.seen.models, strings.TrimSpace(w.config.TrialModel), b.Trial)
+	if model == "" {
+		ended <- Trial{Reason: whyNot}
+		return
+	}
+	w.trials.Go(func() {
+		defer close(ended)
+		if trial, counts := w.poller.try(ctx, model, cmp.Or(w.config.TrialTimeout, defaultTrialTimeout)); counts && ctx.Err() == nil {
+			ended <- trial
+		}
+	})
+}
+
+func (w *backendWatch) endTrial(trial Trial, counts bool) {
+	if w.trialEnded = nil; !counts {
+		return
+	}
+	trial.Period = w.config.TrialPeriod
+	w.update(func(b Backend, now time.Time) Backend {
+		b.Trial = trial
+		return b.judged(w.seen, w.config.Size, now)
+	})
+}
+
+// update publishes a change to the backend, and logs what began or ended with it.
+func (w *backendWatch) update(change func(b Backend, now time.Time) Backend) (b Backend) {
+	f := w.fleet
+	f.publish(func(r *Report) {
+		b = change(f.backends[w.index], r.At)
+		f.backends[w.index] = b
+		r.Backends = f.listing()
+	}, backendChanges)
+
+	log := f.options.Log
+	if b.State == Offline || b.State == Stalled {
+		w.down.Begin(log, "backend is "+string(b.State), "backend", b.Label(), "url", b.URL, "reason", b.Reason)
+	} else {
+		w.down.End(log, "backend answers again", "backend", b.Label(), "url", b.URL, "state", b.State)
+	}
+	if len(b.StrayAliases) > 0 {
+		w.strayAliases.Begin(log, "aliases name no model of this backend; write each as ALIAS: MODEL_ID", "backend", b.Label(), "aliases", b.StrayAliases)
+	} else {
+		w.strayAliases.End(log, "every alias names a model of this backend again", "backend", b.Label())
 	}
 	return b
-}
-
-func (f *Fleet) logChange(before, after Backend) {
-	wasDown := before.Polled() && before.State == Offline
-	switch {
-	case after.State == Offline && !wasDown:
-		f.options.Log.Warn("backend is offline", "backend", after.Label(), "url", after.URL, "reason", after.Reason)
-	case after.State != Offline && wasDown:
-		f.options.Log.Info("backend answers again", "backend", after.Label(), "url", after.URL, "state", after.State)
-	}
 }
 
 // listing returns the backends in the Report's order. Ties keep the configured order.

@@ -13,6 +13,7 @@ import (
 	"unicode"
 
 	"github.com/swarmvitals/swarmvitals/internal/fleet/clearml"
+	"github.com/swarmvitals/swarmvitals/internal/setting"
 )
 
 const (
@@ -20,8 +21,10 @@ const (
 	defaultTimeout    = 10 * time.Second
 	// SGLang's health check generates a token, and gives that 20 s.
 	sglangTimeout = 25 * time.Second
-	minPollPeriod = 100 * time.Millisecond
-	maxBackends   = 500
+	// A trial can have to wait for its model to load.
+	defaultTrialTimeout = time.Minute
+	minPollPeriod       = 100 * time.Millisecond
+	maxBackends         = 500
 )
 
 // Config holds the fleet's keys, which stand at the top level of the config file. Zero values mean the defaults.
@@ -44,6 +47,14 @@ type BackendConfig struct {
 	Aliases map[string]string `yaml:"aliases"`
 	Size    Size              `yaml:"size"`
 	Timeout time.Duration     `yaml:"timeout"`
+	// Kind is recognised from the backend's replies unless it is set.
+	Kind Kind `yaml:"kind"`
+	// ReadLoad is true unless it is set.
+	ReadLoad *bool `yaml:"read_load"`
+	// TrialPeriod turns on a request for one token, to TrialModel or else to a model that is loaded.
+	TrialPeriod  time.Duration `yaml:"trial_period"`
+	TrialModel   string        `yaml:"trial_model"`
+	TrialTimeout time.Duration `yaml:"trial_timeout"`
 }
 
 // Enabled reports whether there is a fleet to watch.
@@ -56,11 +67,11 @@ func (c Config) Period() time.Duration { return cmp.Or(c.PollPeriod, defaultPoll
 func (c Config) Validate() error {
 	switch {
 	case len(c.Backends) > maxBackends:
-		return fmt.Errorf("backends has %d entries; the limit is %d", len(c.Backends), maxBackends)
+		return setting.At(fmt.Errorf("backends has %d entries; the limit is %d", len(c.Backends), maxBackends), "backends")
 	case c.PollPeriod != 0 && c.PollPeriod < minPollPeriod:
-		return fmt.Errorf("backend_poll_period must be at least %s, as in 15s", minPollPeriod)
+		return setting.At(fmt.Errorf("backend_poll_period must be at least %s, as in 15s", minPollPeriod), "backend_poll_period")
 	case c.Timeout < 0:
-		return errors.New("backend_timeout must be positive, as in 10s")
+		return setting.At(errors.New("backend_timeout must be positive, as in 10s"), "backend_timeout")
 	}
 	urls, names := map[string]int{}, map[string]int{}
 	for i, backend := range c.Backends {
@@ -69,37 +80,44 @@ func (c Config) Validate() error {
 			entry += fmt.Sprintf(" (%q)", name)
 		}
 		if err := backend.validate(); err != nil {
-			return fmt.Errorf("%s: %w", entry, err)
+			return setting.At(fmt.Errorf("%s: %w", entry, err), "backends", i)
 		}
 		root := rootURL(backend.URL)
 		if first, taken := urls[root]; taken {
-			return fmt.Errorf("%s: entry %d has the same url; remove one", entry, first)
+			return setting.At(fmt.Errorf("%s: entry %d has the same url; remove one", entry, first), "backends", i, "url")
 		}
 		if first, taken := names[name]; taken && name != "" {
-			return fmt.Errorf("%s: entry %d has the same name; rename one", entry, first)
+			return setting.At(fmt.Errorf("%s: entry %d has the same name; rename one", entry, first), "backends", i, "name")
 		}
 		urls[root], names[name] = i+1, i+1
 	}
-	return c.Serving.Validate()
+	return setting.At(c.Serving.Validate(), "serving")
 }
 
 func (b BackendConfig) validate() error {
+	refuse := func(key, problem string) error { return setting.At(errors.New(problem), key) }
 	u, err := url.Parse(strings.TrimSpace(b.URL))
 	switch {
 	case err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "":
-		return errors.New("url must be a whole http or https address, as in http://gpu1.example.org:8000")
+		return refuse("url", "url must be a whole http or https address, as in http://gpu1.example.org:8000")
 	case strings.ContainsAny(b.URL, "?#") || strings.Contains(u.Path, "@"):
-		return errors.New("url must have no query or fragment; put a key in api_key, and percent-encode a password")
+		return refuse("url", "url must have no query or fragment; put a key in api_key, and percent-encode a password")
 	case u.User != nil && b.APIKey != "":
-		return errors.New("a password in url and api_key both need the Authorization header; keep one")
+		return refuse("api_key", "a password in url and api_key both need the Authorization header; keep one")
 	case strings.ContainsFunc(strings.TrimSpace(b.APIKey), unicode.IsControl):
-		return errors.New("api_key must be one line of text")
+		return refuse("api_key", "api_key must be one line of text")
 	case b.Timeout < 0:
-		return errors.New("timeout must be positive, as in 10s")
+		return refuse("timeout", "timeout must be positive, as in 10s")
+	case b.TrialPeriod != 0 && b.TrialPeriod < minPollPeriod:
+		return refuse("trial_period", "trial_period must be at least "+minPollPeriod.String()+", as in 5m")
+	case b.TrialTimeout < 0:
+		return refuse("trial_timeout", "trial_timeout must be positive, as in 60s")
+	case b.TrialPeriod == 0 && (b.TrialModel != "" || b.TrialTimeout != 0):
+		return refuse("trial_period", "trial_model and trial_timeout need trial_period, as in 5m, which turns the trial request on")
 	}
 	for alias, id := range b.Aliases {
 		if strings.TrimSpace(alias) == "" || strings.TrimSpace(id) == "" {
-			return errors.New("each of aliases must have the form ALIAS: MODEL_ID")
+			return refuse("aliases", "each of aliases must have the form ALIAS: MODEL_ID")
 		}
 	}
 	return nil

@@ -24,11 +24,28 @@ func TestSizeAsPeopleWriteIt(t *testing.T) {
 	}
 }
 
+func TestKindAsPeopleWriteIt(t *testing.T) {
+	for text, want := range map[string]Kind{
+		"vLLM": VLLM, "llama.cpp": LlamaCpp, "llamacpp": LlamaCpp, "Llama-CPP": LlamaCpp, " lite_llm ": LiteLLM, "OpenAI-style": OpenAI, "auto": "",
+	} {
+		if got := Kind("?"); got.UnmarshalText([]byte(text)) != nil || got != want {
+			t.Errorf("%q = %q, want %q", text, got, want)
+		}
+	}
+	if err := new(Kind).UnmarshalText([]byte("lmstudio")); err == nil || !strings.Contains(err.Error(), "litellm, llama.cpp, ollama") {
+		t.Errorf("error = %v, want one that lists the kinds", err)
+	}
+}
+
 func TestConfigNamesTheEntryAtFault(t *testing.T) {
 	for text, says := range map[string]string{
 		`backends: [{url: "http://a/v1", name: a, priority: -1, size: 7B, timeout: 5s, api_key: k, aliases: {chat: x}}, {url: "http://b", size: 7000000000}]`: "",
 		`serving: {credentials: [{key: a, secret: s}, {key: b, secret: s, tenant: t, public: true}], auto_register: false}`:                                   "",
 
+		`backends: [{url: "http://a", kind: LiteLLM, read_load: false, trial_period: 5m, trial_model: m, trial_timeout: 9s}]`: "",
+
+		`backends: [{url: "http://a", trial_period: 1ms}]`:                      "trial_period must be at least",
+		`backends: [{url: "http://a", trial_model: chat}]`:                      "need trial_period",
 		`backends: [{name: a}]`:                                                 `entry 1 ("a"): url must be a whole`,
 		`backends: [{url: "gpu1:8000"}]`:                                        "as in http://",
 		`backends: [{url: "http://u:hunter2 @a"}]`:                              "url must be a whole",

@@ -77,7 +77,7 @@ func New(config Config, options Options) (*Fleet, error) {
 		f.hashByRoot[rootURL(b.URL)] = shortHash(shown)
 		f.backends = append(f.backends, Backend{
 			URL: shown, Hash: shortHash(shown), Name: strings.TrimSpace(b.Name), Priority: b.Priority, Size: b.Size,
-			State: Offline, Reason: "not polled yet", Since: now,
+			State: Offline, Reason: "not polled yet", Since: now, Kind: b.Kind, Trial: Trial{Period: b.TrialPeriod},
 		})
 	}
 	if config.Serving.Enabled() {

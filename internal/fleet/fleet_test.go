@@ -71,7 +71,7 @@ func TestMisbehavingBackendsDelayNoOtherAndAreNotPicked(t *testing.T) {
 	if diff := cmp.Diff(map[string]string{
 		"hangs": "not polled yet", "hangs briefly": "timed out after 50ms", "drips": "timed out after 50ms", "good": "",
 		"floods":    "/v1/models sent more than 2 MiB",
-		"redirects": "/health answered 302 Found; redirects are not followed, so configure the final url",
+		"redirects": "/v1/models answered 302 Found; redirects are not followed, so configure the final url",
 	}, reasons); diff != "" || followed.Load() > 0 {
 		t.Errorf("%d redirects followed; reasons (-want +got):\n%s", followed.Load(), diff)
 	}

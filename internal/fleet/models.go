@@ -38,50 +38,86 @@ func usableID(id string) bool {
 	return id != "" && len(id) <= maxModelID && !strings.ContainsFunc(id, unicode.IsControl)
 }
 
-func parseModelList(body []byte) (Kind, []Model, error) {
+// modelList is a reply that lists models, and what it gives away about its server.
+type modelList struct {
+	kind   Kind
+	models []Model
+	// ownedByOpenAI is how LiteLLM marks every model, whoever made it.
+	ownedByOpenAI bool
+	// router is llama.cpp's mode for several models. Metered then has those whose load can be read without keeping them awake.
+	router  bool
+	metered []string
+}
+
+func (l modelList) oneEngine() bool { return kinds[l.kind].oneEngine && !l.router }
+
+// routerStatus is what llama.cpp's router says of a model.
+type routerStatus struct {
+	Value    string `json:"value"`
+	Failed   bool   `json:"failed"`
+	ExitCode int    `json:"exit_code"`
+	// Args is the command line of the model's own server.
+	Args []string `json:"args"`
+}
+
+// state also says why the model cannot take a request, if it cannot.
+func (s routerStatus) state() (state ModelState, reason string) {
+	switch {
+	case s.Failed:
+		return ModelFailed, fmt.Sprintf("its server failed with exit code %d", s.ExitCode)
+	case s.Value == "loading" || s.Value == "downloading":
+		return ModelLoading, "it is " + s.Value
+	}
+	return map[string]ModelState{"loaded": ModelLoaded, "sleeping": ModelIdle, "unloaded": ModelUnloaded}[s.Value], ""
+}
+
+func parseModelList(body []byte) (modelList, error) {
 	type entry struct {
 		ID      string `json:"id"`
 		OwnedBy string `json:"owned_by"`
 		Meta    struct {
 			Parameters int64 `json:"n_params"`
 		} `json:"meta"`
-		// Aliases is from llama.cpp, and Status from its router.
-		Aliases [8]string `json:"aliases"`
-		Status  struct {
-			Value  string `json:"value"`
-			Failed bool   `json:"failed"`
-		} `json:"status"`
+		// Aliases is from llama.cpp.
+		Aliases [8]string    `json:"aliases"`
+		Status  routerStatus `json:"status"`
 	}
-	var list struct {
+	var reply struct {
 		Data json.RawMessage `json:"data"`
 	}
-	if json.Unmarshal(body, &list) != nil {
-		return "", nil, errNoModelList
+	if json.Unmarshal(body, &reply) != nil {
+		return modelList{}, errNoModelList
 	}
-	entries, err := decodeList[entry](list.Data)
+	entries, err := decodeList[entry](reply.Data)
 	if err != nil {
-		return "", nil, err
+		return modelList{}, err
 	}
-	kind, models := OpenAI, []Model(nil)
+	list := modelList{kind: OpenAI}
 	for _, e := range entries {
 		if !usableID(e.ID) {
-			return "", nil, errNoModelList
+			return modelList{}, errNoModelList
 		}
-		kind = cmp.Or(kindByOwner[e.OwnedBy], kind)
-		if len(entries) == 1 && e.OwnedBy == e.ID {
-			kind = TGI
+		list.kind = cmp.Or(kindByOwner[e.OwnedBy], list.kind)
+		list.ownedByOpenAI = list.ownedByOpenAI || e.OwnedBy == "openai"
+		if len(entries) == 1 && e.OwnedBy == e.ID && !list.ownedByOpenAI {
+			list.kind = TGI
 		}
-		if !e.Status.Failed && e.Status.Value != "loading" && e.Status.Value != "downloading" {
-			aliases := slices.DeleteFunc(e.Aliases[:], func(alias string) bool { return !usableID(alias) || alias == e.ID })
-			models = append(models, Model{ID: e.ID, Aliases: aliases, Size: Size(max(e.Meta.Parameters, 0))})
+		aliases := slices.DeleteFunc(e.Aliases[:], func(alias string) bool { return !usableID(alias) || alias == e.ID })
+		model := Model{ID: e.ID, Aliases: aliases, Size: Size(max(e.Meta.Parameters, 0))}
+		model.State, model.Reason = e.Status.state()
+		list.router = list.router || model.State != ""
+		if model.State == ModelLoaded && slices.Contains(e.Status.Args, "--metrics") && !slices.Contains(e.Status.Args, "--sleep-idle-seconds") {
+			list.metered = append(list.metered, e.ID)
 		}
+		list.models = append(list.models, model)
 	}
-	return kind, models, nil
+	return list, nil
 }
 
 var kindByOwner = map[string]Kind{"vllm": VLLM, "llamacpp": LlamaCpp, "sglang": SGLang}
 
-func parseOllamaTags(body []byte) (Kind, []Model, error) {
+// parseOllamaTags reads /api/tags and /api/ps, which have the same form.
+func parseOllamaTags(body []byte) (modelList, error) {
 	type entry struct {
 		Name    string `json:"name"`
 		Details struct {
@@ -92,16 +128,16 @@ func parseOllamaTags(body []byte) (Kind, []Model, error) {
 		Models json.RawMessage `json:"models"`
 	}
 	if json.Unmarshal(body, &tags) != nil {
-		return "", nil, errNoModelList
+		return modelList{}, errNoModelList
 	}
 	entries, err := decodeList[entry](tags.Models)
 	if err != nil {
-		return "", nil, err
+		return modelList{}, err
 	}
 	var models []Model
 	for _, e := range entries {
 		if !usableID(e.Name) {
-			return "", nil, errNoModelList
+			return modelList{}, errNoModelList
 		}
 		model := Model{ID: e.Name}
 		_ = model.Size.UnmarshalText([]byte(e.Details.ParameterSize)) // then the size is unknown
@@ -110,18 +146,18 @@ func parseOllamaTags(body []byte) (Kind, []Model, error) {
 		}
 		models = append(models, model)
 	}
-	return Ollama, models, nil
+	return modelList{kind: Ollama, models: models}, nil
 }
 
 // parseTGIInfo is for releases of TGI that have no /v1/models.
-func parseTGIInfo(body []byte) (Kind, []Model, error) {
+func parseTGIInfo(body []byte) (modelList, error) {
 	var info struct {
 		ModelID string `json:"model_id"`
 	}
 	if json.Unmarshal(body, &info) != nil || !usableID(info.ModelID) {
-		return "", nil, errNoModelList
+		return modelList{}, errNoModelList
 	}
-	return TGI, []Model{{ID: info.ModelID}}, nil
+	return modelList{kind: TGI, models: []Model{{ID: info.ModelID}}}, nil
 }
 
 // addAliases gives freshly parsed models their configured names, and returns the aliases that fit none.

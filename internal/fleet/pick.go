@@ -22,8 +22,8 @@ type Choice struct {
 	Model string
 }
 
-// Pick chooses an online backend for a model: the best priority, and among equals the next in turn.
-// With no model it takes the first that is listed. If current, a backend's URL, name or hash, is online
+// Pick chooses an online backend for a model: one that has it loaded, the best priority, and among equals the next in turn.
+// With no model it takes the first that serves any. If current, a backend's URL, name or hash, is online
 // and serves the model, it is kept; otherwise its replacement serves the same model.
 func (f *Fleet) Pick(ctx context.Context, model, current string) (Choice, error) {
 	model, current = strings.TrimSpace(model), strings.TrimSpace(current)
@@ -33,7 +33,7 @@ func (f *Fleet) Pick(ctx context.Context, model, current string) (Choice, error)
 	}
 	held, known := f.find(backends, current)
 	switch {
-	case known && held.State == Online && (model == "" || held.serves(model)):
+	case known && held.takesRequests() && (model == "" || held.serves(model)):
 		return held.choice(model), nil
 	case model != "":
 		return f.pickFor(ctx, backends, model)
@@ -41,10 +41,11 @@ func (f *Fleet) Pick(ctx context.Context, model, current string) (Choice, error)
 		return f.replace(ctx, backends, held)
 	case current != "":
 		return Choice{}, ErrUnknownBackend
-	case backends[0].State != Online:
-		return Choice{}, fmt.Errorf("%w: %s", ErrUnavailable, explain(backends))
 	}
-	return Choice{Backend: backends[0]}, nil
+	if i := slices.IndexFunc(backends, Backend.takesRequests); i >= 0 {
+		return Choice{Backend: backends[i]}, nil
+	}
+	return Choice{}, fmt.Errorf("%w: %s", ErrUnavailable, explain(backends))
 }
 
 func (f *Fleet) find(backends []Backend, current string) (Backend, bool) {
@@ -61,11 +62,16 @@ func (f *Fleet) find(backends []Backend, current string) (Backend, bool) {
 
 func (f *Fleet) pickFor(ctx context.Context, backends []Backend, model string) (Choice, error) {
 	serving := filter(backends, func(b Backend) bool { return b.serves(model) })
-	if chosen, found := f.next(ctx, serving, model); found {
+	if chosen, found := f.next(ctx, serving, Model{ID: model}); found {
 		return chosen.choice(model), nil
 	}
 	if len(serving) > 0 {
 		return Choice{}, fmt.Errorf("%w for model %.200q: %s", ErrUnavailable, model, explain(serving))
+	}
+	for _, b := range backends {
+		if i := indexModel(b.Unavailable, model); i >= 0 {
+			return Choice{}, fmt.Errorf("%w for model %.200q: on %s, %s", ErrUnavailable, model, b.Label(), b.Unavailable[i].Reason)
+		}
 	}
 	cause := "no online backend serves it"
 	if down := filter(backends, func(b Backend) bool { return b.State != Online }); len(down) > 0 {
@@ -86,7 +92,7 @@ func (f *Fleet) replace(ctx context.Context, backends []Backend, gone Backend) (
 	able := filter(backends, func(b Backend) bool {
 		return !slices.ContainsFunc(gone.Models, func(m Model) bool { return b.nameFor(m) == "" })
 	})
-	chosen, found := f.next(ctx, able, gone.Models[0].ID)
+	chosen, found := f.next(ctx, able, gone.Models[0])
 	switch {
 	case found && len(gone.Models) == 1:
 		return chosen.choice(chosen.nameFor(gone.Models[0])), nil
@@ -98,19 +104,38 @@ func (f *Fleet) replace(ctx context.Context, backends []Backend, gone Backend) (
 	return refuse("no online backend serves all its models; pass model as well")
 }
 
-// next takes the model's next turn among the online candidates of the best priority.
-func (f *Fleet) next(ctx context.Context, candidates []Backend, model string) (Backend, bool) {
-	online := filter(candidates, func(b Backend) bool { return b.State == Online })
+// next takes the model's next turn among the best of the online backends that serve it.
+func (f *Fleet) next(ctx context.Context, serving []Backend, model Model) (Backend, bool) {
+	online := filter(serving, func(b Backend) bool { return b.State == Online })
 	if len(online) == 0 {
 		return Backend{}, false
 	}
+	// An unloaded model may never load, so it gives way to a loaded one at any priority. It does not give way
+	// to a gateway, which does not tell, and which may be the last resort because it charges.
+	if slices.ContainsFunc(online, func(b Backend) bool { return b.stateOf(model) == ModelLoaded }) {
+		online = filter(online, func(b Backend) bool { return b.stateOf(model) != ModelUnloaded })
+	}
 	best := slices.MinFunc(online, func(a, b Backend) int { return cmp.Compare(a.Priority, b.Priority) })
-	equals := slices.DeleteFunc(online, func(b Backend) bool { return b.Priority != best.Priority })
+	equals := filter(online, func(b Backend) bool { return b.Priority == best.Priority })
+	if ready := filter(equals, func(b Backend) bool { return b.stateOf(model) != ModelIdle && b.stateOf(model) != ModelUnloaded }); len(ready) > 0 {
+		equals = ready
+	}
 	if len(equals) == 1 {
-		return best, true
+		return equals[0], true
 	}
 	slices.SortFunc(equals, func(a, b Backend) int { return cmp.Compare(a.URL, b.URL) })
-	return equals[f.turns.take(ctx, strings.ToLower(model))%uint64(len(equals))], true
+	return equals[f.turns.take(ctx, strings.ToLower(model.ID))%uint64(len(equals))], true
+}
+
+func (b Backend) takesRequests() bool { return b.State == Online && len(b.Models) > 0 }
+
+// stateOf says how ready another's model is on a backend that serves it.
+func (b Backend) stateOf(m Model) ModelState {
+	state := b.Models[indexModel(b.Models, b.nameFor(m))].State
+	if state == "" && kinds[b.Kind].oneEngine {
+		return ModelLoaded
+	}
+	return state
 }
 
 func (b Backend) serves(model string) bool { return indexModel(b.Models, model) >= 0 }
@@ -132,25 +157,28 @@ func (b Backend) choice(model string) Choice {
 	return Choice{Backend: b}
 }
 
-func filter(backends []Backend, keep func(Backend) bool) []Backend {
-	var kept []Backend
-	for _, b := range backends {
-		if keep(b) {
-			kept = append(kept, b)
+func filter[T any](list []T, keep func(T) bool) []T {
+	var kept []T
+	for _, item := range list {
+		if keep(item) {
+			kept = append(kept, item)
 		}
 	}
 	return kept
 }
 
-// explain says why the first few of these backends are not online.
+// explain says why the first few of these backends take no requests.
 func explain(backends []Backend) string {
 	const named = 3
 	var causes []string
 	for _, b := range backends[:min(len(backends), named)] {
-		if b.State == Loading {
+		switch b.State {
+		case Online:
+			causes = append(causes, b.Label()+" lists no model")
+		case Loading:
 			causes = append(causes, b.Label()+" is loading")
-		} else {
-			causes = append(causes, fmt.Sprintf("%s is offline (%s)", b.Label(), b.Reason))
+		default:
+			causes = append(causes, fmt.Sprintf("%s is %s (%s)", b.Label(), b.State, b.Reason))
 		}
 	}
 	if len(backends) > named {

@@ -20,8 +20,9 @@ func polled(t *testing.T, bySize bool, backends ...Backend) *Fleet {
 	}
 	f.publish(func(r *Report) {
 		for i, b := range backends {
-			f.backends[i] = f.backends[i].updated(outcome{state: Online, models: b.Models}, b.Size, time.Now())
-			f.backends[i] = f.backends[i].updated(outcome{state: b.State, reason: b.Reason, models: b.Models}, b.Size, time.Now())
+			list := modelList{kind: b.Kind, models: b.Models}
+			f.backends[i] = f.backends[i].afterPoll(outcome{condition: condition{state: Online}, modelList: list}, b.Size, time.Now())
+			f.backends[i] = f.backends[i].afterPoll(outcome{condition: condition{state: b.State, reason: b.Reason}, modelList: list}, b.Size, time.Now())
 		}
 		r.Backends = f.listing()
 	}, Changes)
@@ -41,7 +42,7 @@ func TestListingOrder(t *testing.T) {
 		{Name: "down", Priority: 2, State: Offline, Size: 400e9},
 		{Name: "loading", Priority: 0, State: Loading},
 		{Name: "large", Priority: 10, State: Online, Models: []Model{{Size: 1e9}, {Size: 70e9}}},
-		{Name: "unknown", Priority: 1, State: Online},
+		{Name: "unknown", Priority: 1, State: Online, Models: models("chat")},
 		{Name: "told", Priority: 5, State: Online, Models: []Model{{Size: 100e9}}, Size: 7e9},
 		{Name: "tied", Priority: 5, State: Online},
 	}
@@ -121,6 +122,38 @@ func TestPick(t *testing.T) {
 		if !errors.Is(err, test.want) || !strings.Contains(err.Error(), test.says) || strings.Contains(err.Error(), "example.org") {
 			t.Errorf("Pick(%q, %q) error = %v, want one that says %q and holds no address", test.model, test.current, err, test.says)
 		}
+	}
+}
+
+func TestPickPrefersALoadedModel(t *testing.T) {
+	backend := func(name string, kind Kind, priority int, state ModelState) Backend {
+		return Backend{Name: name, Kind: kind, Priority: priority, State: Online, Models: []Model{{ID: "chat", State: state}}}
+	}
+	for want, backends := range map[string][]Backend{
+		"loaded loaded":     {backend("cold", LlamaCpp, 0, ModelUnloaded), backend("loaded", LlamaCpp, 1, ModelLoaded)},
+		"vllm vllm":         {backend("cold", LlamaCpp, 0, ModelUnloaded), backend("vllm", VLLM, 1, "")},
+		"cold cold":         {backend("cold", LlamaCpp, 0, ModelUnloaded), backend("paid", LiteLLM, 1, "")},
+		"gateway gateway":   {backend("cold", LlamaCpp, 0, ModelUnloaded), backend("gateway", LiteLLM, 0, "")},
+		"warm warm":         {backend("idle", Ollama, 0, ModelIdle), backend("warm", Ollama, 0, ModelLoaded)},
+		"idle idle":         {backend("idle", Ollama, 0, ModelIdle), backend("spare", VLLM, 1, "")},
+		"also-cold so-cold": {backend("so-cold", LlamaCpp, 0, ModelUnloaded), backend("also-cold", LlamaCpp, 0, ModelUnloaded)},
+	} {
+		f := polled(t, false, backends...)
+		first, _ := f.Pick(t.Context(), "chat", "")
+		second, _ := f.Pick(t.Context(), "chat", "")
+		if got := first.Backend.Name + " " + second.Backend.Name; got != want {
+			t.Errorf("picked %s, want %s", got, want)
+		}
+	}
+}
+
+func TestPickPassesOverABackendWithNoModel(t *testing.T) {
+	empty, full := Backend{Name: "empty", State: Online}, Backend{Name: "full", Priority: 1, State: Online, Models: models("chat")}
+	if choice, err := polled(t, false, empty, full).Pick(t.Context(), "", ""); err != nil || choice.Backend.Name != "full" {
+		t.Errorf("picked %q, %v; want full", choice.Backend.Name, err)
+	}
+	if _, err := polled(t, false, empty).Pick(t.Context(), "", ""); err == nil || !strings.Contains(err.Error(), "empty lists no model") {
+		t.Errorf("error = %v, want one that says that it lists no model", err)
 	}
 }
 

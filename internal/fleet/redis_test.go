@@ -41,7 +41,7 @@ func TestIntegrationInstancesShareRedisAndOutliveIt(t *testing.T) {
 		testenv.WaitFor(t, "three picks that all count in Redis", func() bool {
 			before := turns()
 			got = countPicks(t, 3, one, two)
-			return turns() == before+3 && !one.turns.failing.Load() && !two.turns.failing.Load()
+			return turns() == before+3 && !one.turns.outage.Failing() && !two.turns.outage.Failing()
 		})
 		if !slices.Equal(got, []int{1, 1, 1}) {
 			t.Errorf("three picks on two instances fell %v", got)
@@ -68,7 +68,7 @@ func TestIntegrationInstancesShareRedisAndOutliveIt(t *testing.T) {
 	testenv.WaitFor(t, "the containers to be marked stale", func() bool { return one.Report().ContainersStale })
 
 	server.Start()
-	testenv.WaitFor(t, "the instance to return to Redis", func() bool { return !one.Report().ContainersStale && !one.turns.failing.Load() })
+	testenv.WaitFor(t, "the instance to return to Redis", func() bool { return !one.Report().ContainersStale && !one.turns.outage.Failing() })
 	if r := one.Report(); len(r.Endpoints) != 1 || !r.Warming {
 		t.Errorf("after Redis lost its data: %+v, want the endpoint kept while warming", r)
 	}

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/swarmvitals/swarmvitals/health/finding"
 )
 
 // Report is the state of the fleet. It is shared between readers, so nobody may change it.
@@ -39,21 +41,9 @@ type State string
 const (
 	Online  State = "online"
 	Loading State = "loading"
+	// Stalled means that it passes its health check and makes no tokens.
+	Stalled State = "stalled"
 	Offline State = "offline"
-)
-
-// Kind is the software that a backend runs. It is empty until recognised.
-type Kind string
-
-// The kinds of backend.
-const (
-	VLLM     Kind = "vllm"
-	LlamaCpp Kind = "llama.cpp"
-	Ollama   Kind = "ollama"
-	TGI      Kind = "tgi"
-	SGLang   Kind = "sglang"
-	// OpenAI is any other server that lists its models as OpenAI's API does.
-	OpenAI Kind = "openai"
 )
 
 // Backend is one polled server.
@@ -66,17 +56,27 @@ type Backend struct {
 	Name     string
 	Priority int
 	State    State
-	// Reason says why the backend is not online, as a phrase such as "connection refused".
+	// Code and Reason say why the backend is not online, the latter as a phrase such as "connection refused".
+	Code   finding.Code
 	Reason string
 	Kind   Kind
 	// Models is what it serves or, unless it is online, what it last served.
 	Models []Model
+	// Unavailable has the models that would not take a request: those that are loading, have failed, or went in the last day.
+	Unavailable []Model
+	// StrayAliases has the configured aliases that name none of its models.
+	StrayAliases []string
 	// Size is the configured size, else that of its largest model.
 	Size Size
-	// Latency is that of the last health check. It is zero unless the backend is online.
+	// Latency is that of the last health check, or for SGLang of its model list. It is zero unless the backend is online.
 	Latency time.Duration
-	// CheckedAt is when the last poll ended, and Since when this process first saw the present State.
+	Load    Load
+	Trial   Trial
+	// CheckedAt is when the last poll or trial ended, and Since when this process first saw the present State.
 	CheckedAt, Since time.Time
+
+	meter    loadMeter
+	schedule trialSchedule
 }
 
 // Polled reports whether the backend's State was observed. Until then it counts as Offline.
@@ -91,7 +91,27 @@ type Model struct {
 	ID      string
 	Aliases []string
 	Size    Size
+	State   ModelState
+	// Reason says why it would not take a request, as a phrase. It is empty if it would.
+	Reason string
+	// GoneAt is when the backend stopped listing it.
+	GoneAt time.Time
 }
+
+// ModelState says how ready a model is. It is empty where a backend just lists the model.
+type ModelState string
+
+// The states of a model.
+const (
+	ModelLoaded ModelState = "loaded"
+	// ModelIdle is out of memory for lack of requests, and returns with the next one.
+	ModelIdle ModelState = "idle"
+	// ModelUnloaded is one that llama.cpp's router would first have to start, which can fail or push out another.
+	ModelUnloaded ModelState = "unloaded"
+	ModelLoading  ModelState = "loading"
+	ModelFailed   ModelState = "failed"
+	ModelGone     ModelState = "gone"
+)
 
 func (m Model) answersTo(name string) bool {
 	same := func(own string) bool { return strings.EqualFold(own, name) }

@@ -4,10 +4,11 @@ import (
 	"context"
 	"log/slog"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/redis/go-redis/v9"
+
+	"github.com/swarmvitals/swarmvitals/internal/faultlog"
 )
 
 const (
@@ -22,8 +23,8 @@ type turns struct {
 	redis  redis.UniversalClient
 	prefix string
 	log    *slog.Logger
-	// failing keeps picks away from Redis until watch has reached it again.
-	failing atomic.Bool
+	// outage keeps picks away from Redis until watch has reached it again.
+	outage faultlog.Latch
 
 	mu    sync.Mutex
 	local map[string]uint64
@@ -31,15 +32,13 @@ type turns struct {
 
 // take returns how many turns came before this one.
 func (t *turns) take(ctx context.Context, model string) uint64 {
-	if t.redis != nil && !t.failing.Load() {
+	if t.redis != nil && !t.outage.Failing() {
 		// A caller that hangs up says nothing about Redis.
 		turn, err := t.takeShared(context.WithoutCancel(ctx), model)
 		if err == nil {
 			return turn
 		}
-		if !t.failing.Swap(true) {
-			t.log.Warn("Redis is failing, so this instance rotates backends by itself", "error", err)
-		}
+		t.outage.Begin(t.log, "Redis is failing, so this instance rotates backends by itself", "error", err)
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -63,12 +62,11 @@ func (t *turns) takeShared(ctx context.Context, model string) (uint64, error) {
 // watch returns to Redis once it takes writes again. No model has the empty name.
 func (t *turns) watch(ctx context.Context) {
 	for sleep(ctx, redisRecheck) {
-		if !t.failing.Load() {
+		if !t.outage.Failing() {
 			continue
 		}
 		if _, err := t.takeShared(ctx, ""); err == nil {
-			t.failing.Store(false)
-			t.log.Info("backends rotate through Redis again")
+			t.outage.End(t.log, "backends rotate through Redis again")
 		}
 	}
 }

@@ -6,10 +6,11 @@ import (
 	"errors"
 	"log/slog"
 	"net/url"
-	"sync/atomic"
 	"time"
 
 	"github.com/redis/go-redis/v9"
+
+	"github.com/swarmvitals/swarmvitals/internal/faultlog"
 )
 
 const redisTimeout = 3 * time.Second
@@ -17,11 +18,11 @@ const redisTimeout = 3 * time.Second
 // redisRegistry keeps each container in a hash that Redis expires. A sorted set for each tenant lists the IDs
 // by expiry, on Redis's clock. A tenant's keys share a hash tag, so one script can change them in a cluster.
 type redisRegistry struct {
-	client  redis.UniversalClient
-	prefix  string
-	limit   int
-	log     *slog.Logger
-	failing atomic.Bool
+	client redis.UniversalClient
+	prefix string
+	limit  int
+	log    *slog.Logger
+	outage faultlog.Latch
 }
 
 var putScript = redis.NewScript(`
@@ -141,11 +142,7 @@ func (r *redisRegistry) generation(ctx context.Context, tenant string) (string, 
 
 // note logs the start and the end of an outage.
 func (r *redisRegistry) note(err error) {
-	switch {
-	case errors.Is(err, context.Canceled):
-	case err != nil && !r.failing.Swap(true):
-		r.log.Warn("the container registry in Redis is failing", "error", err)
-	case err == nil && r.failing.Swap(false):
-		r.log.Info("the container registry in Redis works again")
+	if !errors.Is(err, context.Canceled) {
+		r.outage.Note(r.log, err, "the container registry in Redis is failing", "the container registry in Redis works again")
 	}
 }

@@ -30,13 +30,13 @@ const (
 func (o outcome) String() string {
 	text := fmt.Sprintf("%s %s", o.state, o.kind)
 	for _, m := range o.models {
-		text += fmt.Sprintf(" %s%v%s", m.ID, m.Aliases, m.Size)
+		text += fmt.Sprintf(" %s%v%s%s", m.ID, m.Aliases, m.Size, m.State)
 	}
 	return strings.Join(strings.Fields(text+" "+o.reason), " ")
 }
 
 func pollOnce(t *testing.T, config BackendConfig) string {
-	return newProber(config, time.Minute).poll(t.Context()).String()
+	return newPoller(config, time.Minute).poll(t.Context()).String()
 }
 
 func TestPollRecognisesEachKind(t *testing.T) {
@@ -51,13 +51,22 @@ func TestPollRecognisesEachKind(t *testing.T) {
 		"vLLM, wrong key":    {healthy("401 {}"), "offline credentials refused (/v1/models answered 401 Unauthorized); check api_key"},
 		"llama.cpp":          {healthy(llamaModels), "online llama.cpp /models/chat.gguf[]7B"},
 		"llama.cpp, loading": {replies{"*": llamaLoading}, "loading loading its model"},
-		"llama.cpp's router": {healthy(llamaRouter), "online llama.cpp a[z] c[] d[]"},
+		"llama.cpp's router": {healthy(llamaRouter), "online llama.cpp a[z]loaded b[]loading c[]unloaded d[]idle e[]loading f[]failed"},
 		"Ollama":             {replies{"/api/tags": ollamaTags}, "online ollama chat:latest[chat]7.2B tiny:1[]"},
 		"Ollama, empty":      {replies{"/api/tags": `200 {"models":[]}`, "/v1/models": `200 {"object":"list","data":null}`}, "online ollama"},
-		"Ollama, failing":    {replies{"/api/tags": "500 ", "/v1/models": tgiModels}, "offline /api/tags answered 500 Internal Server Error"},
-		"Ollama, wrong Host": {replies{"*": "403 "}, "offline credentials refused (/health answered 403 Forbidden); check api_key"},
-		"TGI":                {healthy(tgiModels), "online tgi acme/chat[]"},
-		"TGI, old":           {replies{"/health": "200 ", "/info": `200 {"model_id":"acme/chat"}`}, "online tgi acme/chat[]"},
+		"Ollama, failing":    {replies{"/api/tags": "500 ", "/v1/models": "500 "}, "offline /v1/models answered 500 Internal Server Error"},
+		"Ollama, in use": {
+			replies{"/api/tags": ollamaTags, "/api/ps": `200 {"models":[{"name":"tiny:1"}]}`, "/v1/models": `200 {"data":[{"id":"tiny:1","owned_by":"library"}]}`},
+			"online ollama chat:latest[chat]7.2Bidle tiny:1[]loaded",
+		},
+		"Ollama, wrong Host": {
+			replies{"*": "403 "},
+			"offline access refused (/v1/models answered 403 Forbidden); check the Host header that reaches it, any proxy in between, and api_key",
+		},
+		"LiteLLM":              {liteLLM(nil), "online litellm gpt[]"},
+		"LiteLLM, no database": {liteLLM(replies{"/health/readiness": "503 "}), "offline litellm /health/readiness answered 503 Service Unavailable"},
+		"TGI":                  {healthy(tgiModels), "online tgi acme/chat[]"},
+		"TGI, old":             {replies{"/health": "200 ", "/info": `200 {"model_id":"acme/chat"}`}, "online tgi acme/chat[]"},
 		"TGI, unhealthy": {
 			replies{"/health": `503 {"error":"unhealthy","error_type":"healthcheck"}`, "/v1/models": tgiModels},
 			"offline tgi /health answered 503 Service Unavailable",
@@ -118,7 +127,7 @@ func TestPollExplainsTransportFaultsWithoutAddresses(t *testing.T) {
 		}
 	}
 	lookup := &url.Error{URL: "http://gpu1.example.org", Err: &net.DNSError{Name: "gpu1.example.org"}}
-	if got := describe(lookup); got != "its host name could not be resolved" {
+	if got := describeTransportError(lookup); got != "its host name could not be resolved" {
 		t.Errorf("a failed lookup is %q", got)
 	}
 }
@@ -151,10 +160,13 @@ func TestSGLangGetsLongerUnlessATimeoutIsSet(t *testing.T) {
 			{slowHealth{sglangModels, 20 * time.Second}, 0, time.Second, "offline sglang timed out after 1s"},
 			{slowHealth{tgiModels, 20 * time.Second}, time.Minute, time.Second, "online tgi acme/chat[]"},
 		} {
-			p := newProber(BackendConfig{URL: "http://gpu1.example.org", Timeout: test.own}, test.common)
-			p.client.Transport = test.backend
-			got := p.poll(t.Context())
-			if got.String() != test.want || got.state == Online && got.latency != test.backend.takes {
+			p := newPoller(BackendConfig{URL: "http://gpu1.example.org", Timeout: test.own}, test.common)
+			p.http.Transport = test.backend
+			got, latency := p.poll(t.Context()), test.backend.takes
+			if got.kind == SGLang { // its health check's wait is no latency
+				latency = 0
+			}
+			if got.String() != test.want || got.state == Online && got.latency != latency {
 				t.Errorf("got %s with latency %s, want %s", got, got.latency, test.want)
 			}
 		}

@@ -1,0 +1,217 @@
+package fleet
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"net/http"
+	"net/url"
+	"time"
+
+	"github.com/swarmvitals/swarmvitals/health/finding"
+)
+
+// maxRouterReadings is how many of a router's models have their load read.
+const maxRouterReadings = 8
+
+// outcome is what one poll saw.
+type outcome struct {
+	condition
+	modelList
+	latency time.Duration
+	load    loadReading
+}
+
+// poller polls one backend, from one goroutine.
+type poller struct {
+	client
+	// kind is the configured one, if any, and lastKind the one that the last poll recognised.
+	kind, lastKind Kind
+	// timeout is for a whole poll. Zero leaves it to the backend's kind.
+	timeout  time.Duration
+	readLoad bool
+	// sleeps is set once llama.cpp has been seen asleep.
+	sleeps bool
+}
+
+// newPoller takes a valid config.
+func newPoller(config BackendConfig, timeout time.Duration) *poller {
+	return &poller{
+		client: newClient(config), kind: config.Kind, timeout: cmp.Or(config.Timeout, timeout),
+		readLoad: config.ReadLoad == nil || *config.ReadLoad,
+	}
+}
+
+func (p *poller) poll(ctx context.Context) outcome {
+	timeout := cmp.Or(p.timeout, defaultTimeout)
+	x := p.begin(timeout)
+	seen := p.ask(ctx, x)
+	if x.monitorPaused {
+		seen = p.ask(ctx, p.begin(timeout))
+	}
+	p.lastKind = cmp.Or(seen.kind, p.lastKind)
+	return seen
+}
+
+// ask starts with the model list, which is free on every kind of server and tells which kind this is.
+func (p *poller) ask(ctx context.Context, x *exchange) outcome {
+	if cmp.Or(p.kind, p.lastKind) == Ollama {
+		// A reply that is not Ollama's means that another program has taken its place.
+		if seen, _ := askOllama(ctx, x); p.kind == Ollama || seen.code != finding.BackendReplyInvalid {
+			return seen
+		}
+	}
+	list := x.get(ctx, "/v1/models")
+	seen := list.judge(parseModelList)
+	if list.fromLlamaCpp {
+		seen.kind = LlamaCpp
+	}
+	if list.status == http.StatusNotFound { // old releases of two kinds have no such list
+		if ollama, is := askOllama(ctx, x); is {
+			return ollama
+		}
+		if tgi := x.get(ctx, "/info").judge(parseTGIInfo); tgi.state == Online {
+			seen = tgi
+		}
+	}
+	if seen.state == Online {
+		seen = p.checkHealth(ctx, x, seen)
+	}
+	switch {
+	case seen.state != Online:
+	case seen.kind == LlamaCpp:
+		p.askLlamaCpp(ctx, x, &seen)
+	case p.readLoad && kinds[seen.kind].metrics.running != "":
+		seen.load = readLoad(x.get(ctx, "/metrics"), seen.kind)
+	}
+	return seen
+}
+
+// checkHealth adds the kind's own health check to a good model list.
+//
+// LiteLLM's /health sends a billed request to each of its models. So that route is asked only after this very poll
+// has ruled LiteLLM out, whatever the settings and earlier polls say.
+func (p *poller) checkHealth(ctx context.Context, x *exchange, seen outcome) outcome {
+	notLiteLLM := !seen.ownedByOpenAI && (seen.kind == VLLM || seen.kind == SGLang || seen.kind == LlamaCpp)
+	seen.kind = cmp.Or(p.kind, seen.kind)
+	if p.kind == OpenAI {
+		return seen
+	}
+	if p.kind == LiteLLM || p.lastKind == LiteLLM && !notLiteLLM {
+		if ready := x.get(ctx, "/health/readiness"); p.kind == LiteLLM || ready.status != http.StatusNotFound {
+			seen.kind = LiteLLM
+			return seen.withHealth(ready)
+		}
+	}
+	if !notLiteLLM {
+		live := x.get(ctx, "/health/liveliness")
+		switch {
+		case live.status == http.StatusOK && bytes.Contains(live.body, []byte("I'm alive")):
+			seen.kind = LiteLLM
+			return seen.withHealth(x.get(ctx, "/health/readiness"))
+		case live.fault != "" || live.status == http.StatusServiceUnavailable:
+			return seen.withHealth(live)
+		}
+		// A proxy can hide LiteLLM's other routes, so its model list has a say too.
+		notLiteLLM = live.status == http.StatusNotFound && !seen.ownedByOpenAI && len(seen.models) > 0
+	}
+	if notLiteLLM {
+		if seen.kind == SGLang {
+			x.timeout = cmp.Or(p.timeout, sglangTimeout)
+		}
+		if health := x.get(ctx, "/health"); health.status != http.StatusNotFound {
+			return seen.withHealth(health)
+		}
+	}
+	if p.kind == "" && (seen.kind == OpenAI || seen.kind == TGI) {
+		if ollama, is := askOllama(ctx, x); is {
+			return ollama
+		}
+	}
+	return seen
+}
+
+// withHealth adds the reply to a health check. Without such a route, the model list decides alone.
+func (o outcome) withHealth(health reply) outcome {
+	switch {
+	case health.status == http.StatusNotFound:
+	case health.status != http.StatusOK:
+		return outcome{condition: health.failure(), modelList: modelList{kind: o.kind}}
+	case o.kind != SGLang: // its check waits a second before it first looks, so the list's round trip stands
+		o.latency = health.took
+	}
+	return o
+}
+
+// askOllama also reports whether the replies were Ollama's.
+func askOllama(ctx context.Context, x *exchange) (seen outcome, isOllama bool) {
+	if seen = x.get(ctx, "/api/tags").judge(parseOllamaTags); seen.state != Online {
+		return seen, false
+	}
+	if inMemory := x.get(ctx, "/api/ps").judge(parseOllamaTags); inMemory.state == Online {
+		loaded := map[string]bool{}
+		for _, m := range inMemory.models {
+			loaded[m.ID] = true
+		}
+		for i, m := range seen.models {
+			seen.models[i].State = ModelIdle
+			if loaded[m.ID] {
+				seen.models[i].State = ModelLoaded
+			}
+		}
+	}
+	return seen, true
+}
+
+// llamaProps is llama.cpp's /props, which neither wakes a model nor keeps one awake.
+type llamaProps struct {
+	Sleeping bool `json:"is_sleeping"`
+	// Metrics and Autoload are nil in releases that do not tell.
+	Metrics  *bool `json:"endpoint_metrics"`
+	Autoload *bool `json:"models_autoload"`
+}
+
+// askLlamaCpp adds what /props and /metrics say. The latter wakes a model, even where it is turned off,
+// and restarts its idle timer, so a model that is known to sleep is never asked.
+func (p *poller) askLlamaCpp(ctx context.Context, x *exchange, seen *outcome) {
+	answer := x.get(ctx, "/props")
+	if answer.status == http.StatusUnauthorized && p.hasCredentials() { // the routes so far take any key
+		*seen = outcome{condition: answer.failure(), modelList: modelList{kind: LlamaCpp}}
+		return
+	}
+	var props llamaProps
+	_ = json.Unmarshal(answer.body, &props) // then it tells nothing
+	p.sleeps = p.sleeps || props.Sleeping
+	for i, m := range seen.models {
+		switch {
+		case props.Sleeping:
+			seen.models[i].State = ModelIdle
+		case m.State == ModelUnloaded && props.Autoload != nil && !*props.Autoload:
+			seen.models[i].Reason = "it is not loaded, and the router loads no model on request"
+		}
+	}
+	switch {
+	case !p.readLoad:
+	case seen.router:
+		for _, id := range seen.metered[:min(len(seen.metered), maxRouterReadings)] {
+			seen.load = seen.load.plus(readLoad(x.get(ctx, "/metrics?autoload=false&model="+url.QueryEscape(id)), LlamaCpp))
+		}
+	case answer.fault != "":
+		seen.load.failed = true
+	case !p.sleeps && (props.Metrics == nil || *props.Metrics):
+		seen.load = readLoad(x.get(ctx, "/metrics"), LlamaCpp)
+	}
+}
+
+// judge reads a reply that should list models.
+func (r reply) judge(parse func([]byte) (modelList, error)) outcome {
+	if r.status != http.StatusOK {
+		return outcome{condition: r.failure()}
+	}
+	list, err := parse(r.body)
+	if err != nil {
+		return outcome{condition: condition{Offline, finding.BackendReplyInvalid, r.path + " " + err.Error()}}
+	}
+	return outcome{condition: condition{state: Online}, modelList: list, latency: r.took}
+}

@@ -1,0 +1,174 @@
+package fleet
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/swarmvitals/swarmvitals/health/finding"
+)
+
+const (
+	maxReplyBytes  = 2 << 20
+	maxHeaderBytes = 64 << 10
+	// pauseSlack is how late a deadline can be noticed before the monitor itself must have stood still.
+	pauseSlack = 500 * time.Millisecond
+)
+
+// client sends requests to one backend. Each has its own connections, and uses no proxy.
+type client struct {
+	http   *http.Client
+	root   string
+	user   *url.Userinfo
+	apiKey string
+}
+
+// newClient takes a valid config.
+func newClient(config BackendConfig) client {
+	written, _ := url.Parse(strings.TrimSpace(config.URL))
+	return client{
+		http: &http.Client{
+			// A new connection each time, as a new client would make, never finds an old one closed.
+			Transport:     &http.Transport{DisableKeepAlives: true, MaxResponseHeaderBytes: maxHeaderBytes},
+			CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+		},
+		root:   rootURL(config.URL),
+		user:   written.User,
+		apiKey: strings.TrimSpace(config.APIKey),
+	}
+}
+
+func (c client) hasCredentials() bool { return c.apiKey != "" || c.user != nil }
+
+// exchange is the requests of one poll or one trial, which share a time limit.
+type exchange struct {
+	client
+	start   time.Time
+	timeout time.Duration
+	// monitorPaused is set if the time ran out while this process was frozen or starved, which is not the backend's fault.
+	monitorPaused bool
+}
+
+func (c client) begin(timeout time.Duration) *exchange {
+	return &exchange{client: c, start: time.Now(), timeout: timeout}
+}
+
+// reply is a backend's answer to one request. With a fault, it has no status.
+type reply struct {
+	path         string
+	fault        string
+	timedOut     bool
+	status       int
+	body         []byte
+	took         time.Duration
+	fromLlamaCpp bool
+}
+
+func (x *exchange) get(ctx context.Context, path string) reply {
+	return x.send(ctx, http.MethodGet, path, nil)
+}
+
+func (x *exchange) send(ctx context.Context, method, path string, body []byte) reply {
+	deadline := x.start.Add(x.timeout)
+	ctx, cancel := context.WithDeadline(ctx, deadline)
+	defer cancel()
+	r, sent := reply{path: path}, time.Now()
+	err := x.fetch(ctx, method, body, &r)
+	switch {
+	case err != nil && ctx.Err() != nil:
+		x.monitorPaused = x.monitorPaused || time.Since(deadline) > pauseSlack
+		return reply{fault: fmt.Sprintf("timed out after %s", x.timeout), timedOut: true}
+	case err != nil:
+		return reply{fault: describeTransportError(err)}
+	case len(r.body) > maxReplyBytes:
+		return reply{path: path, fault: path + " sent more than 2 MiB"}
+	}
+	r.took = time.Since(sent)
+	return r
+}
+
+func (c client) fetch(ctx context.Context, method string, body []byte, r *reply) error {
+	request, err := http.NewRequestWithContext(ctx, method, c.root+r.path, bytes.NewReader(body))
+	if err != nil {
+		return err
+	}
+	request.URL.User = c.user
+	request.Header.Set("User-Agent", "swarmvitals")
+	if body != nil {
+		request.Header.Set("Content-Type", "application/json")
+	}
+	if c.apiKey != "" {
+		request.Header.Set("Authorization", "Bearer "+c.apiKey)
+	}
+	response, err := c.http.Do(request)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	r.status, r.fromLlamaCpp = response.StatusCode, response.Header.Get("Server") == "llama.cpp"
+	r.body, err = io.ReadAll(io.LimitReader(response.Body, maxReplyBytes+1))
+	return err
+}
+
+// condition is a backend's state with its cause. The cause is empty while it is online.
+type condition struct {
+	state  State
+	code   finding.Code
+	reason string
+}
+
+// failure explains a reply other than 200. It quotes nothing, because a body can hold addresses and keys.
+func (r reply) failure() condition {
+	answered := r.answered()
+	switch {
+	case r.fault != "" && r.path == "":
+		return condition{Offline, finding.BackendUnreachable, r.fault}
+	case r.status == http.StatusServiceUnavailable && bytes.Contains(bytes.ToLower(r.body), []byte("loading model")):
+		return condition{Loading, finding.BackendLoading, "loading its model"}
+	case r.status == http.StatusUnauthorized:
+		return condition{Offline, finding.BackendUnauthorized, "credentials refused (" + answered + "); check api_key"}
+	case r.status == http.StatusForbidden:
+		return condition{Offline, finding.BackendForbidden,
+			"access refused (" + answered + "); check the Host header that reaches it, any proxy in between, and api_key"}
+	case r.status/100 == 3:
+		return condition{Offline, finding.BackendReplyInvalid, answered + "; redirects are not followed, so configure the final url"}
+	case r.status >= http.StatusInternalServerError || r.status == http.StatusTooManyRequests:
+		return condition{Offline, finding.BackendUnhealthy, answered}
+	}
+	return condition{Offline, finding.BackendReplyInvalid, cmp.Or(r.fault, answered)}
+}
+
+func (r reply) answered() string {
+	return strings.TrimSpace(fmt.Sprintf("%s answered %d %s", r.path, r.status, http.StatusText(r.status)))
+}
+
+// describeTransportError leaves out the addresses that the error's own text has.
+func describeTransportError(err error) string {
+	_, lookup := errors.AsType[*net.DNSError](err)
+	_, certificate := errors.AsType[*tls.CertificateVerificationError](err)
+	_, notTLS := errors.AsType[tls.RecordHeaderError](err)
+	errno, fromSystem := errors.AsType[syscall.Errno](err)
+	switch {
+	case lookup:
+		return "its host name could not be resolved"
+	case certificate:
+		return "its TLS certificate is untrusted, expired or for another name"
+	case notTLS || errors.Is(err, http.ErrSchemeMismatch):
+		return "it does not speak TLS; try http in its url"
+	case fromSystem:
+		return errno.Error()
+	case errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF):
+		return "connection closed before the reply was complete"
+	}
+	return "no valid HTTP reply"
+}

@@ -1,0 +1,125 @@
+package fleet
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"math/rand/v2"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/health/finding"
+)
+
+// Trial is the last request for one token that the monitor sent to a backend.
+type Trial struct {
+	// Period is zero if trials are off.
+	Period time.Duration
+	// Check has the time at which the request was sent. One that the backend would not take up is NotChecked, with a Reason.
+	health.Check
+	Model string
+	// FirstToken is how long the token took, if the trial passed.
+	FirstToken time.Duration
+	// Reason says why it did not pass, as a phrase.
+	Reason   string
+	TimedOut bool
+}
+
+// trialModel chooses the model to try: the configured one, else one that has just failed, else one that needs no loading.
+// If there is none, it says why.
+func trialModel(models []Model, configured string, last Trial) (id, whyNot string) {
+	if configured != "" {
+		if i := indexModel(models, configured); i >= 0 {
+			return models[i].ID, ""
+		}
+		return "", "it does not list the model named in trial_model"
+	}
+	for _, fits := range []func(Model) bool{
+		func(m Model) bool { return last.Outcome == health.Failed && m.ID == last.Model },
+		func(m Model) bool { return m.State == ModelLoaded },
+		func(Model) bool { return true },
+	} {
+		if i := slices.IndexFunc(models, func(m Model) bool { return m.Reason == "" && fits(m) }); i >= 0 {
+			return models[i].ID, ""
+		}
+	}
+	return "", "it has no model to try"
+}
+
+// unsuitable has the statuses of a request that was turned away for its form or its timing. Another might work.
+var unsuitable = []int{
+	http.StatusBadRequest, http.StatusNotFound, http.StatusMethodNotAllowed, http.StatusUnprocessableEntity,
+	http.StatusNotImplemented, http.StatusTooManyRequests,
+}
+
+// try asks a model for one token. Nothing follows that token, so the whole reply's time is the first token's.
+// The trial does not count if the monitor stood still during it.
+func (c client) try(ctx context.Context, model string, timeout time.Duration) (trial Trial, counts bool) {
+	x := c.begin(timeout)
+	post := func(path, key string, input any) reply {
+		body, _ := json.Marshal(map[string]any{"model": model, key: input, "max_tokens": 1, "stream": false}) // it is all text and numbers
+		return x.send(ctx, http.MethodPost, path, body)
+	}
+	// The number keeps a gateway from answering out of its cache.
+	prompt := fmt.Sprint("Hi ", rand.IntN(1e6)) //nolint:gosec // it is no secret
+	answer := post("/v1/chat/completions", "messages", []map[string]string{{"role": "user", "content": prompt}})
+	if slices.Contains(unsuitable, answer.status) && answer.status != http.StatusTooManyRequests {
+		// A base model has no chat template.
+		if plain := post("/v1/completions", "prompt", prompt); !slices.Contains(unsuitable, plain.status) {
+			answer = plain
+		}
+	}
+
+	var completion struct {
+		Choices []struct{} `json:"choices"`
+	}
+	trial = Trial{Check: health.Check{Outcome: health.Failed, At: x.start}, Model: model, TimedOut: answer.timedOut}
+	switch {
+	case slices.Contains(unsuitable, answer.status):
+		trial.Outcome, trial.Reason = health.NotChecked, answer.answered()
+	case answer.status != http.StatusOK:
+		trial.Reason = answer.failure().reason
+	case json.Unmarshal(answer.body, &completion) != nil || len(completion.Choices) == 0:
+		trial.Reason = answer.path + " did not answer with a completion"
+	default:
+		trial.Outcome, trial.FirstToken = health.Passed, answer.took
+	}
+	return trial, !x.monitorPaused
+}
+
+// failure is what a failed trial makes of a backend that has no other model to offer.
+func (t Trial) failure() condition {
+	if t.TimedOut {
+		return condition{Stalled, finding.BackendStalled, "it passes its health check, but a trial request " + t.Reason}
+	}
+	return condition{Offline, finding.BackendTrialFailed, "a trial request failed: " + t.Reason}
+}
+
+// trialSchedule says when a backend's next trial is due. A trial can cost money, so there is one in each period,
+// and one more if a backend whose trial failed comes back from an outage.
+type trialSchedule struct {
+	// due is the earliest time for the next regular trial.
+	due              time.Time
+	outage, repeated bool
+}
+
+// take is called after each poll, and reports whether to send a trial now.
+func (s *trialSchedule) take(now time.Time, answered bool, last Trial) bool {
+	back := s.outage && answered
+	s.outage = !answered
+	switch {
+	case !answered || last.Period == 0:
+		return false
+	case !now.Before(s.due):
+		s.repeated = false
+	case back && last.Outcome == health.Failed && !s.repeated:
+		s.repeated = true
+		return true
+	default:
+		return false
+	}
+	s.due = now.Add(last.Period)
+	return true
+}
