@@ -2,6 +2,7 @@ package clearml
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"math"
@@ -182,6 +183,7 @@ func (f statusFields) values() map[sample.Metric]float64 {
 	add(f.Machine.MemoryFree, toGB, sample.RAMFree, sample.RAMTotal)
 	add(meanOf(f.Machine.GPUMemoryUsed), toGB, sample.GPURAMUsed, sample.GPURAMTotal)
 	add(meanOf(f.Machine.GPUMemoryFree), toGB, sample.GPURAMFree, sample.GPURAMTotal)
+	add(cmp.Or(countOf(f.Machine.GPUMemoryUsed), countOf(f.Machine.GPUMemoryFree)), asSent, sample.GPURAMCards)
 	add(f.Machine.NetworkRX, asSent, sample.NetworkRX)
 	add(f.Machine.NetworkTX, asSent, sample.NetworkTX)
 	return values

@@ -81,14 +81,23 @@ type query struct {
 	tenant, endpoint   string
 	from, to, interval int64
 	metrics            []metric
-	// missingIsZero is ClearML's rule for a sample that lacks a metric.
-	missingIsZero bool
+	// value reads a metric from a sample, and says whether it counts.
+	value func(sample.Sample, sample.Metric) (float64, bool)
 }
 
-// bucket has, for each container with a sample, a tally for each metric of the query.
-type bucket map[string][]tally
+// valueOrZero is ClearML's rule for a sample that lacks a metric.
+func valueOrZero(s sample.Sample, m sample.Metric) (float64, bool) { return s.Values[m], true }
 
-// eachBucket visits the buckets that have samples, oldest first, holding one at a time.
+// bucket has each container with a sample in one interval.
+type bucket map[string]*containerSamples
+
+type containerSamples struct {
+	first, last time.Time
+	// tallies has one for each metric of the query.
+	tallies []tally
+}
+
+// eachBucket visits the buckets that have samples, oldest first, without keeping them.
 func (s *Service) eachBucket(ctx context.Context, q query, visit func(start int64, b bucket) error) error {
 	if s.options.History == nil {
 		return ErrNoHistory
@@ -106,15 +115,18 @@ func (s *Service) eachBucket(ctx context.Context, q query, visit func(start int6
 			if err := visit(start, current); err != nil {
 				return err
 			}
-			clear(current)
+			current = bucket{}
 		}
 		start = nextStart
-		if current[next.Container] == nil {
-			current[next.Container] = make([]tally, len(q.metrics))
+		container := current[next.Container]
+		if container == nil {
+			container = &containerSamples{first: next.Time, tallies: make([]tally, len(q.metrics))}
+			current[next.Container] = container
 		}
+		container.last = next.Time
 		for i, m := range q.metrics {
-			if value, reported := next.Values[m.Metric]; reported || q.missingIsZero {
-				current[next.Container][i].add(value)
+			if value, counts := q.value(next, m.Metric); counts {
+				container.tallies[i].add(value)
 			}
 		}
 		return nil
@@ -141,8 +153,8 @@ func (s *Service) metricsHistory(ctx context.Context, r request) (any, error) {
 	totals, instances, starts, points := map[int64]float64{}, map[string]map[int64]float64{}, []int64{}, 0
 	err = s.eachBucket(ctx, q, func(start int64, b bucket) error {
 		var containers tally
-		for id, tallies := range b {
-			value := m.ofContainer(tallies[0])
+		for id, container := range b {
+			value := m.ofContainer(container.tallies[0])
 			containers.add(value)
 			if perInstance {
 				if instances[id] == nil {
@@ -214,7 +226,7 @@ func (r request) historyQuery() (q query, perInstance bool, err error) {
 		return q, false, err
 	}
 	q = query{
-		tenant: r.Tenant, endpoint: EndpointID(r.Tenant, *fields.EndpointURL), metrics: []metric{m}, missingIsZero: true,
+		tenant: r.Tenant, endpoint: EndpointID(r.Tenant, *fields.EndpointURL), metrics: []metric{m}, value: valueOrZero,
 		from: int64(*fields.FromDate), to: int64(*fields.ToDate), interval: max(int64(*fields.Interval), minInterval),
 	}
 	if q.from >= q.to {

@@ -129,6 +129,68 @@ func TestChartsShowOnlyWhatWasReported(t *testing.T) {
 	})
 }
 
+// chartOf returns one metric's values in the chart of the endpoint that caller.report uses.
+func (c caller) chartOf(metric sample.Metric, span time.Duration, live ...string) string {
+	charts, err := c.service.Charts(c.t.Context(), lab.Tenant, EndpointID(lab.Tenant, "http://e"), span, live...)
+	if err != nil {
+		c.t.Fatal(err)
+	}
+	var values []float64
+	for _, chart := range charts {
+		for _, p := range chart.Points {
+			if chart.Metric == metric {
+				values = append(values, p.Value)
+			}
+		}
+	}
+	return fmt.Sprint(values)
+}
+
+func TestChartsAddUpAContainersGPUs(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := newCaller(t, Config{})
+		c.history.AddSample(sample.Sample{ // as the first release stored it
+			Time: time.Now(), Tenant: lab.Tenant, Endpoint: EndpointID(lab.Tenant, "http://e"), Container: "a",
+			Values: map[sample.Metric]float64{sample.GPUCount: 4, sample.GPURAMTotal: 80, sample.GPURAMUsed: 20, sample.GPURAMFree: 60},
+		})
+		time.Sleep(time.Minute)
+		c.report("a", `"machine_stats":{"gpu_memory_used":[81920,0,0,0],"gpu_memory_free":[0,81920,81920,81920]}`)
+		for metric, want := range map[sample.Metric]string{sample.GPURAMTotal: "[320 320]", sample.GPURAMUsed: "[80 80]", sample.GPURAMFree: "[240 240]"} {
+			if got := c.chartOf(metric, time.Hour); got != want {
+				t.Errorf("%s = %s, want %s", metric, got, want)
+			}
+		}
+	})
+}
+
+func TestChartsCountAReplacedContainerOnce(t *testing.T) {
+	// Each word is who reports in the next 20 s, and a step has three.
+	for name, test := range map[string]struct{ reports, live, want string }{
+		"replaced":               {"a a a a b b b b b", "b", "[10 10 10]"},
+		"replaced, not expired":  {"a a a a b b b b b", "a b", "[10 10 10]"},
+		"replaced just now":      {"a a a a b", "b", "[10 10]"},
+		"replaced twice":         {"a a a a b c c c c", "c", "[10 10 10]"},
+		"a rolling update":       {"a a a ab ab b b b b", "b", "[10 10 10]"},
+		"one of two replaced":    {"ax ax ax ax bx bx bx", "b x", "[20 20 20]"},
+		"joined":                 {"a a a a ab ab ab", "a b", "[10 20 20]"},
+		"reporting by turns":     {"a b - a b - a b", "a b", "[20 20 20]"},
+		"one report each so far": {"a b", "a b", "[20]"},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			c := newCaller(t, Config{})
+			for ids := range strings.FieldsSeq(test.reports) {
+				for _, id := range strings.Trim(ids, "-") {
+					c.report(string(id), `"requests_min":10`)
+				}
+				time.Sleep(20 * time.Second)
+			}
+			if got := c.chartOf(sample.RequestsMin, time.Hour, strings.Fields(test.live)...); got != test.want {
+				t.Errorf("%s: %s, want %s", name, got, test.want)
+			}
+		})
+	}
+}
+
 func TestWithoutHistoryOnlyTheMetricsAreMissing(t *testing.T) {
 	c := newCallerWith(t, Config{}, nil)
 	c.report("a", "")

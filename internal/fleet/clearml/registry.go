@@ -35,13 +35,18 @@ type registry interface {
 }
 
 type memoryRegistry struct {
-	limit   int
+	limit int
+	*memoryEntries
+}
+
+// memoryEntries outlasts a reload of the settings.
+type memoryEntries struct {
 	mu      sync.Mutex
 	tenants map[string]map[string]Container
 }
 
 func newMemoryRegistry(limit int) *memoryRegistry {
-	return &memoryRegistry{limit: limit, tenants: map[string]map[string]Container{}}
+	return &memoryRegistry{limit, &memoryEntries{tenants: map[string]map[string]Container{}}}
 }
 
 func (m *memoryRegistry) put(_ context.Context, tenant string, c Container, mode writeMode) (bool, error) {

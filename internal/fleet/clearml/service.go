@@ -20,6 +20,8 @@ type Options struct {
 	KeyPrefix string
 	// Moved is called when a container comes, goes or changes its URL through this Service. It must not block.
 	Moved func(tenant string)
+	// Previous is the Service that this one will replace, if any. Containers that it keeps in memory carry over.
+	Previous *Service
 }
 
 // Service keeps the containers of every tenant.
@@ -37,11 +39,18 @@ func New(config Config, options Options) *Service {
 	config.AutoRegister = cmp.Or(config.AutoRegister, new(true))
 	config.AutoUnregister = cmp.Or(config.AutoUnregister, new(true))
 	s := &Service{config: config, options: options, gate: newGate(config.Credentials)}
+	s.options.Previous = nil // or each would keep all earlier ones alive
 	if options.Redis != nil {
 		s.registry = &redisRegistry{client: options.Redis, prefix: options.KeyPrefix, limit: config.MaxContainers, log: options.Log}
-	} else {
-		s.registry = newMemoryRegistry(config.MaxContainers)
+		return s
 	}
+	memory := newMemoryRegistry(config.MaxContainers)
+	if options.Previous != nil {
+		if old, inMemory := options.Previous.registry.(*memoryRegistry); inMemory {
+			memory.memoryEntries = old.memoryEntries
+		}
+	}
+	s.registry = memory
 	return s
 }
 

@@ -26,6 +26,9 @@ const (
 	GPURAMFree  Metric = "gpu_ram_free"
 	NetworkRX   Metric = "network_rx"
 	NetworkTX   Metric = "network_tx"
+
+	// GPURAMCards is our own. ClearML's GPU memory is the mean of a container's cards, and this is how many there were.
+	GPURAMCards Metric = "gpu_ram_cards"
 )
 
 // Sample is one status report.
