@@ -88,9 +88,6 @@ func (s *Server) passOn(w http.ResponseWriter, r *http.Request) {
 	case r.URL.Path == "/api" || strings.HasPrefix(r.URL.Path, "/api/"):
 		s.handler(httpx.Route{Handle: s.noSuchRoute, AnyParams: true})(w, r)
 	default:
-		if r.ContentLength != 0 {
-			r.Body = http.MaxBytesReader(w, r.Body, httpx.MaxRequestBody)
-		}
 		s.pages.ServeHTTP(w, r)
 	}
 }

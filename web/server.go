@@ -13,6 +13,7 @@ import (
 	"github.com/swarmvitals/swarmvitals/health"
 	"github.com/swarmvitals/swarmvitals/internal/fleet"
 	"github.com/swarmvitals/swarmvitals/internal/monitor"
+	"github.com/swarmvitals/swarmvitals/internal/ratelimit"
 	"github.com/swarmvitals/swarmvitals/web/internal/dashboard"
 	"github.com/swarmvitals/swarmvitals/web/internal/httpx"
 	"github.com/swarmvitals/swarmvitals/web/internal/site"
@@ -85,6 +86,7 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 		WriteTimeout:   httpx.WriteTimeout,
 		IdleTimeout:    idleTimeout,
 		MaxHeaderBytes: maxRequestHeader,
+		ConnState:      closeIdleBeyond(ratelimit.OpenFiles() / 3),
 		ErrorLog:       slog.NewLogLogger(s.site.Logger.Handler(), slog.LevelWarn),
 	}
 	defer server.Close()
@@ -114,10 +116,17 @@ var (
 // ServeHTTP answers with and without the base path, so a reverse proxy may strip it or pass it on.
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	w.Header()["X-Content-Type-Options"] = noSniff
-	if r.Method == http.MethodOptions {
+	switch {
+	case r.Method == http.MethodOptions:
 		answerPreflight(w, r)
-		return
+	case r.ContentLength != 0:
+		s.serveWithBody(w, r)
+	default:
+		s.route(w, r)
 	}
+}
+
+func (s *Server) route(w http.ResponseWriter, r *http.Request) {
 	base := s.site.BasePath
 	switch rest, under := strings.CutPrefix(r.URL.Path, base); {
 	case base == "" || !under || rest != "" && rest[0] != '/':

@@ -16,6 +16,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/swarmvitals/swarmvitals/internal/ratelimit"
 	"github.com/swarmvitals/swarmvitals/internal/testing/healthtest"
 	"github.com/swarmvitals/swarmvitals/web/internal/httpx"
 )
@@ -204,7 +205,7 @@ func TestStream(t *testing.T) {
 
 func TestStreamsAreLimited(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		s := emptySite(t, Options{})
+		s := emptySite(t, Options{InFlight: ratelimit.NewInFlight(1 << 20)})
 		for range 2000 {
 			s.listen(nil)
 		}

@@ -25,7 +25,7 @@ type diagnoseRequest struct {
 
 // postDiagnose ignores Content-Type, which curl -d gets wrong.
 func (s *api) postDiagnose(w http.ResponseWriter, r *http.Request) error {
-	content, err := io.ReadAll(http.MaxBytesReader(w, r.Body, httpx.MaxRequestBody))
+	content, err := io.ReadAll(r.Body)
 	if _, over := errors.AsType[*http.MaxBytesError](err); over {
 		return httpx.Refuse(http.StatusRequestEntityTooLarge, "The body is over the limit of %d MiB.", httpx.MaxRequestBody>>20)
 	}

@@ -17,14 +17,16 @@ func (s *api) streamRoutes() []httpx.Route {
 	return []httpx.Route{{
 		Path: "/api/v2/stream", Handle: s.getStream,
 		ID: "getStream", Summary: "Server-sent events, on connecting and at each change",
+		Params: []httpx.Param{{
+			Name: "heartbeat", Doc: "Seconds between heartbeat events, from 1 to 45. Without it, a comment is sent every 15 s.", Integer: true,
+		}},
 		ContentType: httpx.TypeStream, Events: []any{swarmUpdate{}, fleetUpdate{}}, Refusals: []int{503},
 	}}
 }
 
 const (
-	maxStreams = 2000
-	// heartbeat is well under the 60 s after which nginx drops a silent upstream.
-	heartbeat = 15 * time.Second
+	// Heartbeats, in seconds, stay under the 60 after which nginx drops a silent upstream.
+	usualHeartbeat, slowestHeartbeat = 15, 45
 	// settling makes one event of a crawl and the history's record of it, which follows at once.
 	settling = 250 * time.Millisecond
 )
@@ -63,10 +65,22 @@ func keptEvent(kept *httpx.Cache, name string, data func() any) (*httpx.Body, er
 
 // getStream sends the current state and then each change. Nothing is queued: a slow client skips to the latest.
 func (s *api) getStream(w http.ResponseWriter, r *http.Request) error {
-	defer s.Streams.Add(-1)
-	if s.Streams.Add(1) > maxStreams {
-		return httpx.Refuse(http.StatusServiceUnavailable, "The monitor has its limit of %d live streams open.", maxStreams).RetryAfter(time.Minute)
+	seconds, err := httpx.QueryInt(r, "heartbeat", 1, slowestHeartbeat, 0)
+	if err != nil {
+		return err
 	}
+	heartbeat := []byte(": heartbeat\n\n")
+	if seconds > 0 { // a browser keeps comments from its scripts
+		heartbeat = []byte("event: heartbeat\ndata: {}\n\n")
+	}
+	release, ok := s.InFlight.Stream()
+	if !ok {
+		w.Header().Set("Connection", "close")
+		return httpx.Refuse(http.StatusServiceUnavailable, "The monitor has its limit of %d live streams open.", s.InFlight.MaxStreams).RetryAfter(time.Minute)
+	}
+	defer release()
+	s.Streams.Add(1)
+	defer s.Streams.Add(-1)
 	w.Header().Set("Content-Type", httpx.TypeStream)
 	w.Header().Set("Cache-Control", "no-store, no-transform")
 	w.Header().Set("X-Accel-Buffering", "no")
@@ -77,7 +91,7 @@ func (s *api) getStream(w http.ResponseWriter, r *http.Request) error {
 	out.send([]byte("retry: 3000\n\n"))
 	var sentSwarm *site.View
 	var sentFleet *site.FleetView
-	for beat := time.Tick(heartbeat); out.err == nil; {
+	for beat := time.Tick(time.Duration(cmp.Or(seconds, usualHeartbeat)) * time.Second); out.err == nil; {
 		v, f := s.View(), s.FleetView()
 		if v != sentSwarm {
 			out.sendEvent(swarmEvent(v))
@@ -93,7 +107,7 @@ func (s *api) getStream(w http.ResponseWriter, r *http.Request) error {
 			time.Sleep(settling)
 		case <-f.Replaced:
 		case <-beat:
-			out.send([]byte(": heartbeat\n\n"))
+			out.send(heartbeat)
 		case <-r.Context().Done():
 			return nil
 		case <-s.Lifetime.Done():

@@ -7,53 +7,81 @@ import (
 	"net/http"
 	"sync"
 	"sync/atomic"
+
+	lru "github.com/hashicorp/golang-lru/v2"
 )
 
-// Cache keeps the replies that depend on one publication alone. The zero value is ready for use.
+// maxRecent is how many values a Cache keeps under keys that visitors chose.
+const maxRecent = 32
+
+// Cache keeps the replies and other values that depend on one publication alone. The zero value is ready for use.
 type Cache struct {
-	mu    sync.Mutex
-	slots map[Key]*slot
+	mu     sync.Mutex
+	slots  map[Key]*slot
+	recent *lru.Cache[Key, *slot]
 }
 
-// Key names a kept reply. Its Name must come from a report, never from a visitor, so that their number is bounded.
-type Key struct{ Route, Name string }
+// Key names a kept value. Its Name must come from a report, never from a visitor, so that their number is bounded.
+// What a visitor chose goes in Query, and only the most recent of those are kept.
+type Key struct{ Route, Name, Query string }
 
 type slot struct {
-	rendering sync.Mutex
-	body      atomic.Pointer[Body]
+	making sync.Mutex
+	value  atomic.Value
 }
 
-// Body returns the reply kept under key, and renders it if this is the first call. A failure is not kept.
-func (c *Cache) Body(key Key, contentType string, render func(io.Writer) error) (*Body, error) {
+// Keep returns the value kept under key, and makes it if this is the first call. A failure is not kept.
+func Keep[T any](c *Cache, key Key, build func() (T, error)) (T, error) {
 	kept := c.slot(key)
-	if done := kept.body.Load(); done != nil {
-		return done, nil
+	if value, made := kept.value.Load().(T); made {
+		return value, nil
 	}
-	kept.rendering.Lock()
-	defer kept.rendering.Unlock()
-	if kept.body.Load() == nil {
+	kept.making.Lock()
+	defer kept.making.Unlock()
+	if value, made := kept.value.Load().(T); made {
+		return value, nil
+	}
+	value, err := build()
+	if err == nil {
+		kept.value.Store(value)
+	}
+	return value, err
+}
+
+// Body is Keep for a reply.
+func (c *Cache) Body(key Key, contentType string, render func(io.Writer) error) (*Body, error) {
+	return Keep(c, key, func() (*Body, error) {
 		var content bytes.Buffer
 		if err := render(&content); err != nil {
 			return nil, err
 		}
-		kept.body.Store(NewBody(contentType, bytes.Clone(content.Bytes())))
-	}
-	return kept.body.Load(), nil
+		return NewBody(contentType, bytes.Clone(content.Bytes())), nil
+	})
 }
 
 // Kept returns the reply kept under key, or nil.
-func (c *Cache) Kept(key Key) *Body { return c.slot(key).body.Load() }
+func (c *Cache) Kept(key Key) *Body {
+	body, _ := c.slot(key).value.Load().(*Body)
+	return body
+}
 
 func (c *Cache) slot(key Key) *slot {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	kept := c.slots[key]
-	if kept == nil {
-		if c.slots == nil {
-			c.slots = map[Key]*slot{}
+	if c.slots == nil {
+		c.slots = map[Key]*slot{}
+		c.recent, _ = lru.New[Key, *slot](maxRecent) // it refuses only a size below 1
+	}
+	if key.Query == "" {
+		if c.slots[key] == nil {
+			c.slots[key] = new(slot)
 		}
+		return c.slots[key]
+	}
+	kept, known := c.recent.Get(key)
+	if !known {
 		kept = new(slot)
-		c.slots[key] = kept
+		c.recent.Add(key, kept)
 	}
 	return kept
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/swarmvitals/swarmvitals/health/probe"
 	"github.com/swarmvitals/swarmvitals/internal/fleet"
 	"github.com/swarmvitals/swarmvitals/internal/history"
+	"github.com/swarmvitals/swarmvitals/internal/ratelimit"
 	"github.com/swarmvitals/swarmvitals/internal/redact"
 )
 
@@ -50,6 +51,8 @@ type Options struct {
 	Fleet *fleet.Fleet
 	// History is nil if none is kept.
 	History *history.History
+	// InFlight is shared by all the sites of one process. Without it, a site has its own.
+	InFlight *ratelimit.InFlight
 	// Logger defaults to slog.Default.
 	Logger *slog.Logger
 }

@@ -13,6 +13,7 @@ import (
 	"sync/atomic"
 
 	"github.com/swarmvitals/swarmvitals/internal/monitor"
+	"github.com/swarmvitals/swarmvitals/internal/ratelimit"
 	"github.com/swarmvitals/swarmvitals/web/internal/httpx"
 )
 
@@ -41,6 +42,9 @@ func New(opts Options) (*Site, error) {
 	opts, err := opts.normalised()
 	if err != nil {
 		return nil, err
+	}
+	if opts.InFlight == nil {
+		opts.InFlight = ratelimit.NewInFlight(ratelimit.OpenFiles())
 	}
 	s := &Site{Options: opts}
 	if s.Proxies, err = httpx.ParseProxies(opts.TrustedProxies); err != nil {
