@@ -22,6 +22,10 @@ const (
 	maxAddrBytes = 512
 	// listingLife is how long an unused listing is kept.
 	listingLife = time.Hour
+	// goneFor is how long lookups do not ask a peer whose port was closed.
+	goneFor = 30 * time.Minute
+	// wideLookupEvery is how often all of a peer's neighbours are asked about it while it keeps failing.
+	wideLookupEvery = 5 * time.Minute
 )
 
 // addressBook holds what the swarm has said of its peers' addresses.
@@ -38,6 +42,9 @@ type listing struct {
 	heard  [][]byte
 	failed bool // the last dial did
 	used   time.Time
+	// Lookups for other peers do not ask this one until these times.
+	goneUntil, silentUntil time.Time
+	lastWideLookup         time.Time
 }
 
 func (b *addressBook) addrs(id peer.ID) []p2p.Address {
@@ -129,15 +136,51 @@ func (b *addressBook) setSigned(id peer.ID, addrs []ma.Multiaddr) {
 	b.listing(id).signed = addrs[:min(len(addrs), maxListed)]
 }
 
-// noteDial records the address that worked, or with nil that none did.
-func (b *addressBook) noteDial(id peer.ID, worked ma.Multiaddr) {
+// update changes a peer's listing, if it has one or the book has room.
+func (b *addressBook) update(id peer.ID, change func(*listing)) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if l := b.peers[id]; l != nil {
-		if l.failed = worked == nil; !l.failed {
-			l.worked = worked
-		}
+	if b.peers[id] != nil || len(b.peers) < maxListings {
+		change(b.listing(id))
 	}
+}
+
+func (b *addressBook) noteConnection(id peer.ID, addr ma.Multiaddr) {
+	b.update(id, func(l *listing) {
+		l.worked, l.failed = addr, false
+		l.goneUntil, l.silentUntil, l.lastWideLookup = time.Time{}, time.Time{}, time.Time{}
+	})
+}
+
+func (b *addressBook) noteFailure(id peer.ID, gone bool) {
+	b.update(id, func(l *listing) {
+		if l.failed = true; gone {
+			l.goneUntil = time.Now().Add(goneFor)
+		}
+	})
+}
+
+func (b *addressBook) noteSilence(id peer.ID, until time.Time) {
+	b.update(id, func(l *listing) { l.silentUntil = until })
+}
+
+// takeWideLookup reports whether it is time to ask all of a peer's neighbours, and if so notes that they have been.
+func (b *addressBook) takeWideLookup(id peer.ID) bool {
+	due := true
+	b.update(id, func(l *listing) {
+		if due = time.Since(l.lastWideLookup) > wideLookupEvery; due {
+			l.lastWideLookup = time.Now()
+		}
+	})
+	return due
+}
+
+// isDead reports whether a peer's port was closed lately or, with silentToo, whether it is backed off for its silence.
+func (b *addressBook) isDead(id peer.ID, silentToo bool) bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	l, now := b.peers[id], time.Now()
+	return l != nil && (now.Before(l.goneUntil) || (silentToo && now.Before(l.silentUntil)))
 }
 
 func (b *addressBook) prune() {

@@ -29,6 +29,8 @@ type call struct {
 	// isPart means split off a batch. limit is zero unless the call has less than the time-out.
 	isPart bool
 	limit  time.Duration
+	bytes  int // that the reply is expected to have
+	effort effort
 
 	to        *visit
 	questions []*question
@@ -44,7 +46,7 @@ type reply struct {
 
 func (c *Client) perform(ctx context.Context, request call) reply {
 	r := reply{call: request}
-	r.err = c.use(ctx, request.peer, func(ctx context.Context, conn *p2p.Conn) error {
+	r.err = c.tryPaced(ctx, request.peer, request.bytes, request.effort, func(ctx context.Context, conn *p2p.Conn) error {
 		if request.limit > 0 {
 			var cancel context.CancelFunc
 			ctx, cancel = context.WithTimeout(ctx, request.limit)
@@ -74,10 +76,15 @@ func (c *Client) find(ctx context.Context, conn *p2p.Conn, keys []wire.ID, isPar
 		alive    bool
 	)
 	watchdog.Go(func() {
-		select {
-		case <-time.After(c.config.Timeout / 4):
-		case <-ctx.Done():
-			return
+		for wait := c.config.Timeout / 4; ; wait = c.config.Timeout / 16 {
+			select {
+			case <-time.After(wait):
+			case <-ctx.Done():
+				return
+			}
+			if !conn.Receiving() { // a reply that has begun is not too large
+				break
+			}
 		}
 		// A node that is merely slow answers the earlier call first.
 		_, err := conn.Ping(ctx)

@@ -57,6 +57,7 @@ type Client struct {
 
 	searching   sync.Mutex // held from NewSearch to Close; guards what follows
 	table       table
+	backoff     backoff
 	memory      map[string]keyMemory
 	searches    int
 	clockOffset float64 // the swarm's, in the last search
@@ -80,7 +81,7 @@ func New(config Config) (*Client, error) {
 	if len(config.InitialPeers) == 0 {
 		return nil, errors.New("no initial peer is given")
 	}
-	c := &Client{config: config, book: addressBook{peers: map[peer.ID]*listing{}}, table: table{nodes: map[peer.ID]*node{}}}
+	c := &Client{config: config, book: addressBook{peers: map[peer.ID]*listing{}}, table: table{nodes: map[peer.ID]*node{}}, backoff: backoff{}}
 	for _, text := range config.InitialPeers {
 		id, addr, err := p2p.ParseAddress(text)
 		if err != nil {

@@ -2,6 +2,7 @@ package dht
 
 import (
 	"cmp"
+	"hash/maphash"
 	"math"
 	"slices"
 	"time"
@@ -32,7 +33,7 @@ type Entry struct {
 	Value []byte
 	// Expiry is in Unix seconds by the writer's clock, and finite.
 	Expiry float64
-	// Replicas is how many nodes hold the subkey.
+	// Replicas is how many of the nodes that were asked hold the subkey.
 	Replicas int
 }
 
@@ -41,7 +42,9 @@ type Result struct {
 	// Answered tells a key without entries from one that no node answered for,
 	// whose holders cannot be reached or cannot send it, or whose lookup was cut short.
 	Answered bool
-	// Entries are unexpired by the swarm's clock, and sorted by subkey.
+	// CutShort means that the cause is our own: a congested link, or the end of the search's time.
+	CutShort bool
+	// Entries were unexpired by the swarm's clock when they were read, and are sorted by subkey.
 	Entries []Entry
 	// Holders are the nodes that had any.
 	Holders []peer.ID
@@ -64,8 +67,9 @@ func (s *Search) Result(name string) Result {
 	if k == nil {
 		return result
 	}
-	result.Answered = k.answered && !k.isOpen && !k.overflown() && !k.truncated && (len(k.entries) > 0 || !s.holdersUnheard(k))
-	now := float64(time.Now().UnixMicro())/1e6 + s.ClockOffset()
+	result.CutShort, result.Holders = s.isCutShort(k), s.holdersOf(k)
+	result.Answered = k.answered && !result.CutShort && !k.overflown() && !k.truncated && (len(k.entries) > 0 || !s.holdersSilent(k))
+	now := s.swarmTime(k.readAt) // a long search must not outlive the entries that it read first
 	result.Entries = make([]Entry, 0, len(k.entries))
 	for _, e := range k.entries {
 		if e.Expiry > now {
@@ -73,20 +77,18 @@ func (s *Search) Result(name string) Result {
 		}
 	}
 	slices.SortFunc(result.Entries, func(a, b Entry) int { return cmp.Compare(a.Subkey, b.Subkey) })
-	for _, q := range k.questions {
-		if q.held > 0 {
-			result.Holders = append(result.Holders, q.to.node.peer)
-		}
-	}
 	return result
 }
 
-// holdersUnheard reports whether all the nodes that would hold a key may be there, out of our reach.
+// swarmTime gives a moment in Unix seconds by the swarm's clock.
+func (s *Search) swarmTime(t time.Time) float64 { return float64(t.UnixMicro())/1e6 + s.ClockOffset() }
+
+// holdersSilent reports whether all the nodes that would hold a key may be there, out of our reach.
 // That others do not have it then means nothing.
-func (s *Search) holdersUnheard(k *key) bool {
+func (s *Search) holdersSilent(k *key) bool {
 	count := 0
 	for n := range s.client.table.nearest(k.id) {
-		if v := n.visit; v == nil || v.answered || v.err == nil || !n.unheard {
+		if v := n.visit; v == nil || v.answered || v.err == nil || !v.silent {
 			return false
 		}
 		if count++; count == replicas {
@@ -110,7 +112,7 @@ func (s *Search) merge(from *visit, k *key, value wire.Value) (held int, err err
 		if (isNew || Supersedes(item.Expiry, e.Expiry, s.started)) && s.afford(from, k) {
 			if isNew {
 				e = &heldEntry{Entry: Entry{Subkey: string(subkey)}}
-				k.entries[e.Subkey] = e
+				k.entries[e.Subkey], k.subkeys = e, k.subkeys^maphash.Bytes(fingerprintSeed, subkey)
 				s.spend(from, entryOverhead+len(subkey))
 			}
 			if e.Value, e.Expiry = nil, item.Expiry; len(item.Value) <= maxValue {

@@ -33,7 +33,7 @@ func (p peers) Initial() []peer.ID {
 func (p peers) Addrs(id peer.ID) []p2p.Address { return p.addrs(id) }
 
 func (p peers) FindAddrs(ctx context.Context, id peer.ID) ([]p2p.Address, error) {
-	err := p.findAddrs(ctx, id, true)
+	err := p.findAddrs(ctx, id, lookupPlan{thorough: true, neighbours: kadBucket})
 	if addrs := p.addrs(id); len(addrs) > 0 {
 		return addrs, nil
 	}
@@ -60,12 +60,12 @@ func (c *Client) addrs(id peer.ID) []p2p.Address {
 	return c.book.addrs(id)
 }
 
-// use connects to a peer and runs call within the time-out. A connection can die unnoticed,
+// try connects to a peer and runs call within the time-out. A connection can die unnoticed,
 // so if it breaks under the call, the call is made once more on a new one.
-func (c *Client) use(ctx context.Context, id peer.ID, call func(context.Context, *p2p.Conn) error) error {
+func (c *Client) try(ctx context.Context, id peer.ID, effort effort, call func(context.Context, *p2p.Conn) error) error {
 	started := time.Now()
 	for retried := false; ; retried = true {
-		conn, err := c.connect(ctx, id)
+		conn, err := c.connect(ctx, id, effort)
 		if err != nil {
 			return err
 		}
@@ -96,9 +96,23 @@ func broke(err error) bool {
 	}, is)
 }
 
+// effort says how hard to look for a peer's addresses.
+type effort int
+
+const (
+	// forServer is for a peer whose verdict depends on it.
+	forServer effort = iota
+	// forNode is for a DHT node, which its nearest neighbours always know, and whose keys others hold too.
+	forNode
+	// forLikelyDead is forNode in a search that keeps meeting dead ones. The first address that is found has to do.
+	forLikelyDead
+)
+
+func (c *Client) lookupTimeout() time.Duration { return c.config.Timeout / 4 }
+
 // connect returns a connection to a peer, and asks the swarm for its addresses if need be.
 // The first node that knows an address can know an old one, so a failure is followed by asking them all.
-func (c *Client) connect(ctx context.Context, id peer.ID) (*p2p.Conn, error) {
+func (c *Client) connect(ctx context.Context, id peer.ID, effort effort) (*p2p.Conn, error) {
 	if conn := c.network.Conn(id); conn != nil || c.initialPeer(id) != nil {
 		return c.dial(ctx, id)
 	}
@@ -108,12 +122,16 @@ func (c *Client) connect(ctx context.Context, id peer.ID) (*p2p.Conn, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	lookUp := func(thorough bool) error {
-		ctx, cancel := context.WithTimeout(ctx, c.config.Timeout/4)
+		ctx, cancel := context.WithTimeout(ctx, c.lookupTimeout())
 		defer cancel()
-		return c.findAddrs(ctx, id, thorough)
+		plan := lookupPlan{thorough: thorough, neighbours: nearestNeighbours, skipSilent: effort != forServer}
+		if effort == forServer && (!thorough || c.book.takeWideLookup(id)) {
+			plan.neighbours = kadBucket
+		}
+		return c.findAddrs(ctx, id, plan)
 	}
 	worked, thorough := c.book.dials(id)
-	if thorough || len(c.book.addrs(id)) == 0 {
+	if (thorough && effort != forLikelyDead) || len(c.book.addrs(id)) == 0 {
 		if err := lookUp(thorough); err != nil && len(c.book.addrs(id)) == 0 {
 			return nil, err
 		}
@@ -131,7 +149,7 @@ func (c *Client) connect(ctx context.Context, id peer.ID) (*p2p.Conn, error) {
 	}
 	tried := c.book.addrs(id)
 	conn, err := c.dial(ctx, id)
-	if err != nil && len(tried) > 0 && !thorough && time.Since(started) < c.config.Timeout/4 && lookUp(true) == nil {
+	if err != nil && len(tried) > 0 && !thorough && effort != forLikelyDead && time.Since(started) < c.lookupTimeout() && lookUp(true) == nil {
 		if slices.ContainsFunc(c.book.addrs(id), func(a p2p.Address) bool { return !p2p.Contains(tried, a.Multiaddr) }) {
 			return c.dial(ctx, id)
 		}
@@ -146,9 +164,10 @@ func (c *Client) dial(ctx context.Context, id peer.ID) (*p2p.Conn, error) {
 	case err == nil && c.initialPeer(id) != nil:
 		c.noteClass(p2p.Classify(conn.Addr))
 	case err == nil:
-		c.book.noteDial(id, conn.Addr)
+		c.book.noteConnection(id, conn.Addr)
 	case ctx.Err() == nil:
-		c.book.noteDial(id, nil)
+		dialErr, ok := errors.AsType[*p2p.DialError](err)
+		c.book.noteFailure(id, ok && len(dialErr.Attempts) > 0 && dialErr.Gone())
 	}
 	return conn, err
 }

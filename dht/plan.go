@@ -3,11 +3,12 @@ package dht
 import (
 	"cmp"
 	"encoding/binary"
+	"errors"
 	"hash/maphash"
 	"slices"
+	"time"
 
-	"github.com/libp2p/go-libp2p/core/peer"
-
+	"github.com/swarmvitals/swarmvitals/internal/net/p2p"
 	"github.com/swarmvitals/swarmvitals/internal/net/wire"
 )
 
@@ -33,24 +34,21 @@ type key struct {
 	id        wire.ID
 	entries   map[string]*heldEntry
 	questions []*question
-	answered  bool // by any node
+	answered  bool      // by any node
+	readAt    time.Time // of the first answer
+	size      int       // bytes of the longest answer
+	// skimmed means that only a sample of its nodes is asked, and congested that our own link lost it an answer.
+	skimmed, congested bool
 	// unfetched counts the nodes that answer pings and timed out on this key alone.
 	unfetched int
 	truncated bool // for want of memory
 	// width is how many of the nearest nodes are to answer, or zero until the first plan.
 	width  int
 	isOpen bool
-	// memory is from the search before, if remembered. fingerprint is for the next.
-	memory      keyMemory
-	remembered  bool
-	fingerprint uint64
-}
-
-// keyMemory lets a search see that nothing has changed around a key.
-type keyMemory struct {
-	// fingerprint sums up who the steady nodes were and how many entries each had.
-	fingerprint uint64
-	holders     []peer.ID
+	// memory is from the search before, if remembered. fingerprint and subkeys are for the next.
+	memory               keyMemory
+	remembered           bool
+	fingerprint, subkeys uint64
 }
 
 // question is one key put to one node.
@@ -71,9 +69,9 @@ const (
 
 var fingerprintSeed = maphash.MakeSeed()
 
-// begin asks those who are asked whatever their distance: the initial peers, because KwaaiNet stores on those,
+// askKnownHolders asks those who are asked whatever their distance: the initial peers, because KwaaiNet stores on those,
 // and whoever held the key last time.
-func (s *Search) begin(k *key) {
+func (s *Search) askKnownHolders(k *key) {
 	for _, p := range s.client.initial {
 		s.ask(k, s.client.table.nodes[p.id].visit)
 	}
@@ -82,7 +80,6 @@ func (s *Search) begin(k *key) {
 			s.ask(k, s.visit(n))
 		}
 	}
-	s.reopen(k)
 }
 
 func (s *Search) reopen(k *key) {
@@ -99,6 +96,7 @@ func (s *Search) ask(k *key, v *visit) *question {
 		}
 	}
 	if v.err != nil {
+		k.congested = k.congested || errors.Is(v.err, p2p.ErrCongested)
 		return nil
 	}
 	q := &question{key: k, to: v}
@@ -120,6 +118,12 @@ func (s *Search) plan() {
 
 // settle reports whether a key is settled, and asks more nodes for it if not.
 func (s *Search) settle(k *key) bool {
+	if k.skimmed {
+		if in, unchanged := s.judgeSample(k); !in || unchanged {
+			return unchanged
+		}
+		s.readInFull(k)
+	}
 	if !k.remembered && !s.knowsAround(k) {
 		if _, complete := s.askNearest(k, scouts); !complete {
 			return false

@@ -21,9 +21,22 @@ const (
 	defaultRouting = "/ipfs/kad/1.0.0"
 	// kadBucket is how many neighbours of a peer can be expected to know it.
 	kadBucket = 20
-	// maxKadQueries bounds one address lookup when nodes invent neighbours.
-	maxKadQueries = 4 * kadBucket
+	// nearestNeighbours is how many of them know it for sure, if it takes part in the DHT.
+	nearestNeighbours = 5
+	// queriesPerNeighbour bounds one address lookup when nodes invent neighbours, or most are dead.
+	queriesPerNeighbour = 4
+	// connectedCandidates is how many open connections a lookup can start from.
+	connectedCandidates = 64
 )
+
+// lookupPlan says how far an address lookup goes.
+type lookupPlan struct {
+	// neighbours is how many of the peers nearest to the target are asked. Unless it is thorough, the first address ends it.
+	neighbours int
+	thorough   bool
+	// skipSilent leaves out the nodes that are backed off for their silence, besides those that are gone.
+	skipSilent bool
+}
 
 // kadCandidate is a peer that an address lookup can ask.
 type kadCandidate struct {
@@ -43,23 +56,25 @@ type kadAnswer struct {
 // kad-dht's own FindPeer dials what it finds and says "not found" if that fails, which hides the cause.
 // So this sends its messages and keeps the neighbours' answers.
 type addressLookup struct {
+	lookupPlan
 	target     peer.ID
+	targetHash [sha256.Size]byte
 	candidates []*kadCandidate // the nearest first
 	known      map[peer.ID]bool
 	found      [][][]byte // the target's addresses, by answer
 	answers    int
 }
 
-// findAddrs puts what the swarm knows of a peer into the address book. A quick lookup stops at the first
-// node that knows it, and a thorough one asks its neighbours. The error is ErrNoRouting or ctx's.
-func (c *Client) findAddrs(ctx context.Context, id peer.ID, thorough bool) error {
+// findAddrs puts what the swarm knows of a peer into the address book. The error is ErrNoRouting or ctx's.
+func (c *Client) findAddrs(ctx context.Context, id peer.ID, plan lookupPlan) error {
 	var queries sync.WaitGroup
 	defer queries.Wait()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 
-	l := &addressLookup{target: id, known: map[peer.ID]bool{id: true}}
-	answers := make(chan kadAnswer, maxKadQueries+len(c.initial))
+	l := &addressLookup{lookupPlan: plan, target: id, targetHash: sha256.Sum256([]byte(id)), known: map[peer.ID]bool{id: true}}
+	maxQueries := queriesPerNeighbour * plan.neighbours
+	answers := make(chan kadAnswer, maxQueries+len(c.initial))
 	asked, running, stalled := 0, 0, 0
 	ask := func(to *kadCandidate) {
 		to.asked, asked, running = true, asked+1, running+1
@@ -68,23 +83,23 @@ func (c *Client) findAddrs(ctx context.Context, id peer.ID, thorough bool) error
 			answers <- kadAnswer{to, closer, err}
 		})
 	}
-	// The initial peers hear from every newcomer, relayed ones included. Other connections are for when they are down.
+	// The initial peers hear from every newcomer, relayed ones included. Other connections save dials, and lead past the dead.
 	for _, p := range c.initial {
 		if to := l.add(p.id); to != nil {
 			ask(to)
 		}
 	}
-	for _, conn := range c.network.Conns(kadBucket/4, func(conn *p2p.Conn) bool { return !p2p.IsRelayed(conn.Addr) }) {
+	for _, conn := range c.network.Conns(connectedCandidates, func(conn *p2p.Conn) bool { return !p2p.IsRelayed(conn.Addr) }) {
 		l.add(conn.Peer)
 	}
 	width := 1 // queries at a time; it doubles with each answer or silence that does not end the lookup
-	if thorough {
-		width = kadBucket / 4
+	if plan.thorough {
+		width = nearestNeighbours
 	}
 	patience := time.NewTimer(c.patience() / 4)
 	defer patience.Stop()
 	for done := false; !done; {
-		for to := l.next(); to != nil && running-stalled < width && asked < maxKadQueries; to = l.next() {
+		for to := l.next(); to != nil && running-stalled < width && asked < maxQueries; to = l.next() {
 			ask(to)
 		}
 		if running == 0 {
@@ -94,7 +109,7 @@ func (c *Client) findAddrs(ctx context.Context, id peer.ID, thorough bool) error
 		case answer := <-answers:
 			running, stalled = running-1, min(stalled, running-1)
 			l.take(answer, &c.book)
-			done = !thorough && len(l.found) > 0
+			done = !plan.thorough && len(l.found) > 0
 		case <-patience.C:
 			done, stalled = len(l.found) > 0 && stalled == running, running
 		case <-ctx.Done():
@@ -121,14 +136,14 @@ func (l *addressLookup) add(id peer.ID) *kadCandidate {
 	}
 	l.known[id] = true
 	candidate := &kadCandidate{id: id}
-	from, to := sha256.Sum256([]byte(id)), sha256.Sum256([]byte(l.target))
-	subtle.XORBytes(candidate.distance[:], from[:], to[:])
+	hash := sha256.Sum256([]byte(id))
+	subtle.XORBytes(candidate.distance[:], hash[:], l.targetHash[:])
 	i, _ := slices.BinarySearchFunc(l.candidates, candidate, func(a, b *kadCandidate) int { return bytes.Compare(a.distance[:], b.distance[:]) })
 	l.candidates = slices.Insert(l.candidates, i, candidate)
 	return candidate
 }
 
-// next returns the nearest unasked peer among the kadBucket nearest that have not failed, or nil.
+// next returns the nearest unasked peer among the neighbours that have not failed, or nil.
 func (l *addressLookup) next() *kadCandidate {
 	counted := 0
 	for _, candidate := range l.candidates {
@@ -136,7 +151,7 @@ func (l *addressLookup) next() *kadCandidate {
 			return candidate
 		}
 		if !candidate.failed {
-			if counted++; counted == kadBucket {
+			if counted++; counted == l.neighbours {
 				break
 			}
 		}
@@ -155,6 +170,7 @@ func (l *addressLookup) take(answer kadAnswer, book *addressBook) {
 		case err != nil || len(id) > maxAddrBytes || len(p.GetAddrs()) == 0:
 		case id == l.target:
 			l.found = append(l.found, p.GetAddrs())
+		case book.isDead(id, l.skipSilent):
 		case l.add(id) != nil:
 			book.overhear(id, p.GetAddrs())
 		}

@@ -1,11 +1,13 @@
 package dht
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"sync"
 	"time"
 
+	"github.com/swarmvitals/swarmvitals/internal/net/p2p"
 	"github.com/swarmvitals/swarmvitals/internal/net/wire"
 )
 
@@ -13,10 +15,10 @@ const (
 	// maxBusy is how many nodes are called at once, besides slow ones; maxCalls counts the calls to those too.
 	maxBusy  = 64
 	maxCalls = 1024
-	// A call has up to maxBatch keys, and fewer if by the node's last reply they would take over replyTarget bytes.
+	// A call has up to maxBatch keys, and fewer if they are expected to take over replyTarget bytes.
 	maxBatch    = 64
 	replyTarget = wire.MaxEnvelope / 4
-	// minSearchTime is what a search may take even with a short time-out. It is otherwise four time-outs.
+	// minSearchTime is what a search may take even with a short time-out. It is otherwise four time-outs, besides downloads.
 	minSearchTime = 30 * time.Second
 )
 
@@ -40,6 +42,9 @@ type Search struct {
 	ready  []*visit // with keys to ask, and room for a call
 	busy   map[*visit]struct{}
 	flying int // calls
+	// postponed has the nodes whose call our own link may have spoiled.
+	postponed []*visit
+	firstKey  *key
 
 	values      map[string][]byte
 	held        int
@@ -47,7 +52,10 @@ type Search struct {
 	radius      uint64 // the distance from a key to its 20th nearest node, once one is known
 	pings       int
 	emptyWide   int // keys that went wide for having no entries
+	goneNodes   int // found so in this search
+	bytesPerKey int // a moving average over the answers
 	changed     bool
+	outOfTime   bool
 	limits      []string
 	clockOffset *float64 // nil when it has to be worked out again
 }
@@ -58,14 +66,15 @@ func (c *Client) NewSearch(ctx context.Context) *Search {
 	c.searches++
 	c.network.Prune()
 	c.book.prune()
+	c.backoff.startSearch(time.Now())
 	s := &Search{
 		client: c, started: time.Now(), replies: make(chan reply),
 		keys: map[string]*key{}, busy: map[*visit]struct{}{}, values: map[string][]byte{},
 	}
-	s.ctx, s.cancel = context.WithTimeout(ctx, max(4*c.config.Timeout, minSearchTime))
+	s.ctx, s.cancel = context.WithCancel(ctx)
 	for _, p := range c.initial {
 		v := s.visit(c.table.add(p.id))
-		v.initial, v.err = true, nil
+		v.initial, v.err, v.wasGone = true, nil, false
 	}
 	return s
 }
@@ -78,20 +87,26 @@ func (s *Search) Get(names []string) {
 
 // Add has the next Get look these keys up with its own, in the same calls.
 func (s *Search) Add(names []string) {
-	var added []*key
-	for _, name := range names {
-		if s.keys[name] == nil {
-			k := &key{name: name, id: wire.KeyID(name), entries: map[string]*heldEntry{}}
-			k.memory, k.remembered = s.client.memory[name]
-			s.keys[name], added = k, append(added, k)
-		}
-	}
+	added := s.addKeys(names)
 	for i, k := range added {
 		if (i+s.client.searches*sweep)%len(added) < sweep {
 			k.width = wide
 		}
-		s.begin(k)
+		s.askKnownHolders(k)
+		s.reopen(k)
 	}
+}
+
+// addKeys returns the keys that are new to the search.
+func (s *Search) addKeys(names []string) (added []*key) {
+	for _, name := range names {
+		if s.keys[name] == nil {
+			k := &key{name: name, id: wire.KeyID(name), entries: map[string]*heldEntry{}}
+			k.memory, k.remembered = s.client.memory[name]
+			s.keys[name], s.firstKey, added = k, cmp.Or(s.firstKey, k), append(added, k)
+		}
+	}
+	return added
 }
 
 // Widen asks all 20 nodes nearest to keys that were passed to Get, for when an entry that should be there is not.
@@ -101,6 +116,7 @@ func (s *Search) Widen(names []string) bool {
 	for _, name := range names {
 		if k := s.keys[name]; k != nil && k.width != wide {
 			k.width = wide
+			s.readInFull(k)
 			s.reopen(k)
 		}
 	}
@@ -127,39 +143,60 @@ func (s *Search) Close() {
 func (c *Client) patience() time.Duration { return c.config.Timeout / 12 }
 
 func (s *Search) run(waitForSlow bool) {
-	quiet := time.NewTimer(0)
+	quiet, deadline := time.NewTimer(0), time.NewTimer(s.timeLeft())
 	defer quiet.Stop()
+	defer deadline.Stop()
 	s.plan() // before any call goes out, so that each node gets its keys together
 	for s.ctx.Err() == nil {
 		if s.dispatch(); len(s.busy) == 0 {
 			s.plan()
 			s.dispatch()
 		}
+		if len(s.busy) == 0 && len(s.postponed) > 0 {
+			s.resume(waitForSlow || (s.flying == 0 && len(s.open) > 0))
+			s.dispatch()
+		}
 		if s.flying == 0 || (len(s.busy) == 0 && len(s.open) == 0 && !waitForSlow) {
 			return
 		}
 		quiet.Reset(s.client.patience())
-		traffic := s.client.network.Traffic()
+		before := s.client.network.Traffic()
 		select {
 		case r := <-s.replies:
-			s.take(r)
+			if s.ctx.Err() == nil { // or it may have failed for that reason
+				s.take(r)
+			}
 		case <-quiet.C:
-			if s.client.network.Traffic() != traffic {
-				continue // first contacts are getting on, and asking more nodes would only slow them
+			s.noteQuiet(before)
+		case <-deadline.C:
+			if left := s.timeLeft(); left > 0 {
+				deadline.Reset(left)
+			} else {
+				s.cancel()
 			}
-			for v := range s.busy {
-				v.slow = true
-				s.schedule(v)
-			}
-			clear(s.busy)
 		case <-s.ctx.Done():
 		}
 	}
+	s.outOfTime = true
 	s.limit("The lookup ran out of time before every node had answered.")
 }
 
+// noteQuiet takes the nodes that owe a reply for slow, unless first contacts or downloads are getting on,
+// which asking more nodes would only delay.
+func (s *Search) noteQuiet(before p2p.Traffic) {
+	network := s.client.network
+	if now := network.Traffic(); now.Sent != before.Sent || now.Received != before.Received || network.Link().Busy() {
+		return
+	}
+	for v := range s.busy {
+		v.slow = true
+		s.schedule(v)
+	}
+	clear(s.busy)
+}
+
 func (s *Search) dispatch() {
-	for len(s.ready) > 0 && len(s.busy) < maxBusy && s.flying < maxCalls {
+	for limit := s.maxBusyNow(); len(s.ready) > 0 && len(s.busy) < limit && s.flying < maxCalls; {
 		v := s.ready[0]
 		s.ready, v.ready = s.ready[1:], false
 		for v.hasRoom() {

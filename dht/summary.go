@@ -8,6 +8,7 @@ import (
 
 	"github.com/libp2p/go-libp2p/core/peer"
 
+	"github.com/swarmvitals/swarmvitals/internal/net/p2p"
 	"github.com/swarmvitals/swarmvitals/internal/net/wire"
 )
 
@@ -20,7 +21,8 @@ var (
 type Summary struct {
 	// Joined is the time from the start to the first answer.
 	Joined time.Duration
-	// Nodes has those that were called, or left out for their earlier failures: the initial peers in their configured order, then the rest.
+	// Nodes has those that were called, or left out for their earlier silence: the initial peers in their configured order, then the rest.
+	// One that is gone is listed only by the search that finds it so.
 	Nodes []Node
 	// Parts groups the initial peers that answered by the sets of nodes that they lead to. A whole swarm has one part.
 	Parts [][]peer.ID
@@ -52,10 +54,13 @@ func (s *Search) Summary() Summary {
 	}
 	parts := map[*visit]int{}
 	for _, v := range s.visits {
-		if !v.called && v.err == nil {
+		if (!v.called && v.err == nil) || (v.wasGone && !v.answered && !v.silent) {
 			continue
 		}
 		n := Node{ID: v.node.peer, Initial: v.initial, Answered: v.answered, Err: errors.Join(v.err, v.fault)}
+		if !v.answered && v.err == nil && (v.spoiled > 0 || s.outOfTime) {
+			n.Err = p2p.ErrCongested
+		}
 		if v.answered && !v.node.clockIsVoid() {
 			n.RoundTrip, n.ClockOffset = v.node.roundTrip, v.node.clockOffset
 		}
@@ -100,36 +105,4 @@ func (s *Search) ClockOffset() float64 {
 		s.clockOffset = &offsets[len(offsets)/2]
 	}
 	return *s.clockOffset
-}
-
-// remember updates the table and the memory of keys. A search that nobody answered says more about
-// our own network than about the nodes, and changes neither.
-func (s *Search) remember() {
-	c := s.client
-	if slices.ContainsFunc(s.visits, func(v *visit) bool { return v.answered }) {
-		for _, n := range c.table.nodes {
-			switch v := s.visit(n); {
-			case v.answered:
-				n.failures = 0
-			case !v.initial && (!v.named || !v.vouched):
-				c.table.remove(n)
-			case v.called:
-				n.failures++
-			}
-		}
-		c.clockOffset = s.ClockOffset()
-		c.memory = make(map[string]keyMemory, len(s.keys))
-		for name, k := range s.keys {
-			memory := keyMemory{fingerprint: k.fingerprint}
-			for _, q := range k.questions {
-				if q.held > 0 && len(memory.holders) < wide {
-					memory.holders = append(memory.holders, q.to.node.peer)
-				}
-			}
-			c.memory[name] = memory
-		}
-	}
-	for _, v := range s.visits {
-		v.node.visit = nil
-	}
 }

@@ -12,8 +12,8 @@ import (
 	"github.com/swarmvitals/swarmvitals/internal/net/wire"
 )
 
-// maxNodes is the size of the table.
-const maxNodes = 10000
+// maxNodes is the size of the table: 10,000 servers, with room for nodes that serve nothing or have just left.
+const maxNodes = 12000
 
 // node is what is remembered of a DHT node from one search to the next.
 type node struct {
@@ -21,12 +21,8 @@ type node struct {
 	// id is its DHT ID, if placed: its own word, or until it answers, that of whoever named it first.
 	id     wire.ID
 	placed bool
-	// rumour is the last other ID under which it was named. A node draws a new one at every start.
-	rumour wire.ID
-	// failures counts the searches in a row in which it was tried and did not answer.
-	failures int
-	// unheard is whether its last failure leaves open that it is still there.
-	unheard bool
+	// otherID is the last other ID under which it was named. A node draws a new one at every start.
+	otherID wire.ID
 
 	clockOffset *float64
 	roundTrip   time.Duration

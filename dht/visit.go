@@ -20,31 +20,33 @@ const (
 	// maxIntroduced is how many unknown nodes one node can bring into one search. Honest nodes name each other,
 	// so the rest come from someone else, and a node that invents neighbours costs only this many lookups.
 	maxIntroduced = 64
-	// A node that has failed restAfter searches in a row is tried only in every restFor-th.
-	// The dead stay in routing tables for long, and looking for their addresses costs the living.
-	restAfter = 3
-	restFor   = 4
+	// manyGone is how many nodes a search finds gone before it takes any further one for likely dead.
+	manyGone = 64
 	// clockLife is how long the reading of a node's clock is used.
 	clockLife = 10 * time.Minute
 	// maxPings is how many clocks one search reads, besides the initial peers'. A large swarm's take a few searches.
 	maxPings = 24
 )
 
-var errResting = errors.New("it failed in the last searches, and was not tried in this one")
-
 // visit is the state of one node in a search.
 type visit struct {
-	node      *node
-	initial   bool
-	queue     []*question
-	parts     [][]*question // of batches that went unanswered
-	firstCall time.Time
-	batch     int // keys a call, or zero for maxBatch
-	flying    int // calls
-	ready     bool
-	slow      bool
+	node        *node
+	initial     bool
+	queue       []*question
+	parts       [][]*question // of batches that went unanswered
+	firstCall   time.Time
+	bytesPerKey int // in its last answer
+	flying      int // calls
+	ready       bool
+	slow        bool
+
+	// spoiled counts the times that it was postponed.
+	postponed bool
+	spoiled   int
 
 	called, answered bool
+	// silent is whether err leaves open that it is still there. wasGone is whether an earlier search found it gone.
+	silent, wasGone bool
 	// unfetched has the single keys that went unanswered while it answered a ping.
 	unfetched []*key
 	// err is why it is asked no more. fault is a misdeed that did not have to end its part.
@@ -61,33 +63,44 @@ type visit struct {
 
 func (s *Search) visit(n *node) *visit {
 	if n.visit == nil {
-		n.visit = &visit{node: n, slow: n.failures > 0}
-		if n.failures >= restAfter && s.client.searches%restFor != 0 && s.client.network.Conn(n.peer) == nil {
-			n.visit.err = errResting
+		n.visit = &visit{node: n}
+		if f := s.client.backoff[n.peer]; f != nil {
+			n.visit.slow, n.visit.silent, n.visit.wasGone = true, f.silent, !f.silent && s.client.network.Conn(n.peer) == nil
+			if s.isBackedOff(n.peer) {
+				n.visit.err = errBackedOff
+			}
 		}
 		s.visits = append(s.visits, n.visit)
 	}
 	return n.visit
 }
 
+// isBackedOff reports whether a node is to be left alone. One that a probe has reached since is not.
+func (s *Search) isBackedOff(id peer.ID) bool {
+	return s.client.backoff[id].paused() && s.client.network.Conn(id) == nil
+}
+
 func (v *visit) hasRoom() bool {
-	return len(v.queue)+len(v.parts) > 0 && (v.flying == 0 || ((v.answered || v.slow) && v.flying < callsPerNode))
+	return !v.postponed && len(v.queue)+len(v.parts) > 0 && (v.flying == 0 || ((v.answered || v.slow) && v.flying < callsPerNode))
 }
 
 func (s *Search) nextCall(v *visit) call {
 	timeout := s.client.config.Timeout
-	c := call{peer: v.node.peer, to: v, ping: !v.called && v.initial}
+	c := call{peer: v.node.peer, to: v, ping: !v.answered && v.flying == 0 && v.initial, effort: forNode}
+	if s.goneNodes > manyGone {
+		c.effort = forLikelyDead
+	}
 	if !v.called && !v.initial && s.pings < maxPings && v.node.clockIsDue(s.client.clockOffset) {
 		c.ping, s.pings = true, s.pings+1
 	}
 	if len(v.parts) > 0 {
 		c.questions, c.isPart, v.parts = v.parts[0], true, v.parts[1:]
 	} else {
-		n := min(len(v.queue), cmp.Or(v.batch, maxBatch))
+		n := s.batchOf(v)
 		c.questions, v.queue = v.queue[:n:n], v.queue[n:]
 	}
 	switch {
-	case !v.called:
+	case !v.called || (v.spoiled > 0 && v.flying == 0):
 		v.firstCall = time.Now()
 	case !v.answered: // until then, its calls share about one time-out
 		c.limit = max(timeout-time.Since(v.firstCall), timeout/3)
@@ -95,7 +108,7 @@ func (s *Search) nextCall(v *visit) call {
 		c.limit = timeout / 2
 	}
 	for _, q := range c.questions {
-		c.keys = append(c.keys, q.key.id)
+		c.keys, c.bytes = append(c.keys, q.key.id), c.bytes+s.expectedBytes(q)
 	}
 	v.flying, v.called = v.flying+1, true
 	return c
@@ -121,11 +134,17 @@ func (s *Search) take(r reply) {
 		s.clockOffset = nil
 		v.node.clockOffset, v.node.roundTrip, v.node.pinged = r.pong.ClockOffset, r.pong.RoundTrip, time.Now()
 	}
+	mayRepeat := v.spoiled < maxTries-1 || v.postponed
+	if !mayRepeat {
+		r.err = p2p.LastTry(r.err)
+	}
 	switch {
 	case r.err == nil:
 		s.takeAnswer(r)
 	case v.err != nil:
 		s.drop(r.questions)
+	case errors.Is(r.err, p2p.ErrCongested) && mayRepeat:
+		s.postpone(r)
 	case errors.Is(r.err, errSplit) && (v.answered || time.Since(v.firstCall) < s.client.config.Timeout):
 		// The smallest parts go first, so that a node which answers none of them is soon found out.
 		delete(s.busy, v)
@@ -136,7 +155,9 @@ func (s *Search) take(r reply) {
 		v.unfetched, k.unfetched = append(v.unfetched, k), k.unfetched+1
 		s.drop(r.questions)
 	default:
-		v.err, v.node.unheard = r.err, unheard(r.err)
+		if v.err, v.silent = r.err, isSilence(r.err); !v.silent {
+			s.goneNodes++
+		}
 		s.drop(slices.Concat(append(v.parts, r.questions, v.queue)...))
 		v.queue, v.parts = nil, nil
 	}
@@ -146,17 +167,17 @@ func (s *Search) take(r reply) {
 	s.schedule(v)
 }
 
-// unheard reports whether a node that failed so may yet be there, holding its keys.
-func unheard(err error) bool {
+// isSilence reports whether a node that failed so may yet be there, holding its keys.
+func isSilence(err error) bool {
 	if dialErr, ok := errors.AsType[*p2p.DialError](err); ok {
 		return !dialErr.Gone()
 	}
-	return errors.Is(err, context.DeadlineExceeded) || errors.Is(err, p2p.ErrNoRouting)
+	return errors.Is(err, context.DeadlineExceeded) || errors.Is(err, p2p.ErrNoRouting) || errors.Is(err, p2p.ErrCongested)
 }
 
 func (s *Search) drop(questions []*question) {
 	for _, q := range questions {
-		q.state = dropped
+		q.state, q.key.congested = dropped, q.key.congested || errors.Is(q.to.err, p2p.ErrCongested)
 		s.reopen(q.key)
 	}
 }
@@ -167,7 +188,8 @@ func (s *Search) takeAnswer(r reply) {
 		s.clockOffset, s.joined = nil, cmp.Or(s.joined, time.Since(s.started))
 	}
 	v.answered, v.slow = true, false
-	v.batch = min(max(len(r.questions)*replyTarget/max(r.size, 1), 1), maxBatch)
+	v.bytesPerKey = r.size / len(r.questions)
+	s.bytesPerKey += (v.bytesPerKey - s.bytesPerKey) / 4
 	if r.answer.Node != nil {
 		s.client.table.place(v.node, *r.answer.Node)
 	}
@@ -180,7 +202,10 @@ func (s *Search) takeAnswer(r reply) {
 			v.fault = err
 		}
 		q.state, s.changed = answered, s.changed || !q.key.answered
-		q.key.answered = true
+		if !q.key.answered {
+			q.key.answered, q.key.readAt = true, time.Now()
+		}
+		q.key.size = max(q.key.size, len(r.answer.Values[i].Data)+neighbourBytes)
 		s.reopen(q.key)
 	}
 	for id, rawPeer := range r.answer.Neighbours {
@@ -191,8 +216,14 @@ func (s *Search) takeAnswer(r reply) {
 // hearOf takes one node's word that another exists.
 func (s *Search) hearOf(from *visit, id wire.ID, rawPeer []byte, about *key) {
 	table := &s.client.table
-	n := table.nodes[peer.ID(rawPeer)]
+	n, failed := table.nodes[peer.ID(rawPeer)], s.client.backoff[peer.ID(rawPeer)]
+	if failed != nil {
+		failed.noteName(id, s.started)
+	}
 	if n == nil {
+		if failed != nil && !failed.silent && s.isBackedOff(peer.ID(rawPeer)) {
+			return
+		}
 		peerID, err := peer.IDFromBytes(rawPeer)
 		switch {
 		case err != nil:
@@ -201,7 +232,7 @@ func (s *Search) hearOf(from *visit, id wire.ID, rawPeer []byte, about *key) {
 		case from.introduced == maxIntroduced:
 			return
 		case len(table.nodes) >= maxNodes:
-			s.limit("The swarm names over 10,000 nodes, and the rest were left out.")
+			s.limit("The swarm names over 12,000 nodes, and the rest were left out.")
 			return
 		}
 		n, from.introduced = table.add(peerID), from.introduced+1
@@ -213,9 +244,9 @@ func (s *Search) hearOf(from *visit, id wire.ID, rawPeer []byte, about *key) {
 	switch {
 	case !n.placed:
 		table.place(n, id)
-	case id != n.id && id != n.rumour && !v.called:
+	case id != n.id && id != n.otherID && !v.called && !s.isBackedOff(n.peer):
 		// It may have restarted. Its own answer says where it stands now.
-		n.rumour, n.failures, v.err = id, 0, nil
+		n.otherID, v.err = id, nil
 		s.ask(about, v)
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/libp2p/go-libp2p/core/peer"
+	"github.com/libp2p/go-libp2p/core/sec"
 	ma "github.com/multiformats/go-multiaddr"
 )
 
@@ -37,10 +38,13 @@ type DialError struct {
 	Started time.Time
 }
 
-// Gone reports whether the peer is known not to be there: it has no address, or a host refused the connection and
-// none was silent over TCP. A closed UDP port is always silent.
+// Gone reports whether the peer is known not to be there: it has no address, or its port is closed or another
+// peer's, and no other was silent over TCP. A closed UDP port is always silent.
 func (e *DialError) Gone() bool {
-	refused := func(a Attempt) bool { return errors.Is(a.Err, syscall.ECONNREFUSED) }
+	refused := func(a Attempt) bool {
+		_, taken := errors.AsType[sec.ErrPeerIDMismatch](a.Err)
+		return taken || errors.Is(a.Err, syscall.ECONNREFUSED)
+	}
 	silent := func(a Attempt) bool { return !isQUIC(a.Addr) && errors.Is(a.Err, context.DeadlineExceeded) }
 	return len(e.Attempts) == 0 || (slices.ContainsFunc(e.Attempts, refused) && !slices.ContainsFunc(e.Attempts, silent))
 }

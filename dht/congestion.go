@@ -1,0 +1,131 @@
+package dht
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/libp2p/go-libp2p/core/peer"
+
+	"github.com/swarmvitals/swarmvitals/internal/net/p2p"
+)
+
+// This file fits calls to the monitor's own link, and keeps that link's faults from counting against a peer.
+
+const (
+	// What the link is taken to carry, in bytes: for finding and dialling a peer, for a short call,
+	// for the neighbours that come with each key, and for a key that has never been read.
+	dialBytes       = 8 << 10
+	shortCallBytes  = 1 << 10
+	neighbourBytes  = 1250
+	unknownKeyBytes = 4 << 10
+	// maxTries is how often a call is made that fails while the link is loaded.
+	maxTries = 3
+	// longestWait bounds a search, and a call's wait for the link, however slow that is.
+	longestWait = 4 * time.Minute
+)
+
+// use is tryPaced for a short call, which it repeats on a quiet link if ours may have caused its failure.
+func (c *Client) use(ctx context.Context, id peer.ID, call func(context.Context, *p2p.Conn) error) error {
+	link := c.network.Link()
+	waiting, cancel := context.WithTimeout(ctx, longestWait)
+	defer cancel()
+	for try := 1; ; try++ {
+		err := c.tryPaced(ctx, id, shortCallBytes, forServer, call)
+		if try == maxTries {
+			return p2p.LastTry(err)
+		}
+		if !errors.Is(err, p2p.ErrCongested) || link.AwaitQuiet(waiting) != nil || !link.Works(ctx) {
+			return err
+		}
+	}
+}
+
+// tryPaced waits until the link has room for a reply of this size, and only then starts the time-out.
+// A time-out during which the link was loaded gives a *p2p.CongestedError.
+func (c *Client) tryPaced(ctx context.Context, id peer.ID, bytes int, effort effort, call func(context.Context, *p2p.Conn) error) error {
+	link := c.network.Link()
+	if c.network.Conn(id) == nil {
+		bytes += dialBytes
+	}
+	waiting, cancel := context.WithTimeout(ctx, longestWait)
+	release, err := link.Reserve(waiting, bytes)
+	cancel()
+	if errors.Is(err, context.DeadlineExceeded) {
+		return &p2p.CongestedError{Cause: err, Proven: true}
+	} else if err != nil {
+		return err
+	}
+	defer release()
+
+	started := time.Now()
+	err = c.try(ctx, id, effort, call)
+	if dialErr, ok := errors.AsType[*p2p.DialError](err); ok && dialErr.Started.Before(started) {
+		started = dialErr.Started
+	}
+	// Any failure to connect can hide a time-out, such as that of the lookup which would have found a better address.
+	timedOut := errors.Is(err, context.DeadlineExceeded) || (broke(err) && time.Since(started) >= c.lookupTimeout())
+	if timedOut && !errors.Is(err, errSplit) {
+		return link.Excuse(err, started)
+	}
+	return err
+}
+
+// batchOf returns how many of a node's waiting keys one call takes: as many as keep the reply to a quarter of the
+// link's window, so that a few calls share the link and each ends soon.
+func (s *Search) batchOf(v *visit) int {
+	room, count := min(s.client.network.Link().Window()/4, replyTarget), 0
+	for _, q := range v.queue[:min(len(v.queue), maxBatch)] {
+		if room -= s.expectedBytes(q); room < 0 {
+			break
+		}
+		count++
+	}
+	return max(count, 1)
+}
+
+func (s *Search) expectedBytes(q *question) int {
+	if known := max(q.key.size, q.key.memory.size); known > neighbourBytes || q.key.remembered {
+		return max(known, neighbourBytes)
+	}
+	return max(q.to.bytesPerKey, s.bytesPerKey, unknownKeyBytes)
+}
+
+// maxBusyNow is maxBusy on a wide link. On a narrow one, calls that were planned far ahead would only wait, and be too large.
+func (s *Search) maxBusyNow() int {
+	const least = 4
+	return min(max(s.client.network.Link().Window()/dialBytes, least), maxBusy)
+}
+
+// postpone takes back the keys of a call that our own link may have spoiled, until the other nodes have answered.
+func (s *Search) postpone(r reply) {
+	v := r.to
+	v.queue = slices.Concat(r.questions, v.queue)
+	if !v.postponed {
+		v.postponed, v.spoiled, s.postponed = true, v.spoiled+1, append(s.postponed, v)
+	}
+}
+
+// resume calls the postponed nodes again, or only those that are not slow.
+func (s *Search) resume(slowToo bool) {
+	s.postponed = slices.DeleteFunc(s.postponed, func(v *visit) bool {
+		v.postponed = v.slow && !slowToo
+		s.schedule(v)
+		return !v.postponed
+	})
+}
+
+// timeLeft does not count the time spent on downloads, so that a search takes longer on a narrow link.
+func (s *Search) timeLeft() time.Duration {
+	allowed := max(4*s.client.config.Timeout, minSearchTime)
+	allowed = min(allowed+s.client.network.Link().Load(s.started).Downloading, max(allowed, longestWait))
+	return allowed - time.Since(s.started)
+}
+
+// isCutShort reports whether our own link, or the end of the search, kept a node from answering for a key.
+func (s *Search) isCutShort(k *key) bool {
+	return k.isOpen || k.congested || slices.ContainsFunc(k.questions, func(q *question) bool {
+		return q.state == pending && (s.outOfTime || q.to.postponed) && !q.to.slow
+	})
+}
