@@ -36,7 +36,7 @@ func ourFault(err error) bool {
 	if relayErr, ok := errors.AsType[*p2p.RelayError](err); ok && relayErr.Busy() {
 		return true
 	}
-	return isAny(err, context.Canceled, p2p.ErrNoRouting, network.ErrResourceLimitExceeded, syscall.EMFILE, syscall.ENFILE, syscall.ENOBUFS)
+	return isAny(err, context.Canceled, p2p.ErrNoRouting, p2p.ErrCongested, network.ErrResourceLimitExceeded, syscall.EMFILE, syscall.ENFILE, syscall.ENOBUFS)
 }
 
 func timedOut(err error) bool {
@@ -206,6 +206,8 @@ func portOf(addr ma.Multiaddr) (transport, port string) {
 func explainCall(call string, err error) finding.Finding {
 	var f finding.Finding
 	switch _, refused := errors.AsType[p2p.RemoteError](err); {
+	case errors.Is(err, p2p.ErrCongested):
+		f = finding.New(finding.NotChecked, "No answer came while the monitor's own link was congested.")
 	case ourFault(err):
 		f = finding.New(finding.NotChecked, "The check was interrupted, or too few nodes could be asked for its address.")
 	case errors.Is(err, p2p.ErrUnsupported):
