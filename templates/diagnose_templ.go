@@ -235,7 +235,7 @@ func (p *Page) diagnosis(v DiagnosisView) templ.Component {
 			}
 		}
 		if len(v.Findings) > 0 {
-			templ_7745c5c3_Err = p.findingGroups(v.Findings, subject{peerID: d.PeerID}).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = p.findingGroups(v.Findings, topic{peerID: d.PeerID}).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

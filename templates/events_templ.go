@@ -319,7 +319,7 @@ func (p *Page) Events(v EventsView) templ.Component {
 						}
 						return nil
 					})
-					templ_7745c5c3_Err = p.event(e, subject{}).Render(templ.WithChildren(ctx, templ_7745c5c3_Var13), templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = p.event(e, topic{}).Render(templ.WithChildren(ctx, templ_7745c5c3_Var13), templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}

@@ -21,10 +21,10 @@ type FindingGroup struct {
 	More int
 }
 
-// subject is the model or peer that a page is about, which its findings need not link to.
-type subject struct{ model, peerID string }
+// topic is the model or peer that a page is about, which its findings need not link to.
+type topic struct{ model, peerID string }
 
-func (p *Page) findingGroups(groups []FindingGroup, about subject) templ.Component {
+func (p *Page) findingGroups(groups []FindingGroup, about topic) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -139,7 +139,7 @@ func (p *Page) findingGroups(groups []FindingGroup, about subject) templ.Compone
 	})
 }
 
-func (p *Page) findingText(f finding.Finding, about subject) templ.Component {
+func (p *Page) findingText(f finding.Finding, about topic) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -259,7 +259,7 @@ func (p *Page) Findings(code string, groups []FindingGroup, skipped []health.Ski
 				return templ_7745c5c3_Err
 			}
 			if len(groups) > 0 {
-				templ_7745c5c3_Err = p.findingGroups(groups, subject{}).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = p.findingGroups(groups, topic{}).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}

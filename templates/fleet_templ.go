@@ -204,7 +204,7 @@ func (p *Page) Fleet(v FleetView) templ.Component {
 				return templ_7745c5c3_Err
 			}
 			if len(v.Events) > 0 {
-				templ_7745c5c3_Err = p.recentEvents(v.Events, subject{}).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = p.recentEvents(v.Events, topic{}).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}

@@ -101,7 +101,7 @@ func historyFailed() templ.Component {
 }
 
 // past shows a subject's uptime, charts and events. windowURL gives the page's own URL with another window.
-func (p *Page) past(past Past, about subject, windowURL func(window string) string) templ.Component {
+func (p *Page) past(past Past, about topic, windowURL func(window string) string) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -898,7 +898,7 @@ func chart(c Chart) templ.Component {
 	})
 }
 
-func (p *Page) recentEvents(events []event.Event, about subject) templ.Component {
+func (p *Page) recentEvents(events []event.Event, about topic) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -965,7 +965,7 @@ func (p *Page) recentEvents(events []event.Event, about subject) templ.Component
 }
 
 // event is one item of a list. Its children say when it happened.
-func (p *Page) event(e event.Event, about subject) templ.Component {
+func (p *Page) event(e event.Event, about topic) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -1152,7 +1152,7 @@ func (p *Page) Departed(v PeerView, last history.KnownPeer, lastFindings []Findi
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = p.findingGroups(lastFindings, subject{peerID: last.ID}).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = p.findingGroups(lastFindings, topic{peerID: last.ID}).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -1205,7 +1205,7 @@ func (p *Page) peerPast(id string, past Past) templ.Component {
 		}
 		ctx = templ.InitializeContext(ctx)
 		ctx = templ.ClearChildren(ctx)
-		templ_7745c5c3_Err = p.past(past, subject{peerID: id}, func(window string) string { return p.peerURL(id, "window", window) }).Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = p.past(past, topic{peerID: id}, func(window string) string { return p.peerURL(id, "window", window) }).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}

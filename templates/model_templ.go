@@ -243,7 +243,7 @@ func (p *Page) Model(v ModelView) templ.Component {
 				return templ_7745c5c3_Err
 			}
 			if len(v.Findings) > 0 && m.Verdict != health.Healthy {
-				templ_7745c5c3_Err = p.findingGroups(v.Findings, subject{model: m.Prefix}).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = p.findingGroups(v.Findings, topic{model: m.Prefix}).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -267,7 +267,7 @@ func (p *Page) Model(v ModelView) templ.Component {
 				return templ_7745c5c3_Err
 			}
 			if len(v.Findings) > 0 && m.Verdict == health.Healthy {
-				templ_7745c5c3_Err = p.findingGroups(v.Findings, subject{model: m.Prefix}).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = p.findingGroups(v.Findings, topic{model: m.Prefix}).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -330,7 +330,7 @@ func (p *Page) Model(v ModelView) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = p.past(v.Past, subject{model: m.Prefix}, func(window string) string { return p.modelURL(m.Prefix) + v.Query.over(window).encode() }).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = p.past(v.Past, topic{model: m.Prefix}, func(window string) string { return p.modelURL(m.Prefix) + v.Query.over(window).encode() }).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

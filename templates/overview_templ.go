@@ -211,7 +211,7 @@ func (p *Page) Overview(o Overview) templ.Component {
 					return templ_7745c5c3_Err
 				}
 				if len(o.Events) > 0 {
-					templ_7745c5c3_Err = p.recentEvents(o.Events, subject{}).Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = p.recentEvents(o.Events, topic{}).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
@@ -863,7 +863,7 @@ func (p *Page) overviewFindings(o Overview) templ.Component {
 			return templ_7745c5c3_Err
 		}
 		if o.AllFindings > 0 {
-			templ_7745c5c3_Err = p.findingGroups(o.Findings, subject{}).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = p.findingGroups(o.Findings, topic{}).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

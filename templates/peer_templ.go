@@ -230,7 +230,7 @@ func (p *Page) peerFindings(id string, groups []FindingGroup) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = p.findingGroups(groups, subject{peerID: id}).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = p.findingGroups(groups, topic{peerID: id}).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -272,7 +272,7 @@ func (p *Page) lastFailure(id string, failure *health.Failure) templ.Component {
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		templ_7745c5c3_Err = p.findingGroups(only(failure.Cause), subject{peerID: id}).Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = p.findingGroups(only(failure.Cause), topic{peerID: id}).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}

@@ -44,7 +44,7 @@ func cutPhrase(sentence, phrase string) (before, after string, found bool) {
 }
 
 // modelMentions has the model if the swarm has it and the page is about something else.
-func (p *Page) modelMentions(prefix string, about subject) []mention {
+func (p *Page) modelMentions(prefix string, about topic) []mention {
 	if prefix == about.model || p.model(prefix) == nil {
 		return nil
 	}
@@ -52,7 +52,7 @@ func (p *Page) modelMentions(prefix string, about subject) []mention {
 }
 
 // findingSentence puts the link to a finding's peer in front if the summary does not name it.
-func (p *Page) findingSentence(f finding.Finding, about subject) templ.Component {
+func (p *Page) findingSentence(f finding.Finding, about topic) templ.Component {
 	sentence, mentions := prose(f.Summary), p.modelMentions(f.Model, about)
 	if f.PeerID == "" || f.PeerID == about.peerID {
 		return withLinks(sentence, mentions)
@@ -64,7 +64,7 @@ func (p *Page) findingSentence(f finding.Finding, about subject) templ.Component
 }
 
 // eventSentence links a server by the name that it had at the time.
-func (p *Page) eventSentence(e event.Event, about subject) templ.Component {
+func (p *Page) eventSentence(e event.Event, about topic) templ.Component {
 	sentence, mentions := prose(e.Summary), p.modelMentions(e.Model, about)
 	if e.PeerID == "" || e.PeerID == about.peerID || p.Report == nil {
 		return withLinks(sentence, mentions)
