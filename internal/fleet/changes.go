@@ -3,7 +3,6 @@ package fleet
 import (
 	"fmt"
 	"iter"
-	"time"
 
 	"github.com/swarmvitals/swarmvitals/internal/event"
 )
@@ -77,16 +76,6 @@ func containerChanges(before, after *Report) []event.Event {
 		}
 	}
 	return events
-}
-
-// outlivedRestart reports whether one of the containers is new only because the monitor is.
-func (r *Report) outlivedRestart(instances ...Instance) bool {
-	for _, i := range instances {
-		if r.Warming && i.unannounced && i.UptimeSec != nil && *i.UptimeSec > int64(i.LastUpdate.Sub(r.started)/time.Second) {
-			return true
-		}
-	}
-	return false
 }
 
 // member identifies an endpoint, or a tenant's container.

@@ -14,6 +14,14 @@ const (
 	Fleet Source = "fleet"
 )
 
+// Source returns the source that tells of this kind of subject.
+func (k Kind) Source() Source {
+	if k == BackendKind || k == EndpointKind || k == ContainerKind {
+		return Fleet
+	}
+	return Swarm
+}
+
 // Lists is what one source says at one time. It is shared between readers, so nobody may change what it refers to.
 type Lists struct {
 	Source Source

@@ -1,0 +1,174 @@
+package fleet
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/swarmvitals/swarmvitals/internal/subject"
+)
+
+// facts is what earlier Reports have established about the fleet. Its JSON form is a stored format.
+type facts struct {
+	// Backends is by hash.
+	Backends map[string]knownBackend `json:"backends,omitempty"`
+	// Containers and Endpoints are by their subject's ID.
+	Containers map[string]knownMember `json:"containers,omitempty"`
+	Endpoints  map[string]knownMember `json:"endpoints,omitempty"`
+	// Read is whether the registry has ever been read, and Complete whether it has had time to hear from every live container.
+	Read     bool `json:"read,omitempty"`
+	Complete bool `json:"complete,omitempty"`
+}
+
+type knownBackend struct {
+	State State `json:"state"`
+	// Since is the time of the poll that first showed the State.
+	Since time.Time `json:"since"`
+	// GapStart is set from a gap in the record until the backend is polled again.
+	GapStart time.Time `json:"gap_start,omitzero"`
+}
+
+// knownMember is a container or an endpoint.
+type knownMember struct {
+	// Container is empty for an endpoint, and Endpoint for a container that has no URL yet.
+	Container string `json:"container,omitempty"`
+	Endpoint  string `json:"endpoint,omitempty"`
+	// Name is the endpoint's.
+	Name  string `json:"name,omitempty"`
+	Model string `json:"model,omitempty"`
+	// GapStart is set from a gap in the record until the member is seen again.
+	GapStart time.Time `json:"gap_start,omitzero"`
+}
+
+type comparison struct {
+	report *Report
+	at     time.Time
+	// gapStart is zero if the baseline is of the Report just before.
+	gapStart time.Time
+	changes  subject.Changes
+}
+
+// compare returns the changes that lead from a baseline to a Report. A first observation is no change.
+func compare(baseline subject.Baseline, r *Report, at time.Time) subject.Changes {
+	c := comparison{report: r, at: at}
+	if baseline.Interrupted {
+		c.gapStart = baseline.SeenAt
+	}
+	before := subject.Facts[facts](baseline)
+	after := facts{Backends: c.backends(before.Backends)}
+	if r.Serving {
+		c.containers(before, &after)
+	}
+	c.changes.Baseline = subject.Baseline{SeenAt: at, Facts: after}
+	return c.changes
+}
+
+func (c *comparison) add(kind subject.EventKind, e subject.Event) {
+	e.Kind, e.Time = kind, c.at
+	c.changes.Events = append(c.changes.Events, e)
+}
+
+var backendEvents = map[State]subject.EventKind{
+	Online: EventBackendOnline, Loading: EventBackendLoading, Offline: EventBackendOffline, Stalled: EventBackendStalled,
+}
+
+func (c *comparison) backends(before map[string]knownBackend) map[string]knownBackend {
+	after := make(map[string]knownBackend, len(c.report.Backends))
+	for _, b := range c.report.Backends {
+		was, known := before[b.Hash]
+		was.GapStart = cmp.Or(was.GapStart, c.gapStart)
+		status := backendStatus(b)
+		switch {
+		// A new leader's last poll can be older than the one by which its predecessor saw a change.
+		case status.State == subject.Unknown, !was.GapStart.IsZero() && b.CheckedAt.Before(was.Since):
+			if known {
+				after[b.Hash] = was
+			}
+			c.changes.Statuses = append(c.changes.Statuses, subject.Status{Subject: status.Subject, Name: status.Name})
+		case known && was.State == b.State:
+			after[b.Hash] = knownBackend{State: b.State, Since: was.Since}
+		default:
+			if after[b.Hash] = (knownBackend{State: b.State, Since: b.CheckedAt}); known {
+				e := backendEvent(b)
+				e.Cause, e.GapStart = status.Cause, was.GapStart
+				c.add(backendEvents[b.State], e)
+			}
+		}
+	}
+	return after
+}
+
+// backendEvent starts an event about a backend.
+func backendEvent(b Backend) subject.Event {
+	e := subject.Event{Subject: subject.Backend(b.Hash), Member: b.Hash, Name: b.Name}
+	if len(b.Models) == 1 {
+		e.Model = b.Models[0].ID
+	}
+	return e
+}
+
+// containers fills in after's containers and endpoints.
+func (c *comparison) containers(before facts, after *facts) {
+	r := c.report
+	after.Read, after.Complete = before.Read || r.ContainersKnown, before.Complete || r.ContainersKnown && !r.Warming
+	after.Containers, after.Endpoints = map[string]knownMember{}, map[string]knownMember{}
+	isNew := func(known map[string]knownMember, id string, instances ...Instance) bool {
+		_, had := known[id]
+		return !had && before.Read && (before.Complete || !r.outlivedRestart(instances...))
+	}
+	list := func(endpoint string, instances []Instance) {
+		for _, i := range instances {
+			of, now := subject.Container(i.Tenant, i.ID), knownMember{Container: i.ID, Endpoint: endpoint, Name: i.Endpoint, Model: i.Model}
+			if after.Containers[of.ID] = now; isNew(before.Containers, of.ID, i) {
+				c.add(EventContainerJoined, now.event(of, c.gapStart))
+			}
+		}
+	}
+	list("", r.Loading)
+	for _, e := range r.Endpoints {
+		list(e.ID, e.Instances)
+	}
+	for _, e := range r.Endpoints {
+		now := knownMember{Endpoint: e.ID, Name: e.Name, Model: e.Model}
+		if after.Endpoints[e.ID] = now; isNew(before.Endpoints, e.ID, e.Instances...) {
+			c.add(EventEndpointUp, now.event(subject.Endpoint(e.ID), c.gapStart))
+		}
+	}
+	c.departures(EventContainerLeft, subject.ContainerKind, before.Containers, after.Containers)
+	c.departures(EventEndpointDown, subject.EndpointKind, before.Endpoints, after.Endpoints)
+}
+
+// departures tells of the members that only before has. After a gap, they stay in after until they have had time to report again.
+func (c *comparison) departures(kind subject.EventKind, of subject.Kind, before, after map[string]knownMember) {
+	r := c.report
+	for _, id := range slices.Sorted(maps.Keys(before)) {
+		was := before[id]
+		was.GapStart = cmp.Or(was.GapStart, c.gapStart)
+		switch _, stays := after[id]; {
+		case stays:
+		case !r.ContainersKnown, !was.GapStart.IsZero() && (r.Warming || r.ContainersStale):
+			after[id] = was
+		default:
+			c.add(kind, was.event(subject.Subject{Kind: of, ID: id}, was.GapStart))
+		}
+	}
+}
+
+func (m knownMember) event(of subject.Subject, gapStart time.Time) subject.Event {
+	e := subject.Event{Subject: of, Member: m.Endpoint, Name: m.Name, Model: m.Model, GapStart: gapStart}
+	if m.Container != "" {
+		e.Values = map[string]string{containerValue: m.Container}
+	}
+	return e
+}
+
+// outlivedRestart reports whether one of the containers is new only because the monitor is.
+func (r *Report) outlivedRestart(instances ...Instance) bool {
+	for _, i := range instances {
+		if r.Warming && i.unannounced && i.UptimeSec != nil && *i.UptimeSec > int64(i.LastUpdate.Sub(r.started)/time.Second) {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,295 @@
+package swarm
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/internal/sanitize"
+	"github.com/swarmvitals/swarmvitals/internal/subject"
+)
+
+// compare returns the changes that lead from a baseline to a Report. It changes neither argument.
+// A first observation of anything is no change.
+func compare(baseline subject.Baseline, r *health.Report) subject.Changes {
+	c := comparison{report: r}
+	before := subject.Facts[facts](baseline)
+	after := before
+	after.Failing = r.Stale()
+	if baseline.Interrupted && !before.Failing { // failed crawls observe the bootstrap peers too
+		c.gapStart = baseline.SeenAt
+	}
+	after.Bootstrap = c.bootstrap(before.Bootstrap)
+
+	c.gapStart = time.Time{}
+	switch {
+	case after.Failing && !before.Failing:
+		c.add(EventCrawlFailed, subject.Event{Subject: subject.Monitor(), Cause: subject.Cause{Code: string(EventCrawlFailed), Text: r.StaleReason}})
+	case before.Failing && !after.Failing:
+		c.add(EventCrawlResumed, subject.Event{Subject: subject.Monitor()})
+	}
+	if after.Failing {
+		// Its models are those of an earlier crawl. The next good one has the whole stretch to account for.
+		baseline.Facts = after
+		return subject.Changes{Events: c.events, Baseline: baseline}
+	}
+
+	if baseline.Interrupted || before.Failing {
+		c.gapStart = baseline.SeenAt
+	}
+	after.Models = make(map[string]knownModel, len(r.Models))
+	for i := range r.Models {
+		m := &r.Models[i]
+		was, known := before.Models[m.Prefix]
+		switch watched := !baseline.SeenAt.IsZero() && c.gapStart.IsZero(); {
+		case !known:
+			// After a restart, a new model may be a change in the monitor's settings and not in the swarm.
+			was.Complete = watched
+		case was.NumBlocks != m.NumBlocks && !watched:
+			was = knownModel{}
+		}
+		after.Models[m.Prefix] = c.model(was, m)
+	}
+	return subject.Changes{
+		Events: c.events, Statuses: append(absentServers(r, before, after), unprovenRecoveries(r, after)...),
+		Baseline: subject.Baseline{SeenAt: r.AttemptedAt, Facts: after},
+	}
+}
+
+type comparison struct {
+	report *health.Report
+	// gapStart is zero if the baseline is of the crawl just before the report's.
+	gapStart time.Time
+	events   []subject.Event
+}
+
+func (c *comparison) add(kind subject.EventKind, e subject.Event) {
+	e.Kind, e.Time, e.GapStart = kind, c.report.AttemptedAt, c.gapStart
+	c.events = append(c.events, e)
+}
+
+// modelEvent starts an event about a model.
+func modelEvent(m *health.Model) subject.Event {
+	e := subject.Event{Subject: subject.Model(m.Prefix), Model: m.Prefix}
+	if m.ShortName != m.Prefix {
+		e.ModelName = m.ShortName
+	}
+	return e
+}
+
+// serverEvent starts an event about one server of a model.
+func serverEvent(m *health.Model, id string, span knownSpan) subject.Event {
+	e := modelEvent(m)
+	e.Subject, e.Member, e.Name, e.Blocks = subject.Peer(id), id, span.Name, eventRanges(span.Range)
+	return e
+}
+
+func eventRanges(ranges ...health.Range) []subject.Range {
+	var converted []subject.Range
+	for _, r := range ranges {
+		converted = append(converted, subject.Range(r))
+	}
+	return converted
+}
+
+func (c *comparison) bootstrap(before map[string]bool) map[string]bool {
+	after := make(map[string]bool, len(c.report.Bootstrap))
+	for _, b := range c.report.Bootstrap {
+		was, known := before[b.PeerID]
+		if b.Outcome() == health.NotChecked {
+			if known {
+				after[b.PeerID] = was
+			}
+			continue
+		}
+		after[b.PeerID] = b.Online
+		switch e := (subject.Event{Subject: subject.Bootstrap(b.PeerID), Member: b.PeerID}); {
+		case !known || was == b.Online:
+		case b.Online:
+			c.add(EventBootstrapRecovered, e)
+		default:
+			e.Cause = firstCause(b.Findings)
+			c.add(EventBootstrapDown, e)
+		}
+	}
+	return after
+}
+
+func (c *comparison) model(before knownModel, m *health.Model) knownModel {
+	after := knownModel{NumBlocks: m.NumBlocks, Verdict: before.Verdict, Complete: before.Complete || !m.PartlyRead, Servers: map[string]knownSpan{}}
+	offline := map[string]bool{}
+	for i := range m.Servers {
+		s := &m.Servers[i]
+		if s.State == health.Offline {
+			offline[s.PeerID] = true
+			continue
+		}
+		was, known := before.Servers[s.PeerID]
+		now := c.span(was, s)
+		after.Servers[s.PeerID] = now
+		if known && now != was || !known && before.Complete {
+			c.serverChanges(m, s.PeerID, was, now, known)
+		}
+	}
+	for _, id := range slices.Sorted(maps.Keys(before.Servers)) {
+		was := before.Servers[id]
+		switch _, stays := after.Servers[id]; {
+		case stays:
+		case m.PartlyRead && !offline[id]:
+			after.Servers[id] = was
+		default:
+			c.add(EventServerLeft, serverEvent(m, id, was))
+		}
+	}
+
+	if m.Verdict == health.Unknown || before.Verdict == health.Broken && restsOnUnreachable(m, after) {
+		return after
+	}
+	after.Verdict = m.Verdict
+	switch was, is := before.Verdict == health.Broken, m.Verdict == health.Broken; {
+	case before.Verdict == "" || was == is:
+	case is:
+		c.add(EventModelBroken, modelBroken(m, before, after))
+	default:
+		c.add(EventModelRecovered, modelRecovered(m, before, after))
+	}
+	return after
+}
+
+// restsOnUnreachable reports whether some block's only online servers have yet to pass a check after failing one.
+func restsOnUnreachable(m *health.Model, after knownModel) bool {
+	doubtful := make([]int, len(m.Blocks))
+	for _, s := range m.Servers {
+		if !s.Works() || !after.Servers[s.PeerID].Unreachable {
+			continue
+		}
+		for block := s.Start; block < min(s.End, len(doubtful)); block++ {
+			if doubtful[block]++; doubtful[block] >= m.Blocks[block].Online {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+func (c *comparison) span(was knownSpan, s *health.Server) knownSpan {
+	const longestKept = 256 // characters; it is stored with each event
+	now := knownSpan{Range: s.Range, Name: sanitize.Clip(s.Info.Name(), longestKept), Joining: s.State == health.Joining, Unreachable: s.State == health.Unreachable}
+	now.Failing = s.State == health.Online && !s.Works() || now.Unreachable && was.Failing
+	if p := c.report.Peer(s.PeerID); now.Joining || s.State == health.Online && p != nil && p.Reach.Outcome != health.Passed {
+		now.Unreachable = was.Unreachable
+	}
+	return now
+}
+
+func (c *comparison) serverChanges(m *health.Model, id string, was, now knownSpan, known bool) {
+	e := serverEvent(m, id, now)
+	switch change := e; {
+	case known && was.Range != now.Range:
+		change.Before = eventRanges(was.Range)
+		c.add(EventServerMoved, change)
+	case !known || now.Joining && !was.Joining:
+		if now.Joining {
+			change.Cause.Code = causeLoading
+		}
+		if known {
+			change.Before = eventRanges(was.Range)
+		}
+		c.add(EventServerJoined, change)
+	}
+	switch {
+	case now.Unreachable && !was.Unreachable:
+		if p := c.report.Peer(id); p != nil {
+			e.Cause = firstCause(p.Findings)
+		}
+		if !known {
+			e.Values = map[string]string{onArrival: "true"}
+		}
+		c.add(EventServerUnreachable, e)
+	case was.Unreachable && !now.Unreachable:
+		c.add(EventServerRecovered, e)
+	case was.Failing && now.serving():
+		e.Cause.Code = causeFailing
+		c.add(EventServerRecovered, e)
+	}
+	if now.Failing && !was.Failing {
+		e.Cause = causeOf(m.Server(id).Fault)
+		c.add(EventServerFailing, e)
+	}
+}
+
+// departure is a server that stopped serving blocks which are now missing.
+type departure struct {
+	peerID    string
+	uncovered []health.Range
+	count     int
+}
+
+// modelBroken blames the departure that uncovered most blocks, if there is one.
+func modelBroken(m *health.Model, before, after knownModel) subject.Event {
+	var departures []departure
+	for id, was := range before.Servers {
+		// A span that is unchanged over missing blocks was only carried over blocks that had no answer.
+		if now, stays := after.Servers[id]; !was.serving() || stays && now.serving() && now.Range == was.Range {
+			continue
+		}
+		d := departure{peerID: id}
+		for _, gap := range m.Missing {
+			if both := (health.Range{Start: max(gap.Start, was.Start), End: min(gap.End, was.End)}); both.Len() > 0 {
+				d.uncovered, d.count = append(d.uncovered, both), d.count+both.Len()
+			}
+		}
+		if d.count > 0 {
+			departures = append(departures, d)
+		}
+	}
+	e := modelEvent(m)
+	if e.Missing = eventRanges(m.Missing...); len(departures) == 0 {
+		e.Cause = causeOf(m.Cause)
+		return e
+	}
+
+	d := slices.MinFunc(departures, func(a, b departure) int {
+		return cmp.Or(cmp.Compare(b.count, a.count), cmp.Compare(a.peerID, b.peerID))
+	})
+	was := before.Servers[d.peerID]
+	e.Member, e.Name, e.Blocks, e.Others = d.peerID, was.Name, eventRanges(d.uncovered...), len(departures)-1
+	switch now, stays := after.Servers[d.peerID]; {
+	case !stays:
+		e.Cause.Code = causeLeft
+	case now.Range != was.Range:
+		e.Cause.Code = causeMoved
+	case now.Unreachable:
+		e.Cause.Code = causeUnreachable
+	case now.Failing:
+		e.Cause = subject.Cause{Code: causeFailing, Text: causeOf(m.Server(d.peerID).Fault).Text}
+	default:
+		e.Cause.Code = causeLoading
+	}
+	return e
+}
+
+// modelRecovered credits the server that has most of the blocks that were missing.
+func modelRecovered(m *health.Model, before, after knownModel) subject.Event {
+	covered := make([]bool, max(before.NumBlocks, m.NumBlocks))
+	for _, was := range before.Servers {
+		for block := was.Start; was.serving() && block < min(was.End, len(covered)); block++ {
+			covered[block] = true
+		}
+	}
+	e, most := modelEvent(m), 0
+	for _, s := range m.Servers {
+		filled := 0
+		for block := s.Start; s.Works() && block < min(s.End, len(covered)); block++ {
+			if !covered[block] {
+				filled++
+			}
+		}
+		if filled > most {
+			most, e.Member, e.Name, e.Blocks = filled, s.PeerID, after.Servers[s.PeerID].Name, eventRanges(s.Range)
+		}
+	}
+	return e
+}

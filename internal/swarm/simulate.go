@@ -1,0 +1,137 @@
+package swarm
+
+import (
+	"crypto/sha256"
+	"iter"
+	"math"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/libp2p/go-libp2p/core/peer"
+
+	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/health/finding"
+	"github.com/swarmvitals/swarmvitals/internal/subject"
+)
+
+const (
+	day           = 24 * time.Hour
+	simulatedTime = 7 * day
+)
+
+// SimulatedPast makes up a week of crawls that leads to the demo's first good one. Each is judged as a real one would be.
+func SimulatedPast(first *health.Observation) iter.Seq[subject.Lists] {
+	const coarse, fine = 30 * time.Minute, 5 * time.Minute
+	// The monitor itself was off for a while, to show what unknown time looks like.
+	off := absence{from: 4*day + 6*time.Hour, to: 4 * day}
+	return func(yield func(subject.Lists) bool) {
+		script := newScript(first)
+		for ago := simulatedTime; ago >= 0; {
+			if !off.covers(ago) && !yield(script.lists(max(ago, time.Millisecond), coarse)) {
+				return
+			}
+			if ago > day {
+				ago -= coarse
+			} else {
+				ago -= fine
+			}
+		}
+	}
+}
+
+// absence is a time in which a peer was unreachable or, if gone, not announced. It is measured back from the first crawl.
+type absence struct {
+	from, to time.Duration
+	gone     bool
+}
+
+func (a absence) covers(ago time.Duration) bool { return a.to < ago && ago <= a.from }
+
+// script is what happened to the peers of the first crawl.
+type script struct {
+	first    *health.Observation
+	absences map[string][]absence
+	// earlierID is the ID that some servers had until three days ago.
+	earlierID map[string]string
+}
+
+func newScript(first *health.Observation) script {
+	random := rand.New(rand.NewPCG(1, 1)) //nolint:gosec // every demo has the same kind of past
+	s := script{first, map[string][]absence{}, map[string]string{}}
+	for i, server := range health.Assess(first).Peers {
+		for n := range i % 3 {
+			within := []time.Duration{day, simulatedTime}[(i/3+n)%2]
+			to := time.Hour + time.Duration(random.Int64N(int64(within-3*time.Hour)))
+			length := time.Duration(10+random.IntN(80)) * time.Minute
+			s.absences[server.ID] = append(s.absences[server.ID], absence{to + length, to, random.IntN(2) == 0})
+		}
+		if server.Name != "" && !server.Bootstrap && i%4 == 0 {
+			const ed25519Identity = "\x00\x24\x08\x01\x12\x20" // how a peer ID wraps such a key
+			key := sha256.Sum256([]byte(server.ID))
+			s.earlierID[server.ID] = peer.ID(ed25519Identity + string(key[:])).String()
+			s.absences[server.ID] = append(s.absences[server.ID], absence{3*day + time.Hour, 3 * day, false})
+		}
+	}
+	return s
+}
+
+// peerAt returns the ID that a peer had, and whether it was absent and how.
+func (s script) peerAt(id string, ago time.Duration) (then string, how absence, absent bool) {
+	if then = id; s.earlierID[id] != "" && ago > 3*day {
+		then = s.earlierID[id]
+	}
+	if i := slices.IndexFunc(s.absences[id], func(a absence) bool { return a.covers(ago) }); i >= 0 {
+		return then, s.absences[id][i], true
+	}
+	return then, absence{}, false
+}
+
+func (s script) lists(ago, period time.Duration) subject.Lists {
+	lists := Lists(health.Assess(s.observation(ago)), period)
+	load := 1 - 0.12*(1-math.Cos(2*math.Pi*ago.Hours()/24)) - 0.03*math.Abs(math.Sin(2.3*ago.Hours())) // a daily rhythm
+	for _, status := range lists.Statuses {
+		for figure, factor := range map[subject.Figure]float64{Throughput: load, Speed: load, RoundTrip: 1 / load} {
+			if _, known := status.Figures[figure]; known {
+				status.Figures[figure] *= factor
+			}
+		}
+	}
+	return lists
+}
+
+func (s script) observation(ago time.Duration) *health.Observation {
+	at, first := s.first.Time.Add(-ago), s.first.Reading
+	refused := finding.New(finding.PortClosed, "The connection was refused.")
+	o := &health.Observation{Time: at, Reading: &health.Reading{Time: at}}
+	for i, b := range s.first.Bootstrap {
+		// The first one stays up, or the crawls would have failed.
+		if _, _, absent := s.peerAt(b.PeerID, ago); absent && i > 0 {
+			b.Online, b.Findings = false, []finding.Finding{finding.New(finding.BootstrapDown, "%s", refused.Summary)}
+		}
+		o.Bootstrap = append(o.Bootstrap, b)
+	}
+	for _, p := range first.Peers {
+		id, how, absent := s.peerAt(p.ID, ago)
+		if p.ID, p.FirstSeen = id, at; absent && p.Probe != nil {
+			p.Probe, p.Failures = &health.Probe{Checked: true, Findings: []finding.Finding{refused}}, 2
+		}
+		if !how.gone {
+			o.Reading.Peers = append(o.Reading.Peers, p)
+		}
+	}
+	for _, m := range first.Models {
+		var records []health.Record
+		for _, record := range m.Records {
+			id, how, _ := s.peerAt(record.Subkey, ago)
+			if record.Subkey = id; !how.gone {
+				records = append(records, record)
+			}
+		}
+		slices.SortStableFunc(records, func(a, b health.Record) int { return strings.Compare(a.Subkey, b.Subkey) })
+		m.Records = records
+		o.Reading.Models = append(o.Reading.Models, m)
+	}
+	return o
+}

@@ -1,0 +1,204 @@
+package swarm
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/health/finding"
+	"github.com/swarmvitals/swarmvitals/internal/subject"
+)
+
+// The figures of models and peers.
+var (
+	// Servers is the number of a model's online servers, or of a peer's working spans.
+	Servers = subject.Figure{Name: "servers", ZeroWhenGone: true}
+	// Blocks is the number of a model's blocks that have an online server, or that a peer serves.
+	Blocks = subject.Figure{Name: "blocks", ZeroWhenGone: true}
+	// Throughput is that of a model's weakest block, or what a peer announces, in tokens a second.
+	Throughput = subject.Figure{Name: "throughput", ZeroWhenGone: true}
+	// Speed is the estimate for a model's fastest route, in tokens a second. It is zero while there is none.
+	Speed = subject.Figure{Name: "speed"}
+	// RoundTrip is that of the monitor's check of a peer, in seconds.
+	RoundTrip = subject.Figure{Name: "round_trip"}
+)
+
+// The codes of causes that are no finding.
+const (
+	causeLeft        = "left"
+	causeLoading     = "loading"
+	causeFailing     = "failing"
+	causeMoved       = "moved"
+	causeUnreachable = "unreachable"
+)
+
+var leftCause = subject.Cause{Code: causeLeft, Text: "It left the swarm."}
+
+// largestRate keeps sums of announced rates finite.
+const largestRate = 1e15
+
+func statuses(r *health.Report) []subject.Status {
+	if r.Stale() {
+		return nil
+	}
+	all := make([]subject.Status, 0, len(r.Models)+len(r.Peers)+len(r.Bootstrap))
+	for i := range r.Bootstrap {
+		all = append(all, bootstrapStatus(&r.Bootstrap[i]))
+	}
+	for i := range r.Models {
+		all = append(all, ModelStatus(&r.Models[i]))
+	}
+	for i := range r.Peers {
+		if p := &r.Peers[i]; len(p.Servers) > 0 {
+			all = append(all, PeerStatus(p))
+		}
+	}
+	return all
+}
+
+func bootstrapStatus(b *health.Bootstrap) subject.Status {
+	s := subject.Status{Subject: subject.Bootstrap(b.PeerID)}
+	switch b.Outcome() {
+	case health.Passed:
+		s.State = subject.Up
+	case health.Failed:
+		s.State, s.Cause = subject.Down, firstCause(b.Findings)
+	case health.NotChecked:
+	}
+	return s
+}
+
+// ModelStatus says that a model is up unless it is broken.
+func ModelStatus(m *health.Model) subject.Status {
+	s := subject.Status{Subject: subject.Model(m.Prefix), Name: m.ShortName, State: subject.Up}
+	if m.Verdict == health.Unknown {
+		s.State = subject.Unknown
+		return s
+	}
+	if m.Verdict == health.Broken {
+		s.State, s.Cause = subject.Down, causeOf(m.Cause)
+	}
+	s.Figures = map[subject.Figure]float64{Servers: float64(m.Count(health.Online)), Blocks: 0, Throughput: 0, Speed: 0}
+	for _, b := range m.Blocks {
+		if b.Online > 0 {
+			s.Figures[Blocks]++
+		}
+	}
+	// A block's throughput counts servers that are still loading, but a model that lacks a block has none.
+	if m.Whole() && len(m.Blocks) > 0 {
+		s.Figures[Throughput] = min(m.Blocks[m.Bottleneck.Start].Throughput, largestRate)
+	}
+	if m.FastestRoute != nil {
+		s.Figures[Speed] = min(m.FastestRoute.TokensPerSecond, largestRate)
+	}
+	return s
+}
+
+// PeerStatus says that a server is up while it works for some model, and down while it is loading, unreachable, failing or gone.
+func PeerStatus(p *health.Peer) subject.Status {
+	const mostFindings = 10
+	s := subject.Status{
+		Subject: subject.Peer(p.ID), Name: p.Name, State: subject.Down,
+		Figures: map[subject.Figure]float64{Servers: 0, Throughput: 0},
+		Server: &subject.Server{
+			FirstSeen: p.FirstSeen, Findings: p.Findings[:min(len(p.Findings), mostFindings)], LastFailure: (*subject.Failure)(p.LastFailure),
+		},
+	}
+	var fault *finding.Finding
+	for _, span := range p.Servers {
+		fault = cmp.Or(fault, span.Fault)
+		s.Models = append(s.Models, span.Model)
+		s.Server.Spans = append(s.Server.Spans, subject.Span{Model: span.Model, Range: subject.Range(span.Range), State: string(span.State)})
+		if span.Works() {
+			s.Blocks += span.Len()
+			s.Figures[Servers]++
+			s.Figures[Throughput] += min(span.Info.Throughput, largestRate)
+		}
+	}
+	s.Figures[Blocks] = float64(s.Blocks)
+
+	switch {
+	case p.State == health.Offline:
+		s.Cause, s.Gone = leftCause, true
+	case p.State == health.Joining:
+		s.Cause = subject.Cause{Code: causeLoading, Text: "It is loading its blocks."}
+	case p.Reach.Outcome == health.NotChecked:
+		s.State, s.Blocks, s.Figures = subject.Unknown, 0, nil
+	case p.State == health.Unreachable:
+		s.Cause = firstCause(p.Findings)
+	case s.Blocks == 0:
+		s.Cause = causeOf(fault)
+	default:
+		if s.State = subject.Up; p.RoundTrip > 0 {
+			s.Figures[RoundTrip] = p.RoundTrip.Seconds()
+		}
+	}
+	return s
+}
+
+func firstCause(findings []finding.Finding) subject.Cause {
+	if len(findings) == 0 {
+		return subject.Cause{}
+	}
+	return causeOf(&findings[0])
+}
+
+func causeOf(f *finding.Finding) subject.Cause {
+	if f == nil {
+		return subject.Cause{}
+	}
+	return subject.Cause{Code: string(f.Code), Text: f.Summary}
+}
+
+// absentServers returns the statuses of the servers that the Report no longer lists. One whose blocks had no answer
+// is unknown. One whose model the monitor has dropped gets none, and any other has left.
+func absentServers(r *health.Report, before, after facts) []subject.Status {
+	absent := map[string]subject.Status{}
+	held, unwatched := map[string]bool{}, map[string]bool{}
+	for _, prefix := range slices.Sorted(maps.Keys(before.Models)) {
+		now, watched := after.Models[prefix]
+		for id, was := range before.Models[prefix].Servers {
+			if p := r.Peer(id); p != nil && len(p.Servers) > 0 {
+				continue
+			}
+			_, stays := now.Servers[id]
+			held[id], unwatched[id] = held[id] || stays, unwatched[id] || !watched
+			absent[id] = subject.Status{Subject: subject.Peer(id), Name: cmp.Or(absent[id].Name, was.Name), Models: append(absent[id].Models, prefix)}
+		}
+	}
+	var all []subject.Status
+	for _, id := range slices.Sorted(maps.Keys(absent)) {
+		switch s := absent[id]; {
+		case held[id]:
+			all = append(all, s)
+		case !unwatched[id]:
+			s.State, s.Cause, s.Gone = subject.Down, leftCause, true
+			all = append(all, s)
+		}
+	}
+	return all
+}
+
+// unprovenRecoveries returns as unknown what the Report calls up, while the events still wait for a check to pass.
+// That happens when a monitor that has forgotten a server's failures gives it a crawl of grace.
+func unprovenRecoveries(r *health.Report, after facts) []subject.Status {
+	var all []subject.Status
+	for i := range r.Models {
+		if m := &r.Models[i]; m.Verdict != health.Broken && after.Models[m.Prefix].Verdict == health.Broken {
+			all = append(all, subject.Status{Subject: subject.Model(m.Prefix), Name: m.ShortName})
+		}
+	}
+	for i := range r.Peers {
+		p := &r.Peers[i]
+		proven := func(s health.Server) bool {
+			return s.State == health.Online && !after.Models[s.Model].Servers[p.ID].Unreachable
+		}
+		if p.State == health.Online && p.Reach.Outcome == health.Failed && !slices.ContainsFunc(p.Servers, proven) {
+			s := PeerStatus(p)
+			s.State, s.Blocks, s.Figures = subject.Unknown, 0, nil
+			all = append(all, s)
+		}
+	}
+	return all
+}
