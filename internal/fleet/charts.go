@@ -3,9 +3,10 @@ package fleet
 import (
 	"context"
 	"errors"
-	"maps"
 	"sync"
 	"time"
+
+	"github.com/hashicorp/golang-lru/v2/simplelru"
 
 	"github.com/swarmvitals/swarmvitals/internal/fleet/clearml"
 )
@@ -19,7 +20,7 @@ const (
 // The causes of a failed chart query, other than the database.
 var (
 	ErrNoHistory       = clearml.ErrNoHistory
-	ErrUnknownEndpoint = errors.New("no live endpoint has this ID")
+	ErrUnknownEndpoint = errors.New("no listed endpoint has this ID")
 )
 
 type (
@@ -39,10 +40,15 @@ type chartEntry struct {
 	get  func() ([]Chart, error)
 }
 
-// chartCache lets any number of visitors share one query. Its zero value is ready.
+// chartCache lets any number of visitors share one query.
 type chartCache struct {
 	mu      sync.Mutex
-	entries map[chartKey]chartEntry
+	entries *simplelru.LRU[chartKey, chartEntry]
+}
+
+func newChartCache() *chartCache {
+	entries, _ := simplelru.NewLRU[chartKey, chartEntry](maxCharts, nil) // it refuses only a size below 1
+	return &chartCache{entries: entries}
 }
 
 // Charts returns the metrics that an endpoint of the Report has reported in the span up to now.
@@ -55,19 +61,21 @@ func (f *Fleet) Charts(ctx context.Context, endpointID string, span time.Duratio
 	return f.charts.share(chartKey{endpointID, span}, func() ([]Chart, error) {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), chartTimeout)
 		defer cancel()
-		return f.serving.Charts(ctx, endpoint.Tenant, endpointID, span)
+		var live []string
+		for _, i := range endpoint.Instances {
+			live = append(live, i.ID)
+		}
+		return f.serving.Charts(ctx, endpoint.Tenant, endpointID, span, live...)
 	})()
 }
 
 func (c *chartCache) share(key chartKey, query func() ([]Chart, error)) func() ([]Chart, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	maps.DeleteFunc(c.entries, func(_ chartKey, e chartEntry) bool { return time.Since(e.made) >= chartLifetime })
-	if _, found := c.entries[key]; !found {
-		if c.entries == nil || len(c.entries) >= maxCharts {
-			c.entries = map[chartKey]chartEntry{}
-		}
-		c.entries[key] = chartEntry{time.Now(), sync.OnceValues(query)}
+	entry, found := c.entries.Get(key)
+	if !found || time.Since(entry.made) >= chartLifetime {
+		entry = chartEntry{time.Now(), sync.OnceValues(query)}
+		c.entries.Add(key, entry)
 	}
-	return c.entries[key].get
+	return entry.get
 }

@@ -2,8 +2,6 @@ package fleet
 
 import (
 	"cmp"
-	"crypto/sha256"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"net/url"
@@ -143,11 +141,6 @@ func rootURL(written string) string {
 	u.Path = strings.TrimSuffix(strings.TrimRight(u.Path, "/"), "/v1")
 	u.RawPath = strings.TrimSuffix(strings.TrimRight(u.RawPath, "/"), "/v1")
 	return u.String()
-}
-
-func shortHash(text string) string {
-	sum := sha256.Sum256([]byte(text))
-	return hex.EncodeToString(sum[:4]) + "-" + hex.EncodeToString(sum[len(sum)-4:])
 }
 
 // LongestSilence returns the longest time between two calls of OnChange while backends are polled.

@@ -46,9 +46,11 @@ func (f *Fleet) watchContainers(ctx context.Context) {
 			}
 			known, knownGeneration = read, generation
 			view.Loading, view.Endpoints = present(read)
+			view.Down = downEndpoints(slices.Concat(old.Endpoints, old.Down), view.Endpoints, time.Now())
 		}
 		f.publishContainers(old, &view)
 
+		due := time.Now().Add(refreshPeriod)
 		if !sleep(ctx, changePause) {
 			return
 		}
@@ -58,13 +60,16 @@ func (f *Fleet) watchContainers(ctx context.Context) {
 		case <-f.moved:
 		case <-time.After(refreshPeriod - changePause):
 		}
+		if time.Since(due) > refreshPeriod { // the monitor stood still, and took no reports meanwhile
+			failedAt = time.Now()
+		}
 	}
 }
 
 func (f *Fleet) publishContainers(old, view *Report) {
 	edit := func(r *Report) {
 		r.ContainersKnown, r.ContainersStale, r.Warming = view.ContainersKnown, view.ContainersStale, view.Warming
-		r.Loading, r.Endpoints = view.Loading, view.Endpoints
+		r.Loading, r.Endpoints, r.Down = view.Loading, view.Endpoints, view.Down
 	}
 	edited := *old
 	if edit(&edited); !reflect.DeepEqual(&edited, old) {
@@ -104,11 +109,16 @@ func present(byTenant map[string][]clearml.Container) (loading []Instance, endpo
 		waiting, groups := clearml.Group(containers)
 		loading = append(loading, instances(tenant, waiting)...)
 		for _, group := range groups {
-			first := group[0]
+			first, stats := group[0], Stats(group.Stats())
+			stats.RequestsPerMin = nil // ClearML's is the mean
+			for _, c := range group {
+				stats.RequestsPerMin = plus(stats.RequestsPerMin, c.RequestsPerMin)
+			}
 			endpoints = append(endpoints, Endpoint{
 				ID: clearml.EndpointID(tenant, first.URL), Tenant: tenant, Name: sanitize.Words(first.EndpointName), Model: sanitize.Words(first.ModelName),
-				URL: sanitize.Words(shownURL(first.URL)), Stats: Stats(group.Stats()), LastUpdate: group.LastUpdate(),
-				Instances: instances(tenant, group),
+				URL: sanitize.Words(shownURL(first.URL)), Stats: stats, LastUpdate: group.LastUpdate(),
+				Instances: instances(tenant, group), Replica: first.ID,
+				UpSince: slices.MinFunc(group, func(a, b clearml.Container) int { return a.RegisteredAt.Compare(b.RegisteredAt) }).RegisteredAt,
 			})
 		}
 	}

@@ -32,6 +32,8 @@ type Options struct {
 	Redis redis.UniversalClient
 	// Swarm names this monitor's keys in Redis.
 	Swarm string
+	// Previous is the Fleet that this one will replace at a reload. It can still be running.
+	Previous *Fleet
 	// OnChange gets the first Report and then, at most once a second, the newest one with all events since
 	// the last call. Every instance sees the events, so only one should record them.
 	OnChange func(*Report, []event.Event)
@@ -39,14 +41,13 @@ type Options struct {
 
 // Fleet polls backends and takes containers' reports.
 type Fleet struct {
-	config     Config
-	options    Options
-	hashByRoot map[string]string
-	turns      *turns
+	config  Config
+	options Options
+	turns   *turns
 	// serving is nil unless it is configured.
 	serving       *clearml.Service
 	publicTenants []string
-	charts        chartCache
+	charts        *chartCache
 
 	report         atomic.Pointer[Report]
 	changed, moved signal
@@ -64,25 +65,27 @@ func New(config Config, options Options) (*Fleet, error) {
 		return nil, err
 	}
 	options.Log = cmp.Or(options.Log, slog.New(slog.DiscardHandler))
+	previous := cmp.Or(options.Previous, &Fleet{})
+	options.Previous = nil // or each would keep all earlier ones alive
 	keyPrefix := "swarmvitals:" + url.QueryEscape(cmp.Or(options.Swarm, "default")) + ":fleet:"
 	f := &Fleet{
-		config: config, options: options, hashByRoot: map[string]string{},
+		config: config, options: options,
 		turns:         &turns{redis: options.Redis, prefix: keyPrefix, log: options.Log},
+		charts:        newChartCache(),
 		publicTenants: config.Serving.PublicTenants(),
 		changed:       make(signal, 1), moved: make(signal, 1),
 	}
 	now := time.Now()
 	for _, b := range config.Backends {
-		shown := shownURL(b.URL)
-		f.hashByRoot[rootURL(b.URL)] = shortHash(shown)
+		hashes := urlHashes(b.URL)
 		f.backends = append(f.backends, Backend{
-			URL: shown, Hash: shortHash(shown), Name: strings.TrimSpace(b.Name), Priority: b.Priority, Size: b.Size,
+			URL: shownURL(b.URL), Hash: hashes[0], Hashes: hashes, Name: strings.TrimSpace(b.Name), Priority: b.Priority, Size: b.Size,
 			State: Offline, Reason: "not polled yet", Since: now, Kind: b.Kind, Trial: Trial{Period: b.TrialPeriod},
 		})
 	}
 	if config.Serving.Enabled() {
 		f.serving = clearml.New(config.Serving, clearml.Options{
-			Log: options.Log, History: options.History, Redis: options.Redis, KeyPrefix: keyPrefix,
+			Log: options.Log, History: options.History, Redis: options.Redis, KeyPrefix: keyPrefix, Previous: previous.serving,
 			Moved: func(tenant string) {
 				if slices.Contains(f.publicTenants, tenant) {
 					f.moved.raise()
@@ -92,9 +95,12 @@ func New(config Config, options Options) (*Fleet, error) {
 	}
 	// Redis too may have lost the containers, or let them expire, while no monitor ran.
 	enabled := f.serving != nil
-	f.report.Store(&Report{
-		At: now, Backends: f.listing(), Serving: enabled, ContainersKnown: enabled && options.Redis == nil, Warming: enabled, started: now,
-	})
+	report := &Report{At: now, Serving: enabled, ContainersKnown: enabled && options.Redis == nil, Warming: enabled, started: now}
+	if previous.Report() != nil {
+		f.takeOver(previous, report)
+	}
+	report.Backends = f.listing()
+	f.report.Store(report)
 	f.changed.raise()
 	return f, nil
 }

@@ -161,8 +161,11 @@ func TestContainersOfPublicTenantsAreShownAndMakeEvents(t *testing.T) {
 		if e := f.events; len(e) == 6 && (e[0].Member != e[4].Member || e[1].Member != e[5].Member || e[0].Member == e[2].Member) {
 			t.Errorf("the events do not tell their members apart: %+v", e)
 		}
-		if _, err := f.Charts(t.Context(), endpoints[0].ID, time.Hour); !errors.Is(err, ErrUnknownEndpoint) {
-			t.Errorf("Charts() of a departed endpoint: %v, want ErrUnknownEndpoint", err)
+		if charts, err := f.Charts(t.Context(), endpoints[0].ID, time.Hour); err != nil || len(charts) != 1 {
+			t.Errorf("Charts() of an endpoint that is down = %+v, %v; want its past", charts, err)
+		}
+		if _, err := f.Charts(t.Context(), "nonesuch", time.Hour); !errors.Is(err, ErrUnknownEndpoint) {
+			t.Errorf("Charts() of an unknown endpoint: %v, want ErrUnknownEndpoint", err)
 		}
 	})
 }
@@ -237,7 +240,7 @@ func TestManyReportsMakeFewChanges(t *testing.T) {
 
 func TestVisitorsShareOneChartQuery(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		var cache chartCache
+		cache := newChartCache()
 		queries := 0
 		for range 60 {
 			if _, err := cache.share(chartKey{}, func() ([]Chart, error) { queries++; return nil, nil })(); err != nil {

@@ -27,11 +27,12 @@ type Choice struct {
 // and serves the model, it is kept; otherwise its replacement serves the same model.
 func (f *Fleet) Pick(ctx context.Context, model, current string) (Choice, error) {
 	model, current = strings.TrimSpace(model), strings.TrimSpace(current)
-	backends := f.Report().Backends
+	report := f.Report()
+	backends := report.Backends
 	if len(backends) == 0 {
 		return Choice{}, fmt.Errorf("%w: none is configured", ErrUnavailable)
 	}
-	held, known := f.find(backends, current)
+	held, known := report.find(current)
 	switch {
 	case known && held.takesRequests() && (model == "" || held.serves(model)):
 		return held.choice(model), nil
@@ -48,16 +49,18 @@ func (f *Fleet) Pick(ctx context.Context, model, current string) (Choice, error)
 	return Choice{}, fmt.Errorf("%w: %s", ErrUnavailable, explain(backends))
 }
 
-func (f *Fleet) find(backends []Backend, current string) (Backend, bool) {
-	if current == "" {
-		return Backend{}, false
+// find returns the backend that has this hash, URL or name.
+func (r *Report) find(current string) (Backend, bool) {
+	for _, hash := range []string{current, shortHash(rootURL(current))} {
+		if b, found := r.Backend(hash); found {
+			return b, true
+		}
 	}
-	hash := cmp.Or(f.hashByRoot[rootURL(current)], current)
-	i := slices.IndexFunc(backends, func(b Backend) bool { return b.Hash == hash || b.Name == current })
+	i := slices.IndexFunc(r.Backends, func(b Backend) bool { return current != "" && b.Name == current })
 	if i < 0 {
 		return Backend{}, false
 	}
-	return backends[i], true
+	return r.Backends[i], true
 }
 
 func (f *Fleet) pickFor(ctx context.Context, backends []Backend, model string) (Choice, error) {
@@ -142,7 +145,7 @@ func (b Backend) serves(model string) bool { return indexModel(b.Models, model) 
 
 // nameFor returns a name under which the backend serves another's model, or nothing.
 func (b Backend) nameFor(m Model) string {
-	for _, name := range append([]string{m.ID}, m.Aliases...) {
+	for _, name := range m.names() {
 		if b.serves(name) {
 			return name
 		}

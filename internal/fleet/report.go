@@ -28,6 +28,8 @@ type Report struct {
 	Warming bool
 	// Endpoints is sorted by name.
 	Endpoints []Endpoint
+	// Down has the endpoints that lost their last container within a day, the latest first.
+	Down []Endpoint
 	// Loading has the containers that have no URL yet, sorted by ID.
 	Loading []Instance
 
@@ -50,8 +52,10 @@ const (
 type Backend struct {
 	// URL is as configured, less any user name and password.
 	URL string
-	// Hash is a short digest of URL. It identifies the backend for as long as the URL stays the same.
-	Hash string
+	// Hash is a short digest of URL that identifies the backend. It is one of Hashes, those of the URL's spellings,
+	// and stays the same when the URL gains or loses a trailing slash.
+	Hash   string
+	Hashes []string
 	// Name is the configured name, and can be empty.
 	Name     string
 	Priority int
@@ -127,11 +131,22 @@ type Endpoint struct {
 	Name, Model string
 	// URL is as reported, less any credentials, query and fragment.
 	URL string
-	// Stats has the longest uptime, the sum of requests, and the means of the rate and the latency.
+	// Stats has the longest uptime, the sums of requests and of their rate, and the mean latency.
 	Stats
 	LastUpdate time.Time
-	// Instances is sorted by ID, and never empty.
+	// Instances is sorted by ID, and empty only while the endpoint is down.
 	Instances []Instance
+	// Replica is the ID of its first container, or of the last that it had. It tells endpoints of one name apart without their URLs.
+	Replica string
+	// UpSince is when the oldest of its containers registered.
+	UpSince time.Time
+
+	// DownSince is when it was first seen without a container, and zero while it has one.
+	DownSince time.Time
+	// LiveReplicas is, while it is down, how many endpoints of its tenant and name are up.
+	// Replaced means that one of those has started in its place.
+	LiveReplicas int
+	Replaced     bool
 }
 
 // Label names the endpoint without giving its address away.
@@ -162,11 +177,12 @@ type Instance struct {
 	unannounced bool
 }
 
-// Endpoint returns the endpoint with this ID.
+// Endpoint returns the endpoint with this ID, be it up or down.
 func (r *Report) Endpoint(id string) (Endpoint, bool) {
-	i := slices.IndexFunc(r.Endpoints, func(e Endpoint) bool { return e.ID == id })
-	if i < 0 {
-		return Endpoint{}, false
+	for _, list := range [][]Endpoint{r.Endpoints, r.Down} {
+		if i := slices.IndexFunc(list, func(e Endpoint) bool { return e.ID == id }); i >= 0 {
+			return list[i], true
+		}
 	}
-	return r.Endpoints[i], true
+	return Endpoint{}, false
 }

@@ -13,7 +13,10 @@ type inProcess http.HandlerFunc
 func (serve inProcess) RoundTrip(r *http.Request) (*http.Response, error) {
 	w := httptest.NewRecorder()
 	serve(w, r)
-	return w.Result(), r.Context().Err()
+	if err := r.Context().Err(); err != nil {
+		return nil, err
+	}
+	return w.Result(), nil
 }
 
 // stepped is a fleet of one backend, which a test polls step by step in fake time.

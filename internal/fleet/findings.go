@@ -1,0 +1,129 @@
+package fleet
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/health/finding"
+	"github.com/swarmvitals/swarmvitals/internal/sanitize"
+)
+
+// maxModelFindings is for one backend, which can lose its whole list at once.
+const maxModelFindings = 10
+
+// Finding is a fault of the fleet. Its Model is a model's ID.
+type Finding struct {
+	finding.Finding
+	Backend  string `json:"backend,omitempty" doc:"The hash of the backend concerned."`
+	Endpoint string `json:"endpoint,omitempty" doc:"The ID of the endpoint concerned."`
+}
+
+// Findings returns the fleet's faults, the gravest first.
+func (r *Report) Findings() []Finding {
+	var all []Finding
+	served := r.servedNames()
+	for _, b := range r.Backends {
+		for _, f := range slices.Concat(b.ownFindings(), b.modelFindings(served)) {
+			all = append(all, Finding{Finding: f, Backend: b.Hash})
+		}
+	}
+	for i, e := range r.Down {
+		switch {
+		case e.LiveReplicas == 0 && !slices.ContainsFunc(r.Down[:i], e.replicaOf):
+			all = append(all, Finding{Endpoint: e.ID, Finding: finding.New(finding.EndpointDown, "Endpoint %s is down: it has no container left.", quoted(e.Label()))})
+		case e.LiveReplicas > 0 && !e.Replaced:
+			all = append(all, Finding{Endpoint: e.ID, Finding: finding.New(finding.ReplicaDown, "%s", replicaDown(e.Replica, e.Label(), e.LiveReplicas))})
+		}
+	}
+	order := []finding.Severity{finding.Error, finding.Warning, finding.Info}
+	slices.SortStableFunc(all, func(a, b Finding) int {
+		return cmp.Compare(slices.Index(order, a.Severity), slices.Index(order, b.Severity))
+	})
+	return all
+}
+
+func replicaDown(replica, endpoint string, live int) string {
+	others := "1 other replica is"
+	if live > 1 {
+		others = fmt.Sprintf("%d other replicas are", live)
+	}
+	return fmt.Sprintf("Replica %s of endpoint %s is down; %s still up.", quoted(replica), quoted(endpoint), others)
+}
+
+// quoted fits an untrusted name into a sentence.
+func quoted(name string) string { return sanitize.Clip(sanitize.Words(name), 100) }
+
+// ownFindings are about the backend as a whole.
+func (b Backend) ownFindings() []finding.Finding {
+	name := quoted(b.Label())
+	switch {
+	case !b.Polled():
+		return nil
+	case b.State == Loading:
+		return []finding.Finding{finding.New(finding.BackendLoading, "Backend %s is loading its model.", name)}
+	case b.State != Online:
+		return []finding.Finding{finding.New(cmp.Or(b.Code, finding.BackendUnreachable), "Backend %s is %s: %s.", name, b.State, b.Reason)}
+	case len(b.Models) == 0:
+		return []finding.Finding{finding.New(finding.BackendNoModel, "Backend %s lists no model.", name)}
+	}
+	var found []finding.Finding
+	if b.Trial.Outcome == health.NotChecked && b.Trial.Reason != "" {
+		found = append(found, finding.New(finding.BackendUntried, "Backend %s could not be tried: %s.", name, b.Trial.Reason))
+	}
+	// The loss of a model explains an alias that fits none.
+	if len(b.StrayAliases) > 0 && !slices.ContainsFunc(b.Unavailable, func(m Model) bool { return m.State == ModelGone }) {
+		found = append(found, finding.New(finding.AliasUnmatched, "Backend %s has no model for these aliases: %s.", name, quoted(strings.Join(b.StrayAliases, ", "))))
+	}
+	return found
+}
+
+// modelFindings are about the models that the backend has lost. An outage of the backend itself hides them.
+func (b Backend) modelFindings(served servedNames) []finding.Finding {
+	if b.State != Online && b.Code != finding.BackendNoModel {
+		return nil
+	}
+	var found []finding.Finding
+	for _, m := range b.Unavailable {
+		var f finding.Finding
+		switch {
+		case m.State == ModelFailed:
+			f = finding.New(finding.BackendModelFailed, "Model %s does not work on backend %s: %s.", quoted(m.ID), quoted(b.Label()), m.Reason)
+			if served.has(m) {
+				f.Severity = finding.Warning
+			}
+		case m.State == ModelGone && !served.has(m):
+			f = finding.New(finding.ModelNoBackend, "Model %s has gone from backend %s, and no other serves it.", quoted(m.ID), quoted(b.Label()))
+		default:
+			continue
+		}
+		f.Model = m.ID
+		if found = append(found, f); len(found) == maxModelFindings {
+			break
+		}
+	}
+	return found
+}
+
+// servedNames has the lower-case IDs and aliases that a pick would find a backend for.
+type servedNames map[string]bool
+
+func (r *Report) servedNames() servedNames {
+	served := servedNames{}
+	for _, b := range filter(r.Backends, Backend.takesRequests) {
+		for _, m := range b.Models {
+			for _, name := range m.names() {
+				served[strings.ToLower(name)] = true
+			}
+		}
+	}
+	return served
+}
+
+func (s servedNames) has(m Model) bool {
+	return slices.ContainsFunc(m.names(), func(name string) bool { return s[strings.ToLower(name)] })
+}
+
+func (m Model) names() []string { return append([]string{m.ID}, m.Aliases...) }
