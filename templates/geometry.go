@@ -64,7 +64,9 @@ func serverCounts(b health.Block) health.Block {
 	return health.Block{Online: b.Online, Joining: b.Joining}
 }
 
-func throughputOf(b health.Block) float64 { return b.Throughput }
+func throughputOf(b health.Block) health.Block {
+	return health.Block{Throughput: b.Throughput, Unanswered: b.Unanswered}
+}
 
 // peak returns the top of the scale on which a model's blocks are drawn.
 func peak(m *health.Model) (servers int, throughput float64) {
@@ -72,6 +74,17 @@ func peak(m *health.Model) (servers int, throughput float64) {
 		servers, throughput = max(servers, b.Online+b.Joining), max(throughput, b.Throughput)
 	}
 	return servers, throughput
+}
+
+// scaleTop says how high a plot of a model's blocks goes.
+func scaleTop(m *health.Model, top float64, unit string) string {
+	switch {
+	case top > 0:
+		return "Up to " + number(top) + unit
+	case len(m.Unanswered) > 0:
+		return "Unknown"
+	}
+	return "None"
 }
 
 // tickStep returns the distance between numbered blocks on an axis: a power of two that gives twelve at most.

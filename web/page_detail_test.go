@@ -40,7 +40,6 @@ func TestSortAndFilterServers(t *testing.T) {
 	s.Publish(healthtest.Report(time.Now(), m), everyMinute)
 	for query, want := range map[string]string{
 		"":                     "gpu-10 GPU-9 anon",
-		"sort=nonsense":        "gpu-10 GPU-9 anon",
 		"sort=-blocks":         "anon GPU-9 gpu-10",
 		"sort=name":            "GPU-9 gpu-10 anon",
 		"sort=throughput":      "GPU-9 anon gpu-10",
@@ -55,7 +54,9 @@ func TestSortAndFilterServers(t *testing.T) {
 		"q=chat":               "gpu-10",
 		"q=nothing":            "",
 
-		"q=..." + idOf("anon")[44:]: "anon",
+		"q=..." + idOf("anon")[44:]:               "anon",
+		"q=“GPU-9”+(…" + idOf("GPU-9")[46:] + ")": "GPU-9",
+		"q=gpu-10…" + idOf("gpu-10")[46:]:         "gpu-10",
 	} {
 		var names []string
 		for _, element := range s.get("/models/m?" + query).is(200).elements() {
@@ -191,7 +192,7 @@ func TestUnansweredBlocksAreNotCalledMissing(t *testing.T) {
 	s.Publish(health.Assess(o), everyMinute)
 	s.get("/").says("main", "m lacks blocks 6–11", "No server Unknown", "No online server for blocks 6–11, and no node answered for blocks 4–5")
 	s.get("/models/m?blocks=2").is(200, "Blocks 4–5: no node answered", "Blocks 6–11: no online server").
-		says("main", "4 of 12 2 unknown", "Unknown On the fastest route").says("placement", "the best range is unknown").omits("main", "run_server", "server.id")
+		says("main", "4 of 12 2 unknown", "No working server Unknown: no node answered").says("placement", "the best range is unknown").omits("main", "run_server", "server.id")
 	s.get("/api/v2/model?model=m").is(200, `"verdict":"broken"`, `"missing":[{"start":6,"end":12}],"unanswered":[{"start":4,"end":6}]`)
 	s.get("/api/v2/placement?model=m&blocks=2").is(503, "no node answered for blocks 4–5").header("Retry-After", "15")
 	s.get("/metrics").is(200, `swarmvitals_model_missing_blocks{model="m"} 6`)

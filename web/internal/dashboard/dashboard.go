@@ -3,7 +3,6 @@ package dashboard
 
 import (
 	"bytes"
-	"io"
 	"net/http"
 	"runtime"
 	"strings"
@@ -23,7 +22,7 @@ var pagePolicy = []string{"default-src 'none'; script-src 'self'; style-src 'sel
 type dashboard struct {
 	*site.Site
 	mux *http.ServeMux
-	// renders has an item for each page that is being rendered for one visitor.
+	// renders has an item for each page that is being rendered.
 	renders chan struct{}
 }
 
@@ -63,7 +62,7 @@ type visit struct {
 	r    *http.Request
 	view *site.View
 	page *templates.Page
-	// renders has an item for each page that is being rendered for one visitor.
+	// renders has an item for each page that is being rendered.
 	renders chan struct{}
 }
 
@@ -113,51 +112,58 @@ func (v visit) param(name string) string {
 	return strings.Trim(httpx.Query(v.r, name), "\uFEFF\u200B ")
 }
 
-// render answers with a page that is true of this request only.
-func (v visit) render(status int, page templ.Component) error {
-	reply, err := v.renderInTurn(status, page)
+// renderOnce answers with a page that is the same for everyone until the next publish.
+func (v visit) renderOnce(key httpx.Key, build func() templ.Component) error {
+	reply, err := httpx.Keep(v.view.Cache, key, func() (*httpx.Body, error) { return v.renderBody(build()) })
 	if err == nil {
 		reply.ServeHTTP(v.w, v.r)
 	}
 	return err
 }
 
-// renderInTurn waits for a free slot, so that a crowd on large pages cannot starve the crawl and time its probes out.
-// The reply is sent after the slot is freed, since a client can be slow.
-func (v visit) renderInTurn(status int, page templ.Component) (http.Handler, error) {
+// render answers with a page that is true of this request only.
+func (v visit) render(status int, page templ.Component) error {
+	if status == http.StatusOK {
+		reply, err := v.renderBody(page)
+		if err == nil {
+			reply.ServeHTTP(v.w, v.r)
+		}
+		return err
+	}
+	var content bytes.Buffer
+	if err := v.inTurn(func() error { return page.Render(v.r.Context(), &content) }); err != nil {
+		return err
+	}
+	v.w.Header().Set("Content-Type", httpx.TypeHTML)
+	v.w.Header().Set("Cache-Control", "no-store")
+	v.w.WriteHeader(status)
+	_, _ = v.w.Write(content.Bytes()) // a client that has left needs no answer
+	return nil
+}
+
+func (v visit) renderBody(page templ.Component) (reply *httpx.Body, err error) {
+	err = v.inTurn(func() error {
+		var content bytes.Buffer
+		if err := page.Render(v.r.Context(), &content); err != nil {
+			return err
+		}
+		reply = httpx.NewBody(httpx.TypeHTML, bytes.Clone(content.Bytes()))
+		reply.Prepare(v.r)
+		return nil
+	})
+	return reply, err
+}
+
+// inTurn waits for a free slot, so that a crowd on the pages cannot starve the crawl and time its probes out.
+// A reply is sent after the slot is freed, since a client can be slow.
+func (v visit) inTurn(render func() error) error {
 	select {
 	case v.renders <- struct{}{}:
 		defer func() { <-v.renders }()
+		return render()
 	case <-v.r.Context().Done():
-		return nil, v.r.Context().Err()
+		return v.r.Context().Err()
 	}
-	var content bytes.Buffer
-	if err := page.Render(v.r.Context(), &content); err != nil {
-		return nil, err
-	}
-	if status != http.StatusOK {
-		return errorPage{status, content.Bytes()}, nil
-	}
-	reply := httpx.NewBody(httpx.TypeHTML, content.Bytes())
-	reply.Prepare(v.r)
-	return reply, nil
-}
-
-type errorPage struct {
-	status  int
-	content []byte
-}
-
-func (p errorPage) ServeHTTP(w http.ResponseWriter, _ *http.Request) {
-	w.Header().Set("Content-Type", httpx.TypeHTML)
-	w.Header().Set("Cache-Control", "no-store")
-	w.WriteHeader(p.status)
-	_, _ = w.Write(p.content) // a client that has left needs no answer
-}
-
-// renderOnce answers with a page that is the same for everyone until the next publish.
-func (v visit) renderOnce(key httpx.Key, build func() templ.Component) error {
-	return v.view.Serve(v.w, v.r, key, httpx.TypeHTML, func(out io.Writer) error { return build().Render(v.r.Context(), out) })
 }
 
 func noSuchPage(v visit) error {

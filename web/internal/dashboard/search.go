@@ -2,6 +2,7 @@ package dashboard
 
 import (
 	"net/http"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -39,6 +40,12 @@ func (s *dashboard) getSearchPage(v visit) error {
 	found.PastFailed = past.failed
 	return v.render(http.StatusOK, v.page.Search(found))
 }
+
+// aroundNames are the marks that pages and sentences put around a server's name and short ID.
+const aroundNames = "“”\"()★,"
+
+// ellipses matches the dots before the end of a peer ID.
+var ellipses = regexp.MustCompile(`…|\.{2,}`)
 
 // trimEllipsis removes the dots that logs and pages put before the end of a peer ID.
 func trimEllipsis(text string) string { return strings.Trim(text, ".…") }
