@@ -30,6 +30,9 @@ func TestBadConfigIsRefusedWithoutQuotingSecrets(t *testing.T) {
 		toOps + "rules: [{when: model_broken, for: -1m}]":                        "negative",
 		toOps + "rules: [{when: model_broken, servers: [a]}]":                    "takes no servers",
 		toOps + "rules: [{when: model_broken, models: ['']}]":                    "empty item",
+		toOps + "rules: [{when: model_broken, repeat: -1m}]":                     "negative",
+		toOps + "rules: [{when: model_broken, below: 3}]":                        "takes no below",
+		"heartbeat: hunter2secret":                                               "heartbeat must look like",
 		toOps + "rules: [{when: server_down}]":                                   "needs servers",
 		toOps + "rules: [{when: crawl_stale, to: ['ntfy://h/hunter2secret']}]":   "those are ops",
 	} {
@@ -42,13 +45,13 @@ func TestBadConfigIsRefusedWithoutQuotingSecrets(t *testing.T) {
 
 func TestConfigAsPeopleTypeIt(t *testing.T) {
 	id := healthtest.PeerID("mine")
-	_, rules, err := parseConfig(t, `
+	compiled, err := parseConfig(t, `
 receivers: [{name: " ops", url: " HTTPS://ops.test/hook\n"}]
 rules: [{when: Server-Down, to: [OPS], servers: [" `+id+`", /ip4/203.0.113.7/tcp/31330/p2p/`+id+`, "lab/gpu 1"]}]`).compile()
 	if err != nil {
 		t.Fatal(err)
 	}
-	if r := rules[0]; r.kind != serverDown || !slices.Equal(r.to, []string{"ops"}) || !slices.Equal(r.only, []string{id, id, "lab/gpu 1"}) {
+	if r := compiled.rules[0]; r.kind.Kind != "server_down" || !slices.Equal(r.to, []string{"ops"}) || !slices.Equal(r.only, []string{id, id, "lab/gpu 1"}) {
 		t.Errorf("rule = %+v", r)
 	}
 }
@@ -58,8 +61,12 @@ func TestManualHasEveryKindAndValidExamples(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	for _, k := range kinds {
-		row := "| `" + string(k.kind) + "` | `" + strings.TrimSuffix(k.delay.String(), "0s") + "` |"
+	compiled, err := parseConfig(t, "").compile()
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, k := range compiled.kinds {
+		row := "| `" + string(k.Kind) + "` | `" + strings.TrimSuffix(k.For.String(), "0s") + "` |"
 		if !strings.Contains(string(manual), row) {
 			t.Errorf("the manual lacks the row %s", row)
 		}

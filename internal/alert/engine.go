@@ -5,108 +5,110 @@ import (
 	"log/slog"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
-	"github.com/swarmvitals/swarmvitals/health"
 	"github.com/swarmvitals/swarmvitals/health/finding"
-	"github.com/swarmvitals/swarmvitals/internal/fleet"
+	"github.com/swarmvitals/swarmvitals/internal/leader"
+	"github.com/swarmvitals/swarmvitals/internal/subject"
 )
 
-// maxBacklog bounds the reports that wait while the state store is slow. The oldest go first.
+// maxBacklog bounds the lists that wait while the store is slow. The oldest go first.
 const maxBacklog = 16
 
-// Engine raises and delivers alerts while it leads. Only Run blocks; any goroutine can call the other methods.
+// Options connects an Engine to the rest of the monitor.
+type Options struct {
+	// Swarm is the name that messages carry.
+	Swarm      string
+	Store      Store
+	Leadership *leader.State
+	Log        *slog.Logger
+	// Detached means that this instance never leads, and that its Store is not the leader's.
+	// It then knows of no alert, and takes no silence.
+	Detached bool
+	// OnChange, if set, is called when what Overview or Findings return has changed. It must not block.
+	OnChange func()
+}
+
+// Engine raises and delivers alerts while this instance leads, and shows the leader's while it does not.
+// Any goroutine can call its methods. Only Run and those with a context block.
 type Engine struct {
-	swarm     string
-	period    time.Duration
-	rules     []rule
-	receivers []*receiver
-	store     Store
-	log       *slog.Logger
-	wake      chan struct{}
+	options  Options
+	settings atomic.Pointer[settings]
+	silences *silenceList
+	shown    atomic.Pointer[shown]
+	wake     chan struct{}
 
-	mu   sync.Mutex
-	role role
-	// backlog has the reports that Run has not taken yet.
+	mu sync.Mutex
+	// backlog has what Run has not taken yet.
 	backlog []observation
-	// fleet is kept while standing by too, since the next one comes only with a change.
-	fleet    *fleet.Report
-	findings []finding.Finding
+	// fleet is the fleet's latest, which holds until the next one. It is kept while standing by too.
+	fleet     *subject.Lists
+	baselines map[subject.Source]subject.Baseline
 }
 
-type role struct {
-	leading bool
-	fence   int64
-	// changes tells a second spell as the leader from the first.
-	changes int
-}
-
-// observation holds one of the two reports.
+// observation is a source's lists, with the events that led to them.
 type observation struct {
-	at    time.Time
-	swarm *health.Report
-	fleet *fleet.Report
+	*subject.Lists
+	events []subject.Event
+	// at is by this process's clock, and term is the one in which it came.
+	at   time.Time
+	term *leader.Term
 }
 
-// New returns an engine that stands by. swarm is the name that messages carry, and period the time between crawls.
-// Without receivers, the engine does nothing and store can be nil.
-func New(config Config, swarm string, period time.Duration, store Store, log *slog.Logger) (*Engine, error) {
-	receivers, rules, err := config.compile()
+// New returns an engine that does nothing until Run. Without receivers, it still shows the alerts of the default rules.
+func New(config Config, options Options) (*Engine, error) {
+	if options.OnChange == nil {
+		options.OnChange = func() {}
+	}
+	e := &Engine{
+		options: options, silences: &silenceList{store: options.Store, log: options.Log},
+		wake: make(chan struct{}, 1), baselines: map[subject.Source]subject.Baseline{},
+	}
+	e.shown.Store(&shown{})
+	return e, e.Reconfigure(config)
+}
+
+// Reconfigure applies new receivers, rules and heartbeat, unless they are invalid. Open alerts, silences and the
+// queues of receivers that keep their names all stay. A new receiver is told of the open alerts.
+func (e *Engine) Reconfigure(config Config) error {
+	compiled, err := config.compile()
 	if err != nil {
-		return nil, err
+		return err
 	}
-	return &Engine{swarm: swarm, period: period, rules: rules, receivers: receivers, store: store, log: log, wake: make(chan struct{}, 1)}, nil
-}
-
-// Lead loads the saved state and starts alerting. The fence is zero without an election. A repeated call does nothing.
-func (e *Engine) Lead(fence int64) { e.become(true, fence) }
-
-// StandBy stops alerting, and leaves undelivered messages to the next leader.
-func (e *Engine) StandBy() { e.become(false, 0) }
-
-func (e *Engine) become(leading bool, fence int64) {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	if len(e.receivers) == 0 || e.role.leading == leading && e.role.fence == fence {
-		return
-	}
-	e.role, e.backlog, e.findings = role{leading, fence, e.role.changes + 1}, nil, nil
+	e.settings.Store(compiled)
 	e.signal()
+	return nil
 }
 
-// Observe takes the result of a crawl, stale or not.
-func (e *Engine) Observe(r *health.Report) {
+// Observe takes what a source says. It returns the function for the same lists' Planned.
+func (e *Engine) Observe(lists subject.Lists) func(subject.Status) bool {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	e.enqueue(observation{at: time.Now(), swarm: r})
+	changes := lists.Compare(e.baselines[lists.Source])
+	e.baselines[lists.Source] = changes.Baseline
+	o := observation{Lists: &lists, events: changes.Events, at: time.Now(), term: e.options.Leadership.Term()}
+	if lists.Source == subject.Fleet {
+		e.fleet = &lists
+	}
+	if o.term != nil {
+		if len(e.backlog) == maxBacklog {
+			// A busy fleet must not push out the much rarer crawls.
+			i := max(0, slices.IndexFunc(e.backlog, func(o observation) bool { return o.Source == subject.Fleet }))
+			e.backlog = slices.Delete(e.backlog, i, i+1)
+		}
+		e.backlog = append(e.backlog, o)
+		e.signal()
+	}
+	return e.plannedWork(o)
 }
 
-// ObserveFleet takes the fleet's report, which holds until the next one.
-func (e *Engine) ObserveFleet(r *fleet.Report) {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	e.fleet = r
-	e.enqueue(observation{at: time.Now(), fleet: r})
-}
-
-// Findings names the receivers that fail, and a failing state store. They are fit for a public page.
+// Findings names the receivers that fail, and a failing store or heartbeat. They are fit for a public page.
 func (e *Engine) Findings() []finding.Finding {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	return slices.Clone(e.findings)
-}
-
-func (e *Engine) enqueue(o observation) {
-	if !e.role.leading {
-		return
+	if last := e.shown.Load(); last.term == e.options.Leadership.Term() {
+		return slices.Clone(last.findings)
 	}
-	if len(e.backlog) == maxBacklog {
-		// A busy fleet must not push out the much rarer crawls.
-		i := max(0, slices.IndexFunc(e.backlog, func(o observation) bool { return o.fleet != nil }))
-		e.backlog = slices.Delete(e.backlog, i, i+1)
-	}
-	e.backlog = append(e.backlog, o)
-	e.signal()
+	return nil
 }
 
 func (e *Engine) signal() {
@@ -118,39 +120,62 @@ func (e *Engine) signal() {
 
 // Run works until ctx ends, and then saves the state.
 func (e *Engine) Run(ctx context.Context) {
-	state := &keeper{store: e.store, log: e.log, receivers: receiverNames(e.receivers), ledger: newLedger()}
+	persisted := &persistedState{state: newState(), store: e.options.Store, log: e.options.Log}
 	for ctx.Err() == nil {
-		e.mu.Lock()
-		current := e.role
-		e.mu.Unlock()
-		if current.leading {
-			newTerm(e, current, state).run(ctx)
-			continue
+		if term, over := e.options.Leadership.Watch(); term != nil {
+			newLeaderLoop(e, term, persisted).run(ctx, over)
+		} else {
+			e.follow(ctx, over)
+		}
+	}
+}
+
+// take returns this term's backlog, and the fleet's latest lists if there are any.
+func (e *Engine) take(term *leader.Term) (backlog []observation, fleet *subject.Lists) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.options.Leadership.Term() != term {
+		return nil, nil // the backlog may be the next term's
+	}
+	backlog, e.backlog = e.backlog, nil
+	return slices.DeleteFunc(backlog, func(o observation) bool { return o.term != term }), e.fleet
+}
+
+// follow shows what the leader saves, until ctx ends or over is closed.
+func (e *Engine) follow(ctx context.Context, over <-chan struct{}) {
+	// A read that hangs must not hold up a new term.
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	go func() {
+		select {
+		case <-over:
+			cancel()
+		case <-ctx.Done():
+		}
+	}()
+	for ticks := time.Tick(slowestTick); ctx.Err() == nil; {
+		if !e.options.Detached {
+			e.showSaved(ctx)
 		}
 		select {
-		case <-e.wake:
+		case <-ticks:
 		case <-ctx.Done():
 		}
 	}
 }
 
-// take returns the backlog and the latest fleet report, unless the role has changed.
-func (e *Engine) take(as role) (backlog []observation, latest *fleet.Report, ok bool) {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	if e.role != as {
-		return nil, nil, false
+func (e *Engine) showSaved(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
+	defer cancel()
+	var saved *state
+	stored, err := e.options.Store.LoadAlertState(ctx)
+	if err == nil {
+		saved, err = decodeState(stored)
 	}
-	backlog, e.backlog = e.backlog, nil
-	return backlog, e.fleet, true
-}
-
-// publish sets the findings, unless the role has changed.
-func (e *Engine) publish(as role, findings []finding.Finding) (ok bool) {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	if e.role == as {
-		e.findings = findings
+	if err != nil { // the store's own finding and log line have the cause
+		e.show(&shown{})
+		return
 	}
-	return e.role == as
+	e.refreshSilences(ctx)
+	e.show(e.describe(saved, nil))
 }

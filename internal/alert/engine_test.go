@@ -78,7 +78,7 @@ rules: [{when: model_broken, for: 0s}]`, &memoryStore{})
 
 func TestRestartKeepsOpenAlertsAndUndeliveredMessages(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		ops, store := newHook(t, "ops.test"), File(filepath.Join(t.TempDir(), "alerts.json"))
+		ops, store := newHook(t, "ops.test"), Files(filepath.Join(t.TempDir(), "lab"))
 		run := func(test func(e running)) {
 			e := leading(t, toOps, store)
 			test(e)
@@ -204,7 +204,7 @@ func TestAlertThatFiredAgainBeforeTheStateWasReadIsResolvedUnderBothIDs(t *testi
 		e.Observe(broken())
 		alerts := ops.expect(t, llamaBroken, llamaBroken)
 		store.with(func() { store.broken = false })
-		time.Sleep(tick)
+		time.Sleep(slowestTick)
 		e.expectFinding(t, "")
 		e.stop()
 
@@ -237,7 +237,7 @@ func TestSavedStates(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		ops, store := newHook(t, "ops.test"), &memoryStore{state: first}
 		e := leading(t, toOps, store)
-		e.crawls(1, whole())
+		e.crawls(2, whole())
 		if got := ops.expect(t, llamaBroken, llamaWhole); got[0].ID != got[1].ID {
 			t.Errorf("the recovery has ID %s, the alert %s", got[1].ID, got[0].ID)
 		}
@@ -260,10 +260,13 @@ func TestSavedStates(t *testing.T) {
 	}
 }
 
-func TestEngineWithoutReceiversDoesNothing(t *testing.T) {
+func TestEngineWithoutReceiversOnlyShowsAlerts(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		e := leading(t, "", nil)
+		e := leading(t, "", &memoryStore{})
 		e.crawls(10, broken())
+		if open := e.Overview().Alerts; len(open) != 1 || !open[0].Firing || open[0].Kind != "model_broken" {
+			t.Errorf("open alerts = %+v", open)
+		}
 		if log := e.stop(); log != "" || len(e.Findings()) > 0 {
 			t.Errorf("log %q, findings %v", log, e.Findings())
 		}

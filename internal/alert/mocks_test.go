@@ -21,6 +21,10 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/internal/fleet"
+	"github.com/swarmvitals/swarmvitals/internal/leader"
+	"github.com/swarmvitals/swarmvitals/internal/subject"
+	"github.com/swarmvitals/swarmvitals/internal/swarm"
 	"github.com/swarmvitals/swarmvitals/internal/testing/healthtest"
 )
 
@@ -57,6 +61,8 @@ func mockHost(t *testing.T, host string, handler http.HandlerFunc) {
 type hook struct {
 	mu       sync.Mutex
 	failures int // still to come; negative for ever
+	// refuse, if set, can answer a message with a status other than 200.
+	refuse   func(http.ResponseWriter, message) bool
 	attempts []time.Time
 	got      []message
 }
@@ -76,7 +82,9 @@ func newHook(t *testing.T, host string) *hook {
 		if err := json.NewDecoder(r.Body).Decode(&m); err != nil {
 			t.Error(err)
 		}
-		h.got = append(h.got, m)
+		if h.refuse == nil || !h.refuse(w, m) {
+			h.got = append(h.got, m)
+		}
 	})
 	return h
 }
@@ -108,6 +116,7 @@ func (h *hook) expect(t *testing.T, want ...string) []message {
 type memoryStore struct {
 	mu           sync.Mutex
 	state        []byte
+	silences     []byte
 	fence        int64
 	saves        int
 	broken, hung bool
@@ -144,11 +153,27 @@ func (s *memoryStore) SaveAlertState(ctx context.Context, fence int64, state []b
 	return s.use(ctx, func() { s.state, s.fence, s.saves = state, fence, s.saves+1 })
 }
 
+func (s *memoryStore) LoadSilences(ctx context.Context) (silences []byte, err error) {
+	err = s.use(ctx, func() { silences = s.silences })
+	return silences, err
+}
+
+func (s *memoryStore) UpdateSilences(ctx context.Context, change func([]byte) ([]byte, error)) error {
+	var refused error
+	err := s.use(ctx, func() {
+		var changed []byte
+		if changed, refused = change(s.silences); refused == nil {
+			s.silences = changed
+		}
+	})
+	return errors.Join(err, refused)
+}
+
 func parseConfig(t *testing.T, text string) Config {
 	t.Helper()
 	decoder := yaml.NewDecoder(strings.NewReader(text))
 	decoder.KnownFields(true)
-	var config Config
+	config := Config{Sources: []Source{{Name: subject.Swarm, Types: swarm.AlertTypes}, {Name: subject.Fleet, Types: fleet.AlertTypes}}}
 	if err := decoder.Decode(&config); err != nil && !errors.Is(err, io.EOF) {
 		t.Fatal(err)
 	}
@@ -158,6 +183,7 @@ func parseConfig(t *testing.T, text string) Config {
 // running is an engine in fake time.
 type running struct {
 	*Engine
+	*leader.State
 	// stop ends Run, and returns the log.
 	stop func() string
 }
@@ -167,14 +193,15 @@ const toOps = "receivers: [{name: ops, url: 'https://ops.test/hook'}]\n"
 func standingBy(t *testing.T, config string, store Store) running {
 	t.Helper()
 	var log bytes.Buffer
-	e, err := New(parseConfig(t, config), "lab", time.Minute, store, slog.New(slog.NewTextHandler(&log, nil)))
+	leadership := new(leader.State)
+	e, err := New(parseConfig(t, config), Options{Swarm: "lab", Store: store, Leadership: leadership, Log: slog.New(slog.NewTextHandler(&log, nil))})
 	if err != nil {
 		t.Fatal(err)
 	}
 	ctx, cancel := context.WithCancel(t.Context())
 	var done sync.WaitGroup
 	done.Go(func() { e.Run(ctx) })
-	r := running{e, func() string { cancel(); done.Wait(); return log.String() }}
+	r := running{e, leadership, func() string { cancel(); done.Wait(); return log.String() }}
 	t.Cleanup(func() { r.stop() })
 	return r
 }
@@ -184,6 +211,15 @@ func leading(t *testing.T, config string, store Store) running {
 	r := standingBy(t, config, store)
 	r.Lead(0)
 	return r
+}
+
+// Observe shows the engine one crawl.
+func (r running) Observe(report *health.Report) func(subject.Status) bool {
+	return r.Engine.Observe(swarm.Lists(report, time.Minute))
+}
+
+func (r running) ObserveFleet(report *fleet.Report) {
+	r.Engine.Observe(fleet.Lists(report, time.Now(), 2*time.Second))
 }
 
 // crawls shows the engine a report once a minute, this many times.

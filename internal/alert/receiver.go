@@ -1,39 +1,65 @@
 package alert
 
 import (
-	"bytes"
 	"cmp"
 	"context"
-	"encoding/base64"
-	"encoding/json"
+	"crypto/sha256"
+	"encoding/hex"
 	"errors"
 	"fmt"
-	"io"
-	"net/http"
 	"net/url"
 	"regexp"
-	"slices"
 	"strings"
 	"time"
 	"unicode"
 	"unicode/utf8"
 
-	"golang.org/x/net/http/httpguts"
+	"github.com/swarmvitals/swarmvitals/internal/setting"
 )
 
-const (
-	sendTimeout = 30 * time.Second
-	maxReply    = 64 << 10
-)
+const sendTimeout = 30 * time.Second
 
-// receiver delivers messages to one place, one call at a time.
+// receiver is a Receiver that has been checked.
 type receiver struct {
 	name      string
 	dashboard string
-	// send delivers the first n messages, at least one.
-	send    func(ctx context.Context, messages []message) (n int, err error)
-	secrets *strings.Replacer
+	// fingerprint changes with the receiver's URL and headers.
+	fingerprint string
+	// recipients has one item, unless the URL names several addresses or chats.
+	recipients []recipient
+	secrets    secrets
 }
+
+// recipient is one place that a receiver's messages go to. One that fails holds up no other.
+type recipient struct {
+	// key identifies it among the receiver's, without giving its address away.
+	key string
+	// label is empty for a receiver's only recipient.
+	label string
+	send  sendFunc
+}
+
+// sendFunc tries to deliver the first n messages, at least one.
+type sendFunc func(ctx context.Context, messages []message) (n int, err error)
+
+// deliveryError is a failure that says more than "try again".
+type deliveryError struct {
+	error
+	fault deliveryFault
+	// reason is fit for a public page.
+	reason     string
+	retryAfter time.Duration
+}
+
+type deliveryFault int
+
+const (
+	temporary deliveryFault = iota
+	// messageRefused means that the recipient will never take this message.
+	messageRefused
+	// somethingRefused means that either the message or the receiver's settings are at fault.
+	somethingRefused
+)
 
 func validName(name string) bool {
 	return utf8.RuneCountInString(name) <= 64 && !strings.ContainsFunc(name, func(r rune) bool {
@@ -41,150 +67,82 @@ func validName(name string) bool {
 	})
 }
 
+func digest(value any) string {
+	sum := sha256.Sum256(fmt.Append(nil, value))
+	return hex.EncodeToString(sum[:4])
+}
+
 func newReceiver(entry Receiver, dashboard string) (*receiver, error) {
 	u, err := url.Parse(strings.TrimSpace(entry.URL))
 	if err != nil || u.Scheme == "" || u.Opaque != "" || isHTTP(u) && u.Host == "" {
-		return nil, errors.New("url must look like discord://TOKEN@ID or https://HOST/PATH, with special characters percent-encoded")
+		return nil, setting.At(errors.New("url must look like discord://TOKEN@ID or https://HOST/PATH, with special characters percent-encoded"), "url")
 	}
+	r := &receiver{dashboard: dashboard, fingerprint: digest(entry), secrets: secretsOf(u, entry.Headers)}
 	u = fromPasted(u)
-	r := &receiver{dashboard: dashboard, secrets: secretsOf(u, entry.Headers)}
 	service, _, _ := strings.Cut(u.Scheme, "+")
+	key := "headers"
 	switch {
 	case isHTTP(u):
-		service = "webhook"
-		r.send, err = newWebhook(u, entry.Headers)
+		service, r.recipients = "webhook", make([]recipient, 1)
+		r.recipients[0].send, err = newWebhook(u, entry.Headers)
 	case len(entry.Headers) > 0:
 		err = errors.New("headers are for http(s) webhooks only; remove them")
 	default:
-		r.send, err = newChat(u)
+		key = "url"
+		r.recipients, err = serviceRecipients(u)
 	}
 	if err != nil {
-		return nil, r.scrub(err)
+		return nil, setting.At(r.secrets.scrub(err), key)
 	}
 	if r.name = cmp.Or(strings.TrimSpace(entry.Name), service); !validName(r.name) {
-		return nil, errors.New("name must be at most 64 letters, digits, spaces, dots, dashes and underscores")
+		return nil, setting.At(errors.New("name must be at most 64 letters, digits, spaces, dots, dashes and underscores"), "name")
 	}
 	return r, nil
 }
 
-func isHTTP(u *url.URL) bool { return u.Scheme == "http" || u.Scheme == "https" }
+var (
+	discordHost = regexp.MustCompile(`(?i)^((ptb|canary|www)\.)?discord(app)?\.com$`)
+	discordPath = regexp.MustCompile(`^/api(?:/v\d+)?/webhooks/([^/]+)/([^/]+)/?$`)
+	slackPath   = regexp.MustCompile(`^/services/([^/]+/[^/]+/[^/]+)/?$`)
+)
 
-// fromPasted turns the webhook addresses that Discord and Slack hand out into shoutrrr's form.
+// fromPasted turns the webhook addresses that Discord, Slack and Teams hand out into shoutrrr's form.
+// That of Teams needs teams+ before it, since the same hosts take JSON webhooks too.
 func fromPasted(u *url.URL) *url.URL {
-	path := strings.Split(strings.Trim(u.Path, "/"), "/")
-	switch {
-	case !isHTTP(u) || len(path) != 4:
-	case (u.Host == "discord.com" || u.Host == "discordapp.com") && path[1] == "webhooks":
-		return &url.URL{Scheme: "discord", User: url.User(path[3]), Host: path[2], RawQuery: u.RawQuery}
-	case u.Host == "hooks.slack.com" && path[0] == "services":
-		return &url.URL{Scheme: "slack", User: url.UserPassword("hook", strings.Join(path[1:], "-")), Host: "webhook"}
+	if u.Scheme == "teams+https" {
+		return &url.URL{Scheme: "teams", RawQuery: url.Values{"host": {strings.TrimPrefix(u.String(), "teams+")}}.Encode()}
+	}
+	if parts := discordPath.FindStringSubmatch(u.Path); parts != nil && isHTTP(u) && discordHost.MatchString(u.Hostname()) {
+		query := u.Query()
+		query.Del("wait") // which shoutrrr refuses, and sendDiscord sets
+		return &url.URL{Scheme: "discord", User: url.User(parts[2]), Host: parts[1], RawQuery: query.Encode()}
+	}
+	if parts := slackPath.FindStringSubmatch(u.Path); parts != nil && isHTTP(u) && strings.EqualFold(u.Hostname(), "hooks.slack.com") {
+		return &url.URL{Scheme: "slack", User: url.UserPassword("hook", strings.ReplaceAll(parts[1], "/", "-")), Host: "webhook"}
 	}
 	return u
 }
 
-// deliver sends the first of the messages, and returns those that went. Its error holds no secret.
-func (r *receiver) deliver(ctx context.Context, messages []message) ([]message, error) {
+// deliver sends the first of the messages to one recipient, and returns those that it tried.
+// Its error is a deliveryError, and holds no secret.
+func (r *receiver) deliver(ctx context.Context, to recipient, messages []message) ([]message, error) {
 	ctx, cancel := context.WithTimeout(ctx, sendTimeout)
 	defer cancel()
-	for i := range messages {
-		messages[i].URL = messages[i].link(r.dashboard)
+	outgoing := make([]message, len(messages))
+	for i, m := range messages {
+		m.URL, m.Page, m.Done = m.link(r.dashboard), "", nil
+		outgoing[i] = m
 	}
-	n, err := r.send(ctx, messages)
-	switch {
-	case err == nil:
+	n, err := to.send(ctx, outgoing)
+	if err == nil {
 		return messages[:n], nil
-	case errors.Is(ctx.Err(), context.DeadlineExceeded):
-		return nil, fmt.Errorf("not accepted within %s", sendTimeout)
-	default:
-		return nil, r.scrub(err)
 	}
-}
-
-// scrub drops the error's chain with its secrets. The text can come from the remote service.
-func (r *receiver) scrub(err error) error {
-	if request, ok := errors.AsType[*url.Error](err); ok {
-		err = request.Err
+	failure, _ := errors.AsType[deliveryError](err)
+	if failure.error = r.secrets.scrub(err); errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		failure.error = fmt.Errorf("not accepted within %s", sendTimeout)
 	}
-	return errors.New(clip(r.secrets.Replace(err.Error()), 400))
-}
-
-// secretsOf hides every part of a receiver's settings, since some service keeps its token in each of them.
-func secretsOf(u *url.URL, headers map[string]string) *strings.Replacer {
-	password, _ := u.User.Password()
-	parts := append(strings.Split(u.Path, "/"), u.User.Username(), password, u.Hostname(), u.Fragment)
-	for key, values := range u.Query() {
-		parts = append(parts, values...)
-		if values[0] == "" {
-			parts = append(parts, key)
-		}
+	if to.label != "" {
+		failure.error, failure.reason = fmt.Errorf("%s: %w", to.label, failure.error), failure.reason+", for "+to.label
 	}
-	for _, value := range headers {
-		parts = append(parts, strings.Fields(value)...)
-	}
-	secrets := []string{password, base64.StdEncoding.EncodeToString([]byte(u.User.Username() + ":" + password))}
-	for _, part := range parts {
-		if len(part) >= 4 && part != u.Scheme {
-			secrets = append(secrets, part, url.QueryEscape(part), url.PathEscape(part))
-			// Services take tokens apart, and join them in other ways.
-			secrets = append(secrets, tokenPiece.FindAllString(part, -1)...)
-		}
-	}
-	slices.SortFunc(secrets, func(a, b string) int { return len(b) - len(a) })
-	var pairs []string
-	for _, secret := range secrets {
-		if secret != "" {
-			pairs = append(pairs, secret, "***")
-		}
-	}
-	return strings.NewReplacer(pairs...)
-}
-
-var tokenPiece = regexp.MustCompile(`[A-Za-z0-9]{9,}`)
-
-func newWebhook(u *url.URL, headers map[string]string) (func(context.Context, []message) (int, error), error) {
-	header := http.Header{}
-	for name, value := range headers {
-		name, value = strings.TrimSpace(name), strings.TrimSpace(value)
-		if !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(value) {
-			return nil, errors.New("headers must map names to single lines, as in Authorization: Bearer TOKEN")
-		}
-		header.Set(name, value)
-	}
-	return func(ctx context.Context, messages []message) (int, error) {
-		_, err := postJSON(ctx, u.String(), header, messages[0])
-		return 1, err
-	}, nil
-}
-
-// A client that follows a redirect turns a POST into a GET, and takes its success for delivery.
-var httpClient = &http.Client{
-	Timeout:       sendTimeout,
-	CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-}
-
-// postJSON returns the start of the reply, also with the error for a status other than 2xx.
-func postJSON(ctx context.Context, address string, header http.Header, value any) ([]byte, error) {
-	body, err := json.Marshal(value)
-	if err != nil {
-		return nil, err
-	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, address, bytes.NewReader(body))
-	if err != nil {
-		return nil, err
-	}
-	request.Header.Set("Content-Type", "application/json")
-	request.Header.Set("User-Agent", "swarmvitals")
-	for name, values := range header {
-		request.Header[name] = values
-	}
-	response, err := httpClient.Do(request)
-	if err != nil {
-		return nil, err
-	}
-	defer response.Body.Close()
-	reply, _ := io.ReadAll(io.LimitReader(response.Body, maxReply)) // the status decides
-	if response.StatusCode/100 != 2 {
-		return reply, fmt.Errorf("the reply was %d %s", response.StatusCode, http.StatusText(response.StatusCode))
-	}
-	return reply, nil
+	return messages[:n], failure
 }

@@ -2,6 +2,7 @@ package alert
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -11,6 +12,8 @@ import (
 	"net/http"
 	"net/mail"
 	"net/textproto"
+	"regexp"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -19,11 +22,16 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/swarmvitals/swarmvitals/internal/subject"
+	"github.com/swarmvitals/swarmvitals/internal/swarm"
 	"github.com/swarmvitals/swarmvitals/internal/testing/healthtest"
+	"github.com/swarmvitals/swarmvitals/internal/testing/testenv"
 )
 
 const (
 	secret      = "hunter2hunter2hunter2hunter2"
+	teamsHost   = "default0123.45.environment.api.powerplatform.com:443"
+	teamsPath   = "/powerautomate/automations/direct/workflows/0123abcd/triggers/manual/paths/invoke"
 	hostileName = "@everyone <!channel> <@1> [a](https://b.test) *c* _d_ &lt;\r\nBcc: e\u202e"
 )
 
@@ -32,6 +40,11 @@ var services = []struct{ name, url, host, path, reply string }{
 	{"webhook", "https://me:" + secret + "@hook.test/" + secret + "?key=" + secret, "hook.test", "/" + secret, ""},
 	{"discord", "discord://" + secret + "@123456", "discord.com", "/api/webhooks/123456/" + secret, "{}"},
 	{"discord", "https://discord.com/api/webhooks/123456/" + secret, "discord.com", "/api/webhooks/123456/" + secret, "{}"},
+	{"discord", "https://ptb.discord.com/api/v10/webhooks/123456/" + secret + "?wait=true", "discord.com", "/api/webhooks/123456/" + secret, "{}"},
+	{"discord", "https://canary.discordapp.com/api/webhooks/123456/" + secret + "/", "discord.com", "/api/webhooks/123456/" + secret, "{}"},
+	{"gotify", "gotify://gotify.test/AbCdEfGhIjKlMnO", "gotify.test", "/message", `{"id": 1}`},
+	{"gotify", "gotify://gotify.test/gtfya." + secret + secret[:15], "gotify.test", "/message", `{"id": 1}`},
+	{"teams", "teams+https://" + teamsHost + teamsPath + "?api-version=1&sp=%2Ftriggers%2Fmanual%2Frun&sig=" + secret, teamsHost, teamsPath, ""},
 	{"slack", "slack://hook:T00000000-B00000000-" + secret + "@webhook", "hooks.slack.com", "/services/T00000000/B00000000/" + secret, "ok"},
 	{"slack", "https://hooks.slack.com/services/T00000000/B00000000/" + secret, "hooks.slack.com", "/services/T00000000/B00000000/" + secret, "ok"},
 	{"slack", "slack://xoxb:000000000-000000000-" + secret + "@C0000", "slack.com", "/api/chat.postMessage", `{"ok": true}`},
@@ -49,12 +62,17 @@ func mustReceiver(t *testing.T, url string) *receiver {
 	return r
 }
 
+// send delivers to the receiver's first recipient.
+func (r *receiver) send(ctx context.Context, messages []message) ([]message, error) {
+	return r.deliver(ctx, r.recipients[0], messages)
+}
+
 func hostileAlert() []message {
-	l, rules := newLedger(), []rule{{kind: modelBroken, to: []string{"ops"}}}
+	s := newState()
 	report := healthtest.Report(time.Now(), healthtest.Model{Prefix: hostileName, Blocks: 2})
 	report.Models[0].ShortName = hostileName
-	l.decide("lab", rules, judgeSwarm(report, rules), time.Now(), 0)
-	return l.Outbox["ops"]
+	s.decide(roundOf(time.Now(), swarm.Lists(report, time.Minute).Conditions(subject.Query{}).List, 0))
+	return s.Outbox["ops"]
 }
 
 func expectInert(t *testing.T, text string) {
@@ -80,7 +98,7 @@ func TestNamesStayTextOnEveryService(t *testing.T) {
 				fmt.Fprint(w, service.reply)
 			})
 			r := mustReceiver(t, service.url)
-			if sent, err := r.deliver(t.Context(), hostileAlert()); err != nil || len(sent) != 1 || r.name != service.name {
+			if sent, err := r.send(t.Context(), hostileAlert()); err != nil || len(sent) != 1 || r.name != service.name {
 				t.Fatalf("%s sent %d: %v", r.name, len(sent), err)
 			}
 			if request.Method != http.MethodPost || request.URL.Path != service.path {
@@ -108,6 +126,11 @@ func TestNamesStayTextOnEveryService(t *testing.T) {
 				expectInert(t, fmt.Sprint(fields["text"]))
 				if fields["parse_mode"] != nil || fields["chat_id"] != "-100" || fields["message_thread_id"] != 7.0 {
 					t.Errorf("body = %s", body)
+				}
+			case "teams":
+				expectInert(t, strings.Join(regexp.MustCompile(`"text":"(?:[^"\\]|\\.)*"`).FindAllString(string(body), -1), " "))
+				if !bytes.Contains(body, []byte("application/vnd.microsoft.card.adaptive")) || request.URL.Query().Get("sig") != secret {
+					t.Errorf("%s got %s", request.URL, body)
 				}
 			case "ntfy":
 				title, _ := new(mime.WordDecoder).DecodeHeader(request.Header.Get("Title"))
@@ -137,7 +160,7 @@ func TestEveryFailureIsOneAndQuotesNoSecret(t *testing.T) {
 				if handler != nil {
 					mockHost(t, service.host, handler)
 				}
-				_, err := mustReceiver(t, service.url).deliver(t.Context(), hostileAlert())
+				_, err := mustReceiver(t, service.url).send(t.Context(), hostileAlert())
 				if err == nil || strings.Contains(err.Error(), "hunter2") || strings.Contains(err.Error(), "bnRlcjJodW50") {
 					t.Errorf("error = %v", err)
 				}
@@ -152,7 +175,7 @@ func TestRedirectIsNoDelivery(t *testing.T) {
 			http.Redirect(w, r, "/login", http.StatusFound)
 		}
 	})
-	if _, err := mustReceiver(t, "https://hook.test").deliver(t.Context(), hostileAlert()); err == nil || !strings.Contains(err.Error(), "302") {
+	if _, err := mustReceiver(t, "https://hook.test").send(t.Context(), hostileAlert()); err == nil || !strings.Contains(err.Error(), "302") {
 		t.Errorf("error = %v", err)
 	}
 }
@@ -168,7 +191,7 @@ func TestCallsThatCannotBeCancelledAreBounded(t *testing.T) {
 		})
 		r := mustReceiver(t, "slack://xoxb:000000000-000000000-"+secret+"@C0000")
 		for range 3 * maxHung {
-			if _, err := r.deliver(t.Context(), hostileAlert()); err == nil {
+			if _, err := r.send(t.Context(), hostileAlert()); err == nil {
 				t.Fatal("no error")
 			}
 		}
@@ -177,48 +200,77 @@ func TestCallsThatCannotBeCancelledAreBounded(t *testing.T) {
 		}
 		close(answer)
 		synctest.Wait()
-		if _, err := r.deliver(t.Context(), hostileAlert()); err != nil {
+		if _, err := r.send(t.Context(), hostileAlert()); err != nil {
 			t.Error(err)
 		}
 	})
 }
 
-// mailServer takes one message on loopback.
+// mailServer takes messages on loopback, for any mailbox but those that start with "nobody".
 func mailServer(t *testing.T) (addr string, received <-chan []byte) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { listener.Close() })
-	messages := make(chan []byte, 1)
+	messages := make(chan []byte, 16)
 	go func() {
-		conn, err := listener.Accept()
-		if err != nil {
-			return
-		}
-		defer conn.Close()
-		session := textproto.NewConn(conn)
-		for reply := "220 ready"; session.PrintfLine("%s", reply) == nil; {
-			command, err := session.ReadLine()
-			switch reply = "250 ok"; {
-			case err != nil:
-				return
-			case command == "QUIT":
-				reply = "221 bye"
-			case command == "DATA":
-				_ = session.PrintfLine("354 go on")
-				data, _ := session.ReadDotBytes()
-				messages <- data
-			}
+		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
+			go serveMail(textproto.NewConn(conn), messages)
 		}
 	}()
 	return listener.Addr().String(), messages
 }
 
+func serveMail(session *textproto.Conn, messages chan<- []byte) {
+	defer session.Close()
+	for reply := "220 ready"; session.PrintfLine("%s", reply) == nil; {
+		command, err := session.ReadLine()
+		switch reply = "250 ok"; {
+		case err != nil:
+			return
+		case strings.HasPrefix(command, "RCPT TO:<nobody"):
+			reply = "550 no such mailbox"
+		case command == "QUIT":
+			reply = "221 bye"
+		case command == "DATA":
+			_ = session.PrintfLine("354 go on")
+			data, _ := session.ReadDotBytes()
+			messages <- data
+		}
+	}
+}
+
+func TestRefusedMailboxCostsTheOthersNothing(t *testing.T) {
+	addr, received := mailServer(t)
+	e := leading(t, `
+receivers: [{url: "smtp://`+addr+`/?from=monitor@example.org&to=ann@example.org,nobody@example.org,bo+ops@example.org"}]
+rules: [{when: model_broken, for: 0s}]`, &memoryStore{})
+	e.Observe(broken())
+	testenv.WaitFor(t, "an empty queue", func() bool {
+		r := e.Overview().Receivers
+		return len(r) == 1 && len(r[0].Refused) > 0 && r[0].Queued == 0
+	})
+	e.stop()
+	var to []string
+	for len(received) > 0 {
+		m, err := mail.ReadMessage(bytes.NewReader(<-received))
+		if err != nil {
+			t.Fatal(err)
+		}
+		to = append(to, m.Header.Get("To"))
+	}
+	slices.Sort(to)
+	refused := e.Overview().Receivers[0].Refused
+	if !slices.Equal(to, []string{"ann@example.org", "bo+ops@example.org"}) || len(refused) != 1 || refused[0].Reason != "the mail server replied 550, for recipient 2" {
+		t.Errorf("mail went to %q, and %+v was set aside", to, refused)
+	}
+}
+
 func TestMail(t *testing.T) {
 	addr, received := mailServer(t)
 	r := mustReceiver(t, "smtp://"+addr+"/?from=monitor@example.org&to=ops@example.org")
-	if _, err := r.deliver(t.Context(), hostileAlert()); err != nil {
+	if _, err := r.send(t.Context(), hostileAlert()); err != nil {
 		t.Fatal(err)
 	}
 	m, err := mail.ReadMessage(bytes.NewReader(<-received))
@@ -235,7 +287,7 @@ func TestMail(t *testing.T) {
 
 func TestManyAlertsShareChatMessagesThatFit(t *testing.T) {
 	longest := message{
-		ID: "0123456789abcdef", Status: resolved, Swarm: strings.Repeat("s", 500), URL: strings.Repeat("u", maxLink),
+		ID: "0123456789abcdef", PeerID: healthtest.PeerID("long"), Status: resolved, Swarm: strings.Repeat("s", 500), URL: strings.Repeat("u", maxLink),
 		Title: strings.Repeat("t", maxTitle), Summary: strings.Repeat("s", maxSummary),
 	}
 	queue := []message{longest}
@@ -258,10 +310,10 @@ func TestManyAlertsShareChatMessagesThatFit(t *testing.T) {
 func TestLinks(t *testing.T) {
 	const dashboard = "https://health.example.org/swarm"
 	for want, m := range map[string]message{
-		"/":                         {Kind: crawlStale},
-		"/models/lab%2Fa%20b%40all": {Kind: modelBroken, Model: "lab/a b@all"},
-		"/peers/Qm":                 {Kind: serverDown, PeerID: "Qm"},
-		"/fleet":                    {Kind: modelNoBackend, Model: "qwen"},
+		"/":                         {Page: pageOf(subject.Swarm, subject.Monitor())},
+		"/models/lab%2Fa%20b%40all": {Page: pageOf(subject.Swarm, subject.Model("lab/a b@all"))},
+		"/peers/Qm":                 {Page: pageOf(subject.Swarm, subject.Peer("Qm"))},
+		"/fleet":                    {Page: pageOf(subject.Fleet, subject.Subject{})},
 	} {
 		if got := m.link(dashboard); got != dashboard+want {
 			t.Errorf("link = %s, want %s", got, want)

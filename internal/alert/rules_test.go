@@ -12,6 +12,8 @@ import (
 	"github.com/swarmvitals/swarmvitals/health"
 	"github.com/swarmvitals/swarmvitals/health/finding"
 	"github.com/swarmvitals/swarmvitals/internal/fleet"
+	"github.com/swarmvitals/swarmvitals/internal/subject"
+	"github.com/swarmvitals/swarmvitals/internal/swarm"
 	"github.com/swarmvitals/swarmvitals/internal/testing/healthtest"
 )
 
@@ -48,22 +50,12 @@ func TestFiresOnceAfterItsDelayAndRecoversOnce(t *testing.T) {
 	})
 }
 
-func TestFlappingWithinTheDelaySendsNothing(t *testing.T) {
-	withRules(t, "{when: server_down, servers: [south], for: 3m}, {when: model_broken, for: 3m}", func(t *testing.T, e running, ops *hook) {
-		for range 50 {
-			e.crawls(3, broken())
-			e.crawls(1, whole())
-		}
-		ops.expect(t)
-	})
-}
-
 func TestStaleCrawlRaisesOnlyTheStaleAlert(t *testing.T) {
 	withRules(t, "", func(t *testing.T, e running, ops *hook) {
 		e.crawls(1, broken())
 		e.crawls(60, stale(span("north", 0, 4)))
 		ops.expect(t, "Alert: The monitor cannot read the swarm")
-		e.crawls(1, whole())
+		e.crawls(2, whole())
 		ops.expect(t, "Resolved: The monitor reads the swarm again")
 	})
 }
@@ -136,7 +128,7 @@ func TestLosingTheLastServerIsNoRecoveryOfRedundancy(t *testing.T) {
 	withRules(t, "{when: model_single_server, for: 0s}", func(t *testing.T, e running, ops *hook) {
 		e.crawls(1, llama(span("north", 0, 8), span("south", 2, 8)))
 		alert := ops.expect(t, "Alert: Model llama is one departure from breaking")[0]
-		if !strings.Contains(alert.Summary, "Only north") || !strings.Contains(alert.Summary, "blocks 0–1") {
+		if !strings.Contains(alert.Summary, "Only “north”") || !strings.Contains(alert.Summary, "blocks 0–1") {
 			t.Errorf("summary = %q", alert.Summary)
 		}
 		e.crawls(5, llama())
@@ -160,42 +152,6 @@ func TestBootstrapPeerDown(t *testing.T) {
 	})
 }
 
-func TestJudgeServer(t *testing.T) {
-	id, mine := healthtest.PeerID("mine"), span("mine", 0, 8)
-	namesake := healthtest.Server{Name: "restarted", End: 8, Fields: map[string]any{"public_name": "mine"}}
-	impostor := healthtest.Server{Name: "impostor", End: 8, Fields: map[string]any{"public_name": id}}
-	unanswered, unchecked, failedOnce := llama(), llama(mine), llama(mine)
-	failedOnce.Peer(id).Findings = []finding.Finding{finding.New(finding.DialTimeout, "")}
-	unanswered.Models[0].Verdict = health.Unknown
-	unchecked.Peer(id).Probed = false
-	uncheckedSince := llama(in(health.Unreachable, mine))
-	uncheckedSince.Peer(id).Probed = false
-	for name, test := range map[string]struct {
-		report       *health.Report
-		byID, byName verdict
-	}{
-		"online":                 {llama(mine), fine, fine},
-		"gone":                   {llama(), faulty, faulty},
-		"unreachable":            {llama(in(health.Unreachable, mine)), faulty, faulty},
-		"offline":                {llama(in(health.Offline, mine)), faulty, faulty},
-		"joining":                {llama(in(health.Joining, mine)), unknown, unknown},
-		"one failed probe":       {failedOnce, unknown, unknown},
-		"not checked":            {unchecked, unknown, unknown},
-		"not checked again":      {uncheckedSince, unknown, unknown},
-		"its keys not answered":  {unanswered, unknown, unknown},
-		"back under a new ID":    {llama(in(health.Unreachable, mine), namesake), faulty, fine},
-		"its ID as a false name": {llama(impostor), faulty, faulty},
-	} {
-		byID, byName := judgeServer(test.report, id), judgeServer(test.report, "MINE")
-		if byID.verdict != test.byID || byName.verdict != test.byName {
-			t.Errorf("%s: verdicts %d by ID and %d by name, want %d and %d", name, byID.verdict, byName.verdict, test.byID, test.byName)
-		}
-	}
-	if c := judgeServer(llama(in(health.Unreachable, mine)), id); !strings.Contains(c.summary, "refused") || strings.Contains(c.summary, "203.0.113") {
-		t.Errorf("want the cause without the address, got %q", c.summary)
-	}
-}
-
 func TestEachReceiverIsToldOnceAndAfterItsOwnDelay(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		chat, pager := newHook(t, "chat.test"), newHook(t, "pager.test")
@@ -203,11 +159,11 @@ func TestEachReceiverIsToldOnceAndAfterItsOwnDelay(t *testing.T) {
 receivers: [{name: chat, url: "https://chat.test"}, {name: pager, url: "https://pager.test"}]
 rules: [{when: model_broken, for: 1m, to: [chat]}, {when: model_broken, for: 30m}]`, &memoryStore{})
 		e.crawls(10, broken())
-		e.crawls(1, whole())
+		e.crawls(2, whole())
 		chat.expect(t, llamaBroken, llamaWhole)
 		pager.expect(t)
 		e.crawls(31, broken())
-		e.crawls(1, whole())
+		e.crawls(2, whole())
 		chat.expect(t, llamaBroken, llamaWhole)
 		pager.expect(t, llamaBroken, llamaWhole)
 	})
@@ -279,61 +235,84 @@ func TestEndpointThatGoesJustAfterTheStart(t *testing.T) {
 	})
 }
 
+// roundOf is a round a minute after the last, under a model_broken rule for each delay.
+func roundOf(now time.Time, list []subject.Condition, delays ...time.Duration) round {
+	broken := kind{AlertType: subject.AlertType{Kind: swarm.ModelBroken}, source: subject.Swarm}
+	r := round{settings: &settings{kinds: []kind{broken}}, swarm: "lab", source: subject.Swarm, now: now, elapsed: time.Minute, longestGap: 2 * time.Minute}
+	for _, delay := range delays {
+		r.rules = append(r.rules, rule{kind: broken, delay: delay, to: []string{"ops"}})
+	}
+	r.List = list
+	return r
+}
+
 // Whatever is seen, and across saves, a receiver gets an alert and its recovery in turn, each at a sighting that bears it out.
+// Between them comes at most the word that it is flapping.
 func TestAlertsAndRecoveriesAlternate(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
-	rules := []rule{{kind: modelBroken, delay: 2 * time.Minute, to: []string{"ops"}}, {kind: modelBroken, delay: 3 * time.Minute, to: []string{"ops"}}}
-	l, now, sent := newLedger(), time.Now(), 0
+	s, now, sent, upFor := newState(), time.Now(), map[string]int{}, 0
 	var last message
+	var seen subject.State
 	for range 5000 {
 		now = now.Add(time.Minute)
-		seen, read := []verdict{unknown, fine, faulty, faulty, faulty}[random.IntN(5)], reading{kinds: []Kind{modelBroken}}
-		if seen != unknown || random.IntN(2) == 0 {
-			read.conditions = []condition{{kind: modelBroken, subject: "llama", verdict: seen}}
+		if random.IntN(2) == 0 {
+			seen = []subject.State{subject.Unknown, subject.Up, subject.Up, subject.Down, subject.Down}[random.IntN(5)]
 		}
-		l.decide("lab", rules, read, now, time.Minute)
-		for _, m := range l.Outbox["ops"] {
-			alert := m.Status == firing && seen == faulty && last.Status != firing && m.ID != last.ID && m.Time.Sub(m.StartedAt) >= 2*time.Minute
-			recovery := m.Status == resolved && seen == fine && last.Status == firing && m.ID == last.ID
-			if !alert && !recovery {
-				t.Fatalf("on verdict %d, %+v follows %+v", seen, m, last)
+		var list []subject.Condition
+		if seen != subject.Unknown || random.IntN(2) == 0 {
+			list = []subject.Condition{{Kind: swarm.ModelBroken, Name: "llama", State: seen}}
+		}
+		s.decide(roundOf(now, list, 2*time.Minute, 3*time.Minute))
+		for _, m := range s.Outbox["ops"] {
+			isAlarm, open := m.Status == firing && seen == subject.Down, last.Status == firing
+			switch {
+			case isAlarm && !open && m.ID != last.ID && (m.Flapping || m.Time.Sub(m.StartedAt) >= 2*time.Minute):
+				sent["alert"]++
+			case isAlarm && open && m.ID == last.ID && m.Flapping && !last.Flapping:
+				sent["flapping"]++
+			case m.Status == resolved && seen == subject.Up && open && m.ID == last.ID:
+				sent["recovery"]++
+			default:
+				t.Fatalf("in state %d, %+v follows %+v", seen, m, last)
 			}
-			last, sent = m, sent+1
+			last = m
 		}
-		if seen == fine && last.Status == firing {
-			t.Fatal("a recovery is missing")
+		if upFor++; seen != subject.Up {
+			upFor = 0
 		}
-		clear(l.Outbox)
-		saved, err := json.Marshal(l)
+		if upFor > 6 && (last.Status == firing || len(s.Alerts) > 0) {
+			t.Fatal("a steady subject still has an alert")
+		}
+		clear(s.Outbox)
+		saved, err := json.Marshal(s)
 		if err == nil {
-			l, err = decodeLedger(saved)
+			s, err = decodeState(saved)
 		}
 		if err != nil {
 			t.Fatal(err)
 		}
 	}
-	if sent < 100 {
-		t.Errorf("only %d messages were sent", sent)
+	if sent["alert"] < 100 || sent["recovery"] < 100 || sent["flapping"] < 5 {
+		t.Errorf("too few messages were sent: %v", sent)
 	}
 }
 
 func TestStateStaysBoundedWhenModelsComeAndGo(t *testing.T) {
-	l, now := newLedger(), time.Now()
-	rules := []rule{{kind: modelBroken, to: []string{"ops"}}}
+	s, now := newState(), time.Now()
 	for crawl := range 20 {
-		read := reading{kinds: []Kind{modelBroken}}
+		var list []subject.Condition
 		for i := range 256 {
-			read.conditions = append(read.conditions, condition{kind: modelBroken, subject: fmt.Sprint(crawl, "-", i), verdict: faulty})
+			list = append(list, subject.Condition{Kind: swarm.ModelBroken, Name: fmt.Sprint(crawl, "-", i), State: subject.Down})
 		}
-		l.decide("lab", rules, read, now, time.Minute)
+		s.decide(roundOf(now, list, 0))
 	}
-	if queue := l.Outbox["ops"]; len(l.Faults) != maxVanished+256 || len(queue) != maxQueued || queue[maxQueued-1].Subject != "19-255" {
-		t.Errorf("%d faults and %d messages are kept", len(l.Faults), len(queue))
+	if queue := s.Outbox["ops"]; len(s.Alerts) != maxVanished+256 || len(queue) != maxQueued || queue[maxQueued-1].Subject != "19-255" {
+		t.Errorf("%d alerts and %d messages are kept", len(s.Alerts), len(queue))
 	}
 	for _, later := range []time.Duration{0, keepVanished + time.Hour} {
-		l.decide("lab", rules, reading{kinds: []Kind{modelBroken}}, now.Add(later), time.Minute)
+		s.decide(roundOf(now.Add(later), nil, 0))
 	}
-	if len(l.Faults) != 0 {
-		t.Errorf("%d faults are kept for ever", len(l.Faults))
+	if len(s.Alerts) != 0 {
+		t.Errorf("%d alerts are kept for ever", len(s.Alerts))
 	}
 }

@@ -1,63 +1,140 @@
 package alert
 
 import (
-	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io/fs"
-	"os"
+	"maps"
 	"slices"
 
-	"github.com/google/renameio/v2"
+	"github.com/swarmvitals/swarmvitals/internal/subject"
 )
-
-// Store keeps the alert state of one swarm across restarts. Its methods must return when their context ends.
-type Store interface {
-	// LoadAlertState returns nil if nothing was saved.
-	LoadAlertState(ctx context.Context) ([]byte, error)
-	// SaveAlertState refuses a former leader's fence. The fence is zero without an election.
-	SaveAlertState(ctx context.Context, fence int64, state []byte) error
-}
-
-// File is a Store at a path, in a folder that exists and that only this process uses.
-type File string
-
-// LoadAlertState implements Store.
-func (f File) LoadAlertState(context.Context) ([]byte, error) {
-	state, err := os.ReadFile(string(f))
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
-	}
-	return state, err
-}
-
-// SaveAlertState implements Store.
-func (f File) SaveAlertState(_ context.Context, _ int64, state []byte) error {
-	return renameio.WriteFile(string(f), state, 0o600)
-}
 
 // stateVersion changes only when an older release would misread the state. Adding a field needs no change.
 const stateVersion = 1
 
 var errNewerState = errors.New("it comes from a newer release, and is left as it is")
 
-func decodeLedger(state []byte) (*ledger, error) {
-	l := newLedger()
-	if len(state) == 0 {
-		return l, nil
+// state is the open alerts and the undelivered messages. Its methods read no clock and do no I/O.
+// Its JSON form is what is saved.
+type state struct {
+	Version int `json:"version"`
+	// Alerts are in the order in which they began.
+	Alerts []*openAlert `json:"faults,omitempty"`
+	// Expected has, for each kind with an ExpectedFor, the subjects that were Up when it was last judged or since.
+	Expected map[subject.AlertKind][]string `json:"expected,omitempty"`
+	// Outbox has each receiver's undelivered messages, the oldest first.
+	Outbox map[string][]message `json:"outbox,omitempty"`
+	// Deliveries has what became of each receiver's latest messages.
+	Deliveries map[string]deliveryRecord `json:"deliveries,omitempty"`
+}
+
+func newState() *state {
+	return &state{
+		Version: stateVersion, Expected: map[subject.AlertKind][]string{},
+		Outbox: map[string][]message{}, Deliveries: map[string]deliveryRecord{},
+	}
+}
+
+func decodeState(saved []byte) (*state, error) {
+	s := newState()
+	if len(saved) == 0 {
+		return s, nil
 	}
 	var header struct {
 		Version int `json:"version"`
+		// Endpoints is where the first release kept what Expected has.
+		Endpoints []string `json:"endpoints"`
 	}
-	if json.Unmarshal(state, &header) == nil && header.Version > stateVersion {
+	if json.Unmarshal(saved, &header) == nil && header.Version > stateVersion {
 		return nil, errNewerState
 	}
-	if err := json.Unmarshal(state, l); err != nil {
+	if err := json.Unmarshal(saved, s); err != nil {
 		return nil, fmt.Errorf("decoding: %w", err)
 	}
-	if l.Outbox == nil || slices.ContainsFunc(l.Faults, func(f *fault) bool { return f == nil || slices.Contains(f.Twins, nil) }) {
+	holdsNull := func(a *openAlert) bool { return a == nil || slices.Contains(a.Duplicates, nil) }
+	if s.Outbox == nil || s.Expected == nil || s.Deliveries == nil || slices.ContainsFunc(s.Alerts, holdsNull) {
 		return nil, errors.New("it holds a null")
 	}
-	return l, nil
+	s.upgrade(header.Endpoints)
+	return s, nil
+}
+
+// upgrade fills in what the first release did not save.
+func (s *state) upgrade(endpoints []string) {
+	if len(endpoints) > 0 {
+		s.Expected["endpoint_down"] = endpoints
+	}
+	for _, a := range s.Alerts {
+		a.Firing = a.Firing || len(a.Told) > 0
+		if a.Title == "" {
+			a.Title = fmt.Sprintf("%s %s", a.Kind, a.Subject)
+		}
+	}
+	for _, queue := range s.Outbox {
+		for i, m := range queue {
+			switch {
+			case m.Page != "":
+			case m.Kind == "backend_offline" || m.Kind == "model_no_backend" || m.Kind == "endpoint_down":
+				queue[i].Page = pageOf(subject.Fleet, subject.Subject{})
+			case m.PeerID != "":
+				queue[i].Page = pageOf(subject.Swarm, subject.Peer(m.PeerID))
+			case m.Model != "":
+				queue[i].Page = pageOf(subject.Swarm, subject.Model(m.Model))
+			}
+		}
+	}
+}
+
+// keepOnly forgets the receivers that are no longer configured.
+func (s *state) keepOnly(receivers []string) {
+	gone := func(name string) bool { return !slices.Contains(receivers, name) }
+	maps.DeleteFunc(s.Outbox, func(name string, _ []message) bool { return gone(name) })
+	maps.DeleteFunc(s.Deliveries, func(name string, _ deliveryRecord) bool { return gone(name) })
+	for _, a := range s.Alerts {
+		for _, each := range a.withDuplicates() {
+			each.Told = slices.DeleteFunc(each.Told, gone)
+			maps.DeleteFunc(each.LastTold, func(name string, _ telling) bool { return gone(name) })
+		}
+	}
+}
+
+// merge adds what a saved state still owes, when it could be read only after alerting had begun.
+func (s *state) merge(saved *state) {
+	for _, old := range saved.Alerts {
+		switch i := slices.IndexFunc(s.Alerts, func(a *openAlert) bool { return a.key() == old.key() }); {
+		case i < 0:
+			s.Alerts = append(s.Alerts, old)
+		case len(s.Alerts[i].Told) == 0:
+			s.Alerts[i] = old
+		default:
+			s.Alerts[i].merge(old)
+		}
+	}
+	for kind, names := range saved.Expected {
+		s.Expected[kind] = subject.Distinct(s.Expected[kind], names)
+	}
+	for name, older := range saved.Outbox {
+		newer := s.Outbox[name]
+		s.Outbox[name] = older
+		for _, m := range newer {
+			if !slices.ContainsFunc(older, m.same) {
+				s.queue(name, m)
+			}
+		}
+	}
+	maps.Copy(saved.Deliveries, s.Deliveries)
+	s.Deliveries = saved.Deliveries
+}
+
+// merge takes over the recoveries that another record of the same fault owes. Since decides an alert's ID.
+func (a *openAlert) merge(other *openAlert) {
+	for _, old := range other.withDuplicates() {
+		own := a.withDuplicates()
+		if i := slices.IndexFunc(own, func(each *openAlert) bool { return each.Since.Equal(old.Since) }); i >= 0 {
+			own[i].Told = subject.Distinct(own[i].Told, old.Told)
+		} else if len(old.Told) > 0 {
+			a.Duplicates = append(a.Duplicates, &openAlert{Kind: old.Kind, Subject: old.Subject, Below: old.Below, Since: old.Since, Told: old.Told})
+		}
+	}
 }

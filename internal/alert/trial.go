@@ -2,8 +2,6 @@ package alert
 
 import (
 	"context"
-	"crypto/rand"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"io"
@@ -17,14 +15,15 @@ var ErrUndelivered = errors.New("the trial message was not delivered")
 
 // SendTrial sends one message to each of the named receivers, or to all, and prints a line for each outcome.
 func SendTrial(ctx context.Context, config Config, swarm string, names []string, out io.Writer) error {
-	receivers, _, err := config.compile()
+	compiled, err := config.compile()
 	if err != nil {
 		return err
 	}
+	receivers := compiled.receivers
 	if len(receivers) == 0 {
 		return errors.New("no receiver is configured; add alerts.receivers to the file named by --config")
 	}
-	known := receiverNames(receivers)
+	known := compiled.receiverNames()
 	for _, name := range names {
 		if !containsFold(known, name) {
 			return fmt.Errorf("no receiver has that name; the names are %s", strings.Join(known, ", "))
@@ -32,27 +31,24 @@ func SendTrial(ctx context.Context, config Config, swarm string, names []string,
 	}
 	receivers = slices.DeleteFunc(receivers, func(r *receiver) bool { return len(names) > 0 && !containsFold(names, r.name) })
 
-	var id [8]byte
-	rand.Read(id[:])
 	now := time.Now().UTC().Truncate(time.Second)
 	m := message{
-		ID: hex.EncodeToString(id[:]), Status: trial, Kind: "test", Swarm: swarm, StartedAt: now, Time: now,
+		ID: randomID(), Status: trial, Kind: "test", Swarm: swarm, StartedAt: now, Time: now,
 		Title: "swarmvitals can reach you", Summary: "This is a trial message. It reports no fault.",
 	}
 	outcomes := make(chan outcome)
 	for _, r := range receivers {
 		go func() {
-			_, err := r.deliver(ctx, []message{m})
-			outcomes <- outcome{receiver: r.name, err: err}
+			outcomes <- outcome{to: destination{receiver: r.name}, err: r.deliverToAll(ctx, m)}
 		}()
 	}
 	failed := 0
 	for range receivers {
 		if o := <-outcomes; o.err != nil {
 			failed++
-			fmt.Fprintf(out, "%s: failed: %v\n", o.receiver, o.err)
+			fmt.Fprintf(out, "%s: failed: %v\n", o.to.receiver, o.err)
 		} else {
-			fmt.Fprintf(out, "%s: delivered\n", o.receiver)
+			fmt.Fprintf(out, "%s: delivered\n", o.to.receiver)
 		}
 	}
 	if failed > 0 {
@@ -61,10 +57,16 @@ func SendTrial(ctx context.Context, config Config, swarm string, names []string,
 	return nil
 }
 
-func receiverNames(receivers []*receiver) []string {
-	var names []string
-	for _, r := range receivers {
-		names = append(names, r.name)
+// deliverToAll tries each recipient once. Its error is one line.
+func (r *receiver) deliverToAll(ctx context.Context, m message) error {
+	var failures []string
+	for _, to := range r.recipients {
+		if _, err := r.deliver(ctx, to, []message{m}); err != nil {
+			failures = append(failures, err.Error())
+		}
 	}
-	return names
+	if len(failures) > 0 {
+		return errors.New(strings.Join(failures, "; "))
+	}
+	return nil
 }

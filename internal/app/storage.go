@@ -41,7 +41,7 @@ func (s *swarm) openStorage(ctx context.Context, settings *config.Settings) erro
 	if err != nil {
 		return Failure{err}
 	}
-	s.alertState = alert.File(filepath.Join(folder, settings.Swarm+".alerts.json"))
+	s.alertState = alert.Files(filepath.Join(folder, settings.Swarm))
 	if !history.Off(settings.History) {
 		if err := s.openHistory(ctx, settings, folder); err != nil {
 			return err

@@ -52,7 +52,7 @@ func (s *swarm) open(ctx context.Context, settings *config.Settings) (err error)
 		err = s.openHistory(ctx, settings, "")
 	default:
 		if err = s.openStorage(ctx, settings); err == nil {
-			s.alerts, err = alert.New(settings.Alerts, settings.Swarm, settings.UpdatePeriod, s.alertState, s.log)
+			s.alerts, err = s.newAlerts(settings)
 		}
 	}
 	if err != nil {
@@ -88,7 +88,7 @@ func (s *swarm) Run(ctx context.Context) {
 		workers.Go(func() { s.history.Run(ctx) })
 	}
 	if s.alerts != nil {
-		loop.Duties = append(loop.Duties, s.alerts)
+		loop.Duties = append(loop.Duties, alerting{s})
 		workers.Go(func() { s.alerts.Run(ctx) })
 	}
 	if p.fleet != nil {
@@ -117,7 +117,7 @@ func (s *swarm) publishFleet(report *fleet.Report, events []event.Event) {
 	p := s.parts.Load()
 	p.site.PublishFleet(report)
 	if s.alerts != nil {
-		s.alerts.ObserveFleet(report)
+		s.alerts.Observe(fleet.Lists(report, report.At, 2*p.settings.Fleet.LongestSilence()))
 	}
 	if s.history == nil {
 		return

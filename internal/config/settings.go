@@ -166,6 +166,7 @@ func (s *Settings) complete() error {
 		return fmt.Errorf("--listen %q is not a host and port, such as 127.0.0.1:5000 or :5000", s.Listen)
 	}
 	s.Crawl.ForgetAfter = max(s.Crawl.ForgetAfter, time.Nanosecond) // to the crawler, zero means the default
+	s.Alerts.Sources = AlertSources(s.HasSwarm(), s.Fleet.Enabled())
 	if s.Alerts.DashboardURL == "" {
 		s.Alerts.DashboardURL = s.PublicURL
 	}

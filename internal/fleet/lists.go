@@ -11,7 +11,8 @@ import (
 func Lists(r *Report, at time.Time, longestGap time.Duration) subject.Lists {
 	return subject.Lists{
 		Source: subject.Fleet, At: at, LongestGap: longestGap,
-		Statuses: statuses(r),
-		Compare:  func(before subject.Baseline) subject.Changes { return compare(before, r, at) },
+		Statuses:   statuses(r),
+		Conditions: func(q subject.Query) subject.Conditions { return conditions(r, q) },
+		Compare:    func(before subject.Baseline) subject.Changes { return compare(before, r, at) },
 	}
 }

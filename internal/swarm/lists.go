@@ -12,7 +12,8 @@ import (
 func Lists(r *health.Report, period time.Duration) subject.Lists {
 	return subject.Lists{
 		Source: subject.Swarm, At: r.AttemptedAt, LongestGap: 2*period + r.Cost.Duration, Blind: r.Stale(),
-		Statuses: statuses(r),
-		Compare:  func(before subject.Baseline) subject.Changes { return compare(before, r) },
+		Statuses:   statuses(r),
+		Conditions: func(q subject.Query) subject.Conditions { return conditions(r, q) },
+		Compare:    func(before subject.Baseline) subject.Changes { return compare(before, r) },
 	}
 }

@@ -1,0 +1,135 @@
+package fleet
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/swarmvitals/swarmvitals/internal/sanitize"
+	"github.com/swarmvitals/swarmvitals/internal/subject"
+)
+
+// The kinds of alert about a fleet.
+const (
+	BackendOffline subject.AlertKind = "backend_offline"
+	ModelNoBackend subject.AlertKind = "model_no_backend"
+	EndpointDown   subject.AlertKind = "endpoint_down"
+)
+
+// AlertTypes has a row for each kind of alert about a fleet, as docs/alerts.md does.
+// Of two faults with the same cause, the earlier row gets the message.
+var AlertTypes = []subject.AlertType{
+	{Kind: BackendOffline, For: 2 * time.Minute, NarrowedBy: "backends", EndsWhenGone: true},
+	{Kind: ModelNoBackend, For: 2 * time.Minute, NarrowedBy: "models", EndsWhenGone: true},
+	{Kind: EndpointDown, For: 2 * time.Minute, NarrowedBy: "endpoints", ExpectedFor: 7 * 24 * time.Hour},
+}
+
+// conditions says which faults hold in a Report.
+func conditions(r *Report, q subject.Query) subject.Conditions {
+	var all subject.Conditions
+	for _, b := range r.Backends {
+		all.List = append(all.List, backendCondition(b))
+	}
+
+	if !slices.ContainsFunc(r.Backends, func(b Backend) bool { return !b.Polled() }) {
+		all.List = append(all.List, modelConditions(r.Backends, q.Names[ModelNoBackend])...)
+	}
+	// A backend that has not been online since the monitor started may have any model.
+	if slices.ContainsFunc(r.Backends, func(b Backend) bool { return !b.Polled() || b.State != Online && len(b.Models) == 0 }) {
+		all.Unjudged = append(all.Unjudged, ModelNoBackend)
+	}
+
+	switch {
+	case !r.ContainersKnown || r.ContainersStale:
+		all.Unjudged = append(all.Unjudged, EndpointDown)
+	case r.Warming: // absence proves nothing yet, but an endpoint that is seen now is expected later
+		all.Unjudged = append(all.Unjudged, EndpointDown)
+		all.List = append(all.List, endpointConditions(r.Endpoints, nil)...)
+	default:
+		all.List = append(all.List, endpointConditions(r.Endpoints, q.Names[EndpointDown])...)
+	}
+	return all
+}
+
+// titled starts a title, and keeps the name from crowding out the rest.
+func titled(noun, name string) string { return noun + " " + sanitize.Clip(sanitize.Words(name), 64) }
+
+func backendNames(b Backend) []string { return []string{b.Label(), b.Hash, b.URL, b.URL + "/"} }
+
+func backendCondition(b Backend) subject.Condition {
+	c := subject.Condition{Kind: BackendOffline, Name: b.Label(), Aliases: backendNames(b)[1:], Subject: subject.Backend(b.Hash)}
+	title := titled("Backend", b.Label())
+	switch {
+	case !b.Polled() || b.State == Loading:
+		return c
+	case b.State == Online:
+		return c.Clear(title+" is online again", "")
+	default:
+		c.Cause, c.Advice = "Its health check failed: "+b.Reason+".", "Check that it is running and that the monitor can reach it, and look in its log."
+		return c.Holds(title+" is offline", "")
+	}
+}
+
+// modelConditions judges each model that a backend serves or last served, and each that a rule names.
+func modelConditions(backends []Backend, wanted []string) []subject.Condition {
+	holders := map[string][]Backend{} // by lower-case ID or alias
+	var names []string
+	for _, b := range backends {
+		for _, m := range b.Models {
+			names = append(names, m.ID)
+			for _, name := range subject.Distinct([]string{m.ID}, m.Aliases) {
+				holders[strings.ToLower(name)] = append(holders[strings.ToLower(name)], b)
+			}
+		}
+	}
+	var all []subject.Condition
+	for _, name := range subject.Distinct(wanted, names) {
+		all = append(all, modelCondition(name, holders[strings.ToLower(name)]))
+	}
+	return all
+}
+
+func modelCondition(name string, holders []Backend) subject.Condition {
+	c, title := subject.Condition{Kind: ModelNoBackend, Name: name, Model: name}, titled("Model", name)
+	if i := slices.IndexFunc(holders, func(b Backend) bool { return b.State == Online }); i >= 0 {
+		return c.Clear(title+" has an online backend again", titled("Backend", holders[i].Label())+" serves it.")
+	}
+	c = c.Holds(title+" has no online backend", "Requests to pick one for it are refused.")
+	if len(holders) == 0 {
+		c.Cause, c.Advice = "No backend lists it.", "Load it on a backend, or check its name in the rule."
+		return c
+	}
+	// A backend that went long before the last one did not cause this.
+	last := slices.MaxFunc(holders, func(a, b Backend) int { return a.Since.Compare(b.Since) })
+	for _, b := range holders {
+		if last.Since.Sub(b.Since) < time.Minute {
+			c.Follows = append(c.Follows, subject.Fault{Kind: BackendOffline, Names: backendNames(b)})
+		}
+	}
+	c.Cause = fmt.Sprintf("%s, the last that served it, is %s: %s.", titled("Backend", last.Label()), last.State, cmp.Or(last.Reason, "it gives no reason"))
+	c.Advice = "Bring one of its backends back, or load it on another."
+	return c
+}
+
+// endpointConditions takes endpoints of one name as one, since each replica can have a URL of its own.
+func endpointConditions(up []Endpoint, expected []string) []subject.Condition {
+	instances := map[string]int{}
+	var names []string
+	for _, e := range up {
+		instances[strings.ToLower(e.Label())] += len(e.Instances)
+		names = append(names, e.Label())
+	}
+	var all []subject.Condition
+	for _, name := range subject.Distinct(expected, names) {
+		c, title := subject.Condition{Kind: EndpointDown, Name: name}, titled("Endpoint", name)
+		if n := instances[strings.ToLower(name)]; n > 0 {
+			all = append(all, c.Clear(title+" is up again", fmt.Sprintf("Containers that report for it: %d.", n)))
+			continue
+		}
+		c.Cause, c.Advice = "No container reports for it.", "Check that its containers are running, and that they can reach the monitor."
+		all = append(all, c.Holds(title+" is down", ""))
+	}
+	return all
+}

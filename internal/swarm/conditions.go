@@ -1,0 +1,233 @@
+package swarm
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/libp2p/go-libp2p/core/peer"
+
+	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/health/finding"
+	"github.com/swarmvitals/swarmvitals/internal/subject"
+)
+
+// The kinds of alert about a swarm.
+const (
+	ModelBroken       subject.AlertKind = "model_broken"
+	ModelSingleServer subject.AlertKind = "model_single_server"
+	BootstrapDown     subject.AlertKind = "bootstrap_down"
+	CrawlStale        subject.AlertKind = "crawl_stale"
+	ServerDown        subject.AlertKind = "server_down"
+)
+
+// AlertTypes has a row for each kind of alert about a swarm, as docs/alerts.md does.
+// Of two faults with the same cause, the earlier row gets the message.
+var AlertTypes = []subject.AlertType{
+	{Kind: ModelBroken, For: 2 * time.Minute, NarrowedBy: "models"},
+	{Kind: ModelSingleServer, For: 15 * time.Minute, NarrowedBy: "models"},
+	{Kind: BootstrapDown, For: 5 * time.Minute, EndsWhenGone: true},
+	{Kind: CrawlStale, For: 5 * time.Minute},
+	{Kind: ServerDown, For: 5 * time.Minute, NarrowedBy: "servers", NeedsNames: true, EndsWhenGone: true},
+}
+
+// conditions says which faults hold after one crawl. A stale Report says nothing of any but the crawl's own.
+func conditions(r *health.Report, q subject.Query) subject.Conditions {
+	all := subject.Conditions{List: []subject.Condition{crawlCondition(r)}}
+	if r.Stale() || !r.HasData() {
+		for _, t := range AlertTypes {
+			if t.Kind != CrawlStale {
+				all.Unjudged = append(all.Unjudged, t.Kind)
+			}
+		}
+		return all
+	}
+	lost := departuresIn(r, q.Events)
+	for i := range r.Models {
+		m := &r.Models[i]
+		all.List = append(all.List, brokenCondition(m, lost), singleServerCondition(r, m, lost))
+	}
+	for i := range r.Bootstrap {
+		all.List = append(all.List, bootstrapCondition(r, &r.Bootstrap[i]))
+	}
+	for _, name := range q.Names[ServerDown] {
+		all.List = append(all.List, serverCondition(r, name, lost))
+	}
+	return all
+}
+
+func crawlCondition(r *health.Report) subject.Condition {
+	c := subject.Condition{Kind: CrawlStale, Subject: subject.Monitor()}
+	if !r.Stale() && r.HasData() {
+		return c.Clear("The monitor reads the swarm again", "")
+	}
+	if !r.Stale() {
+		return c
+	}
+	c = c.Holds("The monitor cannot read the swarm", "")
+	c.Cause, c.Advice = r.StaleReason, findingOf(r.Findings, finding.CrawlFailed).Advice
+	if r.HasData() {
+		c.Summary = "Its data is from " + subject.DescribeTime(r.UpdatedAt) + "."
+	}
+	if down := bootstrapFaults(r); len(down) == len(r.Bootstrap) {
+		c.Follows = down
+	}
+	return c
+}
+
+// modelCondition starts a condition about a model, and returns the start of its title.
+func modelCondition(kind subject.AlertKind, m *health.Model) (subject.Condition, string) {
+	c := subject.Condition{Kind: kind, Name: m.Prefix, Subject: subject.Model(m.Prefix), Model: m.Prefix, Unwatched: !m.Watched}
+	if m.Official { // anyone can give an indexed model another's repository
+		c.Aliases = []string{m.Name, m.ShortName}
+	}
+	return c, "Model " + quotable(m.ShortName)
+}
+
+func brokenCondition(m *health.Model, lost departures) subject.Condition {
+	c, title := modelCondition(ModelBroken, m)
+	switch m.Verdict {
+	case health.Broken:
+		why := m.Cause
+		c.Advice, c.PeerID = why.Advice, why.PeerID
+		return lost.blame(c.Holds(title+" is broken", why.Summary), m.Missing)
+	case health.Degraded:
+		return c.Clear(title+" is whole again", "It is still degraded. "+m.Cause.Summary)
+	case health.Healthy:
+		return c.Clear(title+" is whole again", "Every block has an online server.")
+	default:
+		return c
+	}
+}
+
+func singleServerCondition(r *health.Report, m *health.Model, lost departures) subject.Condition {
+	c, title := modelCondition(ModelSingleServer, m)
+	switch {
+	case m.Verdict != health.Healthy && m.Verdict != health.Degraded:
+		return c // losing the one server as well is no recovery
+	case len(m.SingleServer) == 0:
+		return c.Clear(title+" has a spare server for every block", "")
+	}
+	var ranges []health.Range
+	for _, hop := range m.SingleServer {
+		ranges = append(ranges, hop.Range)
+	}
+	first := m.SingleServer[0].PeerID
+	who := "Each of " + health.DescribeBlocks(ranges) + " has one online server."
+	if !slices.ContainsFunc(m.SingleServer, func(hop health.Hop) bool { return hop.PeerID != first }) {
+		who = "Only " + serverLabel(first, nameOf(r, first)) + " serves " + health.DescribeBlocks(ranges) + "."
+	}
+	c.Advice = findingOf(m.Findings, finding.BlocksSingleServer).Advice
+	return lost.blame(c.Holds(title+" is one departure from breaking", who), ranges)
+}
+
+func bootstrapCondition(r *health.Report, b *health.Bootstrap) subject.Condition {
+	c := subject.Condition{Kind: BootstrapDown, Name: b.PeerID, Subject: subject.Bootstrap(b.PeerID), PeerID: b.PeerID}
+	if name := nameOf(r, b.PeerID); name != "" {
+		c.Aliases = []string{name}
+	}
+	title := "Bootstrap peer " + finding.ShortID(b.PeerID)
+	switch b.Outcome() {
+	case health.Passed:
+		return c.Clear(title+" is back", "")
+	case health.Failed:
+		why := firstFinding(b.Findings)
+		c.Cause, c.Advice = why.Summary, why.Advice
+		return c.Holds(title+" is down", "")
+	default:
+		return c
+	}
+}
+
+// serverCondition judges a peer ID or a public name. A name is up while any peer that bears it is: a server
+// that restarts without its identity file leaves a dead namesake behind.
+func serverCondition(r *health.Report, name string, lost departures) subject.Condition {
+	_, err := peer.Decode(name)
+	byID := err == nil
+	isIt := func(id, publicName string) bool {
+		return byID && id == name || !byID && strings.EqualFold(strings.TrimSpace(publicName), name)
+	}
+	var down *health.Peer
+	var undecided bool
+	for i := range r.Peers {
+		switch p := &r.Peers[i]; {
+		case !isIt(p.ID, p.Name):
+		case p.State == health.Online && p.Reach.Outcome == health.Passed:
+			c, title := aboutServer(name, p.ID, p.Name)
+			return c.Clear(title+" is online again", "")
+		case p.State == health.Joining, p.State == health.Online, p.State == health.Unreachable && p.Reach.Outcome == health.NotChecked:
+			undecided = true
+		case p.State != "":
+			down = p
+		}
+	}
+	// Records that no node answered for may be this server's.
+	if undecided || down == nil && slices.ContainsFunc(r.Models, func(m health.Model) bool { return m.PartlyRead }) {
+		return subject.Condition{Kind: ServerDown, Name: name}
+	}
+	if down != nil {
+		return listedServerDown(r, name, down)
+	}
+
+	id, publicName := "", name
+	if byID {
+		id, publicName = name, ""
+	}
+	if i := slices.IndexFunc(lost, func(d lostServer) bool { return isIt(d.Member, d.Name) }); i >= 0 {
+		id, publicName = lost[i].Member, lost[i].Name
+	}
+	c, title := aboutServer(name, id, publicName)
+	c.Cause, c.Follows = "It announces no blocks in the swarm.", deadBootstrapBehind(r, id)
+	c.Advice = "Check that it is running, and look in its log. If it was stopped on purpose, silence it or take it out of the rule."
+	return c.Holds(title+" is down", "")
+}
+
+func listedServerDown(r *health.Report, name string, p *health.Peer) subject.Condition {
+	c, title := aboutServer(name, p.ID, p.Name)
+	if c.Follows = deadBootstrapBehind(r, p.ID); p.State == health.Offline {
+		c.Cause, c.Advice = "It has announced that it is offline.", "Start it again, or look in its log for why it stopped."
+		return c.Holds(title+" is down", "")
+	}
+	why := firstFinding(p.Findings)
+	c.Cause, c.Advice = why.Summary, why.Advice
+	return c.Holds(title+" is unreachable", "")
+}
+
+// aboutServer starts the condition of the server that a rule names, and returns the start of its title.
+// Its ID and its public name are empty if they are not known.
+func aboutServer(name, id, publicName string) (subject.Condition, string) {
+	c := subject.Condition{Kind: ServerDown, Name: name}
+	if id == "" {
+		return c, "Server " + quotable(name)
+	}
+	c.Subject, c.PeerID = subject.Peer(id), id
+	if id != name || publicName != "" {
+		c.Aliases = serverNames(id, publicName)
+	}
+	return c, "Server " + serverLabel(id, publicName)
+}
+
+func serverLabel(id, name string) string { return eventServer(subject.Event{Member: id, Name: name}) }
+
+// nameOf returns a peer's public name, if it has one.
+func nameOf(r *health.Report, id string) string {
+	if p := r.Peer(id); p != nil {
+		return strings.TrimSpace(p.Name)
+	}
+	return ""
+}
+
+// firstFinding is zero if there is none. A condition takes its Summary and Advice, which hold no address.
+func firstFinding(findings []finding.Finding) finding.Finding {
+	if len(findings) == 0 {
+		return finding.Finding{}
+	}
+	return findings[0]
+}
+
+func findingOf(findings []finding.Finding, code finding.Code) finding.Finding {
+	if i := slices.IndexFunc(findings, func(f finding.Finding) bool { return f.Code == code }); i >= 0 {
+		return findings[i]
+	}
+	return finding.Finding{}
+}
