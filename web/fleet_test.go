@@ -59,9 +59,14 @@ func TestFleetRoutes(t *testing.T) {
 		s.get("/api/v2/pick?model=nope").is(503, `\"nope\"`).header("Content-Type", httpx.TypeProblem).header("Retry-After", "5")
 		s.get("/api/v2/pick?current=nope").is(400, "configured backend")
 	})
+	t.Run("the verdict and findings", func(t *testing.T) {
+		emptySite(t, Options{Fleet: f}).get("/api/v2/fleet").is(200, `"verdict":"degraded"`, `"code":"backend_model_failed","severity":"error"`,
+			`{"id":"vision","state":"failed","reason":"`, `"load":{"requests_running":`, `"trial":{"period_seconds":30,`, `"name":"embed"`)
+	})
 	t.Run("metrics", func(t *testing.T) {
 		got := emptySite(t, Options{Fleet: f}).get("/metrics").is(200,
-			`swarmvitals_backend_online{backend="`+first.Hash+`",name="`+first.Name+`"} 1`, "swarmvitals_endpoint_instances{")
+			`swarmvitals_backend_online{backend="`+first.Hash+`",name="`+first.Name+`"} 1`, "swarmvitals_endpoint_instances{",
+			"swarmvitals_backend_requests_running{", `swarmvitals_fleet_findings{code="backend_model_failed",severity="error"} 1`)
 		if problems, err := promlint.New(got.Body).Lint(); err != nil || len(problems) > 0 {
 			t.Errorf("promlint: %v, %v", problems, err)
 		}
@@ -70,6 +75,7 @@ func TestFleetRoutes(t *testing.T) {
 		s := emptySite(t, Options{Fleet: f, HideAddresses: true, Token: "sesame"})
 		s.get("/api/v2/backends", "Authorization", "Bearer sesame").is(200, located).header("Cache-Control", "no-store")
 		s.get("/api/v2/backends").is(200, first.Hash).lacks("127.0.0.1", `"url"`)
+		s.get("/api/v2/fleet").is(200, first.Hash).lacks("127.0.0.1", "example.org", `"url"`)
 		s.get("/api/v2/pick").is(401).lacks("127.0.0.1")
 		s.get("/api/v2/pick", "Authorization", "Bearer sesame").is(200, located)
 		emptySite(t, Options{Fleet: f, HideAddresses: true}).get("/api/v2/pick").is(403, "--token")

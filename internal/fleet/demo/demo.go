@@ -20,6 +20,9 @@ const (
 	// cycle is how often the demo's story repeats.
 	cycle  = 4 * time.Minute
 	period = 5 * time.Second
+	// backendsPast is how long the backends have run before the demo starts.
+	backendsPast = 24 * time.Hour
+	firstToken   = 180 * time.Millisecond
 )
 
 // Fleet is the made-up fleet.
@@ -112,12 +115,24 @@ const (
 	stopped stage = iota
 	loading
 	working
+	// hung holds requests and makes no tokens.
+	hung
 )
 
 // story gives the stage at a time into the cycle.
 type story func(time.Duration) stage
 
 func steady(time.Duration) stage { return working }
+
+// hang is the story of a backend that goes on answering its health check while it does no work.
+func hang(from, until time.Duration) story {
+	return func(at time.Duration) stage {
+		if at >= from && at < until {
+			return hung
+		}
+		return working
+	}
+}
 
 // restart is the story of something that stops, loads and works again.
 func restart(stops, loads, works time.Duration) story {

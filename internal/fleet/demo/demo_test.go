@@ -39,7 +39,10 @@ func TestDemoShowsAFewOfEach(t *testing.T) {
 	for _, b := range f.Report().Backends {
 		got = append(got, b.Name+" "+string(b.Kind)+" "+string(b.State))
 	}
-	want := []string{"rack-a vllm online", "rack-b llama.cpp online", "workstation ollama online", "spare sglang offline"}
+	want := []string{
+		"rack-a vllm online", "rack-b llama.cpp online", "rack-c vllm online", "workstation ollama online", "bench llama.cpp online",
+		"gateway litellm online", "spare sglang offline",
+	}
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Errorf("backends (-want +got):\n%s", diff)
 	}

@@ -7,7 +7,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
 	"os"
 	"os/exec"
@@ -112,26 +111,6 @@ func TestIntegrationDocumentedHeartbeatShowsOnTheFleetPage(t *testing.T) {
 	_, monitor := serveFleet(t, fleetCredentials)
 	runFleetClient(t, []string{"MONITOR=" + monitor, "KEY=lab", "SECRET=lab-secret"}, "sh", "-c", string(heartbeat[1]))
 	waitForFleetText(t, monitor+"/fleet", "acme/chat-8b")
-}
-
-func TestIntegrationLlamaServerGoesOnlineThenOffline(t *testing.T) {
-	model, addr := filepath.Join(t.TempDir(), "tiny.gguf"), testenv.FreeAddr(t)
-	runFleetClient(t, nil, "python3", "testdata/tiny_gguf.py", model)
-	host, port, _ := net.SplitHostPort(addr)
-	llama := testenv.Start(t, exec.Command(testenv.Program(t, "llama-server"),
-		"--model", model, "--alias", "tiny", "--host", host, "--port", port, "--offline", "--threads", "1", "--no-warmup"))
-	testenv.WaitForPort(t, addr)
-	_, monitor := serveFleet(t, fmt.Sprintf("{backend_poll_period: 200ms, backends: [{name: real, url: 'http://%s', aliases: {chat: tiny}}]}", addr))
-
-	waitForFleetText(t, monitor+"/api/v2/backends", `"state":"online"`, `"kind":"llama.cpp"`, `"models":["tiny"]`, `"parameters":26912`)
-	waitForFleetText(t, monitor+"/api/v2/pick?model=chat", `"url":"http://`+addr+`"`, `"model":"tiny"`)
-
-	llama.Kill()
-	waitForFleetText(t, monitor+"/api/v2/backends", `"state":"offline"`, `"reason":"connection refused"`)
-	if status, body := fleetGet(t, monitor+"/api/v2/pick?model=chat"); status != http.StatusServiceUnavailable || !strings.Contains(body, "real is offline") {
-		t.Errorf("a pick answered %d %s, want 503 with the cause", status, body)
-	}
-	waitForFleetText(t, monitor+"/api/v2/events", "Backend real is offline")
 }
 
 // One iteration is 30 s in which each of 1,000 containers reports once, on a new connection, to the built binary

@@ -3,6 +3,7 @@ package apiv2
 import (
 	"errors"
 	"net/http"
+	"slices"
 	"time"
 
 	"github.com/swarmvitals/swarmvitals/internal/fleet"
@@ -12,14 +13,18 @@ import (
 
 func (s *api) fleetRoutes() []httpx.Route {
 	return []httpx.Route{{
-		Path: "/api/v2/backends", Handle: s.getBackends, Absent: s.NeedsFleet(),
+		Path: "/api/v2/fleet", Handle: s.serveFleet("fleet report", FleetReply), Absent: s.NeedsFleet(),
+		ID: "getFleet", Summary: "The verdict and findings of the whole-model servers, with their backends and endpoints",
+		Reply: fleetReply{},
+	}, {
+		Path: "/api/v2/backends", Handle: s.serveFleet("backends", newBackendsReply), Absent: s.NeedsFleet(),
 		ID: "getBackends", Summary: "The polled whole-model servers",
 		Reply: backendsReply{},
 	}, {
 		Path: "/api/v2/pick", Handle: s.getPick, Absent: s.NeedsFleet(),
 		ID: "pick", Summary: "The backend that should take a request",
 		Params: []httpx.Param{
-			{Name: "model", Doc: "A model's ID or alias. Without it, the first online backend is picked."},
+			{Name: "model", Doc: "A model's ID or alias. Without it, the first online backend that has any model is picked."},
 			{Name: "current", Doc: "The URL, name or hash of a backend to keep if it is online, or else to replace for the same model."},
 		},
 		Reply: pickReply{}, Refusals: []int{400, 401, 403, 503},
@@ -30,52 +35,48 @@ type backendsReply struct {
 	Backends []backendStatus `json:"backends" doc:"The online ones first, from the best."`
 }
 
-type backendStatus struct {
-	URL        string            `json:"url,omitempty" doc:"Left out under --hide-addresses, except for the bearer of the token."`
-	Name       string            `json:"name"`
-	Hash       string            `json:"hash" doc:"A short digest of the URL."`
-	State      fleet.State       `json:"state" enum:"online,loading,offline"`
-	Reason     string            `json:"reason,omitempty" doc:"Why it is not online."`
-	Priority   int               `json:"priority" doc:"Lower wins."`
-	Kind       fleet.Kind        `json:"kind" doc:"vllm, llama.cpp, ollama, tgi, sglang or openai; empty until recognised."`
-	Models     []string          `json:"models" doc:"What it serves or, unless it is online, last served."`
-	Aliases    map[string]string `json:"aliases,omitempty" doc:"Configured names, each with the model that it stands for."`
-	Parameters int64             `json:"parameters,omitempty" doc:"The configured size, else that of its largest model."`
-	Latency    *float64          `json:"latency_seconds" doc:"That of the last health check; null unless it is online."`
-	CheckedAt  *time.Time        `json:"checked_at" doc:"Null until its first poll ends."`
-	Since      *time.Time        `json:"since" doc:"When this process first saw the present state."`
+type fleetReply struct {
+	Verdict   fleet.Verdict    `json:"verdict" enum:"healthy,degraded,broken,starting,unknown"`
+	Headline  string           `json:"headline"`
+	Findings  []fleet.Finding  `json:"findings" doc:"The gravest first."`
+	Backends  []backendStatus  `json:"backends" doc:"The online ones first, from the best."`
+	Endpoints []endpointStatus `json:"endpoints" doc:"Those of public tenants that are up, then those that went down within a day."`
 }
 
-func newBackendStatus(b *fleet.Backend) backendStatus {
-	status := backendStatus{
-		URL:        b.URL,
-		Name:       b.Name,
-		Hash:       b.Hash,
-		State:      b.State,
-		Reason:     b.Reason,
-		Priority:   b.Priority,
-		Kind:       b.Kind,
-		Models:     httpx.Each(b.Models, func(m *fleet.Model) string { return m.ID }),
-		Aliases:    map[string]string{},
-		Parameters: int64(b.Size),
-		Latency:    httpx.SecondsOrNull(b.Latency),
-		CheckedAt:  httpx.TimeOrNull(b.CheckedAt),
-		Since:      httpx.TimeOrNull(b.Since),
-	}
-	for _, m := range b.Models {
-		for _, alias := range m.Aliases {
-			status.Aliases[alias] = m.ID
+type endpointStatus struct {
+	ID             string     `json:"id"`
+	Name           string     `json:"name"`
+	Model          string     `json:"model"`
+	URL            string     `json:"url,omitempty" doc:"Left out under --hide-addresses, except for the bearer of the token."`
+	Replica        string     `json:"replica" doc:"The ID of its first container, or of the last that it had."`
+	Instances      int        `json:"instances" doc:"Its containers; 0 while it is down."`
+	RequestsPerMin *float64   `json:"requests_per_minute" doc:"The sum of what its containers report."`
+	LastReport     *time.Time `json:"last_report"`
+	DownSince      *time.Time `json:"down_since"`
+}
+
+// FleetReply is the body of /api/v2/fleet.
+func FleetReply(r *fleet.Report) any {
+	verdict, headline := r.Headline()
+	endpoints := httpx.Each(slices.Concat(r.Endpoints, r.Down), func(e *fleet.Endpoint) endpointStatus {
+		return endpointStatus{e.ID, e.Name, e.Model, e.URL, e.Replica, len(e.Instances), e.RequestsPerMin, httpx.TimeOrNull(e.LastUpdate), httpx.TimeOrNull(e.DownSince)}
+	})
+	return fleetReply{verdict, headline, httpx.List(r.Findings()), httpx.Each(r.Backends, newBackendStatus), endpoints}
+}
+
+// serveFleet answers with a part of the fleet's Report. The bearer of the token gets its addresses too.
+func (s *api) serveFleet(route string, reply func(*fleet.Report) any) func(http.ResponseWriter, *http.Request) error {
+	return func(w http.ResponseWriter, r *http.Request) error {
+		f := s.FleetView()
+		if s.HideAddresses && s.HasToken(r) {
+			return httpx.WriteJSON(w, http.StatusOK, httpx.TypeJSON, reply(f.Unredacted))
 		}
+		return f.ServeJSON(w, r, httpx.Key{Route: route}, func() any { return reply(f.Report) })
 	}
-	return status
 }
 
-func (s *api) getBackends(w http.ResponseWriter, r *http.Request) error {
-	f := s.FleetView()
-	if s.HideAddresses && s.HasToken(r) {
-		return httpx.WriteJSON(w, http.StatusOK, httpx.TypeJSON, backendsReply{httpx.Each(f.Unredacted.Backends, newBackendStatus)})
-	}
-	return f.ServeJSON(w, r, httpx.Key{Route: "backends"}, func() any { return backendsReply{httpx.Each(f.Report.Backends, newBackendStatus)} })
+func newBackendsReply(r *fleet.Report) any {
+	return backendsReply{httpx.Each(r.Backends, newBackendStatus)}
 }
 
 type pickReply struct {
@@ -114,12 +115,6 @@ type fleetUpdate struct {
 
 func fleetEvent(f *site.FleetView) (*httpx.Body, error) {
 	return keptEvent(f.Cache, "fleet", func() any {
-		update := fleetUpdate{Version: f.Version, Backends: len(f.Report.Backends)}
-		for _, b := range f.Report.Backends {
-			if b.State == fleet.Online {
-				update.BackendsOnline++
-			}
-		}
-		return update
+		return fleetUpdate{Version: f.Version, Backends: len(f.Report.Backends), BackendsOnline: f.Report.Online()}
 	})
 }
