@@ -27,6 +27,8 @@ type Config struct {
 	ForgetAfter time.Duration
 	// Quick waits for no slow node, and takes each server's word for its state in place of a probe.
 	Quick bool
+	// InferencePeriod is how often Try tries a sound server and a route. With zero, no inference is tried.
+	InferencePeriod time.Duration
 	// Progress, if set, is told what a crawl turns to next, in a few words.
 	Progress func(doing string)
 }
@@ -35,6 +37,8 @@ type Config struct {
 type Crawler struct {
 	client *dht.Client
 	config Config
+	// trials is nil without an InferencePeriod.
+	trials *trials
 }
 
 // NewCrawler checks the configuration. The caller keeps the client, and closes it.
@@ -47,7 +51,7 @@ func NewCrawler(client *dht.Client, config Config) (*Crawler, error) {
 	if config.Progress == nil {
 		config.Progress = func(string) {}
 	}
-	return &Crawler{client, config}, nil
+	return &Crawler{client: client, config: config, trials: newTrials(client, config.InferencePeriod)}, nil
 }
 
 // crawl is one Crawl under way.
@@ -187,7 +191,7 @@ func anyOnline(spans []Server) bool {
 func (cr *crawl) finish(at time.Time, summary dht.Summary) *Reading {
 	r := cr.reading
 	r.Time, r.ClockOffset = at, cr.search.ClockOffset()
-	r.Peers = cr.peerReadings(summary)
+	r.Peers, r.Trials = cr.peerReadings(summary), cr.trials.carryOn(cr.previous)
 	r.Findings = append(r.Findings, cr.dhtFindings(summary)...)
 	if cr.probes.overrun.Load() {
 		cr.limit("So many servers were announced that some were not checked.")

@@ -36,7 +36,7 @@ func (m *Model) judgeTrials(trials trial.Model, peers *peerSet) {
 	offered := false
 	for i := range m.Servers {
 		s := &m.Servers[i]
-		if t, ok := trials.Servers[s.PeerID]; ok && s.State == Online && s.matches(t) {
+		if t, ok := trials.Servers[s.PeerID]; ok && s.State == Online && t.Matches(s.TrialTarget(m.NumBlocks)) {
 			tried[s.PeerID] = t
 			offered = offered || trial.IsKnownProtocol(t.Protocol)
 		}
@@ -57,14 +57,18 @@ func (m *Model) judgeTrials(trials trial.Model, peers *peerSet) {
 	}
 }
 
-func (s *Server) precision() trial.Precision {
+// TrialTarget describes the server to package trial. numBlocks is its model's.
+func (s *Server) TrialTarget(numBlocks int) trial.Target {
 	text := func(announced *string) string { return fmt.Sprintf("%.32s", *cmp.Or(announced, new(""))) }
-	return trial.Precision{Dtype: text(s.Info.TorchDtype), Quant: text(s.Info.QuantType)}
-}
-
-// matches reports whether a trial was of the server as it is now.
-func (s *Server) matches(t trial.Server) bool {
-	return t.Start == s.Start && t.End == s.End && t.Precision == s.precision()
+	target := trial.Target{
+		PeerID: s.PeerID, Prefix: s.Model, Start: s.Start, End: s.End,
+		Precision: trial.Precision{Dtype: text(s.Info.TorchDtype), Quant: text(s.Info.QuantType)},
+	}
+	// The throughput is measured on large batches, and is far above the speed of single tokens on a fast server.
+	if rate := cmp.Or(s.blocksPerSecond(numBlocks), min(s.Info.Throughput, defaultInferenceRPS)); rate > 0 {
+		target.Step = time.Duration(min(float64(s.Len())/rate, time.Hour.Seconds()) * float64(time.Second))
+	}
+	return target
 }
 
 func (s *Server) judgeTrial(t trial.Server, comparison trial.Comparison) (findings []finding.Finding) {
@@ -140,6 +144,8 @@ func (m *Model) judgeInference(results *trial.Results) {
 			Check: Check{Passed, route.Time}, Summary: "Tokens went through all blocks.",
 			TokensPerSecond: 1 / route.Step.Seconds(), FirstToken: route.FirstToken, Hops: route.Hops,
 		}
+	default:
+		m.Inference.Summary = "Each server of the route passes alone. The monitor's made-up tokens overflow on their way through all of them."
 	}
 }
 

@@ -48,14 +48,17 @@ func (o Output) same(other Output) bool {
 	return o.Precision == other.Precision && o.distance(other.Fingerprint) <= exact(o).tolerance(exact(other))/2
 }
 
-// Knows reports whether some server has given this output for the block before.
-func (m Model) Knows(block int, output Output) bool {
-	return slices.ContainsFunc(m.Outputs[block], output.same)
+// output returns the block's Output with this ID, or nil.
+func (m Model) output(block, id int) *Output {
+	if i := slices.IndexFunc(m.Outputs[block], func(o Output) bool { return o.ID == id }); i >= 0 {
+		return &m.Outputs[block][i]
+	}
+	return nil
 }
 
-// Remember notes that a server gave this output for a block, and returns the ID that stands for it.
+// remember notes that a server gave this output for a block, and returns the ID that stands for it.
 // That is 0 if the block has too many distinct outputs already. The Model's maps must be the caller's own.
-func (m Model) Remember(block int, output Output) int {
+func (m Model) remember(block int, output Output) int {
 	outputs := slices.Clone(m.Outputs[block])
 	if i := slices.IndexFunc(outputs, output.same); i >= 0 {
 		outputs[i].Seen = output.Seen
@@ -74,11 +77,11 @@ func (m Model) Remember(block int, output Output) int {
 	return output.ID
 }
 
-// Settle brings the trust in each output into line with the present votes, and forgets the outputs that no server gives
+// settle brings the trust in each output into line with the present votes, and forgets the outputs that no server gives
 // and that are untrusted or old. The Model's maps must be the caller's own.
-func (m Model) Settle(now time.Time) {
+func (m Model) settle(now time.Time) {
 	given := m.givers(func(string, Server) bool { return true })
-	voting := m.givers(func(_ string, s Server) bool { return s.Result == Passed })
+	voting := m.givers(func(_ string, s Server) bool { return s.votes() })
 	for block, outputs := range m.Outputs {
 		var kept []Output
 		for _, o := range outputs {

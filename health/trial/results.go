@@ -26,8 +26,8 @@ type Model struct {
 	Route   *Route           `json:"route,omitempty"`
 }
 
-// Clone returns a copy whose maps are its own, and not nil.
-func (m Model) Clone() Model {
+// clone returns a copy whose maps are its own, and not nil.
+func (m Model) clone() Model {
 	clone := Model{Servers: make(map[string]Server, len(m.Servers)), Outputs: make(map[int][]Output, len(m.Outputs)), Route: m.Route}
 	maps.Copy(clone.Servers, m.Servers)
 	maps.Copy(clone.Outputs, m.Outputs)
@@ -47,9 +47,8 @@ const (
 	// NotANumber means a reply with NaN or infinity in it. A client does not notice.
 	NotANumber Result = "not_a_number"
 	CacheFull  Result = "cache_full"
-	// NoProtocol means that the server offers no protocol for inference, and OtherProtocol one that the monitor does not speak.
-	NoProtocol    Result = "no_protocol"
-	OtherProtocol Result = "other_protocol"
+	// NoProtocol means that the server offers no protocol for inference.
+	NoProtocol Result = "no_protocol"
 )
 
 // Server is the latest trial of one server's span.

@@ -32,7 +32,7 @@ const namedOthers = 3
 // A server differs if as many servers contradict it as support it, so of two that disagree, both do.
 func (m Model) Compare(online func(peerID string) bool) Comparison {
 	c := Comparison{Agree: map[string]bool{}, Differ: map[string]*Difference{}}
-	voting := m.givers(func(id string, s Server) bool { return s.Result == Passed && online(id) })
+	voting := m.givers(func(id string, s Server) bool { return s.votes() && online(id) })
 	for _, block := range slices.Sorted(maps.Keys(voting)) {
 		b := ballot{m.Outputs[block], voting[block]}
 		for _, o := range b.outputs {
@@ -124,6 +124,7 @@ func (b ballot) strongestRival(o Output) vote {
 }
 
 // count gives each server a vote if it can tell the two outputs apart. A coarse one that agrees with both cannot.
+// A trusted output that no server gives any more has one vote.
 func (b ballot) count(o Output, rival *Output) vote {
 	v := vote{rival: rival}
 	for _, voter := range b.outputs {
@@ -135,6 +136,9 @@ func (b ballot) count(o Output, rival *Output) vote {
 			v.against += len(ids)
 			v.opponents = append(v.opponents, ids[:min(len(ids), namedOthers)]...)
 		}
+	}
+	if v.pro == 0 && o.Trusted {
+		v.pro = 1
 	}
 	if v.against == 0 && rival.Trusted {
 		v.against, v.remembered = 1, true

@@ -53,6 +53,7 @@ func (p *process) offerCalls() {
 	p.offer(wire.ProtocolStore, dht, decoding(p.store))
 	p.offer(wire.ProtocolInfo, info, decoding(p.info))
 	p.offer(wire.ProtocolCheck, p.node.options.Check, decoding(p.check))
+	p.offerInference()
 }
 
 func (p *process) offer(id protocol.ID, behaviour Behaviour, answer handler) {
@@ -224,9 +225,11 @@ func (p *process) info(_ context.Context, _ peer.ID, request *wire.InfoRequest) 
 	if uid := request.GetBlockUid(); uid != "" && !n.options.AnyBlock && !n.hosts(uid) {
 		return nil, fmt.Errorf("KeyError('%s')", uid)
 	}
-	return &wire.InfoReply{Info: Pack(fields{
-		{"version", petalsVersion}, {"dht_client_mode", n.options.Client}, {"cache_tokens_available", 4096},
-	})}, nil
+	info := fields{{"version", petalsVersion}, {"dht_client_mode", n.options.Client}, {"cache_tokens_available", 4096}}
+	if request.GetBlockUid() != "" {
+		info = append(info, field{"forward_schema", n.Compute().schema()})
+	}
+	return &wire.InfoReply{Info: Pack(info)}, nil
 }
 
 func (n *Node) hosts(uid string) bool {

@@ -84,7 +84,9 @@ func (d *Demo) populate(ctx context.Context, servers int) error {
 		roles = append(roles, extraRole(len(roles), d.random))
 	}
 	for _, r := range roles[:servers] {
-		node, err := d.swarm.Add(r.name, NodeOptions{Via: relays[r.link]})
+		compute := r.fault
+		compute.BlockTime = time.Duration(float64(time.Second) / r.card.inference)
+		node, err := d.swarm.Add(r.name, NodeOptions{Via: relays[r.link], Compute: compute})
 		if err := errors.Join(err, ctx.Err()); err != nil {
 			return err
 		}

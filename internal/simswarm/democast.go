@@ -80,7 +80,9 @@ type role struct {
 	adapters   []string
 	anonymous  bool
 	outdated   bool
-	script     script
+	// fault is what is wrong with its inference.
+	fault  Compute
+	script script
 }
 
 // leadingRoles are ordered so that the first few already make whole models.
@@ -113,7 +115,8 @@ func leadingRoles() []role {
 		{name: "unnamed-1", model: llama, start: 92, end: 98, card: t4, anonymous: true},
 		{name: "delta-language-lab", model: mixtral, start: 0, end: 20, card: a6000, adapters: []string{chat}},
 		{name: "makerspace-gpu", model: mixtral, start: 18, end: 34, card: rtx4090, link: viaRelay},
-		{name: "observatory-spare", model: mixtral, start: 32, end: 46, card: rtx3090, outdated: true},
+		{name: "observatory-spare", model: mixtral, start: 32, end: 46, card: rtx3090, outdated: true,
+			fault: Compute{Error: "CUDA error: an illegal memory access was encountered"}},
 		{name: "unnamed-2", model: mixtral, start: 8, end: 16, card: t4, anonymous: true,
 			script: script{{retired, 75}, {loading, 45}, {serving, 360}}},
 		{name: "library-workstation", model: beluga, start: 8, end: 26, card: rtx3090},

@@ -61,6 +61,8 @@ type NodeOptions struct {
 	ClockOffset time.Duration
 	// Info, DHT and Check are for rpc_info, the three DHTProtocol calls and rpc_check.
 	Info, DHT, Check Behaviour
+	// Compute is how it runs inference at first.
+	Compute Compute
 	// AnyBlock makes rpc_info succeed for a block that the node does not host.
 	AnyBlock bool
 	// Tamper changes each rpc_find reply before it is sent.
@@ -88,6 +90,8 @@ type Node struct {
 
 	mu        sync.Mutex
 	info, dht Behaviour
+	compute   Compute
+	sessions  Sessions
 	hosted    map[string][2]int // DHT prefix → start and end block
 	calls     map[string]int
 }
@@ -112,7 +116,7 @@ func newNode(s *Swarm, name string, options NodeOptions) *Node {
 	}
 	return &Node{
 		swarm: s, name: name, id: PeerID(name), options: options, releasePort: func() {},
-		info: options.Info, dht: options.DHT, hosted: map[string][2]int{}, calls: map[string]int{},
+		info: options.Info, dht: options.DHT, compute: options.Compute, hosted: map[string][2]int{}, calls: map[string]int{},
 	}
 }
 

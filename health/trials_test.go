@@ -1,0 +1,351 @@
+package health_test
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/swarmvitals/swarmvitals/dht"
+	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/health/announce"
+	"github.com/swarmvitals/swarmvitals/health/finding"
+	sim "github.com/swarmvitals/swarmvitals/internal/simswarm"
+	"github.com/swarmvitals/swarmvitals/internal/testing/testenv"
+)
+
+// trying is a watch whose crawler tries inference. Nothing is due a second time unless the test asks for a short period.
+type trying struct{ *watch }
+
+func newTrying(t *testing.T, period time.Duration) trying {
+	w := trying{newWatch(t, sim.Options{})}
+	w.config.InferencePeriod = period
+	w.restart()
+	return w
+}
+
+const (
+	everyCrawl = time.Nanosecond
+	onlyOnce   = time.Hour
+)
+
+// restart replaces the crawler, which then knows only the last Observation.
+func (w trying) restart() {
+	client := sim.Must(dht.New(dht.Config{InitialPeers: w.InitialPeers(), Timeout: 2 * time.Second}))
+	w.t.Cleanup(client.Close)
+	w.crawler = sim.Must(health.NewCrawler(client, w.config))
+}
+
+var float32Server = sim.Info{Throughput: 10, TorchDtype: "float32", QuantType: "none"}
+
+// host adds a server of some of the 8 blocks.
+func (w trying) host(name string, start, end int, compute sim.Compute, info sim.Info) *sim.Node {
+	n := sim.Must(w.Add(name, sim.NodeOptions{Compute: compute, Client: true}))
+	w.Index(sim.PetalsIndex, "m", 8, "")
+	w.Announce(n, "m", start, end, info)
+	return n
+}
+
+func (w trying) leave(n *sim.Node, start, end int) {
+	w.Announce(n, "m", start, end, sim.Info{State: sim.Offline})
+	n.Stop()
+}
+
+// round is one crawl and its trials, whose results go through JSON as they do in a snapshot.
+func (w trying) round() *health.Model {
+	w.t.Helper()
+	w.crawl()
+	tried := w.crawler.Try(w.t.Context(), w.observed)
+	w.observed = &health.Observation{}
+	if err := json.Unmarshal(sim.Must(json.Marshal(tried)), w.observed); err != nil {
+		w.t.Fatal(err)
+	}
+	w.lastReport = health.Assess(w.observed)
+	return w.lastReport.Model("m")
+}
+
+func (w trying) expect(verdict health.Verdict, inference health.Outcome) *health.Model {
+	w.t.Helper()
+	m := w.round()
+	if m.Verdict != verdict || m.Inference.Outcome != inference {
+		w.t.Fatalf("the model is %s with inference %+v, want %s and %s; findings: %v", m.Verdict, m.Inference, verdict, inference, slices.Collect(w.lastReport.AllFindings()))
+	}
+	if verdict != health.Healthy && m.Cause == nil {
+		w.t.Errorf("the verdict %s has no cause", verdict)
+	}
+	return m
+}
+
+func TestASoundSwarmPassesAndIsLeftClean(t *testing.T) {
+	w := newTrying(t, onlyOnce)
+	const blockTime = 5 * time.Millisecond
+	nodes := []*sim.Node{w.host("front", 0, 5, sim.Compute{BlockTime: blockTime}, float32Server), w.host("back", 3, 8, sim.Compute{BlockTime: blockTime}, float32Server)}
+	if m := w.crawl().Model("m"); m.Inference.Outcome != health.NotChecked || nodes[0].Sessions().Total > 0 {
+		t.Fatalf("a crawl alone tried inference: %+v", m.Inference)
+	}
+	m := w.expect(health.Healthy, health.Passed)
+	if got := m.Inference; got.TokensPerSecond <= 0 || got.TokensPerSecond > 1/(8*blockTime).Seconds() || got.FirstToken < 8*blockTime || len(got.Hops) != 2 {
+		t.Errorf("the measurement is %+v, where a token takes at least %v", got, 8*blockTime)
+	}
+	var before []sim.Sessions
+	for _, n := range nodes {
+		s := w.expectPeer(n, health.Online).Servers[0]
+		if s.Inference.Outcome != health.Passed || s.Output.Outcome != health.Passed || s.Inference.At.IsZero() {
+			t.Errorf("%s has the checks %+v and %+v", n.Name(), s.Inference, s.Output)
+		}
+		testenv.WaitFor(t, "the sessions to end", func() bool { return n.Sessions().Open == 0 })
+		if before = append(before, n.Sessions()); n.Sessions().MostOpen != 1 {
+			t.Errorf("%s had %+v", n.Name(), n.Sessions())
+		}
+	}
+	w.restart()
+	w.expect(health.Healthy, health.Passed)
+	for i, n := range nodes {
+		if n.Sessions() != before[i] {
+			t.Errorf("%s was tried again within the period: %+v, then %+v", n.Name(), before[i], n.Sessions())
+		}
+	}
+}
+
+func TestFaultsOfInference(t *testing.T) {
+	for name, c := range map[string]struct {
+		fault         sim.Compute
+		code          finding.Code
+		alone, beside health.Verdict
+	}{
+		"error":       {sim.Compute{Error: "CUDA error"}, finding.InferenceError, health.Broken, health.Healthy},
+		"hang":        {sim.Compute{Hangs: true}, finding.InferenceTimeout, health.Broken, health.Healthy},
+		"NaN":         {sim.Compute{NaN: true}, finding.InferenceInvalid, health.Broken, health.Degraded},
+		"wrong shape": {sim.Compute{Short: true}, finding.InferenceInvalid, health.Broken, health.Healthy},
+		"full cache":  {sim.Compute{Error: "Could not allocate 4096 bytes immediately: out of memory"}, finding.CacheFull, health.Degraded, health.Healthy},
+		"no protocol": {sim.Compute{Protocol: "/kwaai/inference-mux/1.0.0"}, finding.InferenceMissing, health.Broken, health.Healthy},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newTrying(t, onlyOnce)
+			w.host("front", 0, 4, sim.Compute{}, float32Server)
+			faulty := w.host("faulty", 4, 8, c.fault, float32Server)
+			m := w.expect(c.alone, health.Failed)
+			if s := w.expectPeer(faulty, health.Online, c.code).Servers[0]; s.Listed != health.Online || !m.Listed {
+				t.Error("the Python monitor's view has changed")
+			}
+			if c.fault.Error != "" && w.lastReport.Peer(faulty.ID().String()).Findings[0].Detail != c.fault.Error {
+				t.Error("the error is not quoted")
+			}
+			if place, _ := m.Placement(4); c.alone == health.Broken && (place.Start != 4 || !slices.Equal(m.Missing, []health.Range{place})) {
+				t.Errorf("the advice is %v, and %v are missing", place, m.Missing)
+			}
+
+			sound := w.host("sound", 4, 8, sim.Compute{}, float32Server)
+			if c.fault.Hangs { // its next trial would wait for minutes, and the route must not
+				ctx, cancel := context.WithCancel(t.Context())
+				var background sync.WaitGroup
+				w.crawl()
+				observed := w.observed
+				background.Go(func() { w.crawler.Try(ctx, observed) })
+				testenv.WaitFor(t, "the other route", func() bool { return w.crawl().Model("m").Inference.Outcome == health.Passed })
+				cancel()
+				background.Wait()
+				m = w.lastReport.Model("m")
+			} else {
+				m = w.expect(c.beside, health.Passed)
+			}
+			if m.Verdict != c.beside || m.FastestRoute.Hops[1].PeerID != sound.ID().String() {
+				t.Errorf("the model is %s, with the route %v", m.Verdict, m.FastestRoute)
+			}
+
+			faulty.SetCompute(sim.Compute{})
+			w.expect(health.Healthy, health.Passed)
+			w.expectPeer(faulty, health.Online)
+		})
+	}
+}
+
+func TestOneFailureChangesNothing(t *testing.T) {
+	for name, fault := range map[string]sim.Compute{"error": {Error: "CUDA error", Steps: 1}, "late answer": {Hangs: true, Steps: 1}} {
+		t.Run(name, func(t *testing.T) {
+			w := newTrying(t, onlyOnce)
+			n := w.host("busy", 0, 8, fault, float32Server)
+			w.expect(health.Healthy, health.Passed)
+			w.expectPeer(n, health.Online)
+		})
+	}
+}
+
+func TestASlowServerStillCounts(t *testing.T) {
+	w := newTrying(t, onlyOnce)
+	n := w.host("slow", 0, 1, sim.Compute{BlockTime: 900 * time.Millisecond}, sim.Info{InferenceRPS: 500})
+	w.host("rest", 1, 8, sim.Compute{}, sim.Info{})
+	w.expect(health.Healthy, health.Passed)
+	w.expectPeer(n, health.Online, finding.InferenceSlow)
+}
+
+func TestWhatAForkDoesNotUnderstandIsNotChecked(t *testing.T) {
+	w := newTrying(t, everyCrawl)
+	dialect := sim.Compute{Error: "not enough values to unpack (expected 5, got 3)"}
+	n := w.host("fork", 0, 8, dialect, float32Server)
+	w.expect(health.Healthy, health.NotChecked)
+	w.expectPeer(n, health.Online, finding.InferenceUntried)
+
+	n.SetCompute(sim.Compute{})
+	w.expect(health.Healthy, health.Passed)
+	n.SetCompute(dialect) // it has shown that it understands
+	w.expect(health.Broken, health.Failed)
+}
+
+func TestAServerWithoutInferenceCountsUnlessOthersOfferIt(t *testing.T) {
+	w := newTrying(t, everyCrawl)
+	kwaai := func(name string, start, end int, protocol string) *sim.Node {
+		n := sim.Must(w.Add(name, sim.NodeOptions{Info: sim.Missing, Compute: sim.Compute{Protocol: protocol}}))
+		w.Index(sim.PetalsIndex, "m", 8, "")
+		w.Announce(n, "m", start, end, sim.Info{Version: "kwaai-0.6.8", CacheTokensLeft: 100000})
+		return n
+	}
+	wholeModel := kwaai("mac", 0, 8, "/kwaai/inference-mux/1.0.0")
+	w.expect(health.Healthy, health.NotChecked)
+	w.expectPeer(wholeModel, health.Online, finding.RPCMissing)
+
+	shard := kwaai("shard", 0, 6, "/kwaai/inference/1.0.0")
+	m := w.expect(health.Broken, health.Failed)
+	w.expectPeer(wholeModel, health.Online, finding.InferenceMissing, finding.RPCMissing)
+	w.expectPeer(shard, health.Online, finding.InferenceUntried, finding.RPCMissing)
+	if m.Fork != announce.KwaaiNet || !strings.Contains(m.Cause.Advice, "--start-block 6 --blocks 2") {
+		t.Errorf("the fork is %q, and the advice %q", m.Fork, m.Cause.Advice)
+	}
+}
+
+func TestWrongWeightsAreOutvoted(t *testing.T) {
+	w := newTrying(t, onlyOnce)
+	sound := w.host("sound", 0, 6, sim.Compute{}, float32Server)
+	tuned := w.host("tuned", 4, 8, sim.Compute{Weights: "instruct", Blocks: []string{"m.5"}}, float32Server)
+	m := w.expect(health.Degraded, health.Failed)
+	for _, n := range []*sim.Node{sound, tuned} {
+		if f := w.expectPeer(n, health.Online, finding.OutputDiffers).Findings[0]; f.Severity != finding.Warning || !strings.Contains(f.Summary, "block 5 ") {
+			t.Errorf("of two that disagree, %s has %+v", n.Name(), f)
+		}
+	}
+	if m.Cause.Code != finding.WrongOutput {
+		t.Errorf("the cause is %+v", m.Cause)
+	}
+
+	third := w.host("third", 5, 8, sim.Compute{Noise: 0.008}, sim.Info{TorchDtype: "bfloat16", QuantType: "none"})
+	w.round()
+	m = w.expect(health.Degraded, health.Passed)
+	w.expectPeer(sound, health.Online)
+	w.expectPeer(third, health.Online)
+	f := w.expectPeer(tuned, health.Online, finding.OutputDiffers).Findings[0]
+	if f.Severity != finding.Error || !strings.Contains(f.Summary, finding.ShortID(third.ID().String())) || m.Blocks[5].Online != 2 || m.Blocks[6].Online != 2 {
+		t.Errorf("the outvoted server has %+v, and the blocks are %v", f, m.Blocks)
+	}
+
+	tuned.SetCompute(sim.Compute{})
+	w.expect(health.Healthy, health.Passed)
+}
+
+func TestASoleServerIsComparedWithThoseBeforeIt(t *testing.T) {
+	w := newTrying(t, onlyOnce)
+	first := w.host("first", 0, 8, sim.Compute{}, float32Server)
+	if m := w.expect(health.Healthy, health.Passed); m.Servers[0].Output.Outcome != health.NotChecked {
+		t.Error("a server was compared with itself")
+	}
+	w.leave(first, 0, 8)
+	w.round()
+	w.restart()
+	tuned := w.host("tuned", 0, 8, sim.Compute{Weights: "instruct"}, float32Server)
+	w.expect(health.Degraded, health.Failed)
+	w.expect(health.Degraded, health.Failed)
+	w.expectPeer(tuned, health.Online, finding.OutputDiffers)
+
+	// Two servers that agree show that the weights were changed on purpose. That holds when one of them leaves.
+	second := w.host("second", 0, 8, sim.Compute{Weights: "instruct"}, float32Server)
+	w.round()
+	w.expect(health.Healthy, health.Passed)
+	w.leave(second, 0, 8)
+	w.expect(health.Healthy, health.Passed)
+}
+
+func TestHonestServersOfEveryPrecisionAgree(t *testing.T) {
+	w := newTrying(t, onlyOnce)
+	honest := []struct {
+		dtype, quant string
+		noise        float64
+	}{
+		{"float32", "none", 0}, {"float16", "none", 0.002}, {"bfloat16", "none", 0.013}, {"bfloat16", "int8", 0.04},
+		{"bfloat16", "nf4", 0.26}, {"float16", "nf4", 0.26}, {"", "", 0.26},
+	}
+	for i, p := range honest {
+		w.host(fmt.Sprint("honest-", i), 0, 8, sim.Compute{Noise: p.noise, Hidden: 512}, sim.Info{TorchDtype: p.dtype, QuantType: p.quant})
+	}
+	w.expect(health.Healthy, health.Passed)
+
+	scrambled := w.host("scrambled", 2, 3, sim.Compute{Noise: 1.6, Hidden: 512}, sim.Info{TorchDtype: "bfloat16", QuantType: "nf4"})
+	m := w.expect(health.Degraded, health.Passed)
+	for _, s := range m.Servers {
+		if want := s.PeerID == scrambled.ID().String(); s.WrongOutput() != want {
+			t.Errorf("the output of %s %s is in doubt: %t", *cmp.Or(s.Info.TorchDtype, new("")), *cmp.Or(s.Info.QuantType, new("")), !want)
+		}
+	}
+}
+
+// Five periods of the default ten minutes leave time for the crawls in between.
+func TestOneBadBlockOfEightyIsFoundInFivePeriods(t *testing.T) {
+	for name, later := range map[string]bool{"from the start": false, "later": true} {
+		t.Run(name, func(t *testing.T) {
+			w := newTrying(t, everyCrawl)
+			bad := sim.Compute{Weights: "damaged", Blocks: []string{"m.79"}}
+			var n *sim.Node
+			for _, name := range []string{"a", "b"} {
+				n = sim.Must(w.Add(name, sim.NodeOptions{}))
+				w.Announce(n, "m", 0, 80, float32Server)
+			}
+			w.Index(sim.PetalsIndex, "m", 80, "")
+			for range map[bool]int{true: 5}[later] {
+				w.expect(health.Healthy, health.Passed)
+			}
+			n.SetCompute(bad)
+			for range 4 {
+				w.round()
+			}
+			if got := w.round().Server(n.ID().String()).Differs; !slices.Equal(got, []health.Range{{Start: 79, End: 80}}) {
+				t.Errorf("it differs on %v", got)
+			}
+		})
+	}
+}
+
+func TestServersOfTwoModelsUnderOnePrefixFailTogether(t *testing.T) {
+	w := newTrying(t, onlyOnce)
+	w.host("small", 0, 4, sim.Compute{}, float32Server)
+	w.host("large", 4, 8, sim.Compute{Hidden: 128}, float32Server)
+	if m := w.expect(health.Degraded, health.Failed); m.Cause.Code != finding.RouteFailed || !strings.Contains(m.Cause.Detail, "hidden size is 128") {
+		t.Errorf("the cause is %+v", m.Cause)
+	}
+}
+
+func TestAnImplausibleHiddenSizeIsNotSent(t *testing.T) {
+	w := newTrying(t, onlyOnce)
+	n := w.host("huge", 0, 8, sim.Compute{Hidden: 1 << 30}, float32Server)
+	if w.expect(health.Healthy, health.NotChecked); n.Sessions().Total > 0 {
+		t.Error("a session was opened")
+	}
+}
+
+func TestRelayedServersAreTriedUnlessCapped(t *testing.T) {
+	w := newTrying(t, onlyOnce)
+	relay := sim.Must(w.Add("relay", sim.NodeOptions{Relay: sim.CappedRelay}))
+	capped := w.serve("capped", sim.NodeOptions{Via: relay}, sim.Info{})
+	if w.expect(health.Degraded, health.NotChecked); capped.Sessions().Total > 0 {
+		t.Error("a session went through the capped relay")
+	}
+	// In its crawl of grace, a server that has died is no better than it was.
+	capped.Stop()
+	w.expect(health.Degraded, health.NotChecked)
+	w.expect(health.Broken, health.NotChecked)
+
+	w.serve("relayed", sim.NodeOptions{Via: w.Bootstrap()}, sim.Info{})
+	w.expect(health.Healthy, health.Passed)
+}
