@@ -61,10 +61,13 @@ func verdictMark(verdict health.Verdict) mark {
 }
 
 func bootstrapMark(b *health.Bootstrap) mark {
-	if b.Online {
+	switch b.Outcome() {
+	case health.Passed:
 		return good("Online")
+	case health.Failed:
+		return failed("Unreachable")
 	}
-	return failed("Unreachable")
+	return unsure("Not checked")
 }
 
 func severityMark(severity finding.Severity) mark {
@@ -209,7 +212,7 @@ func coverageSummary(m *health.Model) string {
 	case !m.Whole():
 		return "No online server for " + health.DescribeBlocks(m.Missing) + "."
 	case m.Verdict == health.Degraded:
-		return "Whole only thanks to servers behind capped relays."
+		return prose(m.Cause.Summary)
 	case len(m.SingleServer) > 0:
 		return "Every block is served, " + count(length(hopRanges(m.SingleServer))) + " of them by one server only."
 	}

@@ -1,13 +1,11 @@
 package dashboard
 
 import (
-	"net/http"
 	"slices"
 
 	"github.com/a-h/templ"
 
 	"github.com/swarmvitals/swarmvitals/health"
-	"github.com/swarmvitals/swarmvitals/health/finding"
 	"github.com/swarmvitals/swarmvitals/internal/history"
 	"github.com/swarmvitals/swarmvitals/templates"
 	"github.com/swarmvitals/swarmvitals/web/internal/httpx"
@@ -24,7 +22,7 @@ var overviewKey = httpx.Key{Route: "overview page"}
 
 func (s *dashboard) routeOverview() {
 	s.mux.Handle("GET /{$}", s.keptOr(overviewKey, s.withParams(s.getOverview, nil)))
-	s.route("GET /findings", getFindingsPage, httpx.Param{Name: "code"})
+	s.route("GET /findings", getFindingsPage, httpx.Param{Name: "code"}, severityParam, pageParam)
 }
 
 func (s *dashboard) getOverview(v visit) error {
@@ -61,45 +59,4 @@ func (s *dashboard) getOverview(v visit) error {
 func topContributors(r *health.Report) []health.Contributor {
 	top := slices.DeleteFunc(slices.Clone(r.Contributors), func(c health.Contributor) bool { return templates.Label(c.Name) == "" })
 	return top[:min(len(top), overviewContributors)]
-}
-
-// groupFindings puts together the findings that call for the same action, the gravest first, and keeps the first few of each.
-func groupFindings(findings []finding.Finding, keep int) []templates.FindingGroup {
-	findings = slices.Clone(findings)
-	finding.Sort(findings)
-	var groups []templates.FindingGroup
-	index := map[finding.Finding]int{}
-	for _, f := range findings {
-		kind := finding.Finding{Code: f.Code, Severity: f.Severity, Advice: f.Advice}
-		if _, seen := index[kind]; !seen {
-			index[kind], groups = len(groups), append(groups, templates.FindingGroup{})
-		}
-		if group := &groups[index[kind]]; len(group.Findings) < keep {
-			group.Findings = append(group.Findings, f)
-		} else {
-			group.More++
-		}
-	}
-	return groups
-}
-
-func allGrouped(findings []finding.Finding) []templates.FindingGroup {
-	return groupFindings(findings, len(findings))
-}
-
-func getFindingsPage(v visit) error {
-	code := finding.Code(v.param("code"))
-	if code != "" && !slices.Contains(finding.Codes(), code) {
-		return httpx.Refuse(http.StatusNotFound, "No finding has that code. The page of all findings shows each one's code.")
-	}
-	return v.renderOnce(httpx.Key{Route: "findings page", Name: string(code)}, func() templ.Component {
-		findings, skipped := slices.Collect(v.view.Report.AllFindings()), v.view.Report.Skipped
-		if code != "" {
-			findings = slices.DeleteFunc(findings, func(f finding.Finding) bool { return f.Code != code })
-		}
-		if code != "" && code != finding.RecordInvalid {
-			skipped = nil
-		}
-		return v.page.Findings(string(code), allGrouped(findings), skipped)
-	})
 }

@@ -15,29 +15,45 @@ import (
 const (
 	maxResults = 100
 	maxPins    = 50
+	// Pins share maxResults, but each can list this many servers.
+	leastPerPin = 10
 )
 
 func (s *dashboard) routeSearch() {
-	s.route("GET /search", s.getSearchPage, httpx.Param{Name: "q"}, httpx.Param{Name: "pin", Repeats: true})
+	s.route("GET /search", s.getSearchPage, httpx.Param{Name: "q"}, stateParam, pageParam, httpx.Param{Name: "pin", Repeats: true})
 }
 
 func (s *dashboard) getSearchPage(v visit) error {
-	if pins := v.r.URL.Query()["pin"]; len(pins) > 0 {
+	query, state := v.param("q"), health.State(strings.ToLower(v.param("state")))
+	paging, err := v.paging(maxResults)
+	switch pins := v.r.URL.Query()["pin"]; {
+	case err != nil:
+		return err
+	case len(pins) > 0 && (query != "" || state != "" || paging.Page > 1):
+		return httpx.Refuse(http.StatusBadRequest, "That is two requests in one. Give pins or a search, not both.")
+	case len(pins) > 0:
 		return s.getPins(v, pins)
-	}
-	query := v.param("q")
-	if len(query) > maxQuery {
+	case len(query) > maxQuery:
 		return errLongQuery
 	}
 	if id, ok := peerIDIn(query); ok {
 		http.Redirect(v.w, v.r, s.BasePath+"/peers/"+id, http.StatusSeeOther)
 		return nil
 	}
-	found := search(v.page, query)
 	past := s.readPast(v)
 	defer past.close()
-	found.Departed = past.departed(trimEllipsis(query))
-	found.PastFailed = past.failed
+	var found templates.SearchView
+	for _, text := range readings(query) {
+		if found = search(v.view.Report, text, state); state == "" && paging.Page == 1 {
+			found.Departed = past.departed(trimEllipsis(text))
+		}
+		if len(found.Peers)+len(found.Models)+len(found.Departed) > 0 {
+			break
+		}
+	}
+	found.Query, found.State, found.PastFailed = query, state, past.failed
+	found.Paging = paging
+	found.Peers = pageOf(found.Peers, &found.Paging)
 	return v.render(http.StatusOK, v.page.Search(found))
 }
 
@@ -50,6 +66,17 @@ var ellipses = regexp.MustCompile(`…|\.{2,}`)
 // trimEllipsis removes the dots that logs and pages put before the end of a peer ID.
 func trimEllipsis(text string) string { return strings.Trim(text, ".…") }
 
+// printedServer matches the end of a server as the pages print it: its name, then dots and the end of its peer ID.
+var printedServer = regexp.MustCompile(`(?:…|\.{2,})(\w{4,})\)?$`)
+
+// readings returns what a search can mean, the most literal first.
+func readings(query string) []string {
+	if match := printedServer.FindStringSubmatch(query); match != nil {
+		return []string{query, match[1]}
+	}
+	return []string{query}
+}
+
 // containsFolded ignores letter case and the amount of spacing.
 func containsFolded(text, part string) bool {
 	fold := func(s string) string { return strings.ToLower(sanitize.Words(s)) }
@@ -57,19 +84,21 @@ func containsFolded(text, part string) bool {
 }
 
 // search puts whole names first, then parts of names, then parts of peer IDs. Letter case does not matter.
-func search(page *templates.Page, query string) templates.SearchView {
-	found := templates.SearchView{Query: query}
+// With a state, it finds only the peers whose best state that is, and all of them if there is no text.
+func search(report *health.Report, query string, state health.State) templates.SearchView {
+	var found templates.SearchView
 	label := templates.Label(query)
 	wanted := trimEllipsis(label)
-	if wanted == "" {
+	if wanted == "" && state == "" {
 		return found
 	}
 	has := func(text string) bool { return containsFolded(text, wanted) }
 	var whole, partly, byID []*health.Peer
-	for i := range page.Report.Peers {
-		peer := &page.Report.Peers[i]
-		switch name := page.PeerName(peer.ID); {
-		case strings.EqualFold(templates.Label(name), label):
+	for i := range report.Peers {
+		peer := &report.Peers[i]
+		switch name := peer.Name; {
+		case state != "" && peer.State != state:
+		case wanted != "" && strings.EqualFold(templates.Label(name), label):
 			whole, found.Name = append(whole, peer), templates.Label(name)
 		case has(name):
 			partly = append(partly, peer)
@@ -78,10 +107,9 @@ func search(page *templates.Page, query string) templates.SearchView {
 		}
 	}
 	slices.SortStableFunc(partly, func(a, b *health.Peer) int { return compareNaturally(a.Name, b.Name) })
-	peers := slices.Concat(whole, partly, byID)
-	found.Peers, found.More = peers[:min(len(peers), maxResults)], max(0, len(peers)-maxResults)
-	for i := range page.Report.Models {
-		if m := &page.Report.Models[i]; has(m.Name) || has(m.Prefix) {
+	found.Peers = slices.Concat(whole, partly, byID)
+	for i := range report.Models {
+		if m := &report.Models[i]; state == "" && (has(m.Name) || has(m.Prefix)) {
 			found.Models = append(found.Models, m)
 		}
 	}
@@ -96,15 +124,20 @@ func (s *dashboard) getPins(v visit, texts []string) error {
 	pins, index := []templates.Pin{}, map[string]int{}
 	for _, text := range texts {
 		if text = strings.TrimSpace(text); text != "" && index[text] == 0 {
-			pins = append(pins, templates.Pin{Text: text})
+			_, isID := peerIDIn(text)
+			pins = append(pins, templates.Pin{Text: text, IsID: isID})
 			index[text] = len(pins)
 		}
 	}
 	for i := range v.view.Report.Peers {
 		peer := &v.view.Report.Peers[i]
 		for _, n := range []int{index[peer.ID], index[templates.Label(v.page.PeerName(peer.ID))]} {
-			if n > 0 && len(pins[n-1].Peers) < maxResults {
+			switch {
+			case n == 0:
+			case len(pins[n-1].Peers) < max(maxResults/len(pins), leastPerPin):
 				pins[n-1].Peers = append(pins[n-1].Peers, peer)
+			default:
+				pins[n-1].More++
 			}
 		}
 	}
