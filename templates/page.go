@@ -30,8 +30,9 @@ type Page struct {
 	// Report is nil if no swarm is watched.
 	Report *health.Report
 	Status monitor.Status
-	// HasFleet and HasHistory say which optional pages exist.
-	HasFleet, HasHistory bool
+	// HasFleet, HasHistory and HasAlerts say which optional pages exist.
+	HasFleet, HasHistory, HasAlerts bool
+	PlannedWork                     PlannedWork
 }
 
 const feedPath = "/events.atom"

@@ -95,7 +95,9 @@ func operation(e *httpx.Route, schemas huma.Registry) *huma.Operation {
 	for _, status := range refusals {
 		op.Responses[strconv.Itoa(status)] = &huma.Response{Description: http.StatusText(status), Content: content(e.Refusal(&httpx.Problem{}))}
 	}
-	if slices.Contains(e.Refusals, http.StatusUnauthorized) {
+	if e.NeedsToken {
+		op.Security = []map[string][]string{{"token": {}}}
+	} else if slices.Contains(e.Refusals, http.StatusUnauthorized) {
 		op.Security = []map[string][]string{{}, {"token": {}}}
 	}
 	return op

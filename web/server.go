@@ -152,7 +152,7 @@ func allowAnyOrigin(w http.ResponseWriter, r *http.Request) {
 
 func answerPreflight(w http.ResponseWriter, r *http.Request) {
 	allowAnyOrigin(w, r)
-	w.Header().Set("Access-Control-Allow-Methods", "GET, HEAD, POST")
+	w.Header().Set("Access-Control-Allow-Methods", "GET, HEAD, POST, DELETE")
 	w.Header().Set("Access-Control-Allow-Headers", "Authorization, *") // the wildcard does not cover Authorization
 	w.Header().Set("Access-Control-Max-Age", "86400")
 	w.WriteHeader(http.StatusOK) // as ClearML does

@@ -75,7 +75,7 @@ Every setting is a flag, a SWARMVITALS_* variable and a key of the --config file
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w (see '%s --help')", err, cmd.CommandPath())
 	})
-	root.AddCommand(newServeCommand(), newDemoCommand(), newStatusCommand(), newDoctorCommand(), newAlertsCommand(), newVersionCommand())
+	root.AddCommand(newServeCommand(), newDemoCommand(), newStatusCommand(), newDoctorCommand(), newAlertsCommand(), newSilenceCommand(), newVersionCommand())
 	for _, cmd := range root.Commands() {
 		cmd.Flags().SortFlags = false
 	}

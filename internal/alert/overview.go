@@ -89,6 +89,9 @@ func (e *Engine) Silences() []Silence {
 	return slices.DeleteFunc(slices.Clone(e.silences.current()), func(s Silence) bool { return !now.Before(s.EndsAt) })
 }
 
+// Detached returns the option of that name.
+func (e *Engine) Detached() bool { return e.options.Detached }
+
 // Kinds returns every kind of alert.
 func (e *Engine) Kinds() []subject.AlertKind {
 	var kinds []subject.AlertKind

@@ -13,7 +13,11 @@ import (
 // newAlerts comes after the storage.
 func (s *swarm) newAlerts(settings *config.Settings) (*alert.Engine, error) {
 	sharesDatabase := strings.HasPrefix(strings.ToLower(strings.TrimSpace(settings.History)), "postgres")
-	return alert.New(settings.Alerts, alert.Options{
+	alerts := settings.Alerts
+	if s.options.demo != nil { // which sends nothing, and sets its swarm and fleet after the settings are loaded
+		alerts = alert.Config{Sources: config.AlertSources(true, true)}
+	}
+	return alert.New(alerts, alert.Options{
 		Swarm: settings.Swarm, Store: s.alertState, Leadership: &s.leadership, Log: s.log,
 		Detached: settings.Follow && !sharesDatabase, OnChange: s.refresh,
 	})

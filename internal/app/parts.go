@@ -74,7 +74,7 @@ func (s *swarm) newSite(p *parts) (*web.Server, error) {
 		HideAddresses: settings.HideAddresses, HideNames: settings.HideNames, GeoIP: settings.GeoIP, PublicNameMinBlocks: settings.PublicNameMinBlocks,
 		TrustedProxies: settings.TrustedProxies, Token: settings.Token, JoinPeers: settings.JoinPeers, Version: s.options.Version,
 		NoSwarm: !settings.HasSwarm() && !settings.Follow && settings.Replay == "",
-		Fleet:   p.fleet, History: s.history, Logger: s.log,
+		Fleet:   p.fleet, History: s.history, Alerts: s.alerts, Logger: s.log,
 	}
 	if p.client != nil {
 		options.Checker = doctor.New(p.client, "the monitor", func(context.Context) *health.Report { return s.latest.Load() })

@@ -25,7 +25,7 @@ type swarm struct {
 	leadership leader.State
 
 	storage
-	// alerts is nil in a demo and a replay.
+	// alerts is nil in a replay.
 	alerts *alert.Engine
 	// replay is nil unless a dump is shown.
 	replay *monitor.Snapshot
@@ -50,10 +50,12 @@ func (s *swarm) open(ctx context.Context, settings *config.Settings) (err error)
 		s.replay, err = snapshot.ReadDump(settings.Replay)
 	case s.options.demo != nil:
 		err = s.openHistory(ctx, settings, "")
+		s.alertState = s.history
 	default:
-		if err = s.openStorage(ctx, settings); err == nil {
-			s.alerts, err = s.newAlerts(settings)
-		}
+		err = s.openStorage(ctx, settings)
+	}
+	if err == nil && s.replay == nil {
+		s.alerts, err = s.newAlerts(settings)
 	}
 	if err != nil {
 		return err
@@ -95,7 +97,7 @@ func (s *swarm) Run(ctx context.Context) {
 		workers.Go(func() { p.fleet.Run(ctx) })
 	}
 	if d := s.options.demo; d != nil {
-		loop.Source, loop.Duties = monitor.Demo, []monitor.Duty{s.historyWithPast(ctx)}
+		loop.Source, loop.Duties = monitor.Demo, []monitor.Duty{s.historyWithPast(ctx), alerting{s}}
 		workers.Go(func() { d.fleet.Run(ctx, p.fleet, s.history) })
 	}
 	monitor.Run(ctx, loop)

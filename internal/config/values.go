@@ -15,6 +15,7 @@ import (
 
 	"github.com/swarmvitals/swarmvitals/health"
 	"github.com/swarmvitals/swarmvitals/internal/net/p2p"
+	"github.com/swarmvitals/swarmvitals/internal/setting"
 )
 
 // value is a setting with one value, which comes as text from a flag, a variable or the file alike.
@@ -101,27 +102,7 @@ func seconds(to *time.Duration, initial time.Duration) pflag.Value {
 
 const day = 24 * time.Hour
 
-var (
-	leadingDays = regexp.MustCompile(`^(\d{1,4}(?:\.\d+)?)d`)
-	unitWords   = strings.NewReplacer(
-		"days", "d", "day", "d", "hours", "h", "hour", "h", "minutes", "m", "minute", "m", "mins", "m", "min", "m",
-		"seconds", "s", "second", "s", "secs", "s", "sec", "s", " ", "")
-)
-
-// parseDuration takes Go's durations, and also days, spaces and the units as words.
-func parseDuration(s string) (time.Duration, error) {
-	s = unitWords.Replace(strings.ToLower(s))
-	var days float64
-	if match := leadingDays.FindStringSubmatch(s); match != nil {
-		days, _ = strconv.ParseFloat(match[1], 64) // the pattern admits only numbers
-		s = "0s" + s[len(match[0]):]
-	}
-	d, err := time.ParseDuration(s)
-	if d += time.Duration(days * float64(day)); err != nil || d < 0 {
-		return 0, errors.New("it must be a length of time with its unit, such as 30s, 5m, 24h or 90d")
-	}
-	return d, nil
-}
+func parseDuration(s string) (time.Duration, error) { return setting.ParseDuration(s) }
 
 func formatDuration(d time.Duration) string {
 	switch {

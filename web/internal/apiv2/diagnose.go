@@ -1,10 +1,6 @@
 package apiv2
 
 import (
-	"bytes"
-	"encoding/json"
-	"errors"
-	"io"
 	"net/http"
 
 	"github.com/swarmvitals/swarmvitals/health/probe"
@@ -23,15 +19,10 @@ type diagnoseRequest struct {
 	Target string `json:"target" doc:"A peer ID or, with the operator's token, a multiaddr."`
 }
 
-// postDiagnose ignores Content-Type, which curl -d gets wrong.
 func (s *api) postDiagnose(w http.ResponseWriter, r *http.Request) error {
-	content, err := io.ReadAll(r.Body)
-	if _, over := errors.AsType[*http.MaxBytesError](err); over {
-		return httpx.Refuse(http.StatusRequestEntityTooLarge, "The body is over the limit of %d MiB.", httpx.MaxRequestBody>>20)
-	}
 	var request diagnoseRequest
-	if err != nil || json.Unmarshal(bytes.TrimPrefix(content, []byte("\uFEFF")), &request) != nil {
-		return httpx.Refuse(http.StatusBadRequest, `The body must be JSON of the form {"target": "PEER_ID"}.`)
+	if err := httpx.ReadJSON(w, r, &request, false, `{"target": "PEER_ID"}`); err != nil {
+		return err
 	}
 	d, err := s.Diagnose(r, request.Target)
 	if err != nil {

@@ -24,6 +24,8 @@ func Routes(of *site.Site) []httpx.Route {
 		s.feedRoutes(),
 		s.historyRoutes(),
 		s.fleetRoutes(),
+		s.alertRoutes(),
+		s.silenceRoutes(),
 		s.streamRoutes(),
 		s.badgeRoutes(),
 	)

@@ -33,6 +33,7 @@ func New(of *site.Site) *http.ServeMux {
 	s.mux.Handle("GET /static/{name}", s.withPage(getAsset))
 	s.routeEvents()
 	s.routeFleet()
+	s.routeAlerts()
 	if !s.NoSwarm {
 		s.routeOverview()
 		s.routeModels()
@@ -100,6 +101,9 @@ func (s *dashboard) newPage(v *site.View) *templates.Page {
 		Title: s.Title, BasePath: s.BasePath, Version: s.Version, Assets: assets().version,
 		HideNames: v.Policy.HideNames, NameMinBlocks: s.PublicNameMinBlocks, HideAddresses: s.HideAddresses,
 		SwarmVersion: v.Version, Status: v.Status, HasFleet: s.Fleet != nil, HasHistory: s.History != nil,
+	}
+	if page.HasAlerts = s.Alerts != nil && !s.Alerts.Detached(); page.HasAlerts {
+		page.PlannedWork = s.plannedWork(v)
 	}
 	if !s.NoSwarm {
 		page.Report, page.Checks = v.Report, s.Checker != nil

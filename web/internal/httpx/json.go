@@ -1,10 +1,38 @@
 package httpx
 
 import (
+	"bytes"
 	"encoding/json"
+	"errors"
+	"io"
 	"net/http"
+	"strings"
 	"time"
 )
+
+// ReadJSON decodes a request's body, and refuses unknown keys if strict is set. form shows a caller what is expected.
+// It ignores Content-Type, which curl -d gets wrong.
+func ReadJSON(w http.ResponseWriter, r *http.Request, into any, strict bool, form string) error {
+	content, err := io.ReadAll(http.MaxBytesReader(w, r.Body, MaxRequestBody))
+	if _, over := errors.AsType[*http.MaxBytesError](err); over {
+		return Refuse(http.StatusRequestEntityTooLarge, "The body is over the limit of %d MiB.", MaxRequestBody>>20)
+	}
+	content = bytes.TrimPrefix(content, []byte("\uFEFF"))
+	if err != nil || !json.Valid(content) {
+		return Refuse(http.StatusBadRequest, "The body must be JSON of the form %s.", form)
+	}
+	decoder := json.NewDecoder(bytes.NewReader(content))
+	if strict {
+		decoder.DisallowUnknownFields()
+	}
+	err = decoder.Decode(into)
+	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		return Refuse(http.StatusBadRequest, "The body must be JSON of the form %s. It has the wrong type at %.40q.", form, wrong.Field)
+	} else if err != nil {
+		return Refuse(http.StatusBadRequest, "The body must be JSON of the form %s. It has the %.60s.", form, strings.TrimPrefix(err.Error(), "json: "))
+	}
+	return nil
+}
 
 // WriteJSON answers with a value that is true of this request only.
 func WriteJSON(w http.ResponseWriter, status int, contentType string, value any) error {

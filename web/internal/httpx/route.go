@@ -21,6 +21,8 @@ type Route struct {
 	ContentType    string
 	// Events are values of the types of a stream's data.
 	Events []any
+	// NeedsToken means that only the bearer of the operator's token is answered.
+	NeedsToken bool
 	// Refusals are the statuses of its errors.
 	Refusals []int
 	// ErrorBody gives an error another JSON form than the Problem itself.

@@ -72,6 +72,9 @@ func (s *exporter) getMetrics(w http.ResponseWriter, r *http.Request) error {
 	if v.Report.HasData() {
 		e.gauge("data_age_seconds", "Time since the last good crawl ended.", time.Since(v.Report.UpdatedAt).Seconds())
 	}
+	if s.Alerts != nil {
+		e.alerts(s.Alerts.Overview(), s.Alerts.Kinds())
+	}
 	if f := s.FleetView(); f.Report != nil {
 		e.fleet(f.Report)
 	}

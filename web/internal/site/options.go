@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/swarmvitals/swarmvitals/health/probe"
+	"github.com/swarmvitals/swarmvitals/internal/alert"
 	"github.com/swarmvitals/swarmvitals/internal/fleet"
 	"github.com/swarmvitals/swarmvitals/internal/history"
 	"github.com/swarmvitals/swarmvitals/internal/ratelimit"
@@ -35,7 +36,7 @@ type Options struct {
 	// TrustedProxies are the addresses and networks whose forwarding headers are believed.
 	// Without any, loopback is trusted; "none" trusts nobody.
 	TrustedProxies []string
-	// Token lets its bearer have any address diagnosed, at any rate.
+	// Token lets its bearer have any address diagnosed, at any rate, and change silences.
 	Token string
 	// PublicNameMinBlocks is the shortest span whose public name the pages show.
 	PublicNameMinBlocks int
@@ -53,6 +54,8 @@ type Options struct {
 	History *history.History
 	// InFlight is shared by all the sites of one process. Without it, a site has its own.
 	InFlight *ratelimit.InFlight
+	// Alerts is nil in a replay.
+	Alerts *alert.Engine
 	// Logger defaults to slog.Default.
 	Logger *slog.Logger
 }

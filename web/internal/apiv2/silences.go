@@ -1,0 +1,144 @@
+package apiv2
+
+import (
+	"cmp"
+	"errors"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/swarmvitals/swarmvitals/internal/alert"
+	"github.com/swarmvitals/swarmvitals/internal/setting"
+	"github.com/swarmvitals/swarmvitals/web/internal/httpx"
+	"github.com/swarmvitals/swarmvitals/web/internal/site"
+)
+
+func (s *api) silenceRoutes() []httpx.Route {
+	return []httpx.Route{{
+		Path: "/api/v2/silences", Handle: s.getSilences, Absent: s.NeedsAlerts(),
+		ID: "getSilences", Summary: "The silences that are active or still to come",
+		Reply: silencesReply{}, Refusals: []int{409, 503},
+	}, {
+		Method: http.MethodPost, Path: "/api/v2/silences", Handle: s.postSilence, Absent: s.NeedsAlerts(), NeedsToken: true,
+		ID: "addSilence", Summary: "Hold back alerts for a while, now or for planned work",
+		Request: silenceRequest{}, Reply: silenceItem{}, Refusals: []int{400, 401, 403, 409, 413, 503},
+	}, {
+		Method: http.MethodDelete, Path: "/api/v2/silences/{id}", Handle: s.deleteSilence, Absent: s.NeedsAlerts(), NeedsToken: true,
+		ID: "endSilence", Summary: "End a silence, or call off one that is still to come",
+		Params: []httpx.Param{{Name: "id", Required: true, Doc: "The silence's ID."}}, Reply: silenceItem{}, Refusals: []int{401, 403, 404, 409, 503},
+	}}
+}
+
+type silenceRequest struct {
+	Subject  string `json:"subject,omitempty" doc:"A peer ID, a server's public name, a model, a backend or an endpoint, or * for all. Give this, the kind or both."`
+	Kind     string `json:"kind,omitempty" doc:"A kind of alert, such as server_down."`
+	Duration string `json:"duration" doc:"With its unit, as in 30m, 2h or 7d."`
+	Reason   string `json:"reason,omitempty" doc:"Shown on the dashboard, to every visitor."`
+	Start    string `json:"start,omitempty" doc:"A time such as 2026-01-31T03:10:00Z (UTC unless it says otherwise), or a wait such as 2h. By default, now."`
+	StartsAt string `json:"starts_at,omitempty" doc:"Another name for start."`
+}
+
+type silencesReply struct {
+	Silences []silenceItem `json:"silences" doc:"In the order of their starts."`
+}
+
+type silenceItem struct {
+	ID        string    `json:"id"`
+	Subject   string    `json:"subject" doc:"Empty or * for every subject."`
+	Kind      string    `json:"kind" doc:"Empty for every kind."`
+	Reason    string    `json:"reason"`
+	State     string    `json:"state" enum:"planned,active,ended"`
+	CreatedAt time.Time `json:"created_at"`
+	StartsAt  time.Time `json:"starts_at"`
+	EndsAt    time.Time `json:"ends_at"`
+}
+
+func newSilenceItem(s *alert.Silence) silenceItem {
+	item := silenceItem{ID: s.ID, Subject: s.Subject, Kind: string(s.Kind), Reason: s.Reason, State: "planned", CreatedAt: s.CreatedAt, StartsAt: s.StartsAt, EndsAt: s.EndsAt}
+	if s.ActiveAt(time.Now()) {
+		item.State = "active"
+	}
+	return item
+}
+
+func (s *api) getSilences(w http.ResponseWriter, r *http.Request) error {
+	o := s.AlertOverview(s.policyFor(r))
+	if !o.Known {
+		return site.AlertsUnknown(o)
+	}
+	return httpx.WriteJSON(w, http.StatusOK, httpx.TypeJSON, silencesReply{httpx.Each(o.Silences, newSilenceItem)})
+}
+
+func (s *api) postSilence(w http.ResponseWriter, r *http.Request) error {
+	if err := s.requireToken(w, r); err != nil {
+		return err
+	}
+	var typed silenceRequest
+	// A misspelt key must not make a silence that covers more than was meant.
+	if err := httpx.ReadJSON(w, r, &typed, true, `{"subject": "NAME", "kind": "KIND", "duration": "2h", "reason": "WHY", "start": "TIME"}`); err != nil {
+		return err
+	}
+	request := alert.SilenceRequest{Subject: typed.Subject, Kind: typed.Kind, Reason: typed.Reason}
+	var err error
+	if request.Duration, err = setting.ParseDuration(typed.Duration); err != nil {
+		return httpx.Refuse(http.StatusBadRequest, "The duration is %.40q; %s.", typed.Duration, err)
+	}
+	if request.Start, err = parseStart(strings.TrimSpace(cmp.Or(typed.Start, typed.StartsAt))); err != nil {
+		return err
+	}
+	added, err := s.Alerts.AddSilence(r.Context(), request)
+	if err != nil {
+		return s.silenceProblem(err)
+	}
+	return httpx.WriteJSON(w, http.StatusOK, httpx.TypeJSON, newSilenceItem(&added))
+}
+
+// parseStart takes a length of time as a wait, where a query would take it as an age.
+func parseStart(typed string) (time.Time, error) {
+	if wait, err := setting.ParseDuration(strings.TrimPrefix(strings.ToLower(typed), "in ")); err == nil {
+		return time.Now().Add(wait), nil
+	}
+	if start, ok := httpx.ParseTime(strings.TrimSuffix(typed, " UTC")); ok || strings.EqualFold(typed, "now") {
+		return start, nil
+	}
+	return time.Time{}, httpx.Refuse(http.StatusBadRequest,
+		"The start is %.40q; it must be a time such as 2026-01-31T03:10:00Z (UTC unless it says otherwise), or a wait such as 2h.", typed)
+}
+
+func (s *api) deleteSilence(w http.ResponseWriter, r *http.Request) error {
+	if err := s.requireToken(w, r); err != nil {
+		return err
+	}
+	ended, err := s.Alerts.EndSilence(r.Context(), r.PathValue("id"))
+	if err != nil {
+		return s.silenceProblem(err)
+	}
+	item := newSilenceItem(&ended)
+	item.State, item.EndsAt = "ended", time.Now().UTC()
+	return httpx.WriteJSON(w, http.StatusOK, httpx.TypeJSON, item)
+}
+
+func (s *api) requireToken(w http.ResponseWriter, r *http.Request) error {
+	switch {
+	case s.HasToken(r):
+		return nil
+	case s.Token == "":
+		return httpx.Refuse(http.StatusForbidden, "Silences need a token, and this monitor has none. Start it with --token.")
+	}
+	w.Header().Set("WWW-Authenticate", "Bearer")
+	return httpx.Refuse(http.StatusUnauthorized, "Silences need the monitor's --token, in the header Authorization: Bearer TOKEN.")
+}
+
+func (s *api) silenceProblem(err error) error {
+	invalid, isInvalid := errors.AsType[alert.InvalidSilenceError](err)
+	switch {
+	case isInvalid:
+		return httpx.Refuse(http.StatusBadRequest, "%s", invalid)
+	case errors.Is(err, alert.ErrNoSuchSilence):
+		return httpx.Refuse(http.StatusNotFound, "No silence that is active or still to come has this ID.")
+	case errors.Is(err, alert.ErrDetached):
+		return site.AlertsUnknown(alert.Overview{Detached: true})
+	}
+	s.Logger.Warn("cannot save a change to the silences", "error", err)
+	return httpx.Refuse(http.StatusServiceUnavailable, "The change could not be saved. The monitor's log has the cause.").RetryAfter(5 * time.Second)
+}
