@@ -18,6 +18,10 @@ type freezingUpgrader struct {
 }
 
 func (u freezingUpgrader) GateMaListener(l manet.Listener) transport.GatedMaListener {
+	if shared := u.p.node.swarm.options.SharedPort; shared != nil {
+		_ = l.Close() // the transport has only just opened it
+		l = shared.listen(u.p.node)
+	}
 	return u.Upgrader.GateMaListener(freezingListener{l, u.p})
 }
 
@@ -61,20 +65,20 @@ func (l freezingListener) Accept() (manet.Conn, error) {
 type freezingConn struct {
 	manet.Conn
 	node   *Node
-	closed <-chan struct{}
+	ctx    context.Context // ends at Close
 	cancel context.CancelFunc
 }
 
 func (p *process) freezable(c manet.Conn) manet.Conn {
 	ctx, cancel := context.WithCancel(p.ctx)
-	return &freezingConn{c, p.node, ctx.Done(), cancel}
+	return &freezingConn{c, p.node, ctx, cancel}
 }
 
 func (c *freezingConn) thaw() error {
 	if ended := c.node.silence.Load(); ended != nil {
 		select {
 		case <-*ended:
-		case <-c.closed:
+		case <-c.ctx.Done():
 			return net.ErrClosed
 		}
 	}
@@ -92,6 +96,9 @@ func (c *freezingConn) Read(b []byte) (int, error) {
 func (c *freezingConn) Write(b []byte) (int, error) {
 	if err := c.thaw(); err != nil {
 		return 0, err
+	}
+	if limiter := c.node.swarm.bandwidth.Load(); limiter != nil {
+		return c.writeThrottled(b, limiter)
 	}
 	return c.Conn.Write(b)
 }

@@ -115,12 +115,14 @@ func (p *process) bind(conns *swarm.Swarm) error {
 			return err
 		}
 		listening := conns.ListenAddresses() // the circuit transport has one as well
-		p.listen = listening[slices.IndexFunc(listening, manet.IsIPLoopback)]
+		p.listen = listening[slices.IndexFunc(listening, manet.IsThinWaist)]
 		addr, err := manet.ToNetAddr(p.listen)
 		if err != nil {
 			return err
 		}
-		n.port, p.addrs = addr.(*net.TCPAddr).Port, []ma.Multiaddr{p.listen}
+		if p.addrs = []ma.Multiaddr{p.listen}; n.swarm.options.SharedPort == nil {
+			n.port = addr.(*net.TCPAddr).Port
+		}
 	}
 	if len(n.options.Announce) > 0 {
 		p.addrs = n.options.Announce

@@ -86,13 +86,12 @@ func (p *process) addrsOf(id peer.ID) []ma.Multiaddr {
 		return nil
 	}
 	ahead := 0
-	for _, other := range p.node.swarm.processes() {
-		if !other.node.options.NoKad && nearer(&other.kadID, &p.kadID, &c.kadID) {
-			ahead++
+	for _, n := range p.node.swarm.Nodes() {
+		if other := n.process(); other != nil && !n.options.NoKad && nearer(&other.kadID, &p.kadID, &c.kadID) {
+			if ahead++; ahead == bucketSize {
+				return nil
+			}
 		}
-	}
-	if ahead >= bucketSize {
-		return nil
 	}
 	return c.addrs
 }

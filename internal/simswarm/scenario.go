@@ -8,6 +8,8 @@ import (
 	"os"
 	"slices"
 	"time"
+
+	"github.com/swarmvitals/swarmvitals/internal/net/wire"
 )
 
 // Scenario is a swarm as data. testdata/recorded/README.md describes the format.
@@ -95,13 +97,20 @@ func (s *Swarm) Load(scenario Scenario) error {
 
 // Publish stores a scenario's records, as its servers would again after a restart.
 func (s *Swarm) Publish(scenario Scenario) error {
-	now := time.Now()
+	now, answering, holders := time.Now(), s.answering(), map[string][]*process{}
+	for _, key := range scenario.Keys() {
+		holders[key] = nearestOf(answering, wire.KeyID(key), replicas)
+	}
 	for _, record := range scenario.Records {
 		value, err := hex.DecodeString(record.Value)
 		if err != nil {
 			return fmt.Errorf("the value under subkey %s: %w", record.Subkey, err)
 		}
-		s.put(record.Keys, record.Subkey, value, now.Add(time.Duration(record.TTL*float64(time.Second))))
+		for _, key := range record.Keys {
+			for _, p := range holders[key] {
+				p.put(wire.KeyID(key), record.Subkey, value, now.Add(time.Duration(record.TTL*float64(time.Second))))
+			}
+		}
 	}
 	return nil
 }

@@ -13,9 +13,11 @@ import (
 	"math/rand/v2"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/libp2p/go-libp2p/core/crypto"
 	"github.com/libp2p/go-libp2p/core/peer"
+	"golang.org/x/time/rate"
 )
 
 // Options describe a whole swarm. The zero value is a Petals swarm with one bootstrap node.
@@ -31,11 +33,14 @@ type Options struct {
 	// Bootstrap describes the first node. It is always an initial peer, never offers rpc_info,
 	// and is a relay, uncapped unless it says otherwise.
 	Bootstrap NodeOptions
+	// SharedPort, if set, takes the place of a port on loopback for each node.
+	SharedPort *SharedPort
 }
 
 // Swarm is a set of nodes that know each other.
 type Swarm struct {
-	options Options
+	options   Options
+	bandwidth atomic.Pointer[rate.Limiter] // nil without a limit
 
 	// changing is held for the whole of a start or stop, and taken before mu.
 	changing sync.Mutex

@@ -113,9 +113,18 @@ func (h *Host) Filter(t testing.TB, rules ...string) (remove func()) {
 
 // Dial connects from the host to an IP address and port.
 func (h *Host) Dial(ctx context.Context, network, addr string) (conn net.Conn, err error) {
+	err = h.inside(func() (err error) {
+		conn, err = new(net.Dialer).DialContext(ctx, network, addr)
+		return err
+	})
+	return conn, err
+}
+
+// inside runs open on a thread in the host's namespace. The sockets that it makes stay there.
+func (h *Host) inside(open func() error) error {
 	namespace, err := os.Open(h.Namespace())
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer namespace.Close()
 	done := make(chan struct{})
@@ -123,11 +132,11 @@ func (h *Host) Dial(ctx context.Context, network, addr string) (conn net.Conn, e
 		defer close(done)
 		runtime.LockOSThread() // never unlocked, so the thread ends with the goroutine and nothing else runs in the namespace
 		if err = unix.Setns(int(namespace.Fd()), unix.CLONE_NEWNET); err == nil {
-			conn, err = new(net.Dialer).DialContext(ctx, network, addr)
+			err = open()
 		}
 	}()
 	<-done
-	return conn, err
+	return err
 }
 
 // Client returns an HTTP client that connects from the host.
