@@ -93,19 +93,37 @@ async function fetchPage(url, options) {
 // The stream has an event for each of these, and the root element has the version on show, if the page shows any.
 const streamed = ["swarm", "fleet"];
 let stream, retry;
-let latestRefresh = 0;
 let failures = 0;
+
+// shownQuery is that of the page on show. It differs from the address bar's until a change has loaded.
+let shownQuery = location.search;
+// loading is the fetch of the page that is under way, if there is one.
+let loading;
 
 function recovered() {
   failures = 0;
   byId("disconnected").hidden = true;
 }
 
-async function refresh() {
-  const mine = ++latestRefresh;
+// refresh lets a fetch of the same query finish first, so that a slow link still gets pages. A fetch of another is dropped.
+function refresh() {
+  if (loading?.query === location.search) {
+    loading.again = true;
+    return;
+  }
+  loading?.controller.abort();
+  const mine = (loading = { query: location.search, controller: new AbortController() });
+  mine.done = load(mine).finally(() => {
+    if (loading !== mine) return;
+    loading = undefined;
+    if (mine.again) refresh();
+  });
+}
+
+async function load({ query, controller: { signal } }) {
   try {
-    const page = await fetchPage(location.href);
-    if (mine !== latestRefresh) return;
+    const page = await fetchPage(location.pathname + query, { signal: AbortSignal.any([signal, AbortSignal.timeout(60_000)]) });
+    if (signal.aborted) return;
     document.title = page.title;
     merge(byId("style"), page.getElementById("style")); // it changes when the monitor is upgraded
     for (const kind of streamed) root.dataset[kind] = page.documentElement.dataset[kind];
@@ -114,10 +132,11 @@ async function refresh() {
       show(byId("main"), page.getElementById("main"));
     }
     for (const id of ["banners", "age"]) show(byId(id), page.getElementById(id));
+    shownQuery = query;
     await showPinned();
     recovered();
   } catch {
-    if (mine === latestRefresh) reconnectLater();
+    if (!signal.aborted) reconnectLater();
   }
 }
 
@@ -130,29 +149,40 @@ function disconnect() {
 function connect() {
   disconnect();
   if (document.hidden) return;
-  stream = new EventSource(`${root.dataset.base}/api/v2/stream`);
-  stream.onerror = reconnectLater;
+  stream = new EventSource(`${root.dataset.base}/api/v2/stream?heartbeat=${root.dataset.heartbeat}`);
+  stream.onerror = () => (stream.readyState === EventSource.CLOSED ? poll() : reconnectLater());
+  stream.addEventListener("heartbeat", expectEvent);
   expectEvent();
   for (const kind of streamed) {
     stream.addEventListener(kind, (event) => {
       expectEvent();
       if (!root.dataset[kind]) return;
-      if (root.dataset[kind] === JSON.parse(event.data).version) recovered();
+      if (root.dataset[kind] === JSON.parse(event.data).version && shownQuery === location.search) recovered();
       else refresh();
     });
   }
 }
 
-// A connection can die without an error, and a script cannot see heartbeats. A new stream starts with an event.
+// A monitor can freeze, and a connection can die, without an error. The page says so before a second heartbeat is missed.
 function expectEvent() {
   clearTimeout(retry);
-  retry = setTimeout(reconnectLater, 90_000);
+  retry = setTimeout(() => {
+    byId("disconnected").hidden = false;
+    connect();
+  }, 1750 * root.dataset.heartbeat);
+}
+
+// poll is for a stream that was refused, as when the monitor has all that it can hold.
+function poll() {
+  disconnect();
+  retry = setTimeout(connect, 1000 * root.dataset.heartbeat * (1 + Math.random()));
+  refresh();
 }
 
 function reconnectLater() {
   disconnect();
   retry = setTimeout(() => {
-    byId("disconnected").hidden = failures++ === 0; // one drop is normal: a restart, or leaving the page
+    if (failures++ > 0) byId("disconnected").hidden = false; // one drop is normal: a restart, or leaving the page
     connect();
   }, 1000 + Math.min(failures, 5) * 2000 * (1 + Math.random()));
 }
@@ -186,12 +216,21 @@ function markPins() {
   }
 }
 
+const pinsQuery = () => String(new URLSearchParams(pins().map((pin) => ["pin", pin])));
+
 async function showPinned() {
   const section = byId("pinned");
   if (!section) return;
-  const query = new URLSearchParams(pins().map((pin) => ["pin", pin]));
-  if (query.size) show(section, (await fetchPage(`${root.dataset.base}/search?${query}`)).getElementById("pins"));
-  section.hidden = !query.size;
+  const query = pinsQuery();
+  const page = query && (await fetchPage(`${root.dataset.base}/search?${query}`, { signal: AbortSignal.timeout(60_000) }));
+  if (query !== pinsQuery()) return; // a later call shows them
+  if (page) show(section, page.getElementById("pins"));
+  section.hidden = !page;
+}
+
+function pinsChanged() {
+  markPins();
+  showPinned().catch(reconnectLater);
 }
 
 function togglePin(pin) {
@@ -199,23 +238,36 @@ function togglePin(pin) {
   const added = others.length === pins().length;
   announce(added ? "Pinned to the overview." : "Unpinned.");
   stored.set("pins", added ? [...others, pin].slice(-50) : others);
-  markPins();
-  showPinned().catch(reconnectLater);
+  pinsChanged();
 }
 
 // Controls
 
+// upToDate waits until the page shows the visitor's last change, and fails if that cannot be loaded.
+async function upToDate() {
+  submitTyped();
+  while (loading && shownQuery !== location.search) await loading.done;
+  if (shownQuery !== location.search) throw new Error("the page did not load");
+}
+
 async function copy(button) {
-  const source = byId(button.dataset.copy);
   const label = button.querySelector("span");
-  if (navigator.clipboard) {
-    await navigator.clipboard.writeText(source.textContent);
-  } else {
-    // Private swarms are often served over plain HTTP, where there is no clipboard API.
-    getSelection().selectAllChildren(source);
-    document.execCommand("copy");
+  label.textContent = "Copying…";
+  try {
+    await upToDate();
+    const source = byId(button.dataset.copy);
+    if (navigator.clipboard) {
+      await navigator.clipboard.writeText(source.textContent);
+    } else {
+      // Private swarms are often served over plain HTTP, where there is no clipboard API.
+      getSelection().selectAllChildren(source);
+      if (!document.execCommand("copy")) throw new Error("the browser refused");
+    }
+    label.textContent = "Copied";
+  } catch {
+    label.textContent = "Not copied"; // a browser allows it only shortly after the click
   }
-  announce((label.textContent = "Copied"));
+  announce(label.textContent);
   setTimeout(() => (label.textContent = "Copy"), 2000);
 }
 
@@ -225,21 +277,49 @@ function toggleTheme() {
   stored.set("theme", root.dataset.theme === system ? null : root.dataset.theme);
 }
 
-function visitInPlace(query) {
-  history.replaceState(null, "", location.pathname + query);
+// visitInPlace keeps the fragment of the link or form, so that the address opens there when it is shared.
+function visitInPlace(query, target) {
+  history.replaceState(null, "", location.pathname + (query.size ? `?${query}` : "") + new URL(target).hash);
   refresh();
 }
 
-// submitInPlace changes the settings that a form shows, and keeps the page's others.
-function submitInPlace(form) {
-  if (!form.checkValidity()) return;
+// followInPlace takes from a link only the parameter that its data-in-place names, if it names one.
+// The rest of the link is as old as the page on show, and would undo a change that is still loading.
+function followInPlace(link) {
+  submitTyped();
+  const wanted = new URLSearchParams(link.search);
+  const name = link.dataset.inPlace;
+  if (!name) return visitInPlace(wanted, link.href);
   const query = new URLSearchParams(location.search);
-  query.delete("cursor");
-  for (const { name, value } of form.querySelectorAll("select, input:not([type=hidden])")) {
-    if (value) query.set(name, value);
+  let value = wanted.get(name);
+  if (name === "sort") {
+    query.delete("page");
+    if (value === query.get(name)) value = value.startsWith("-") ? value.slice(1) : `-${value}`; // a second click
+  }
+  if (value) query.set(name, value);
+  else query.delete(name);
+  visitInPlace(query, link.href);
+}
+
+// submitInPlace changes the settings that a form shows, and keeps the page's others.
+// What is not valid is sent too, so that the page says what is wrong with it.
+function submitInPlace(form) {
+  const query = new URLSearchParams(location.search);
+  for (const place of ["cursor", "page"]) if (!form.elements[place]) query.delete(place);
+  for (const { name, value, validity } of form.querySelectorAll("select, input:not([type=hidden])")) {
+    if (value || !validity.valid) query.set(name, value || "?");
     else query.delete(name);
   }
-  visitInPlace(query.size ? `?${query}` : "");
+  visitInPlace(query, form.action);
+}
+
+// typed is the form whose last change waits for a pause in the typing.
+let typed, typing;
+
+function submitTyped() {
+  clearTimeout(typing);
+  if (typed) submitInPlace(typed);
+  typed = undefined;
 }
 
 async function diagnose(form) {
@@ -266,12 +346,13 @@ async function diagnose(form) {
 document.addEventListener("click", (event) => {
   const control = event.target.closest("button, a");
   if (!control) return;
-  if (control.dataset.pin) togglePin(control.dataset.pin);
+  // The second click of a double click would land on the row that has taken an unpinned one's place.
+  if (control.dataset.pin && event.detail < 2) togglePin(control.dataset.pin);
   if (control.dataset.copy) copy(control);
   if (control.id === "theme") toggleTheme();
   if (control.matches("a[data-in-place]") && !(event.ctrlKey || event.metaKey || event.shiftKey)) {
     event.preventDefault();
-    visitInPlace(control.search);
+    followInPlace(control);
   }
 });
 
@@ -282,11 +363,12 @@ document.addEventListener("submit", (event) => {
   (form.matches("[data-diagnose]") ? diagnose : submitInPlace)(form);
 });
 
-let typing;
 document.addEventListener("input", ({ target: { form } }) => {
   if (!form?.matches("[data-in-place]")) return;
+  if (typed !== form) submitTyped();
   clearTimeout(typing);
-  typing = setTimeout(submitInPlace, 200, form);
+  typed = form;
+  typing = setTimeout(submitTyped, 200);
 });
 
 document.addEventListener("pointermove", (event) => {
@@ -315,7 +397,11 @@ document.addEventListener("DOMContentLoaded", () => {
   showAges();
   setInterval(showAges, 1000);
   markPins();
-  showPinned().catch(reconnectLater);
+  const arrived = performance.getEntriesByType("navigation")[0]?.type === "navigate";
+  if (arrived && !location.hash) document.querySelector("[data-open-here]")?.scrollIntoView();
+  // Back can bring a page back as it was left, and another tab can change the pins.
+  addEventListener("pageshow", pinsChanged);
+  addEventListener("storage", pinsChanged);
   document.addEventListener("visibilitychange", connect);
   addEventListener("pageshow", connect);
   addEventListener("online", connect);
