@@ -2,7 +2,6 @@ package health
 
 import (
 	"cmp"
-	"math"
 	"net/url"
 	"path"
 	"slices"
@@ -10,7 +9,6 @@ import (
 
 	"github.com/swarmvitals/swarmvitals/health/finding"
 	"github.com/swarmvitals/swarmvitals/health/trial"
-	"github.com/swarmvitals/swarmvitals/internal/net/p2p"
 )
 
 // Assess judges one crawl. It reads no clock or network, so a saved Observation replays exactly.
@@ -21,6 +19,9 @@ func Assess(o *Observation) *Report {
 	r.Skipped = slices.Clone(reading.Skipped)
 
 	peers := newPeerSet(reading)
+	peers.entrance = peers.widestEntrance(o.Bootstrap)
+	var outside []finding.Finding
+	r.Vantages, outside = peers.judgeVantages()
 	configured := slices.ContainsFunc(reading.Models, func(m ModelReading) bool { return m.Official })
 	for i := range reading.Models {
 		m, skipped := assessModel(&reading.Models[i], reading.Trials, peers)
@@ -28,9 +29,12 @@ func Assess(o *Observation) *Report {
 		r.Models, r.Skipped = append(r.Models, m), append(r.Skipped, skipped...)
 	}
 	r.Contributors = contributors(r.Models)
+	outside = append(r.judgeNewcomers(reading, peers), outside...)
 
 	if o.Failure != "" {
 		r.Findings = append(r.Findings, finding.New(finding.CrawlFailed, "%s", o.Failure))
+	} else {
+		r.Findings = append(r.Findings, outside...)
 	}
 	for _, b := range o.Bootstrap {
 		peers.get(b.PeerID).Bootstrap = true
@@ -39,10 +43,7 @@ func Assess(o *Observation) *Report {
 	if o.Failure == "" { // a failed crawl hides what the one before thought of the DHT
 		r.Findings = append(r.Findings, reading.Findings...)
 	}
-	if math.Abs(reading.ClockOffset) > p2p.MaxClockSkew {
-		r.Findings = append(r.Findings, finding.New(finding.MonitorClockSkew,
-			"The monitor's clock is %s the swarm's.", finding.DescribeSkew(-reading.ClockOffset)))
-	}
+	r.Findings = append(r.Findings, r.swarmFindings(reading)...)
 	r.noteSkipped(peers)
 	finding.Sort(r.Findings)
 	r.Peers = peers.finish()
@@ -61,6 +62,8 @@ func assessModel(reading *ModelReading, results *trial.Results, peers *peerSet) 
 		s := &m.Servers[i]
 		s.PingsToMe, index[s.PeerID] = map[string]float64{}, s
 		peers.judge(s)
+		peers.judgePath(s)
+		peers.judgeJoining(s)
 	}
 	for _, origin := range m.Servers {
 		for id, seconds := range origin.Info.NextPings {
@@ -73,11 +76,12 @@ func assessModel(reading *ModelReading, results *trial.Results, peers *peerSet) 
 	trials := cmp.Or(results, &trial.Results{}).Models[m.Prefix]
 	m.Fork = m.fork(reading.IndexKey, trials)
 	m.judgeTrials(trials, peers)
+	m.judgeCoverage(reading.Unanswered)
+	m.judgeInference(results)
+	m.judgeMismatch(reading, peers)
 	for i := range m.Servers {
 		peers.list(&m.Servers[i])
 	}
-	m.judgeCoverage(reading.Unanswered)
-	m.judgeInference(results)
 	finding.Sort(m.Findings)
 	return m, skipped
 }

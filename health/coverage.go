@@ -21,7 +21,7 @@ func (m *Model) judgeCoverage(unanswered []Range) {
 			case s.serves(b):
 				block.Online++
 				holder[b] = s.PeerID
-			case s.State == Joining:
+			case s.State == Joining && !s.Stuck:
 				block.Joining++
 			default:
 				continue
@@ -39,7 +39,9 @@ func (m *Model) judgeCoverage(unanswered []Range) {
 	m.Unanswered = rangesWhere(m.NumBlocks, func(i int) bool { return m.Blocks[i].Unanswered })
 	m.SingleServer = m.singleServer(holder)
 	m.Bottleneck = m.bottleneck()
-	m.FastestRoute = fastestRoute(m.NumBlocks, m.Servers)
+	arrivals := arrivalsByEnd(m.NumBlocks, m.Servers)
+	m.FastestRoute = routeOf(arrivals)
+	m.judgeUse(arrivals)
 	m.Capacity = m.capacity()
 
 	m.judgeVerdict()

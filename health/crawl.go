@@ -29,6 +29,8 @@ type Config struct {
 	Quick bool
 	// InferencePeriod is how often Try tries a sound server and a route. With zero, no inference is tried.
 	InferencePeriod time.Duration
+	// Vantages, if set, returns what other monitors say of the servers. It is called once a crawl, and must not take long.
+	Vantages func(context.Context) []Vantage
 	// Progress, if set, is told what a crawl turns to next, in a few words.
 	Progress func(doing string)
 }
@@ -66,6 +68,7 @@ type crawl struct {
 	servers map[string][]Server
 	probes  *probes
 	cost    Cost
+	outside
 }
 
 // Crawl reads the swarm once. previous is the Observation of the crawl before, or nil.
@@ -81,13 +84,14 @@ func (c *Crawler) Crawl(ctx context.Context, previous *Observation) *Observation
 		cr.earlier[cr.previous.Peers[i].ID] = &cr.previous.Peers[i]
 	}
 
+	defer cr.startOutside(ctx)()
 	cr.readAhead()
 	// Slow nodes are waited for while the probes run. What they add can lead to more keys and servers.
 	const maxPasses = 4
 	for pass := 1; ; pass++ {
 		cr.read()
 		waiting := time.Now()
-		more := pass < maxPasses && !c.config.Quick && cr.search.Wait()
+		more := pass < maxPasses && ((!c.config.Quick && cr.search.Wait()) || cr.meetStrangers(ctx))
 		if !more {
 			cr.probes.wait()
 		}
@@ -96,6 +100,7 @@ func (c *Crawler) Crawl(ctx context.Context, previous *Observation) *Observation
 		}
 	}
 
+	cr.lookFromOutside(ctx)
 	summary := cr.search.Summary()
 	o := &Observation{Time: now(), Bootstrap: cr.bootstrapStates(summary), Reading: last}
 	switch {
@@ -115,6 +120,7 @@ func (c *Crawler) Crawl(ctx context.Context, previous *Observation) *Observation
 			cost.Blocks = max(cost.Blocks-cost.Join, 0)
 		}
 		cost.Calls, cost.BytesSent, cost.BytesReceived = after.Calls-before.Calls, after.Sent-before.Sent, after.Received-before.Received
+		cr.newcomer.addCost(cost)
 	}
 	return o
 }
@@ -192,6 +198,7 @@ func (cr *crawl) finish(at time.Time, summary dht.Summary) *Reading {
 	r := cr.reading
 	r.Time, r.ClockOffset = at, cr.search.ClockOffset()
 	r.Peers, r.Trials = cr.peerReadings(summary), cr.trials.carryOn(cr.previous)
+	cr.addOutside(r)
 	r.Findings = append(r.Findings, cr.dhtFindings(summary)...)
 	if cr.probes.overrun.Load() {
 		cr.limit("So many servers were announced that some were not checked.")

@@ -23,6 +23,8 @@ func (r *Report) Headline() (Verdict, string) {
 	switch {
 	case !r.HasData():
 		return Unknown, "No crawl has read the swarm yet"
+	case r.Newcomers.Outcome == Failed:
+		return Broken, "The swarm is alive, and new clients cannot join it"
 	case len(watched) == 0:
 		return Unknown, "No model is being served"
 	}
@@ -83,10 +85,11 @@ func countDegraded(sentence string, usable, degraded, all int, noun string) stri
 
 // degradations has a clause for each cause of a Degraded verdict.
 var degradations = map[finding.Code]string{
-	finding.RelayLimited: "is whole only thanks to capped relays",
-	finding.CacheFull:    "has no room for a session",
-	finding.WrongOutput:  "can give wrong output",
-	finding.RouteFailed:  "fails on the route that a client would take",
+	finding.RelayLimited:       "is whole only thanks to capped relays",
+	finding.PrivateAddressOnly: "is whole only thanks to servers at private addresses",
+	finding.CacheFull:          "has no room for a session",
+	finding.WrongOutput:        "can give wrong output",
+	finding.RouteFailed:        "fails on the route that a client would take",
 }
 
 // condition says in a clause what the model's verdict rests on.
@@ -97,10 +100,18 @@ func (m *Model) condition() string {
 		return name + " is usable"
 	case m.Verdict == Degraded:
 		return name + " " + cmp.Or(degradations[m.Cause.Code], "is degraded")
+	case len(m.CutOff) > 0:
+		return "new clients find no server for " + DescribeBlocks(m.CutOff) + " of " + name
+	case m.Cause != nil && m.Cause.Code == finding.ModelMismatch && m.Disputed:
+		return "the number of blocks of " + name + " is in dispute"
+	case m.Cause != nil && m.Cause.Code == finding.ModelMismatch:
+		return "no server uses the prefix " + fmt.Sprintf("%.64s", m.Prefix)
 	case m.Verdict == Unknown:
 		return "no node answered for " + DescribeBlocks(m.Unanswered) + " of " + name
 	case m.Count(Online) == 0 && len(m.Unanswered) == 0:
 		return name + " has no online server"
+	case m.shutOff() != nil:
+		return name + " has no server that its users reach for " + DescribeBlocks(m.Missing)
 	case m.Inference.Outcome == Failed:
 		return name + " has no working server for " + DescribeBlocks(m.Missing)
 	}

@@ -23,7 +23,7 @@ type Inference struct {
 	Hops            []trial.Hop
 }
 
-// Works reports whether a client can count on the server: it is online, and has not failed a trial of inference.
+// Works reports whether a client can count on the server: it is online, others reach it too, and it has not failed a trial of inference.
 // One that has not been tried works. So does one whose cache is full, which passes, or whose output differs, which may be the right one.
 func (s *Server) Works() bool { return s.State == Online && s.Fault == nil }
 
@@ -154,7 +154,7 @@ func (m *Model) stopper() *Server {
 	for i := range m.Servers {
 		s := &m.Servers[i]
 		onRoute := m.FastestRoute != nil && slices.ContainsFunc(m.FastestRoute.Hops, func(hop Hop) bool { return hop.PeerID == s.PeerID })
-		if (s.Fault != nil && s.overlaps(m.Missing)) || (onRoute && !s.sound()) {
+		if (s.Fault != nil && !s.isShutOff() && s.overlaps(m.Missing)) || (onRoute && !s.sound()) {
 			return s
 		}
 	}

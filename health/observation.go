@@ -44,6 +44,10 @@ type Reading struct {
 	Skipped []Skipped `json:"skipped,omitempty"`
 	// Findings are about the DHT as a whole and the limits of the crawl.
 	Findings []finding.Finding `json:"findings,omitempty"`
+	// Newcomer is what a new client got. It is nil in a reading from before that was checked.
+	Newcomer *NewcomerReading `json:"newcomer,omitempty"`
+	// Vantages has what each configured vantage point said.
+	Vantages []Vantage `json:"vantages,omitempty"`
 	// Trials are the trials of inference that had ended by then. It is nil if none are made.
 	Trials *trial.Results `json:"trials,omitempty"`
 }
@@ -63,6 +67,8 @@ type ModelReading struct {
 	Official bool `json:"official,omitempty"`
 	// IndexKey is the index that lists it, if one does.
 	IndexKey string `json:"index_key,omitempty"`
+	// Listings are the index entries that may contradict it.
+	Listings []Listing `json:"listings,omitempty"`
 	// LastSeen is when it was last in an index or announced.
 	LastSeen time.Time `json:"last_seen,omitzero"`
 	// Records are sorted by subkey, then by block.
@@ -104,6 +110,12 @@ type PeerReading struct {
 	LastFailure *Failure `json:"last_failure,omitempty"`
 	// WasCapped is set while its probe does not pass, if the last one that did went through a capped relay.
 	WasCapped bool `json:"was_capped,omitempty"`
+	// ReachedSince is when its present run of passed probes began. It is zero if that was before the monitor's first crawl.
+	ReachedSince time.Time `json:"reached_since,omitzero"`
+	// Link and Opinions are nil until it has had its turn. Loading is nil unless it is joining.
+	Link     *LinkReading    `json:"link,omitempty"`
+	Opinions *OpinionReading `json:"opinions,omitempty"`
+	Loading  *Loading        `json:"loading,omitempty"`
 	// Faults are its misdeeds as a DHT node.
 	Faults []finding.Finding `json:"faults,omitempty"`
 }

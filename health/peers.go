@@ -20,10 +20,13 @@ type peerSet struct {
 	reading  *Reading
 	readings map[string]*PeerReading
 	peers    map[string]*Peer
+	vantages []VantagePoint
+	// entrance is the widest class of address at which an initial peer answers.
+	entrance p2p.Class
 }
 
 func newPeerSet(reading *Reading) *peerSet {
-	set := &peerSet{reading, make(map[string]*PeerReading, len(reading.Peers)), make(map[string]*Peer, len(reading.Peers))}
+	set := &peerSet{reading: reading, readings: make(map[string]*PeerReading, len(reading.Peers)), peers: make(map[string]*Peer, len(reading.Peers))}
 	for i := range reading.Peers {
 		set.readings[reading.Peers[i].ID] = &reading.Peers[i]
 		set.get(reading.Peers[i].ID)
@@ -92,6 +95,7 @@ func (set *peerSet) finish() []Peer {
 		if seen := set.readings[id]; seen != nil {
 			set.describe(p, seen)
 		}
+		p.fitFindings()
 		for i := range p.Findings {
 			p.Findings[i].PeerID = id
 		}
@@ -112,6 +116,8 @@ func (set *peerSet) describe(p *Peer, seen *PeerReading) {
 			p.Findings = append(p.Findings, finding.New(finding.ClockSkew, "Its clock is %s the swarm's.", finding.DescribeSkew(skew)))
 		}
 	}
+	set.describePath(p, seen)
+	set.describeOthers(p, seen)
 	var causes []finding.Finding // of a failed probe; they lead, and hide the DHT faults that follow from them
 	if probe := seen.Probe; probe != nil {
 		p.Probed, p.Relayed, p.RoundTrip = probe.Checked, probe.Relayed, probe.RoundTrip
@@ -120,7 +126,7 @@ func (set *peerSet) describe(p *Peer, seen *PeerReading) {
 		case probe.Reachable:
 			p.Findings = append(p.Findings, probe.Findings...)
 		case set.waitsForRelay(p, seen):
-			causes = append(causes, finding.New(finding.WaitingForRelay, "It has just appeared, and is not yet reachable through a relay."))
+			causes = append(causes, finding.New(finding.WaitingForRelay, "It is behind NAT, and is not yet reachable through a relay."))
 		case !probe.Checked && seen.unreachable() && seen.LastFailure != nil:
 			causes = append(append(causes, seen.LastFailure.Cause), probe.Findings...)
 		default:
@@ -134,13 +140,20 @@ func (set *peerSet) describe(p *Peer, seen *PeerReading) {
 	p.Findings = append(causes, p.Findings...)
 }
 
+// waitsForRelay reports whether a failed probe is what a server behind NAT normally gives at first.
+// One that has no usable address yet may have started just before the monitor did, so it need not be a Newcomer.
 func (set *peerSet) waitsForRelay(p *Peer, seen *PeerReading) bool {
-	relayed := slices.ContainsFunc(p.Servers, func(s Server) bool { return s.Info.UsingRelay != nil && *s.Info.UsingRelay })
-	connected := slices.ContainsFunc(seen.Probe.Findings, func(f finding.Finding) bool {
-		return f.Code == finding.RPCTimeout || f.Code == finding.RPCError
-	})
-	return relayed && !connected && seen.Probe.Checked && seen.Newcomer && !seen.Reached &&
-		set.reading.Time.Sub(seen.FirstSeen) < relayWait
+	if !p.usesRelay() || !seen.Probe.Checked || seen.Reached {
+		return false
+	}
+	switch waited := set.reading.Time.Sub(seen.FirstSeen); seen.Probe.Findings[0].Code {
+	case finding.RPCTimeout, finding.RPCError:
+		return false
+	case finding.NoAddress, finding.PrivateAddressOnly:
+		return waited < addressWait
+	default:
+		return seen.Newcomer && waited < relayWait
+	}
 }
 
 func (p *Probe) check(at time.Time) Check {

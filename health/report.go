@@ -28,6 +28,10 @@ type Report struct {
 	ClockOffset float64
 	// Bootstrap has each distinct initial peer, in configured order.
 	Bootstrap []Bootstrap
+	// Newcomers is whether the initial peers alone lead a new client to live servers for the watched models' blocks.
+	Newcomers Check
+	// Vantages has the configured vantage points, in order.
+	Vantages []VantagePoint
 	// Models has the configured models in order, then the indexed ones from the largest.
 	Models []Model
 	// Peers has the servers, the bootstrap peers and any other peer with a fault, sorted by ID.
@@ -60,9 +64,9 @@ const (
 	Healthy Verdict = "healthy"
 	// Degraded means that the model is whole, and yet a client can get wrong output, find no room for a session, or need a capped relay.
 	Degraded Verdict = "degraded"
-	// Broken means that some block has no server that works.
+	// Broken means that some block has no server that works, or none that a new client finds.
 	Broken Verdict = "broken"
-	// Unknown means that the only blocks without a server are ones that no node answered for.
+	// Unknown means that the only blocks without a server are ones that no node answered for, or that its length is disputed.
 	Unknown Verdict = "unknown"
 )
 
@@ -96,7 +100,12 @@ type Model struct {
 	Fork announce.Fork
 
 	Verdict Verdict
-	// Cause is the one of Findings that a Broken or Degraded verdict rests on, and otherwise nil.
+	// CutOff has the blocks that have live servers, to none of which the initial peers lead a new client.
+	CutOff []Range
+	// Disputed means that the configuration, the indexes and the servers disagree on its length.
+	Disputed bool
+	// Cause is the finding that a Broken or Degraded verdict rests on, or that makes a Disputed model Unknown, and otherwise nil.
+	// It is one of Findings, or with CutOff one of the Report's.
 	Cause *finding.Finding
 	// Listed is whether every block has a server whose Listed state is Online. It is the whole of the Python monitor's "healthy".
 	Listed bool
@@ -124,7 +133,7 @@ type Model struct {
 
 // Block is the coverage of one block.
 type Block struct {
-	// Online and Joining count servers. Those that are unreachable, fail inference or are outvoted on this block are in neither.
+	// Online and Joining count servers. Those that are unreachable or stuck, fail inference or are outvoted on this block are in neither.
 	Online, Joining int
 	// Throughput is the sum over both, in tokens a second. It is finite.
 	Throughput float64
@@ -147,6 +156,12 @@ type Server struct {
 	PingsToMe map[string]float64
 	// Capped means that the monitor reaches it only through a relay too tightly capped for inference.
 	Capped bool
+	// Private means that it has only addresses that users who come through the initial peers may be unable to route to.
+	Private bool
+	// JoiningSince is when a joining server was first seen so. Stuck means that it has exited meanwhile, or takes too long.
+	JoiningSince time.Time
+	Stuck        bool
+	Use          Use
 
 	// Inference is its latest trial, and Step how long a token took there and back if that passed.
 	Inference Check
@@ -193,6 +208,10 @@ type Peer struct {
 	// Relayed is whether that check went through a relay, and RoundTrip is how long its call took.
 	Relayed   bool
 	RoundTrip time.Duration
+	// Others is whether it is reached from elsewhere than the monitor, and Sightings says from where.
+	Others    Check
+	Sightings []Sighting
+	Link      Link
 	// FirstSeen is when this monitor first saw it announce, in its present run of announcements.
 	FirstSeen time.Time
 	// Findings begin with the causes of a failed probe, and go on from the gravest.

@@ -84,9 +84,14 @@ func (a *arrival) delay(from *arrival, failedPing float64) float64 {
 	}
 }
 
-// fastestRoute returns the cheapest path over the working servers, or nil. A client enters a span at any block
-// and leaves it only at its end.
+// fastestRoute returns the cheapest path over the working servers, or nil.
 func fastestRoute(numBlocks int, servers []Server) *Route {
+	return routeOf(arrivalsByEnd(numBlocks, servers))
+}
+
+// arrivalsByEnd returns the working servers that some path leads to, by the end of their spans and from the cheapest.
+// A client enters a span at any block and leaves it only at its end.
+func arrivalsByEnd(numBlocks int, servers []Server) [][]*arrival {
 	endingAt := make([][]*arrival, numBlocks+1)
 	for i := range servers {
 		if s := &servers[i]; s.Works() {
@@ -105,6 +110,11 @@ func fastestRoute(numBlocks int, servers []Server) *Route {
 		endingAt[end] = slices.DeleteFunc(endingAt[end], func(a *arrival) bool { return !a.reached })
 		slices.SortStableFunc(endingAt[end], func(a, b *arrival) int { return cmp.Compare(a.seconds, b.seconds) })
 	}
+	return endingAt
+}
+
+func routeOf(endingAt [][]*arrival) *Route {
+	numBlocks := len(endingAt) - 1
 	if len(endingAt[numBlocks]) == 0 {
 		return nil
 	}

@@ -30,6 +30,7 @@ func (m *Model) judgeVerdict() {
 		m.degrade(finding.New(finding.RelayLimited, "%s has %s only behind relays that are capped too tightly for inference.",
 			m.ShortName, DescribeBlocks(capped)))
 	}
+	m.judgePrivate()
 }
 
 // degrade notes a fault that leaves the model whole. The first becomes its Cause.
@@ -89,6 +90,7 @@ func (m *Model) missingFinding() finding.Finding {
 			m.ShortName, DescribeBlocks(m.Missing), finding.ShortID(failing.PeerID), failing.Fault.Summary)
 		f.Advice = fmt.Sprintf("On server %s: %s Otherwise: %s", finding.ShortID(failing.PeerID), failing.Fault.Advice, f.Advice)
 	}
+	m.explainMissing(&f)
 	if len(loading) > 0 {
 		f.Summary += fmt.Sprintf(" Someone is loading %s.", DescribeBlocks(loading))
 	}

@@ -36,6 +36,19 @@ const (
 	NotChecked         Code = "not_checked"
 )
 
+// Faults that users meet, and that the monitor's own position would hide.
+const (
+	NewcomersCannotJoin Code = "newcomers_cannot_join"
+	BootstrapAlone      Code = "bootstrap_alone"
+	UnreachableByOthers Code = "unreachable_by_others"
+	VantageUnknown      Code = "vantage_unknown"
+	LinkSlow            Code = "link_slow"
+	RelayUnneeded       Code = "relay_unneeded"
+	JoiningStuck        Code = "joining_stuck"
+	ModelMismatch       Code = "model_mismatch"
+	NoModels            Code = "no_models"
+)
+
 // Faults that a trial of inference finds. CacheFull is also a fault of a model.
 const (
 	InferenceError   Code = "inference_error"
@@ -112,7 +125,7 @@ var catalogue = map[Code]struct {
 	RelayUnreachable:   {Error, "Restart the server so that it picks another relay. To need none, forward a port and pass --public_ip and --port."},
 	RelayNoReservation: {Error, "Check that the server is running, and restart it so that it reserves a place on a relay. To need none, forward a port and pass --public_ip and --port."},
 	WaitingForRelay:    {Info, "Wait. A server behind NAT can take a few minutes to get a relay."},
-	RelayLimited:       {Warning, "Forward a port and pass --public_ip and --port, so that clients connect directly. Or start the relay with --public_ip, which lifts its cap."},
+	RelayLimited:       {Warning, "Forward a port and pass --public_ip and --port, so that clients connect directly. Or have the relay announce a public address with --announce_maddrs, which lifts its cap."},
 	RPCMissing:         {Info, "Nothing, for a bootstrap peer, a server that is still loading, or a fork that lacks this call."},
 	RPCTimeout:         {Error, "Look at the server's log, memory and GPU, and restart it. The firewall is not the cause."},
 	RPCError:           {Error, "Look for the error in the server's log, and restart it. The firewall is not the cause."},
@@ -136,6 +149,16 @@ var catalogue = map[Code]struct {
 	WrongOutput:      {Error, "Stop or mend the servers in doubt. Meanwhile, clients can avoid them with blocked_servers."},
 	RouteFailed:      {Error, "Check that all servers under this --dht_prefix have the same model, and look in the log of the server that is named."},
 
+	NewcomersCannotJoin: {Error, "Restart the bootstrap peer with the address of a running server in its --initial_peers."},
+	BootstrapAlone:      {Error, "If servers are running, restart the bootstrap peer with the address of one in its --initial_peers, or restart them. If none is, start one with this peer in its --initial_peers."},
+	UnreachableByOthers: {Error, "Open the server's port to everyone, in its firewall and in any security group, and check that --public_ip is the address that the outside sees. A restart will not help."},
+	VantageUnknown:      {Warning, "Check that monitor, and its URL in vantage_points. Meanwhile it counts for no server, and against none."},
+	LinkSlow:            {Warning, "Look for uploads or downloads that fill its link, and for packet loss, as on Wi-Fi. A restart will not help."},
+	RelayUnneeded:       {Warning, "Restart the server with --public_ip and --port. While it believes that it needs a relay, it announces a fifth of its network speed and stays out of the DHT."},
+	JoiningStuck:        {Warning, "Look in its log for a download that has stalled or a full disk, and restart it. Do not count on it for these blocks."},
+	ModelMismatch:       {Error, "Check which models the servers have loaded. Two models must not share one --dht_prefix."},
+	NoModels:            {Warning, "If its servers use a private prefix, name it with --model PREFIX:BLOCKS. If they list their models under another key, give it with --index-key. A swarm that only trains has no models."},
+
 	BlocksMissing:         {Error, "Start a server for these blocks, with --block_indices START:END."},
 	BlocksSingleServer:    {Info, "Add a second server for these blocks."},
 	BlocksUnanswered:      {Warning, "Wait for the next crawl. If it lasts, check the monitor's network."},
@@ -144,7 +167,7 @@ var catalogue = map[Code]struct {
 	SwarmSplit:            {Error, "Restart one bootstrap peer with the other in its --initial_peers, and give every server all of them."},
 	FewReplicas:           {Warning, "Check that the announcing servers can reach other nodes, and that their clocks agree."},
 	NodesNotAnswering:     {Warning, "Wait, if many servers have just left. Otherwise check the monitor's network, --dial-private and --dial-loopback."},
-	MonitorClockSkew:      {Warning, "Synchronise this machine's clock with NTP. The monitor judges expiry by the swarm's clock meanwhile."},
+	MonitorClockSkew:      {Warning, "Synchronise this machine's clock with NTP. If it is right already, the swarm's clocks are wrong. The monitor judges expiry by the swarm's clock meanwhile."},
 	CrawlFailed:           {Error, "Check the bootstrap peers and the monitor's network. The monitor keeps trying."},
 	LimitReached:          {Warning, "Name the models that matter with --model, which come first, or use --only-configured-models."},
 

@@ -19,9 +19,6 @@ import (
 )
 
 const (
-	// opinions is how many servers are asked for a second opinion. Up to maxHelpers are tried to get that many.
-	opinions   = 3
-	maxHelpers = 8
 	// maxSpansChecked is how many of a peer's spans have their first and last block asked for.
 	maxSpansChecked = 4
 )

@@ -155,7 +155,7 @@ func classifyAttempt(a p2p.Attempt) finding.Finding {
 		return f
 	case a.Stage == p2p.Handshaking && timedOut(a.Err):
 		f := finding.New(finding.DialTimeout, "The connection is accepted, and nothing answers the libp2p handshake.")
-		f.Advice = "Restart the server, which may be frozen. If a proxy or tunnel holds the port, check where it forwards to."
+		f.Advice = AdviceIfFrozen
 		return f
 	case timedOut(a.Err):
 		f := finding.New(finding.DialTimeout, "Nothing answers on %s port %s: a firewall drops the connection, or the port is not forwarded.", transport, port)

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/libp2p/go-libp2p/core/peer"
+	ma "github.com/multiformats/go-multiaddr"
 )
 
 // ErrNoRouting means that too few nodes could be asked for a peer's addresses, which says nothing about the peer.
@@ -23,6 +24,12 @@ type Peers interface {
 	Addrs(id peer.ID) []Address
 	// FindAddrs asks all of the peer's neighbours first. Its error is ErrNoRouting.
 	FindAddrs(ctx context.Context, id peer.ID) ([]Address, error)
+	// Locate reports whether the swarm gives any address for a peer. With an error, that is not known.
+	Locate(ctx context.Context, id peer.ID) (bool, error)
+	// KnownTo returns the peers that one peer names in libp2p's DHT, and keeps their addresses.
+	KnownTo(ctx context.Context, id peer.ID) ([]peer.ID, error)
+	// Recall gives the address at which a peer was reached before this client started.
+	Recall(id peer.ID, worked ma.Multiaddr)
 	// AddSignedAddrs takes the addresses of a signed peer record, if that peer signed it.
 	AddSignedAddrs(id peer.ID, envelope []byte) error
 	// Use finds and connects the peer if need be, and runs call, within about Timeout in all.
