@@ -203,7 +203,7 @@ func TestBootstrapFaults(t *testing.T) {
 	down.Stop()
 	w.morePeers = []string{fmt.Sprintf("%s/p2p/%s", w.Bootstrap().Addrs()[0], down.ID())} // a second address, of another identity
 	r := w.crawl()
-	w.expectSwarm(finding.BootstrapDown, finding.BootstrapDown, finding.BootstrapNotAnswering, finding.BootstrapNotAnswering)
+	w.expectSwarm(finding.BootstrapDown, finding.BootstrapDown, finding.BootstrapNotAnswering, finding.BootstrapNotAnswering, finding.NoModels)
 	if len(r.Bootstrap) != 4 || !r.Bootstrap[0].Online || slices.ContainsFunc(r.Bootstrap[1:], func(b health.Bootstrap) bool { return b.Online }) ||
 		!strings.Contains(r.Findings[2].Summary, "refuses") || r.Findings[0].Address == r.Findings[1].Address {
 		t.Errorf("the bootstrap peers are %+v", r.Bootstrap)
