@@ -17,20 +17,29 @@ import socket
 import sys
 import tempfile
 import time
+import zlib
+from collections.abc import AsyncIterator
 from pathlib import Path
 
+import torch
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+from hivemind.compression import deserialize_torch_tensor, serialize_torch_tensor
 from hivemind.dht import DHTNode
 from hivemind.p2p import P2PContext, PeerID, ServicerBase
 from hivemind.proto import runtime_pb2
 from hivemind.utils import MSGPackSerializer
+from hivemind.utils.tensor_descr import BatchTensorDescriptor
 
 LOOPBACK_ONLY: dict[str, object] = dict(nat_port_map=False, startup_timeout=120, wait_timeout=20)
+HIDDEN_SIZE = 512
 
 
 class TransformerConnectionHandler(ServicerBase):
-    """Answers rpc_info as a Petals server does. The class name is part of the protocol ID."""
+    """Answers rpc_info and rpc_inference for any block, as a Petals server does.
+
+    The class name is part of the protocol IDs.
+    """
 
     def __init__(self, hangs: bool) -> None:
         self.hangs = hangs
@@ -39,7 +48,25 @@ class TransformerConnectionHandler(ServicerBase):
         if self.hangs:
             await asyncio.Event().wait()
         info = {"version": "2.3.0.dev2", "dht_client_mode": False, "cache_tokens_available": 4096}
+        if request.uid:
+            info["forward_schema"] = ((BatchTensorDescriptor(1, 2048, HIDDEN_SIZE, dtype=torch.float32),), {})
         return runtime_pb2.ExpertInfo(serialized_info=MSGPackSerializer.dumps(info))
+
+    async def rpc_inference(
+        self, requests: AsyncIterator[runtime_pb2.ExpertRequest], context: P2PContext
+    ) -> AsyncIterator[runtime_pb2.ExpertResponse]:
+        async for request in requests:
+            if not request.tensors:
+                return
+            states = deserialize_torch_tensor(request.tensors[0])
+            for uid in request.uid.split():
+                states = states + torch.tanh(states) * block_weights(uid)
+            yield runtime_pb2.ExpertResponse(tensors=[serialize_torch_tensor(states)])
+
+
+def block_weights(uid: str) -> torch.Tensor:
+    """Every stand-in has the same weights for a block."""
+    return torch.randn(HIDDEN_SIZE, generator=torch.Generator().manual_seed(zlib.crc32(uid.encode())))
 
 
 def identity(name: str) -> tuple[bytes, str]:
