@@ -17,8 +17,8 @@ const maxModelFindings = 10
 // Finding is a fault of the fleet. Its Model is a model's ID.
 type Finding struct {
 	finding.Finding
-	Backend  string `json:"backend,omitempty" doc:"The hash of the backend concerned."`
-	Endpoint string `json:"endpoint,omitempty" doc:"The ID of the endpoint concerned."`
+	// Backend is the hash of the backend concerned, or else Endpoint the ID of the endpoint.
+	Backend, Endpoint string
 }
 
 // Findings returns the fleet's faults, the gravest first.

@@ -14,8 +14,8 @@ type backendStatus struct {
 	Name        string            `json:"name"`
 	Hash        string            `json:"hash" doc:"A short digest of the URL."`
 	State       fleet.State       `json:"state" enum:"online,loading,stalled,offline" doc:"Stalled means that it passes its health check and makes no tokens."`
-	Code        finding.Code      `json:"code,omitempty" doc:"The finding that says why it is not online."`
 	Reason      string            `json:"reason,omitempty" doc:"Why it is not online."`
+	Code        finding.Code      `json:"code,omitempty" doc:"The finding that says why it is not online."`
 	Priority    int               `json:"priority" doc:"Lower wins."`
 	Kind        fleet.Kind        `json:"kind" doc:"vllm, llama.cpp, ollama, tgi, sglang, litellm or openai; empty until recognised."`
 	Models      []string          `json:"models" doc:"What it serves or, unless it is online, last served."`

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/swarmvitals/swarmvitals/health/finding"
 	"github.com/swarmvitals/swarmvitals/internal/fleet"
 	"github.com/swarmvitals/swarmvitals/web/internal/httpx"
 	"github.com/swarmvitals/swarmvitals/web/internal/site"
@@ -38,9 +39,19 @@ type backendsReply struct {
 type fleetReply struct {
 	Verdict   fleet.Verdict    `json:"verdict" enum:"healthy,degraded,broken,starting,unknown"`
 	Headline  string           `json:"headline"`
-	Findings  []fleet.Finding  `json:"findings" doc:"The gravest first."`
+	Findings  []fleetFinding   `json:"findings" doc:"The gravest first."`
 	Backends  []backendStatus  `json:"backends" doc:"The online ones first, from the best."`
 	Endpoints []endpointStatus `json:"endpoints" doc:"Those of public tenants that are up, then those that went down within a day."`
+}
+
+type fleetFinding struct {
+	Code     finding.Code     `json:"code"`
+	Severity finding.Severity `json:"severity" enum:"error,warning,info"`
+	Summary  string           `json:"summary"`
+	Advice   string           `json:"advice"`
+	Model    string           `json:"model,omitempty" doc:"The ID of the model concerned."`
+	Backend  string           `json:"backend,omitempty" doc:"The hash of the backend concerned."`
+	Endpoint string           `json:"endpoint,omitempty" doc:"The ID of the endpoint concerned."`
 }
 
 type endpointStatus struct {
@@ -61,7 +72,10 @@ func FleetReply(r *fleet.Report) any {
 	endpoints := httpx.Each(slices.Concat(r.Endpoints, r.Down), func(e *fleet.Endpoint) endpointStatus {
 		return endpointStatus{e.ID, e.Name, e.Model, e.URL, e.Replica, len(e.Instances), e.RequestsPerMin, httpx.TimeOrNull(e.LastUpdate), httpx.TimeOrNull(e.DownSince)}
 	})
-	return fleetReply{verdict, headline, httpx.List(r.Findings()), httpx.Each(r.Backends, newBackendStatus), endpoints}
+	findings := httpx.Each(r.Findings(), func(f *fleet.Finding) fleetFinding {
+		return fleetFinding{f.Code, f.Severity, f.Summary, f.Advice, f.Model, f.Backend, f.Endpoint}
+	})
+	return fleetReply{verdict, headline, findings, httpx.Each(r.Backends, newBackendStatus), endpoints}
 }
 
 // serveFleet answers with a part of the fleet's Report. The bearer of the token gets its addresses too.
