@@ -65,6 +65,9 @@ func (c *contract) tryAll(queries ...string) {
 	ids := []string{idOf("north"), idOf("gone"), idOf("left"), idOf("bootstrap"), idOf("unlucky"), idOf("0"), "nonsense"}
 	for _, e := range c.routes() {
 		switch {
+		case e.Method == http.MethodPost && e.NeedsToken:
+			c.trySilences()
+		case e.NeedsToken: // trySilences ends them too
 		case e.Method == http.MethodPost:
 			for _, target := range append(ids, "/ip4/203.0.113.1") {
 				c.holds("post", e.Path, c.askDiagnosis(target))
@@ -86,7 +89,7 @@ func (c *contract) tryAll(queries ...string) {
 }
 
 func TestRepliesMatchTheOpenAPIDocument(t *testing.T) {
-	s := recordedSite(t, Options{Checker: &scriptedChecker{}, GeoIP: writeGeoIP(t), Fleet: demoFleet(t)})
+	s := recordedSite(t, Options{Token: token, Alerts: alertsOn(t, apiModels()...), Checker: &scriptedChecker{}, GeoIP: writeGeoIP(t), Fleet: demoFleet(t)})
 	c := newContract(s)
 	c.tryAll("model=lab/whole&blocks=2", "model=lab/whole", "model=gappy", "limit=1", "peer="+idOf("north"))
 	c.Publish(healthtest.Report(time.Now(), apiModels()...), everyMinute)

@@ -98,7 +98,7 @@ func parseStart(typed string) (time.Time, error) {
 	if wait, err := setting.ParseDuration(strings.TrimPrefix(strings.ToLower(typed), "in ")); err == nil {
 		return time.Now().Add(wait), nil
 	}
-	if start, ok := httpx.ParseTime(strings.TrimSuffix(typed, " UTC")); ok || strings.EqualFold(typed, "now") {
+	if start, ok := httpx.ParseTime(strings.TrimSuffix(typed, " UTC")); ok && !strings.HasPrefix(typed, "-") || strings.EqualFold(typed, "now") {
 		return start, nil
 	}
 	return time.Time{}, httpx.Refuse(http.StatusBadRequest,
