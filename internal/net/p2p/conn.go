@@ -32,13 +32,14 @@ type Conn struct {
 	Addr  ma.Multiaddr
 	Limit RelayLimit
 
-	link     transport.CapableConn
-	traffic  *counters
-	streams  atomic.Int32 // open ones
-	idle     atomic.Int32 // Prunes since the last stream
-	retired  atomic.Bool
-	circuits chan struct{} // has an item for each open circuit through this peer
-	agreed   sync.Map      // the protocol IDs that the peer has accepted
+	link                transport.CapableConn
+	traffic             *counters
+	streams             atomic.Int32 // open ones
+	idle                atomic.Int32 // Prunes since the last stream
+	retired, closedByUs atomic.Bool
+	pooled              bool          // now or earlier; the Network's lock guards it
+	circuits            chan struct{} // has an item for each open circuit through this peer
+	agreed              sync.Map      // the protocol IDs that the peer has accepted
 
 	ownLink      *Link
 	awaited      atomic.Int32 // replies, or the handshake
@@ -48,6 +49,7 @@ type Conn struct {
 
 // Close ends the connection and the calls on it.
 func (c *Conn) Close() {
+	c.closedByUs.Store(true)
 	_ = c.link.Close() // the peer may have left first
 }
 

@@ -169,7 +169,7 @@ func (n *Network) race(id peer.ID, dial *pendingDial) {
 		slices.SortStableFunc(failed, func(a, b Attempt) int { return a.Addr.Compare(b.Addr) })
 		dial.err = &DialError{Attempts: failed, Started: dial.started}
 	} else if _, open := n.open[best]; open {
-		n.pool[id] = best
+		n.pool[id], best.pooled = best, true
 	}
 	n.mu.Unlock()
 	close(dial.done)

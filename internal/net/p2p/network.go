@@ -51,6 +51,7 @@ type Network struct {
 	pool    map[peer.ID]*Conn
 	dialing map[peer.ID]*pendingDial
 	open    map[*Conn]struct{} // pooled or not
+	onDrop  map[*func(peer.ID)]struct{}
 }
 
 type counters struct{ calls, dials, sent, received atomic.Int64 }
@@ -68,6 +69,7 @@ func NewNetwork(dialTimeout time.Duration, policy func() Policy) (*Network, erro
 	n := &Network{
 		dialTimeout: dialTimeout, policy: policy,
 		pool: map[peer.ID]*Conn{}, dialing: map[peer.ID]*pendingDial{}, open: map[*Conn]struct{}{},
+		onDrop: map[*func(peer.ID)]struct{}{},
 	}
 	n.ctx, n.cancel = context.WithCancel(context.Background())
 	if err := n.buildTransports(); err != nil {
@@ -212,13 +214,9 @@ func (n *Network) adopt(conn *Conn) error {
 	n.open[conn] = struct{}{}
 	n.workers.Go(func() {
 		conn.refuseStreams()
+		dropped := !conn.closedByUs.Load()
 		conn.Close()
-		n.mu.Lock()
-		defer n.mu.Unlock()
-		if n.pool[conn.Peer] == conn {
-			delete(n.pool, conn.Peer)
-		}
-		delete(n.open, conn)
+		n.forget(conn, dropped)
 	})
 	return nil
 }
