@@ -10,6 +10,7 @@ import (
 
 	"github.com/swarmvitals/swarmvitals/internal/event"
 	"github.com/swarmvitals/swarmvitals/internal/history"
+	"github.com/swarmvitals/swarmvitals/internal/subject"
 )
 
 // Chart is one figure over time.
@@ -19,6 +20,8 @@ type Chart struct {
 	Step     time.Duration
 	// Points are the oldest first. A step without one was not observed.
 	Points []Point
+	// Now is the current value, or nil if there is none.
+	Now *float64
 }
 
 // Point is a Chart's value for the step that starts at Time.
@@ -41,11 +44,6 @@ func (c Chart) top() float64 {
 		unit /= 2
 	}
 	return min((math.Floor(highest/unit)+1)*unit, math.MaxFloat64)
-}
-
-// current reports whether the last point is recent enough to stand for the present.
-func (c Chart) current() bool {
-	return len(c.Points) > 0 && c.To.Sub(c.Points[len(c.Points)-1].Time) <= 2*c.Step
 }
 
 func (c Chart) highest() float64 { return slices.MaxFunc(c.Points, byValue).Value }
@@ -121,32 +119,41 @@ func uptimeWords(b history.Bucket) string {
 			parts = append(parts, duration(d.Round(time.Second))+[]string{" up", " down", " unknown"}[i])
 		}
 	}
+	if b.Planned >= time.Second {
+		parts = append(parts, duration(b.Planned.Round(time.Second))+" of the downtime planned")
+	}
 	return strings.Join(parts, ", ")
 }
 
 func shortMoment(t time.Time) string { return t.UTC().Format("2 Jan 15:04") }
 
-var windowNames = map[history.Window]string{history.Day: "24 hours", history.Week: "7 days", history.Month: "30 days"}
+var windowNames = map[history.Window]string{history.Day: "24 hours", history.Week: "7 days", history.Month: "30 days", history.Quarter: "90 days"}
 
-func kindName(kind event.Kind) string { return capital(strings.ReplaceAll(string(kind), "_", " ")) }
-
-func kindMark(kind event.Kind) mark {
-	name := kindName(kind)
-	switch kind {
-	case event.ModelBroken, event.ServerUnreachable, event.BootstrapDown, event.BackendOffline, event.EndpointDown:
-		return failed(name)
-	case event.ModelRecovered, event.ServerRecovered, event.BootstrapRecovered, event.CrawlResumed, event.BackendOnline, event.EndpointUp:
-		return good(name)
-	case event.ServerJoined, event.ContainerJoined:
-		return mark{"ok", "plus", name}
-	case event.ServerLeft, event.ContainerLeft:
-		return gone(name)
-	case event.ServerMoved:
-		return mark{"busy", "move", name}
-	case event.CrawlFailed:
-		return risky(name)
-	case event.BackendLoading:
-		return pending(name)
+// kindName names a choice of the filter by kind: one kind, several, or all those of a source.
+func kindName(kind string) string {
+	if kind == string(subject.Swarm) || kind == string(subject.Fleet) {
+		return "Any of the " + kind
 	}
-	return notice(name)
+	return capital(strings.NewReplacer("_", " ", ",", ", ").Replace(kind))
+}
+
+func eventMark(e event.Told) mark {
+	switch name := kindName(string(e.Kind)); e.Tone {
+	case subject.Bad:
+		return failed(name)
+	case subject.Good:
+		return good(name)
+	case subject.Arrival:
+		return mark{"ok", "plus", name}
+	case subject.Departure:
+		return gone(name)
+	case subject.Move:
+		return mark{"busy", "move", name}
+	case subject.Doubt:
+		return risky(name)
+	case subject.Waiting:
+		return pending(name)
+	default:
+		return notice(name)
+	}
 }

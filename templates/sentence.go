@@ -64,16 +64,16 @@ func (p *Page) findingSentence(f finding.Finding, about topic) templ.Component {
 }
 
 // eventSentence links a server by the name that it had at the time.
-func (p *Page) eventSentence(e event.Event, about topic) templ.Component {
+func (p *Page) eventSentence(e event.Told, about topic) templ.Component {
 	sentence, mentions := prose(e.Summary), p.modelMentions(e.Model, about)
-	if e.PeerID == "" || e.PeerID == about.peerID || p.Report == nil {
+	if e.PeerID() == "" || e.PeerID() == about.peerID || p.Report == nil {
 		return withLinks(sentence, mentions)
 	}
-	phrase := shortID(e.PeerID)
+	phrase := shortID(e.PeerID())
 	if before, _, named := strings.Cut(sentence, "” ("+phrase+")"); named {
 		phrase = before[max(0, strings.LastIndex(before, "“")):] + "” (" + phrase + ")"
 	}
-	return withLinks(sentence, append([]mention{{phrase, anchor(p.peerURL(e.PeerID), phrase)}}, mentions...))
+	return withLinks(sentence, append([]mention{{phrase, anchor(p.peerURL(e.PeerID()), phrase)}}, mentions...))
 }
 
 var flagText = regexp.MustCompile(`--[a-z][\w-]*(?: (?:\d+(?::\d+)?\b|[A-Z][A-Z_:]+\b))?`)

@@ -96,8 +96,8 @@ func TestChartBreaksOffWhereNothingWasObserved(t *testing.T) {
 	if line, _ := c.paths(); line != "M0.0 20.0H200.0V100.0H300.0M500.0 80.0H600.0" {
 		t.Errorf("line = %s", line)
 	}
-	if got := c.readings(); got != "4 4 0   1" || c.current() {
-		t.Errorf("readings = %q, current = %t; want two empty steps, and no present value", got, c.current())
+	if got := c.readings(); got != "4 4 0   1" {
+		t.Errorf("readings = %q; want two empty steps", got)
 	}
 }
 

@@ -9,8 +9,9 @@ import (
 	"time"
 
 	"github.com/swarmvitals/swarmvitals/health"
-	"github.com/swarmvitals/swarmvitals/internal/event"
 	"github.com/swarmvitals/swarmvitals/internal/history"
+	"github.com/swarmvitals/swarmvitals/internal/subject"
+	"github.com/swarmvitals/swarmvitals/internal/swarm"
 	"github.com/swarmvitals/swarmvitals/internal/testing/healthtest"
 	"github.com/swarmvitals/swarmvitals/web/internal/httpx"
 )
@@ -33,7 +34,7 @@ func recordedSite(t *testing.T, opts Options) testSite {
 			models[0].Servers = models[0].Servers[:1]
 		}
 		report := healthtest.Report(start.Add(time.Duration(i)*time.Minute), models...)
-		h.Observe(report)
+		h.Observe(swarm.Lists(report, time.Minute))
 		s.Publish(report, everyMinute)
 		if err := h.Flush(t.Context()); err != nil {
 			t.Fatal(err)
@@ -48,7 +49,7 @@ func TestEventsRoute(t *testing.T) {
 		Events []struct {
 			ID             int64
 			Time           time.Time
-			Kind           event.Kind
+			Kind           subject.EventKind
 			Model, Summary string
 			PeerID         string `json:"peer_id"`
 		}
@@ -62,7 +63,7 @@ func TestEventsRoute(t *testing.T) {
 	if len(all.Events) != 3 || all.Next != nil {
 		t.Fatalf("events = %+v, want two departures and a broken model", all)
 	}
-	if e := all.Events[0]; e.Kind != event.ModelBroken || e.Model != "lab/whole" || e.PeerID != idOf("south") {
+	if e := all.Events[0]; e.Kind != swarm.EventModelBroken || e.Model != "lab/whole" || e.PeerID != idOf("south") {
 		t.Errorf("the newest event = %+v", e)
 	}
 	first := page("limit=2")
@@ -80,7 +81,7 @@ func TestEventsRoute(t *testing.T) {
 		}
 	}
 	for query, cause := range map[string]string{
-		"kind=exploded": "model_broken", "peer=south": "not a peer ID", "since=yesterday": "since", "until=NaN": "until",
+		"kind=exploded": "model_broken", "peer=nobody": "not a peer ID", "since=yesterday": "since", "until=NaN": "until",
 		"limit=0": "from 1 to 500", "limit=501": "from 1 to 500", "limit=x": "from 1 to 500", "cursor=x": "cursor",
 	} {
 		s.get("/api/v2/events?"+query).is(400, cause)
@@ -116,14 +117,14 @@ func TestFeed(t *testing.T) {
 			ID       string    `xml:"id"`
 			Updated  time.Time `xml:"updated"`
 			Category struct {
-				Term event.Kind `xml:"term,attr"`
+				Term subject.EventKind `xml:"term,attr"`
 			} `xml:"category"`
 		} `xml:"entry"`
 	}
 	if err := xml.Unmarshal(got.Body.Bytes(), &feed); err != nil || len(feed.Entries) != 2 {
 		t.Fatalf("feed = %+v, %v", feed, err)
 	}
-	if a, b := feed.Entries[0], feed.Entries[1]; a.ID == b.ID || !feed.Updated.Equal(a.Updated) || a.Category.Term != event.ServerLeft {
+	if a, b := feed.Entries[0], feed.Entries[1]; a.ID == b.ID || !feed.Updated.Equal(a.Updated) || a.Category.Term != swarm.EventServerLeft {
 		t.Errorf("feed = %+v", feed)
 	}
 	s.get("/swarm/events.atom").is(200, "<id>"+feed.Entries[0].ID+"</id>")
@@ -155,7 +156,7 @@ func TestHistoryRoute(t *testing.T) {
 		s.get("/api/v2/history?"+query).is(404, "not observed")
 	}
 	for query, cause := range map[string]string{
-		"": "exactly one", "model=gappy&backend=b": "exactly one", "peer=x": "not a peer ID", "model=gappy&window=1y": "24h, 7d or 30d",
+		"": "exactly one", "model=gappy&backend=b": "exactly one", "peer=x": "not a peer ID", "model=gappy&window=1y": "24h, 7d, 30d or 90d",
 	} {
 		s.get("/api/v2/history?"+query).is(400, cause)
 	}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/swarmvitals/swarmvitals/health"
 	"github.com/swarmvitals/swarmvitals/internal/history"
+	"github.com/swarmvitals/swarmvitals/internal/swarm"
 	"github.com/swarmvitals/swarmvitals/internal/testing/healthtest"
 	"github.com/swarmvitals/swarmvitals/web/internal/httpx"
 )
@@ -67,7 +68,7 @@ func fullSite(t *testing.T, opts Options) testSite {
 			models[1].Servers = append(models[1].Servers, healthtest.Server{Name: "tiny-visitor", End: 2})
 		}
 		report := healthtest.Report(now.Add(-time.Duration(age)*time.Minute), models...)
-		h.Observe(report)
+		h.Observe(swarm.Lists(report, time.Minute))
 		if err := h.Flush(t.Context()); err != nil {
 			t.Fatal(err)
 		}

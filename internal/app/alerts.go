@@ -3,11 +3,8 @@ package app
 import (
 	"strings"
 
-	"github.com/swarmvitals/swarmvitals/health"
-	"github.com/swarmvitals/swarmvitals/health/finding"
 	"github.com/swarmvitals/swarmvitals/internal/alert"
 	"github.com/swarmvitals/swarmvitals/internal/config"
-	swarmsource "github.com/swarmvitals/swarmvitals/internal/swarm"
 )
 
 // newAlerts comes after the storage.
@@ -22,15 +19,3 @@ func (s *swarm) newAlerts(settings *config.Settings) (*alert.Engine, error) {
 		Detached: settings.Follow && !sharesDatabase, OnChange: s.refresh,
 	})
 }
-
-// alerting is the monitor.Duty that passes each crawl on to the alerts, which read the leadership by themselves.
-type alerting struct{ swarm *swarm }
-
-func (alerting) Lead(int64) {}
-func (alerting) StandBy()   {}
-
-func (a alerting) Observe(r *health.Report) {
-	a.swarm.alerts.Observe(swarmsource.Lists(r, a.swarm.parts.Load().settings.UpdatePeriod))
-}
-
-func (a alerting) Findings() []finding.Finding { return a.swarm.alerts.Findings() }

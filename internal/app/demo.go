@@ -10,8 +10,9 @@ import (
 	"github.com/swarmvitals/swarmvitals/health"
 	"github.com/swarmvitals/swarmvitals/internal/config"
 	fleetdemo "github.com/swarmvitals/swarmvitals/internal/fleet/demo"
-	"github.com/swarmvitals/swarmvitals/internal/history"
+	"github.com/swarmvitals/swarmvitals/internal/monitor"
 	"github.com/swarmvitals/swarmvitals/internal/simswarm"
+	swarmsource "github.com/swarmvitals/swarmvitals/internal/swarm"
 )
 
 // demoTimeout can be short, since the demo's swarm is on loopback.
@@ -51,24 +52,21 @@ func RunDemo(ctx context.Context, settings *config.Settings, servers int, option
 	return application.Run(ctx)
 }
 
-// withPast is a history that invents a past to fit the first crawl, before it records that.
+// withPast is a crawler that gives the history an invented past, to fit its first good crawl.
 type withPast struct {
-	*history.History
-	invent func(first *health.Report)
-	once   sync.Once
+	monitor.Crawler
+	swarm *swarm
+	once  sync.Once
 }
 
-func (s *swarm) historyWithPast(ctx context.Context) *withPast {
-	return &withPast{History: s.history, invent: func(first *health.Report) {
-		if err := s.history.Simulate(ctx, first); err != nil && ctx.Err() == nil {
-			s.log.Warn("the demo has no simulated past", "err", err)
-		}
-	}}
-}
-
-func (h *withPast) Observe(r *health.Report) {
-	if r.HasData() {
-		h.once.Do(func() { h.invent(r) })
+func (c *withPast) Crawl(ctx context.Context, previous *health.Observation) *health.Observation {
+	o := c.Crawler.Crawl(ctx, previous)
+	if o.Failure == "" {
+		c.once.Do(func() {
+			if err := c.swarm.history.Simulate(ctx, swarmsource.SimulatedPast(o), o.Time); err != nil && ctx.Err() == nil {
+				c.swarm.log.Warn("the demo has no simulated past", "err", err)
+			}
+		})
 	}
-	h.History.Observe(r)
+	return o
 }

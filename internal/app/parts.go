@@ -60,7 +60,7 @@ func NewCrawler(settings *config.Settings) (*dht.Client, *health.Crawler, error)
 }
 
 func (s *swarm) newFleet(settings *config.Settings) (*fleet.Fleet, error) {
-	options := fleet.Options{Log: s.log, Redis: s.redis, Swarm: settings.Swarm, OnChange: s.publishFleet}
+	options := fleet.Options{Log: s.log, Redis: s.redis, Swarm: settings.Swarm, OnChange: s.publishFleet, OnLists: s.observe}
 	if s.history != nil {
 		options.History = s.history
 	}

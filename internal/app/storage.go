@@ -83,7 +83,7 @@ func (s *swarm) lockFolder(settings *config.Settings) (string, error) {
 func (s *swarm) openHistory(ctx context.Context, settings *config.Settings, folder string) (err error) {
 	s.history, err = history.Open(ctx, history.Options{
 		Location: settings.History, DataDir: folder, InMemory: s.options.demo != nil,
-		Swarm: settings.Swarm, Retention: settings.Retention, UpdatePeriod: settings.UpdatePeriod,
+		Swarm: settings.Swarm, Retention: settings.Retention, Leadership: &s.leadership,
 		OnChange: s.refresh, Log: s.log,
 	})
 	if errors.Is(err, history.ErrNewer) {

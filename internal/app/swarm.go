@@ -10,7 +10,6 @@ import (
 	"github.com/swarmvitals/swarmvitals/health"
 	"github.com/swarmvitals/swarmvitals/internal/alert"
 	"github.com/swarmvitals/swarmvitals/internal/config"
-	"github.com/swarmvitals/swarmvitals/internal/event"
 	"github.com/swarmvitals/swarmvitals/internal/fleet"
 	"github.com/swarmvitals/swarmvitals/internal/leader"
 	"github.com/swarmvitals/swarmvitals/internal/monitor"
@@ -83,21 +82,19 @@ func (s *swarm) Run(ctx context.Context) {
 	p := s.parts.Load()
 	loop := monitor.Config{
 		UpdatePeriod: p.settings.UpdatePeriod, Logger: s.log, Publish: s.publish, Crawler: p.crawler,
-		Snapshots: s.snapshots, Follow: p.settings.Follow, Lease: s.lease, Leadership: &s.leadership,
+		Snapshots: s.snapshots, Follow: p.settings.Follow, Lease: s.lease, Leadership: &s.leadership, Duties: []monitor.Duty{observing{s}},
 	}
 	if s.history != nil {
-		loop.Duties = append(loop.Duties, s.history)
 		workers.Go(func() { s.history.Run(ctx) })
 	}
 	if s.alerts != nil {
-		loop.Duties = append(loop.Duties, alerting{s})
 		workers.Go(func() { s.alerts.Run(ctx) })
 	}
 	if p.fleet != nil {
 		workers.Go(func() { p.fleet.Run(ctx) })
 	}
 	if d := s.options.demo; d != nil {
-		loop.Source, loop.Duties = monitor.Demo, []monitor.Duty{s.historyWithPast(ctx), alerting{s}}
+		loop.Source, loop.Crawler = monitor.Demo, &withPast{Crawler: loop.Crawler, swarm: s}
 		workers.Go(func() { d.fleet.Run(ctx, p.fleet, s.history) })
 	}
 	monitor.Run(ctx, loop)
@@ -114,25 +111,8 @@ func (s *swarm) publish(report *health.Report, status monitor.Status) {
 	s.parts.Load().site.Publish(report, status)
 }
 
-// publishFleet shows the fleet's Report, and passes it on to the alerts and the history.
-func (s *swarm) publishFleet(report *fleet.Report, events []event.Event) {
-	p := s.parts.Load()
-	p.site.PublishFleet(report)
-	if s.alerts != nil {
-		s.alerts.Observe(fleet.Lists(report, report.At, 2*p.settings.Fleet.LongestSilence()))
-	}
-	if s.history == nil {
-		return
-	}
-	up := map[string]bool{}
-	for _, b := range report.Backends {
-		if b.Polled() {
-			up[b.Hash] = b.State == fleet.Online
-		}
-	}
-	s.history.Append(events...)
-	s.history.ObserveBackends(report.At, up, p.settings.Fleet.LongestSilence())
-}
+// publishFleet shows the fleet's Report.
+func (s *swarm) publishFleet(report *fleet.Report) { s.parts.Load().site.PublishFleet(report) }
 
 // refresh tells the pages that something besides the Reports has changed.
 func (s *swarm) refresh() {

@@ -1,49 +1,85 @@
-// Package event says what changed between two reports. History and alerts know only these values.
+// Package event puts events into words. That is done when they are shown, from their fields, and after redaction.
 package event
 
-import "time"
+import (
+	"fmt"
+	"slices"
+	"time"
 
-// Kind names a change. The values are part of the API and of stored history.
-type Kind string
-
-// The changes in a swarm.
-const (
-	ServerJoined       Kind = "server_joined"
-	ServerLeft         Kind = "server_left"
-	ServerMoved        Kind = "server_moved"
-	ServerUnreachable  Kind = "server_unreachable"
-	ServerRecovered    Kind = "server_recovered"
-	ModelBroken        Kind = "model_broken"
-	ModelRecovered     Kind = "model_recovered"
-	BootstrapDown      Kind = "bootstrap_down"
-	BootstrapRecovered Kind = "bootstrap_recovered"
-	CrawlFailed        Kind = "crawl_failed"
-	CrawlResumed       Kind = "crawl_resumed"
+	"github.com/swarmvitals/swarmvitals/internal/fleet"
+	"github.com/swarmvitals/swarmvitals/internal/redact"
+	"github.com/swarmvitals/swarmvitals/internal/subject"
+	"github.com/swarmvitals/swarmvitals/internal/swarm"
 )
 
-// The changes in a fleet of whole-model servers.
-const (
-	BackendOnline   Kind = "backend_online"
-	BackendLoading  Kind = "backend_loading"
-	BackendOffline  Kind = "backend_offline"
-	ContainerJoined Kind = "container_joined"
-	ContainerLeft   Kind = "container_left"
-	EndpointUp      Kind = "endpoint_up"
-	EndpointDown    Kind = "endpoint_down"
-)
+var wordings = map[subject.Source][]subject.Wording{subject.Swarm: swarm.Wordings, subject.Fleet: fleet.Wordings}
 
-// Event is one observed change.
-type Event struct {
-	// ID is zero until the history has stored the event.
-	ID   int64
-	Time time.Time
-	Kind Kind
-	// Model is the DHT prefix, or a fleet member's model name. It is empty when no one model is concerned.
-	Model string
-	// PeerID is the peer concerned; for ModelBroken, the departure that broke the model.
-	PeerID string
-	// Member identifies the backend, container or endpoint concerned, alike on every instance. It is not stored with the event.
-	Member string
-	// Summary is one plain sentence. It can quote names from the swarm, and holds no network address.
+// Kinds returns the kinds of event that these sources have.
+func Kinds(sources ...subject.Source) (kinds []subject.EventKind) {
+	for _, source := range sources {
+		for _, w := range wordings[source] {
+			kinds = append(kinds, w.Kind)
+		}
+	}
+	return kinds
+}
+
+func wordingOf(kind subject.EventKind) subject.Wording {
+	for _, table := range wordings {
+		if i := slices.IndexFunc(table, func(w subject.Wording) bool { return w.Kind == kind }); i >= 0 {
+			return table[i]
+		}
+	}
+	// A later release that shares the database can have recorded it.
+	return subject.Wording{Kind: kind, Sentence: func(subject.Event) string { return fmt.Sprintf("An event of the kind %q.", kind) }}
+}
+
+// Told is an event as a visitor may see it.
+type Told struct {
+	subject.Event
+	// Summary is one or a few plain sentences. It can quote names from the swarm.
 	Summary string
+	Tone    subject.Tone
+}
+
+// PeerID returns the peer concerned, if there is one.
+func (t Told) PeerID() string {
+	if t.Subject.Kind.Source() != subject.Swarm {
+		return ""
+	}
+	return t.Member
+}
+
+// Tell redacts events, and then makes their sentences.
+func Tell(policy redact.Policy, events ...subject.Event) []Told {
+	told := make([]Told, len(events))
+	for i, e := range redact.Apply(policy, events) {
+		tone := wordingOf(e.Kind).Tone
+		if tone != subject.Good && tone != subject.Arrival { // it only coincides with a recovery
+			e.Duration, e.Unobserved = 0, 0
+		}
+		told[i] = Told{e, Sentence(e), tone}
+	}
+	return told
+}
+
+// Sentence says what happened.
+func Sentence(e subject.Event) string {
+	if e.Text != "" {
+		return e.Text
+	}
+	sentence := wordingOf(e.Kind).Sentence(e)
+	switch {
+	case e.Unobserved >= time.Second:
+		sentence += fmt.Sprintf(" It was seen down for %s, and not observed for another %s.", subject.DescribeDuration(e.Duration), subject.DescribeDuration(e.Unobserved))
+	case e.Duration > 0:
+		sentence += fmt.Sprintf(" It was down for %s.", subject.DescribeDuration(e.Duration))
+	}
+	if !e.GapStart.IsZero() {
+		sentence += e.GapStart.UTC().Format(" This happened after 2006-01-02 15:04 UTC, during a gap in the record.")
+	}
+	if e.Simulated {
+		sentence += " (Simulated.)"
+	}
+	return sentence
 }

@@ -116,7 +116,7 @@ func (w *backendWatch) update(change func(b Backend, now time.Time) Backend) (b 
 		b = change(f.backends[w.index], r.At)
 		f.backends[w.index] = b
 		r.Backends = f.listing()
-	}, backendChanges)
+	})
 
 	log := f.options.Log
 	if b.State == Offline || b.State == Stalled {

@@ -142,13 +142,3 @@ func rootURL(written string) string {
 	u.RawPath = strings.TrimSuffix(strings.TrimRight(u.RawPath, "/"), "/v1")
 	return u.String()
 }
-
-// LongestSilence returns the longest time between two calls of OnChange while backends are polled.
-// A backend that hangs is heard of only once in its timeout.
-func (c Config) LongestSilence() time.Duration {
-	longest := max(c.Period(), changePause)
-	for _, b := range c.Backends {
-		longest = max(longest, cmp.Or(b.Timeout, c.Timeout, sglangTimeout))
-	}
-	return longest
-}

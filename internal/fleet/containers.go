@@ -73,7 +73,7 @@ func (f *Fleet) publishContainers(old, view *Report) {
 	}
 	edited := *old
 	if edit(&edited); !reflect.DeepEqual(&edited, old) {
-		f.publish(edit, containerChanges)
+		f.publish(edit)
 	}
 }
 

@@ -23,8 +23,6 @@ type facts struct {
 
 type knownBackend struct {
 	State State `json:"state"`
-	// Since is the time of the poll that first showed the State.
-	Since time.Time `json:"since"`
 	// GapStart is set from a gap in the record until the backend is polled again.
 	GapStart time.Time `json:"gap_start,omitzero"`
 }
@@ -80,16 +78,14 @@ func (c *comparison) backends(before map[string]knownBackend) map[string]knownBa
 		was.GapStart = cmp.Or(was.GapStart, c.gapStart)
 		status := backendStatus(b)
 		switch {
-		// A new leader's last poll can be older than the one by which its predecessor saw a change.
-		case status.State == subject.Unknown, !was.GapStart.IsZero() && b.CheckedAt.Before(was.Since):
+		// A poll from before the gap says nothing of now. A new leader's can even be older than its predecessor's.
+		case status.State == subject.Unknown, !b.CheckedAt.After(was.GapStart):
 			if known {
 				after[b.Hash] = was
 			}
 			c.changes.Statuses = append(c.changes.Statuses, subject.Status{Subject: status.Subject, Name: status.Name})
-		case known && was.State == b.State:
-			after[b.Hash] = knownBackend{State: b.State, Since: was.Since}
 		default:
-			if after[b.Hash] = (knownBackend{State: b.State, Since: b.CheckedAt}); known {
+			if after[b.Hash] = (knownBackend{State: b.State}); known && was.State != b.State {
 				e := backendEvent(b)
 				e.Cause, e.GapStart = status.Cause, was.GapStart
 				c.add(backendEvents[b.State], e)

@@ -15,9 +15,9 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"github.com/swarmvitals/swarmvitals/internal/event"
 	"github.com/swarmvitals/swarmvitals/internal/fleet/clearml"
 	"github.com/swarmvitals/swarmvitals/internal/fleet/sample"
+	"github.com/swarmvitals/swarmvitals/internal/subject"
 )
 
 // changePause is the least time between two calls of OnChange, and between two readings of the registry.
@@ -34,9 +34,10 @@ type Options struct {
 	Swarm string
 	// Previous is the Fleet that this one will replace at a reload. It can still be running.
 	Previous *Fleet
-	// OnChange gets the first Report and then, at most once a second, the newest one with all events since
-	// the last call. Every instance sees the events, so only one should record them.
-	OnChange func(*Report, []event.Event)
+	// OnChange gets the first Report and then, at most once a second, the newest one.
+	OnChange func(*Report)
+	// OnLists is called after OnChange, and also every few seconds while nothing changes, to show that the fleet is watched.
+	OnLists func(subject.Lists)
 }
 
 // Fleet polls backends and takes containers' reports.
@@ -56,7 +57,6 @@ type Fleet struct {
 	mu sync.Mutex
 	// backends is in configured order.
 	backends []Backend
-	pending  []event.Event
 }
 
 // New returns a Fleet whose backends are all offline until Run has polled them.
@@ -133,33 +133,16 @@ func (f *Fleet) Run(ctx context.Context) {
 	if f.options.Redis != nil {
 		workers.Go(func() { f.turns.watch(ctx) })
 	}
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-f.changed:
-		}
-		f.mu.Lock()
-		report, events := f.Report(), f.pending
-		f.pending = nil
-		f.changed.lower()
-		f.mu.Unlock()
-		if f.options.OnChange != nil {
-			f.options.OnChange(report, events)
-		}
-		sleep(ctx, changePause)
-	}
+	f.announce(ctx)
 }
 
 // publish replaces the Report with an edited copy. Edit runs under f.mu.
-func (f *Fleet) publish(edit func(*Report), changes func(before, after *Report) []event.Event) {
+func (f *Fleet) publish(edit func(*Report)) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	before := f.Report()
-	after := *before
+	after := *f.Report()
 	after.At = time.Now()
 	edit(&after)
-	f.pending = append(f.pending, changes(before, &after)...)
 	f.report.Store(&after)
 	f.changed.raise()
 }
@@ -170,13 +153,6 @@ type signal chan struct{}
 func (s signal) raise() {
 	select {
 	case s <- struct{}{}:
-	default:
-	}
-}
-
-func (s signal) lower() {
-	select {
-	case <-s:
 	default:
 	}
 }

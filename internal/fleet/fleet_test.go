@@ -17,6 +17,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/swarmvitals/swarmvitals/internal/fleet/sample/sampletest"
+	"github.com/swarmvitals/swarmvitals/internal/subject"
 	"github.com/swarmvitals/swarmvitals/internal/testing/testenv"
 )
 
@@ -101,10 +102,15 @@ func TestBackendChangesAreEventsButTheFirstPollIsNot(t *testing.T) {
 	if choice, err := f.Pick(t.Context(), "talk", ""); err != nil || choice.Model != "chat" || choice.Backend.URL != server.URL {
 		t.Errorf("Pick by alias = %+v, %v; want chat at %s", choice, err, server.URL)
 	}
+	testenv.WaitFor(t, "the first poll to be passed on", func() bool {
+		f.mu.Lock()
+		defer f.mu.Unlock()
+		return len(subject.Facts[facts](f.baseline).Backends) == 1
+	})
 	now.Store(replies{"*": llamaLoading})
-	f.waitFor("gpu1", Loading)
+	testenv.WaitFor(t, "an event", func() bool { return len(f.summaries()) >= 1 })
 	now.Store(servesChat())
-	f.waitFor("gpu1", Online)
+	testenv.WaitFor(t, "two events", func() bool { return len(f.summaries()) >= 2 })
 	now.Store(replies{"/health": "500 ", "/v1/models": servesChat()["/v1/models"]})
 	testenv.WaitFor(t, "three events", func() bool { return len(f.summaries()) >= 3 })
 	if diff := cmp.Diff([]string{
@@ -158,7 +164,7 @@ func TestContainersOfPublicTenantsAreShownAndMakeEvents(t *testing.T) {
 		}, f.summaries()); diff != "" {
 			t.Errorf("events (-want +got):\n%s", diff)
 		}
-		if e := f.events; len(e) == 6 && (e[0].Member != e[4].Member || e[1].Member != e[5].Member || e[0].Member == e[2].Member) {
+		if e := f.events; len(e) == 6 && (e[0].Subject != e[4].Subject || e[1].Subject != e[5].Subject || e[0].Subject == e[2].Subject) {
 			t.Errorf("the events do not tell their members apart: %+v", e)
 		}
 		if charts, err := f.Charts(t.Context(), endpoints[0].ID, time.Hour); err != nil || len(charts) != 1 {
@@ -197,19 +203,6 @@ func TestAStartWarmsUpWithRedisToo(t *testing.T) {
 	}
 	if r := f.Report(); !r.Warming || r.ContainersKnown {
 		t.Errorf("before the registry is read: %+v", r)
-	}
-}
-
-func TestLongestSilenceAllowsForAHangingBackend(t *testing.T) {
-	for want, config := range map[time.Duration]Config{
-		sglangTimeout: {PollPeriod: time.Second, Backends: []BackendConfig{{}}},
-		time.Minute:   {Timeout: time.Second, Backends: []BackendConfig{{}, {Timeout: time.Minute}}},
-		time.Hour:     {PollPeriod: time.Hour, Backends: []BackendConfig{{}}},
-		changePause:   {PollPeriod: minPollPeriod, Timeout: minPollPeriod, Backends: []BackendConfig{{}}},
-	} {
-		if got := config.LongestSilence(); got != want {
-			t.Errorf("%+v gave %s, want %s", config, got, want)
-		}
 	}
 }
 

@@ -12,8 +12,8 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/swarmvitals/swarmvitals/internal/event"
 	"github.com/swarmvitals/swarmvitals/internal/fleet/clearml"
+	"github.com/swarmvitals/swarmvitals/internal/subject"
 	"github.com/swarmvitals/swarmvitals/internal/testing/testenv"
 )
 
@@ -45,20 +45,26 @@ func listen(t testing.TB, backend http.Handler) string {
 // running is a Fleet that runs until the test ends, and what it has passed to OnChange.
 type running struct {
 	*Fleet
-	t      testing.TB
-	mu     sync.Mutex
-	calls  int
-	events []event.Event
+	t        testing.TB
+	mu       sync.Mutex
+	calls    int
+	events   []subject.Event
+	baseline subject.Baseline
 }
 
 func start(t testing.TB, config Config, options Options) *running {
 	t.Helper()
 	r := &running{t: t}
-	options.OnChange = func(_ *Report, events []event.Event) {
+	options.OnChange = func(*Report) {
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		r.calls++
-		r.events = append(r.events, events...)
+	}
+	options.OnLists = func(lists subject.Lists) {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		changes := lists.Compare(r.baseline)
+		r.baseline, r.events = changes.Baseline, append(r.events, changes.Events...)
 	}
 	var err error
 	if r.Fleet, err = New(config, options); err != nil {
@@ -79,7 +85,8 @@ func (r *running) summaries() []string {
 	defer r.mu.Unlock()
 	var summaries []string
 	for _, e := range r.events {
-		summaries = append(summaries, string(e.Kind)+": "+e.Summary)
+		wording := Wordings[slices.IndexFunc(Wordings, func(w subject.Wording) bool { return w.Kind == e.Kind })]
+		summaries = append(summaries, string(e.Kind)+": "+wording.Sentence(e))
 	}
 	return summaries
 }

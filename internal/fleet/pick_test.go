@@ -25,7 +25,7 @@ func polled(t *testing.T, bySize bool, backends ...Backend) *Fleet {
 			f.backends[i] = f.backends[i].afterPoll(outcome{condition: condition{state: b.State, reason: b.Reason}, modelList: list}, b.Size, time.Now())
 		}
 		r.Backends = f.listing()
-	}, Changes)
+	})
 	return f
 }
 

@@ -1,128 +1,162 @@
 package history
 
 import (
-	"cmp"
 	"context"
-	"maps"
-	"slices"
 	"time"
 
-	"github.com/swarmvitals/swarmvitals/internal/event"
+	"github.com/swarmvitals/swarmvitals/internal/subject"
 )
 
 // batch is the rows of one transaction.
 type batch struct {
-	events []event.Event
+	events []subject.Event
 	// watches has the end of each stretch.
-	watches   map[watchKey]int64
-	statuses  map[statusKey]status
-	summaries map[summaryKey]sums
-	peers     map[string]peerRow
+	watches  map[watchKey]int64
+	statuses map[statusKey]change
+	subjects map[int64]subjectRow
+	series   seriesRows
+	// step is that of the series.
+	step  time.Duration
+	peers map[string]peerRow
 	// departures has when each peer that is gone was last seen.
 	departures map[string]int64
-
-	// The rest is set by sealing.
-	token    string
-	seenAt   time.Time
-	baseline []byte
+	// sources has those that the batch is about. Their rows, like token, are set by sealing.
+	sources map[subject.Source]sourceRow
+	token   string
 }
 
 type watchKey struct {
-	watched string
-	start   int64
+	source subject.Source
+	start  int64
 }
 
 type statusKey struct{ subject, at int64 }
 
-type summaryKey struct{ step, at, subject int64 }
-
-// sums is the values of a row of the table summaries.
-type sums struct {
-	readings, servers, blocks int64
-	throughput, speed         float64
-	probes, roundTrip         int64
+type subjectRow struct {
+	subject.Subject
+	name string
 }
 
 type peerRow struct {
 	name, details string
 	firstSeen     int64
+	// present is whether it was in the swarm at some time in the batch, which undoes an earlier departure.
+	present bool
+}
+
+type sourceRow struct {
+	seenAt   int64
+	baseline []byte
 }
 
 func newBatch() *batch {
 	return &batch{
-		watches: map[watchKey]int64{}, statuses: map[statusKey]status{}, summaries: map[summaryKey]sums{},
-		peers: map[string]peerRow{}, departures: map[string]int64{},
+		watches: map[watchKey]int64{}, statuses: map[statusKey]change{}, subjects: map[int64]subjectRow{}, series: seriesRows{},
+		peers: map[string]peerRow{}, departures: map[string]int64{}, sources: map[subject.Source]sourceRow{}, step: tiers[0].step,
 	}
 }
 
+// rows measures the batch's memory. A few means take as much as another row.
 func (b *batch) rows() int {
-	return len(b.events) + len(b.watches) + len(b.statuses) + len(b.summaries) + len(b.peers) + len(b.departures)
+	n := len(b.events) + len(b.watches) + len(b.statuses) + len(b.subjects) + len(b.peers) + len(b.departures) + len(b.sources)
+	for _, all := range b.series {
+		n += 1 + len(all)/4
+	}
+	return n
 }
 
-// add puts a reading into every tier, so that coarsening is only the removal of the finer ones.
-func (b *batch) add(subject int64, at time.Time, r sums) {
-	for _, tier := range tiers {
-		key := summaryKey{tier.step.Milliseconds(), stepStart(at, tier.step), subject}
-		s := b.summaries[key]
-		b.summaries[key] = sums{
-			s.readings + r.readings, s.servers + r.servers, s.blocks + r.blocks,
-			s.throughput + r.throughput, s.speed + r.speed, s.probes + r.probes, s.roundTrip + r.roundTrip,
+// addReadings counts readings for the time that they lasted, in each step that it touches.
+func (b *batch) addReadings(readings []reading, lasted stretch) {
+	step := b.step
+	for at := stepStart(lasted.start, step); at <= lasted.start || at < lasted.end; at += step.Milliseconds() {
+		ms := lasted.overlap(stretch{at, at + step.Milliseconds()})
+		for _, r := range readings {
+			b.series.add(seriesKey{r.shard, at, step}, r.figure, mean{ms, r.value})
 		}
+	}
+}
+
+func (b *batch) depart(peerID string, lastSeen int64) {
+	if _, gone := b.departures[peerID]; !gone {
+		b.departures[peerID] = lastSeen
 	}
 }
 
 // write needs the swarm's row to be locked. The events get the IDs after lastEvent.
 func (b *batch) write(ctx context.Context, tx session, swarm string, lastEvent int64) error {
-	var events, watches, statuses, summaries, peers [][]any
-	for _, e := range b.events {
-		lastEvent++
-		events = append(events, []any{
-			swarm, lastEvent, millis(e.Time), string(e.Kind),
-			storable(e.Model, longestKey), storable(e.PeerID, longestKey), storable(e.Summary, longestSummary),
-		})
+	if err := b.writeStatuses(ctx, tx, swarm); err != nil {
+		return err
+	}
+	if err := b.writePeers(ctx, tx, swarm); err != nil {
+		return err
+	}
+	if err := b.noteDurations(ctx, readTimelines(tx, swarm)); err != nil {
+		return err
+	}
+	if err := writeEvents(ctx, tx, swarm, lastEvent, b.events); err != nil {
+		return err
+	}
+	if err := b.series.write(ctx, tx, swarm); err != nil {
+		return err
+	}
+	return tx.exec(ctx, `UPDATE swarms SET last_write = ?, last_event = ? WHERE swarm = ?`, b.token, lastEvent+int64(len(b.events)), swarm)
+}
+
+func (b *batch) writeStatuses(ctx context.Context, tx session, swarm string) error {
+	var sources, watches, statuses, subjects [][]any
+	for source, row := range b.sources {
+		sources = append(sources, []any{swarm, string(source), row.seenAt})
 	}
 	for key, end := range b.watches {
-		watches = append(watches, []any{swarm, key.watched, key.start, end})
+		watches = append(watches, []any{swarm, string(key.source), key.start, end})
 	}
-	for key, s := range b.statuses {
-		statuses = append(statuses, []any{swarm, key.subject, key.at, int64(s)})
+	for key, c := range b.statuses {
+		statuses = append(statuses, []any{
+			swarm, key.subject, key.at, int64(c.State), c.Planned, c.Gone, c.Blocks, storable(c.cause.Code, longestKey), storable(c.cause.Text, longestText),
+		})
 	}
-	for _, key := range slices.SortedFunc(maps.Keys(b.summaries), func(a, b summaryKey) int {
-		return cmp.Or(cmp.Compare(a.step, b.step), cmp.Compare(a.at, b.at), cmp.Compare(a.subject, b.subject))
-	}) {
-		s := b.summaries[key]
-		summaries = append(summaries, []any{swarm, key.step, key.at, key.subject, s.readings, s.servers, s.blocks, s.throughput, s.speed, s.probes, s.roundTrip})
+	for key, s := range b.subjects {
+		subjects = append(subjects, []any{swarm, string(s.Kind), key, storable(s.ID, longestKey), storable(s.name, longestKey)})
 	}
-	for id, p := range b.peers {
-		peers = append(peers, []any{swarm, id, storable(p.name, longestKey), fold(p.name), p.firstSeen, p.details})
-	}
-
 	for _, table := range []struct {
 		into       string
 		rows       [][]any
 		onConflict string
 	}{
-		{"events (swarm, id, at, kind, model, peer_id, summary)", events, ""},
+		{"sources (swarm, source, seen_at)", sources, "ON CONFLICT (swarm, source) DO UPDATE SET seen_at = excluded.seen_at"},
 		{"watches (swarm, watched, start_at, end_at)", watches, "ON CONFLICT (swarm, watched, start_at) DO UPDATE SET end_at = excluded.end_at"},
-		{"statuses (swarm, subject, at, status)", statuses, "ON CONFLICT (swarm, subject, at) DO UPDATE SET status = excluded.status"},
-		{"summaries (swarm, step, at, subject, readings, servers, blocks, throughput, speed, probes, round_trip)", summaries, `
-			ON CONFLICT (swarm, step, at, subject) DO UPDATE SET
-			readings = summaries.readings + excluded.readings, servers = summaries.servers + excluded.servers,
-			blocks = summaries.blocks + excluded.blocks, throughput = summaries.throughput + excluded.throughput,
-			speed = summaries.speed + excluded.speed, probes = summaries.probes + excluded.probes,
-			round_trip = summaries.round_trip + excluded.round_trip`},
-		{"peers (swarm, id, name, folded_name, first_seen, details)", peers, `
-			ON CONFLICT (swarm, id) DO UPDATE SET
-			name = excluded.name, folded_name = excluded.folded_name, details = excluded.details, last_seen = NULL`},
+		{"statuses (swarm, subject, at, status, planned, gone, blocks, cause_code, cause)", statuses, `
+			ON CONFLICT (swarm, subject, at) DO UPDATE SET status = excluded.status, planned = excluded.planned, gone = excluded.gone,
+			blocks = excluded.blocks, cause_code = excluded.cause_code, cause = excluded.cause`},
+		{"subjects (swarm, kind, subject, id, name)", subjects, "ON CONFLICT (swarm, kind, subject) DO UPDATE SET name = excluded.name"},
 	} {
 		if err := tx.insert(ctx, table.into, table.rows, table.onConflict); err != nil {
 			return err
 		}
 	}
+	return nil
+}
+
+func (b *batch) writePeers(ctx context.Context, tx session, swarm string) error {
+	const into = "peers (swarm, id, name, folded_name, first_seen, details)"
+	const replace = "ON CONFLICT (swarm, id) DO UPDATE SET name = excluded.name, folded_name = excluded.folded_name, details = excluded.details"
+	rows := map[bool][][]any{}
+	for id, p := range b.peers {
+		rows[p.present] = append(rows[p.present], []any{swarm, id, storable(p.name, longestKey), fold(p.name), p.firstSeen, p.details})
+	}
+	if err := tx.insert(ctx, into, rows[true], replace+", last_seen = NULL"); err != nil {
+		return err
+	}
+	if err := tx.insert(ctx, into, rows[false], replace); err != nil {
+		return err
+	}
 	for id, lastSeen := range b.departures {
-		if err := tx.exec(ctx, `UPDATE peers SET last_seen = ? WHERE swarm = ? AND id = ?`, lastSeen, swarm, id); err != nil {
+		// A server can be first seen when it has already announced that it is offline.
+		err := tx.exec(ctx, `UPDATE peers SET last_seen = CASE WHEN first_seen > ? THEN first_seen ELSE ? END
+			WHERE swarm = ? AND id = ? AND last_seen IS NULL`, lastSeen, lastSeen, swarm, id)
+		if err != nil {
 			return err
 		}
 	}
-	return tx.exec(ctx, `UPDATE swarms SET last_write = ?, last_event = ?, seen_at = ? WHERE swarm = ?`, b.token, lastEvent, millis(b.seenAt), swarm)
+	return nil
 }

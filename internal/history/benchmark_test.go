@@ -15,8 +15,9 @@ import (
 
 	"github.com/swarmvitals/swarmvitals/health"
 	"github.com/swarmvitals/swarmvitals/health/finding"
-	"github.com/swarmvitals/swarmvitals/internal/event"
 	"github.com/swarmvitals/swarmvitals/internal/fleet/sample"
+	"github.com/swarmvitals/swarmvitals/internal/subject"
+	"github.com/swarmvitals/swarmvitals/internal/swarm"
 	"github.com/swarmvitals/swarmvitals/internal/testing/healthtest"
 )
 
@@ -24,53 +25,94 @@ import (
 // Every other day it leaves for an hour, and half the time comes back with a new ID. Five of them flap every 20 minutes.
 type churn struct {
 	random *rand.Rand
-	models []health.Model
-	peers  []health.Peer
-	gone   []bool
+	first  *health.Observation
+	peers  []churningPeer
+	// report is judged anew only when a peer changes.
+	report *health.Report
+}
+
+type churningPeer struct {
+	health.PeerReading
+	model  int
+	record health.Record
+	gone   bool
 }
 
 func newChurn() *churn {
-	r := healthtest.Report(origin, healthtest.Large(200)...)
-	peers := slices.DeleteFunc(r.Peers, func(p health.Peer) bool { return p.Bootstrap })
-	return &churn{rand.New(rand.NewPCG(1, 1)), r.Models, peers, make([]bool, len(peers))}
+	c := &churn{random: rand.New(rand.NewPCG(1, 1)), first: healthtest.Observation(origin, healthtest.Large(200)...)}
+	for model, m := range c.first.Reading.Models {
+		for _, record := range m.Records {
+			record.Expiry = 0
+			c.peers = append(c.peers, churningPeer{PeerReading: c.first.Reading.Peers[len(c.peers)], model: model, record: record})
+		}
+	}
+	return c
 }
 
-// next returns the Report of a minute later.
-func (c *churn) next(at time.Time) *health.Report {
+// step changes a peer as a minute might, and reports whether it did.
+func (c *churn) step(p *churningPeer, flaps bool, at time.Time) bool {
 	every := func(minutes int) bool { return c.random.IntN(minutes) == 0 }
-	refused := []finding.Finding{finding.New(finding.PortClosed, "The connection was refused: nothing listens on port 31330.")}
-	r := &health.Report{AttemptedAt: at, UpdatedAt: at, Bootstrap: []health.Bootstrap{{PeerID: "one", Online: true}, {PeerID: "two", Online: !every(1000)}}}
-	servers := map[string][]health.Server{}
+	refused := finding.New(finding.PortClosed, "The connection was refused: nothing listens on port 31330.")
+	switch {
+	case p.gone && every(60):
+		if p.gone = false; every(2) {
+			p.ID, p.FirstSeen = healthtest.PeerID(fmt.Sprint(at, p.ID)), at
+		}
+	case p.gone:
+		return false
+	case p.Failures > 0 && every(15):
+		p.Failures, p.Probe = 0, &health.Probe{Checked: true, Reachable: true, RoundTrip: 20 * time.Millisecond}
+	case p.Failures > 0:
+		return false
+	case every(1440) || flaps && every(20):
+		p.Failures, p.LastFailure = 2, &health.Failure{Time: at, Cause: refused}
+		p.Probe = &health.Probe{Checked: true, Findings: []finding.Finding{refused}}
+	case every(1440):
+		blocks, length := c.first.Reading.Models[p.model].NumBlocks, p.record.Len()
+		start := min(max(c.random.IntN(blocks+length)-length, 0), blocks-length)
+		p.record.Range = health.Range{Start: start, End: start + length}
+		p.record.Value = healthtest.Observation(at, healthtest.Model{Servers: []server{{Name: "host", Start: start, End: start + length}}}).Reading.Models[0].Records[0].Value
+	case !flaps && every(2880):
+		p.gone = true
+	default:
+		return false
+	}
+	return true
+}
+
+// next returns the Lists of a minute later, in which every figure has changed a little.
+func (c *churn) next(at time.Time) subject.Lists {
 	for i := range c.peers {
-		p, s := &c.peers[i], c.peers[i].Servers[0]
-		switch {
-		case c.gone[i]:
-			if c.gone[i] = !every(60); !c.gone[i] && every(2) {
-				p.ID = healthtest.PeerID(fmt.Sprint(at, i))
-			}
-		case s.State == health.Unreachable:
-			if every(15) {
-				s.State, p.Findings = health.Online, nil
-			}
-		case every(1440) || i < 5 && every(20):
-			s.State, p.Findings, p.LastFailure = health.Unreachable, refused, &health.Failure{Time: at, Cause: refused[0]}
-		case every(1440):
-			blocks := c.models[slices.IndexFunc(c.models, func(m health.Model) bool { return m.Prefix == s.Model })].NumBlocks
-			start := min(max(c.random.IntN(blocks+s.Len())-s.Len(), 0), blocks-s.Len())
-			s.Range = health.Range{Start: start, End: start + s.Len()}
-		case i >= 5 && every(2880):
-			c.gone[i] = true
-		}
-		s.PeerID, p.State, p.FirstSeen = p.ID, s.State, at
-		if p.Servers = []health.Server{s}; !c.gone[i] {
-			r.Peers, servers[s.Model] = append(r.Peers, *p), append(servers[s.Model], s)
+		if c.step(&c.peers[i], i < 5, at) {
+			c.report = nil
 		}
 	}
-	slices.SortFunc(r.Peers, func(a, b health.Peer) int { return strings.Compare(a.ID, b.ID) })
-	for _, m := range c.models {
-		r.Models = append(r.Models, withServers(m, servers[m.Prefix], c.random.Float64()))
+	if c.report == nil {
+		c.report = health.Assess(c.observation(at))
 	}
-	return r
+	r := *c.report
+	r.AttemptedAt = at
+	lists := swarm.Lists(&r, time.Minute)
+	for _, s := range lists.Statuses {
+		for figure := range s.Figures {
+			s.Figures[figure] *= 1 + c.random.Float64()/10
+		}
+	}
+	return lists
+}
+
+func (c *churn) observation(at time.Time) *health.Observation {
+	reading := &health.Reading{Time: at}
+	for _, m := range c.first.Reading.Models {
+		reading.Models = append(reading.Models, health.ModelReading{ModelSpec: m.ModelSpec, Official: true})
+	}
+	for _, p := range slices.SortedFunc(slices.Values(c.peers), func(a, b churningPeer) int { return strings.Compare(a.ID, b.ID) }) {
+		if p.record.Subkey = p.ID; !p.gone {
+			reading.Peers = append(reading.Peers, p.PeerReading)
+			reading.Models[p.model].Records = append(reading.Models[p.model].Records, p.record)
+		}
+	}
+	return &health.Observation{Time: at, Reading: reading, Bootstrap: []health.Bootstrap{{PeerID: "one", Online: true}, {PeerID: "two", Online: c.random.IntN(500) > 0}}}
 }
 
 func BenchmarkMonthInSQLite(b *testing.B) {
@@ -83,16 +125,19 @@ func BenchmarkMonthInSQLite(b *testing.B) {
 	})
 }
 
-// benchmarkMonth records 30 days at one crawl a minute, which takes a minute or so, and then times each page's queries.
+// benchmarkMonth records 30 days at one crawl a minute, which takes a few minutes, and then times each page's queries.
 func benchmarkMonth(b *testing.B, opts Options, size func(*History) int64) {
-	ctx, now, swarm, h := b.Context(), time.Now(), newChurn(), lead(b, opts, 0)
+	ctx, now, servers, h := b.Context(), time.Now(), newChurn(), lead(b, opts, 0)
 	for n := 30 * 24 * 60; n >= 0; n-- {
 		at := now.Add(-time.Duration(n) * time.Minute)
-		if h.Observe(swarm.next(at)); n%15 == 0 {
+		if h.Observe(servers.next(at)); n%15 == 0 {
 			record(b, h)
 		}
 		if n%360 == 0 {
 			must(0, h.prune(ctx, at))
+			if h.db.postgres { // as its autovacuum would have, in six real hours
+				must(0, h.db.exec(ctx, "VACUUM ANALYZE"))
+			}
 		}
 	}
 	var events, peers float64
@@ -103,45 +148,55 @@ func benchmarkMonth(b *testing.B, opts Options, size func(*History) int64) {
 		b.ReportMetric(peers, "peers")
 	})
 
-	subjectPage := func(s Subject, f Filter) {
+	subjectPage := func(s subject.Subject, f Filter) {
 		for _, w := range Windows() {
-			must(h.Uptime(ctx, s, w, now))
-			must(h.Series(ctx, s, w, now))
+			must(h.Uptime(ctx, s, w.Ending(now)))
+			must(h.Series(ctx, s, w.Ending(now), figures...))
 		}
 		must(h.Events(ctx, f))
 		must(h.SimulatedUntil(ctx))
 	}
-	flapping := swarm.peers[0]
+	flapping := servers.peers[0]
 	for _, page := range []struct {
 		name    string
 		queries func()
 	}{
 		{"overview", func() {
-			for _, s := range []Subject{Model("model-0"), Model("model-1"), Model("model-2"), Model("model-3"), Bootstrap("one"), Bootstrap("two")} {
+			for _, s := range []subject.Subject{subject.Model("model-0"), subject.Model("model-1"), subject.Model("model-2"), subject.Model("model-3"), subject.Bootstrap("one"), subject.Bootstrap("two")} {
 				for _, w := range Windows() {
-					must(h.Uptime(ctx, s, w, now))
+					must(h.Uptime(ctx, s, w.Ending(now)))
 				}
 			}
 			must(h.Events(ctx, Filter{}))
 		}},
-		{"model", func() { subjectPage(Model("model-0"), Filter{Model: "model-0"}) }},
+		{"model", func() { subjectPage(subject.Model("model-0"), Filter{Model: "model-0"}) }},
 		{"flapping peer", func() {
-			subjectPage(Peer(flapping.ID), Filter{PeerID: flapping.ID})
+			subjectPage(subject.Peer(flapping.ID), Filter{Members: []string{flapping.ID}})
 			must(h.KnownPeer(ctx, flapping.ID))
-			must(h.Namesakes(ctx, flapping.Name, flapping.ID, 0))
+			must(h.Namesakes(ctx, "host-0", flapping.ID, 0))
+		}},
+		{"outages of all servers", func() {
+			must(h.Outages(ctx, OutageFilter{Period: Month.Ending(now), Kinds: []subject.Kind{subject.PeerKind}}))
+		}},
+		{"report", func() {
+			must(h.Totals(ctx, Month.Ending(now), []subject.Kind{subject.ModelKind, subject.PeerKind}, figures...))
 		}},
 		{"search", func() { must(h.SearchPeers(ctx, "host", MaxLimit)) }},
 		{"oldest events", func() {
-			must(h.Events(ctx, Filter{Cursor: fmt.Sprintf(cursorFormat, millis(now.Add(-29*day)), 0), Limit: MaxLimit}))
+			must(h.Events(ctx, Filter{Cursor: cursor{millis(now.Add(-29 * day)), 0}.String(), Limit: MaxLimit}))
 		}},
-		{"events of rare kinds", func() { must(h.Events(ctx, Filter{Kinds: []event.Kind{event.CrawlFailed, event.CrawlResumed}})) }},
+		{"events of rare kinds", func() {
+			must(h.Events(ctx, Filter{Kinds: []subject.EventKind{swarm.EventCrawlFailed, swarm.EventCrawlResumed}}))
+		}},
 		{"events of common kinds", func() {
-			must(h.Events(ctx, Filter{Kinds: []event.Kind{event.ServerUnreachable, event.ServerRecovered}}))
+			must(h.Events(ctx, Filter{Kinds: []subject.EventKind{swarm.EventServerUnreachable, swarm.EventServerRecovered}}))
 		}},
 		{"events that match nothing", func() {
-			must(h.Events(ctx, Filter{Model: "model-0", Kinds: []event.Kind{event.BootstrapDown, event.CrawlFailed}, Since: now.Add(-30 * day), Until: now}))
+			must(h.Events(ctx, Filter{Model: "model-0", Kinds: []subject.EventKind{swarm.EventBootstrapDown, swarm.EventCrawlFailed}, Since: now.Add(-30 * day), Until: now}))
 		}},
-		{"events of an unknown peer", func() { must(h.Events(ctx, Filter{PeerID: "stranger", Since: now.Add(-30 * day), Until: now})) }},
+		{"events of an unknown peer", func() {
+			must(h.Events(ctx, Filter{Members: []string{"stranger"}, Since: now.Add(-30 * day), Until: now}))
+		}},
 	} {
 		b.Run(page.name, func(b *testing.B) {
 			defer reportCPU(b, cpuTime())
@@ -154,7 +209,8 @@ func benchmarkMonth(b *testing.B, opts Options, size func(*History) int64) {
 		defer reportCPU(b, cpuTime())
 		for b.Loop() {
 			now = now.Add(time.Minute)
-			record(b, h, swarm.next(now))
+			h.Observe(servers.next(now))
+			record(b, h)
 		}
 	})
 	b.Run("pruning", func(b *testing.B) {

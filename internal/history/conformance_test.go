@@ -7,9 +7,13 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/swarmvitals/swarmvitals/health/finding"
 	"github.com/swarmvitals/swarmvitals/internal/event"
+	"github.com/swarmvitals/swarmvitals/internal/fleet"
+	"github.com/swarmvitals/swarmvitals/internal/subject"
+	"github.com/swarmvitals/swarmvitals/internal/swarm"
 	"github.com/swarmvitals/swarmvitals/internal/testing/testenv"
 )
 
@@ -62,19 +66,19 @@ func testRestart(t *testing.T, opts Options) {
 	h = lead(t, opts, 0)
 	record(t, h, crawl(30, front, back, spare))
 	wantEvents(t, h, "1 server_left, 1 model_broken, 30 server_joined, 30 model_recovered")
-	if e := must(h.Events(t.Context(), Filter{})).Events[0]; e.ID != 4 || !strings.Contains(e.Summary, minute(3).Format("after 2006-01-02 15:04")) {
+	if e := must(h.Events(t.Context(), Filter{})).Events[0]; e.ID != 4 || !strings.Contains(event.Sentence(e), minute(3).Format("after 2006-01-02 15:04")) {
 		t.Errorf("the newest event is %+v, want ID 4 and the start of the gap", e)
 	}
-	wantUptime(t, h, Model("llama"), 1, 1)
+	wantUptime(t, h, subject.Model("llama"), 1, 1)
 }
 
 func testStandingBy(t *testing.T, opts Options) {
 	h := open(t, opts)
 	record(t, h, crawl(0, front, back), crawl(1, front))
-	h.Append(event.Event{Time: minute(1), Kind: event.BackendOnline})
+	tell(h, subject.Event{Time: minute(1), Kind: fleet.EventBackendOnline})
 	h.Lead(0)
-	h.Observe(crawl(2, front))
-	h.Observe(crawl(3, front, back))
+	observe(h, crawl(2, front))
+	observe(h, crawl(3, front, back))
 	h.StandBy()
 	record(t, h, crawl(4, front))
 	wantEvents(t, h, "3 server_joined, 3 model_recovered")
@@ -86,7 +90,7 @@ func testTakeover(t *testing.T, opts Options) {
 	successor := lead(t, opts, 2)
 
 	// The successor has observed nothing yet, and its fence already holds.
-	old.Observe(crawl(2, front))
+	observe(old, crawl(2, front))
 	if err := old.Flush(t.Context()); !errors.Is(err, ErrFenced) || len(old.Findings()) != 1 {
 		t.Errorf("a late write gave %v and %v, want ErrFenced and a finding", err, old.Findings())
 	}
@@ -107,18 +111,31 @@ func testTakeover(t *testing.T, opts Options) {
 }
 
 func testFleetTakeover(t *testing.T, opts Options) {
-	change := func(n int, kind event.Kind, member string) event.Event {
-		return event.Event{Time: minute(n), Kind: kind, Member: member}
-	}
+	type online = map[string]bool
 	first := lead(t, opts, 1)
-	first.Append(change(0, event.BackendOffline, "a"))
+	observeBackends(first, minute(0), online{"a": true, "b": true})
+	observeBackends(first, minute(1), online{"a": false, "b": true})
 	record(t, first)
+
+	// The successor's first poll of a is older than the change that is already recorded.
 	second := lead(t, opts, 2)
-	second.Append(change(1, event.BackendOffline, "a"), change(2, event.BackendOffline, "b"))
-	second.Append(change(3, event.BackendOnline, "a"), change(4, event.BackendOffline, "a"))
-	second.Append(change(60, event.BackendOffline, "b")) // its return went unrecorded
+	second.Observe(fleet.Lists(&fleet.Report{Backends: []fleet.Backend{
+		{Hash: "a", State: fleet.Online, CheckedAt: minute(0)}, {Hash: "b", State: fleet.Offline, CheckedAt: minute(2)},
+	}}, minute(2), time.Minute))
+	observeBackends(second, minute(3), online{"a": false, "b": false})
 	record(t, second)
-	wantEvents(t, second, "0 backend_offline, 2 backend_offline, 3 backend_online, 4 backend_offline, 60 backend_offline")
+	wantEvents(t, second, "1 backend_offline, 2 backend_offline")
+
+	// It recovers while nobody records, and soon fails a second time.
+	third := lead(t, opts, 3)
+	observeBackends(third, minute(5), online{"a": true, "b": false})
+	observeBackends(third, minute(6), online{"a": false, "b": false})
+	record(t, third)
+	wantEvents(t, third, "1 backend_offline, 2 backend_offline, 5 backend_online, 6 backend_offline")
+	recovery := must(third.Events(t.Context(), Filter{Members: []string{"a"}})).Events[1]
+	if !recovery.GapStart.Equal(minute(3)) || recovery.Subject != subject.Backend("a") || recovery.Unobserved != 4*time.Minute {
+		t.Errorf("the recovery is %+v, want it dated within the gap", recovery)
+	}
 }
 
 func testTwoWithoutElection(t *testing.T, opts Options) {
@@ -133,7 +150,7 @@ func testTwoWithoutElection(t *testing.T, opts Options) {
 func testUnknownCommit(t *testing.T, opts Options) {
 	h := lead(t, opts, 0)
 	record(t, h, crawl(0, front, back))
-	h.Observe(crawl(1, front))
+	observe(h, crawl(1, front))
 	h.fill(h.recorder)
 	unaware := *h.recorder
 	record(t, h)
@@ -141,15 +158,15 @@ func testUnknownCommit(t *testing.T, opts Options) {
 
 	record(t, h, crawl(2, front, back))
 	wantEvents(t, h, "1 server_left, 1 model_broken, 2 server_joined, 2 model_recovered")
-	if points := must(h.Series(t.Context(), Model("llama"), Day, minute(2))).Points; points[0].Servers != 5.0/3 {
-		t.Errorf("the mean of 2, 1 and 2 servers is %v", points[0].Servers)
+	if points := must(h.Series(t.Context(), subject.Model("llama"), Day.Ending(minute(2)), figures...)).Points; points[0].Means[swarm.Servers] != 1.5 {
+		t.Errorf("the mean of a minute of 2 servers and one of 1 is %v", points[0].Means[swarm.Servers])
 	}
 }
 
 // failWrites makes every write fail at its last table, until the returned function is called.
 func failWrites(t *testing.T, h *History) (mend func()) {
-	execute(t, h, "ALTER TABLE summaries RENAME TO away")
-	return func() { execute(t, h, "ALTER TABLE away RENAME TO summaries") }
+	execute(t, h, "ALTER TABLE series RENAME TO away")
+	return func() { execute(t, h, "ALTER TABLE away RENAME TO series") }
 }
 
 func testFailingWrites(t *testing.T, opts Options) {
@@ -157,7 +174,7 @@ func testFailingWrites(t *testing.T, opts Options) {
 	record(t, h, crawl(0, front, back))
 	mend := failWrites(t, h)
 	for _, r := range slices.Concat(crawls(1, 9, front), crawls(10, 20, front, back)) {
-		if h.Observe(r); h.Flush(t.Context()) == nil {
+		if observe(h, r); h.Flush(t.Context()) == nil {
 			t.Fatal("the write did not fail")
 		}
 	}
@@ -170,7 +187,7 @@ func testFailingWrites(t *testing.T, opts Options) {
 	run(t, h)
 	testenv.WaitFor(t, "the finding to go", func() bool { return len(h.Findings()) == 0 })
 	wantEvents(t, h, "1 server_left, 1 model_broken, 10 server_joined, 10 model_recovered")
-	wantUptime(t, h, Model("llama"), 11, 9)
+	wantUptime(t, h, subject.Model("llama"), 11, 9)
 }
 
 // What does not fit in the queue is lost, and must then count as unknown.
@@ -179,18 +196,18 @@ func testLongOutage(t *testing.T, opts Options) {
 	record(t, h, crawl(0, front, back))
 	const last = 400
 	for _, r := range crawls(1, last, front) {
-		h.Observe(r)
+		observe(h, r)
 	}
 	kept := len(h.inbox.inputs)
 	if kept >= last || h.inbox.weight > inboxLimit {
 		t.Fatalf("the queue holds %d Reports", kept)
 	}
 	record(t, h)
-	u := must(h.Uptime(t.Context(), Model("llama"), Day, minute(last)))
+	u := must(h.Uptime(t.Context(), subject.Model("llama"), Day.Ending(minute(last))))
 	if u.Up != 0 || int(u.Down.Minutes()) != kept-1 {
 		t.Errorf("up %v and down %v, want only the time between the %d Reports that were kept", u.Up, u.Down, kept)
 	}
-	if events := must(h.Events(t.Context(), Filter{})).Events; len(events) != 2 || !strings.Contains(events[0].Summary, "gap") {
+	if events := must(h.Events(t.Context(), Filter{})).Events; len(events) != 2 || !strings.Contains(event.Sentence(events[0]), "gap") {
 		t.Errorf("events = %+v, want the departure and the break, dated within a gap", events)
 	}
 }
@@ -223,9 +240,9 @@ func testSwarmsApart(t *testing.T, opts Options) {
 	opts.Swarm, opts.Retention = "other", 1
 	other := lead(t, opts, 1)
 	wantEvents(t, other, "")
-	wantUptime(t, other, Model("llama"), 0, 0)
+	wantUptime(t, other, subject.Model("llama"), 0, 0)
 	if must(other.LoadAlertState(t.Context())) != nil || must(other.SearchPeers(t.Context(), "front", 0)) != nil ||
-		must(other.Series(t.Context(), Model("llama"), Day, minute(1))).Points != nil || samplesOf(t, other, "lab") != nil {
+		must(other.Series(t.Context(), subject.Model("llama"), Day.Ending(minute(1)), figures...)).Points != nil || samplesOf(t, other, "lab") != nil {
 		t.Error("one swarm sees the other's data")
 	}
 	record(t, other, crawl(2, spare))
@@ -233,7 +250,7 @@ func testSwarmsApart(t *testing.T, opts Options) {
 		t.Fatal(err)
 	}
 	wantEvents(t, one, "1 server_left, 1 model_broken")
-	wantUptime(t, one, Model("llama"), 1, 0)
+	wantUptime(t, one, subject.Model("llama"), 1, 0)
 }
 
 func testAlertState(t *testing.T, opts Options) {
@@ -258,7 +275,7 @@ func testNewerSchema(t *testing.T, opts Options) {
 	if _, err := Open(t.Context(), opts); !errors.Is(err, ErrNewer) {
 		t.Errorf("Open() = %v, want ErrNewer", err)
 	}
-	running.Observe(crawl(1, front))
+	observe(running, crawl(1, front))
 	if err := errors.Join(running.Flush(t.Context()), running.prune(t.Context(), minute(1e6))); !errors.Is(err, ErrNewer) || len(running.Findings()) != 1 {
 		t.Errorf("a running instance gave %v and %v, want ErrNewer and a finding", err, running.Findings())
 	}

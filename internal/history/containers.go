@@ -4,13 +4,13 @@ import (
 	"context"
 	"encoding/binary"
 	"errors"
-	"fmt"
 	"math"
 	"math/bits"
 	"sync"
 	"time"
 
 	"github.com/swarmvitals/swarmvitals/internal/fleet/sample"
+	"github.com/swarmvitals/swarmvitals/internal/subject"
 )
 
 // gradeSteps give a sample its grade: the highest whose step has no earlier sample of its container.
@@ -35,6 +35,10 @@ type containerKey struct {
 	container string
 }
 
+func endpointKey(tenant, endpoint string) int64 {
+	return keyOf(subject.Subject{Kind: subject.Kind(tenant), ID: endpoint})
+}
+
 type containerQueue struct {
 	mu   sync.Mutex
 	rows [][]any
@@ -44,7 +48,7 @@ type containerQueue struct {
 
 // AddSample queues a container's status report, whether or not this instance leads.
 func (h *History) AddSample(s sample.Sample) {
-	key := containerKey{Subject{s.Tenant, s.Endpoint}.key(), storable(s.Container, longestKey)}
+	key := containerKey{endpointKey(s.Tenant, s.Endpoint), storable(s.Container, longestKey)}
 	q := &h.containers
 	q.mu.Lock()
 	defer q.mu.Unlock()
@@ -55,7 +59,7 @@ func (h *History) AddSample(s sample.Sample) {
 		q.latest = map[containerKey]time.Time{}
 	}
 	grade := len(gradeSteps) - 1
-	for grade > 0 && stepStart(s.Time, gradeSteps[grade]) == stepStart(q.latest[key], gradeSteps[grade]) {
+	for grade > 0 && stepStart(millis(s.Time), gradeSteps[grade]) == stepStart(millis(q.latest[key]), gradeSteps[grade]) {
 		grade--
 	}
 	q.latest[key] = s.Time
@@ -85,16 +89,8 @@ func (h *History) writeSamples(ctx context.Context) error {
 // EachSample calls visit, oldest first, with an endpoint's samples for which from <= Time < to, those still queued included.
 // It stops at visit's first error and returns it. Visit must not query the History. Calls take turns.
 func (h *History) EachSample(ctx context.Context, tenant, endpoint string, from, to time.Time, visit func(sample.Sample) error) error {
-	turn, cancel := context.WithTimeout(ctx, queryTimeout)
-	defer cancel()
-	select {
-	case h.scanning <- struct{}{}:
-		defer func() { <-h.scanning }()
-	case <-turn.Done():
-		return fmt.Errorf("%w: it is busy with other samples: %w", ErrUnavailable, turn.Err())
-	}
 	var stopped error
-	err := h.read(ctx, func(ctx context.Context) error {
+	err := h.scan(ctx, func(ctx context.Context) error {
 		_ = h.flush(ctx, sampling, h.writeSamples) // what is stored can still be read from a full disk
 		var at int64
 		var container string
@@ -102,7 +98,7 @@ func (h *History) EachSample(ctx context.Context, tenant, endpoint string, from,
 		return h.db.each(ctx, `
 			SELECT at, container, metrics FROM container_samples WHERE swarm = ? AND grade IN (0, 1, 2) AND at >= ? AND at < ? AND endpoint = ?
 			ORDER BY at`,
-			[]any{h.opts.Swarm, from.UnixMicro(), to.UnixMicro(), Subject{tenant, endpoint}.key()}, []any{&at, &container, &packed}, func() error {
+			[]any{h.opts.Swarm, from.UnixMicro(), to.UnixMicro(), endpointKey(tenant, endpoint)}, []any{&at, &container, &packed}, func() error {
 				values, err := unpackMetrics(packed)
 				if err != nil {
 					return err

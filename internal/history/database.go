@@ -26,7 +26,7 @@ var migrations embed.FS
 
 const (
 	// schemaVersion is the number of the last migration.
-	schemaVersion = 1
+	schemaVersion = 2
 	versionTable  = "history_versions"
 	sqliteFile    = "history.db"
 )
@@ -34,8 +34,8 @@ const (
 type database struct {
 	session
 	pool *sql.DB
-	// keeper holds an in-memory database, which ends with its last connection.
-	keeper   *sql.Conn
+	// heldOpen keeps an in-memory database alive, which ends with its last connection.
+	heldOpen *sql.Conn
 	prepared atomic.Bool
 }
 
@@ -45,7 +45,7 @@ func openDatabase(ctx context.Context, opts Options) (*database, error) {
 	case opts.InMemory:
 		db, err := openSQLite("/"+rand.Text(), "vfs=memdb&_pragma=temp_store(memory)", 2)
 		if err == nil {
-			db.keeper, err = db.pool.Conn(ctx)
+			db.heldOpen, err = db.pool.Conn(ctx)
 		}
 		return db, err
 	case location == "" || strings.EqualFold(location, "sqlite"):
@@ -96,8 +96,8 @@ func openPostgres(rest string) (*database, error) {
 
 func (db *database) close() error {
 	var err error
-	if db.keeper != nil {
-		err = db.keeper.Close()
+	if db.heldOpen != nil {
+		err = db.heldOpen.Close()
 	}
 	return errors.Join(err, db.pool.Close())
 }
@@ -107,19 +107,7 @@ func (db *database) prepare(ctx context.Context) error {
 	if db.prepared.Load() {
 		return nil
 	}
-	dialect, options := goose.DialectSQLite3, []goose.ProviderOption{goose.WithTableName(versionTable), goose.WithDisableGlobalRegistry(true)}
-	if db.postgres {
-		locker, err := lock.NewPostgresSessionLocker(lock.WithLockTimeout(1, 300))
-		if err != nil {
-			return err
-		}
-		dialect, options = goose.DialectPostgres, append(options, goose.WithSessionLocker(locker))
-	}
-	files, err := fs.Sub(migrations, "migrations")
-	if err != nil {
-		return err
-	}
-	provider, err := goose.NewProvider(dialect, db.pool, files, options...)
+	provider, err := db.migrator()
 	if err != nil {
 		return err
 	}
@@ -140,6 +128,28 @@ func (db *database) prepare(ctx context.Context) error {
 	}
 	db.prepared.Store(true)
 	return nil
+}
+
+func (db *database) migrator() (*goose.Provider, error) {
+	toSchema2 := &goose.GoFunc{RunTx: func(ctx context.Context, tx *sql.Tx) error {
+		return upgradeToSchema2(ctx, session{runner: tx, postgres: db.postgres})
+	}}
+	dialect, options := goose.DialectSQLite3, []goose.ProviderOption{
+		goose.WithTableName(versionTable), goose.WithDisableGlobalRegistry(true),
+		goose.WithExcludeNames([]string{schema2File}), goose.WithGoMigrations(goose.NewGoMigration(2, toSchema2, nil)),
+	}
+	if db.postgres {
+		locker, err := lock.NewPostgresSessionLocker(lock.WithLockTimeout(1, 300))
+		if err != nil {
+			return nil, err
+		}
+		dialect, options = goose.DialectPostgres, append(options, goose.WithSessionLocker(locker))
+	}
+	files, err := fs.Sub(migrations, "migrations")
+	if err != nil {
+		return nil, err
+	}
+	return goose.NewProvider(dialect, db.pool, files, options...)
 }
 
 func refuseNewer(version int64) error {

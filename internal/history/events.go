@@ -1,12 +1,14 @@
 package history
 
 import (
+	"cmp"
 	"context"
+	"encoding/json"
 	"fmt"
 	"slices"
 	"time"
 
-	"github.com/swarmvitals/swarmvitals/internal/event"
+	"github.com/swarmvitals/swarmvitals/internal/subject"
 )
 
 // The number of events on a page.
@@ -18,9 +20,12 @@ const (
 // Filter selects events. A zero field selects all.
 type Filter struct {
 	// Model is a DHT prefix.
-	Model, PeerID string
+	Model string
+	// Members selects the events of any of these peers, backends and endpoints, by ID.
+	// An event from history schema 1 has the name of a backend or endpoint in place of its ID, if it had one.
+	Members []string
 	// Kinds selects the events of any of these kinds.
-	Kinds []event.Kind
+	Kinds []subject.EventKind
 	// Since is included and Until is not.
 	Since, Until time.Time
 	// Cursor is the Next of the page before.
@@ -31,36 +36,44 @@ type Filter struct {
 
 // Page is a run of events, the newest first.
 type Page struct {
-	Events []event.Event
+	Events []subject.Event
 	// Next is the cursor of the following page, and empty on the last.
 	Next string
 }
 
-// cursorFormat holds the time and the ID of a page's last event.
-const cursorFormat = "%d-%d"
+// cursor is the place of a page's last item: its time, and what tells it from others of that time.
+type cursor struct{ at, id int64 }
+
+func (c cursor) String() string { return fmt.Sprintf("%d-%d", c.at, c.id) }
+
+func (c cursor) compare(other cursor) int {
+	return cmp.Or(cmp.Compare(c.at, other.at), cmp.Compare(c.id, other.id))
+}
+
+func parseCursor(text string) (c cursor, err error) {
+	if _, err := fmt.Sscanf(text, "%d-%d", &c.at, &c.id); text != "" && (err != nil || c.String() != text) {
+		return c, ErrBadCursor
+	}
+	return c, nil
+}
 
 // Events returns committed events. It fails with ErrBadCursor or ErrUnavailable.
 func (h *History) Events(ctx context.Context, f Filter) (Page, error) {
-	query, args := `SELECT id, at, kind, model, peer_id, summary FROM events `+h.indexFor(f)+` WHERE swarm = ?`, []any{h.opts.Swarm}
+	after, err := parseCursor(f.Cursor)
+	if err != nil {
+		return Page{}, err
+	}
+	query, args := h.indexFor(f)+` WHERE swarm = ?`, []any{h.opts.Swarm}
 	where := func(condition string, values ...any) {
 		query, args = query+" AND "+condition, append(args, values...)
 	}
 	if f.Model != "" {
 		where("model = ?", storable(f.Model, longestKey))
 	}
-	if f.PeerID != "" {
-		where("peer_id = ?", storable(f.PeerID, longestKey))
+	if members := distinctKeys(f.Members); len(members) > 0 {
+		where("member IN "+placeholders(len(members)), members...)
 	}
-	if len(f.Kinds) > 0 {
-		var kinds []any
-		for _, kind := range event.Kinds() {
-			if slices.Contains(f.Kinds, kind) {
-				kinds = append(kinds, string(kind))
-			}
-		}
-		if len(kinds) == 0 {
-			return Page{}, nil
-		}
+	if kinds := distinctKeys(f.Kinds); len(kinds) > 0 {
 		where("kind IN "+placeholders(len(kinds)), kinds...)
 	}
 	if !f.Since.IsZero() {
@@ -70,43 +83,38 @@ func (h *History) Events(ctx context.Context, f Filter) (Page, error) {
 		where("at < ?", f.Until.UnixMilli())
 	}
 	if f.Cursor != "" {
-		var at, id int64
-		if _, err := fmt.Sscanf(f.Cursor, cursorFormat, &at, &id); err != nil || fmt.Sprintf(cursorFormat, at, id) != f.Cursor {
-			return Page{}, ErrBadCursor
-		}
-		where("(at, id) < (?, ?)", at, id)
+		where("(at, id) < (?, ?)", after.at, after.id)
 	}
-	limit := min(f.Limit, MaxLimit)
-	if limit <= 0 {
-		limit = DefaultLimit
-	}
+	limit := cmp.Or(min(max(f.Limit, 0), MaxLimit), DefaultLimit)
 
 	var page Page
-	err := h.read(ctx, func(ctx context.Context) error {
-		var e event.Event
-		var at int64
-		return h.db.each(ctx, query+" ORDER BY at DESC, id DESC LIMIT ?", append(args, limit+1),
-			[]any{&e.ID, &at, &e.Kind, &e.Model, &e.PeerID, &e.Summary}, func() error {
-				e.Time = fromMillis(at)
-				page.Events = append(page.Events, e)
-				return nil
-			})
+	err = h.read(ctx, func(ctx context.Context) error {
+		return h.eachEvent(ctx, query+" ORDER BY at DESC, id DESC LIMIT ?", append(args, limit+1), func(e subject.Event) {
+			page.Events = append(page.Events, e)
+		})
 	})
 	if err != nil {
 		return Page{}, err
 	}
 	if len(page.Events) > limit {
 		last := page.Events[limit-1]
-		page.Events, page.Next = page.Events[:limit], fmt.Sprintf(cursorFormat, millis(last.Time), last.ID)
+		page.Events, page.Next = page.Events[:limit], cursor{millis(last.Time), last.ID}.String()
 	}
 	return page, nil
+}
+
+func distinctKeys[T ~string](texts []T) (keys []any) {
+	for _, text := range slices.Compact(slices.Sorted(slices.Values(texts))) {
+		keys = append(keys, storable(string(text), longestKey))
+	}
+	return keys
 }
 
 // indexFor names the narrowest index to SQLite, which has no statistics and would read all events in order of time.
 func (h *History) indexFor(f Filter) string {
 	switch {
 	case h.db.postgres:
-	case f.PeerID != "":
+	case len(f.Members) > 0:
 		return "INDEXED BY events_by_peer"
 	case len(f.Kinds) > 0:
 		return "INDEXED BY events_by_kind"
@@ -114,4 +122,66 @@ func (h *History) indexFor(f Filter) string {
 		return "INDEXED BY events_by_model"
 	}
 	return ""
+}
+
+// eventFields is the column fields of the table events.
+type eventFields struct {
+	subject.Event
+	// SubjectID is set if it is not the usual one.
+	SubjectID string `json:"subject_id,omitempty"`
+}
+
+func usualSubjectID(e subject.Event) string {
+	if e.Subject.Kind == subject.ModelKind {
+		return e.Model
+	}
+	return e.Member
+}
+
+// eachEvent visits the events that the rest of a query selects.
+func (h *History) eachEvent(ctx context.Context, rest string, args []any, visit func(subject.Event)) error {
+	var columns subject.Event
+	var at int64
+	var fields []byte
+	return h.db.each(ctx, `SELECT id, at, kind, subject_kind, model, member, summary, fields FROM events `+rest, args,
+		[]any{&columns.ID, &at, &columns.Kind, &columns.Subject.Kind, &columns.Model, &columns.Member, &columns.Text, &fields}, func() error {
+			e := eventFields{Event: columns}
+			if err := json.Unmarshal(fields, &e); err != nil {
+				return fmt.Errorf("event %d is damaged: %w", e.ID, err)
+			}
+			e.Time, e.Subject.ID = fromMillis(at), cmp.Or(e.SubjectID, usualSubjectID(e.Event))
+			visit(e.Event)
+			return nil
+		})
+}
+
+// writeEvents gives events the IDs after lastID.
+func writeEvents(ctx context.Context, tx session, swarm string, lastID int64, events []subject.Event) error {
+	rows := make([][]any, len(events))
+	for i, e := range events {
+		stored := eventFields{Event: e}
+		if e.Subject.ID != usualSubjectID(e) {
+			stored.SubjectID = e.Subject.ID
+		}
+		fields, err := json.Marshal(stored)
+		if err != nil {
+			return err
+		}
+		rows[i] = []any{
+			swarm, lastID + 1 + int64(i), millis(e.Time), string(e.Kind), string(e.Subject.Kind),
+			storable(e.Model, longestKey), storable(e.Member, longestKey), storable(e.Text, longestText), string(fields),
+		}
+	}
+	return tx.insert(ctx, "events (swarm, id, at, kind, subject_kind, model, member, summary, fields)", rows, "")
+}
+
+// IDsOf returns the IDs of the subjects of a kind that have this ID, or last had this name in any letter case.
+func (h *History) IDsOf(ctx context.Context, kind subject.Kind, idOrName string) (ids []string, err error) {
+	idOrName = storable(idOrName, longestKey)
+	err = h.read(ctx, func(ctx context.Context) error {
+		ids, err = column[string](ctx, h.db.session, `SELECT id FROM subjects WHERE swarm = ? AND kind = ? AND (id = ? OR lower(name) = lower(?)) LIMIT ?`,
+			h.opts.Swarm, string(kind), idOrName, idOrName, MaxLimit)
+		return err
+	})
+	return ids, err
 }

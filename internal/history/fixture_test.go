@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"math"
 	"os"
 	"path/filepath"
 	"testing"
@@ -11,6 +12,8 @@ import (
 
 	"github.com/swarmvitals/swarmvitals/health"
 	"github.com/swarmvitals/swarmvitals/internal/fleet/sample"
+	"github.com/swarmvitals/swarmvitals/internal/subject"
+	"github.com/swarmvitals/swarmvitals/internal/swarm"
 	"github.com/swarmvitals/swarmvitals/internal/testing/healthtest"
 )
 
@@ -28,8 +31,8 @@ func fixtureCrawl(minutes int, servers ...server) *health.Report {
 func writeFixture(t *testing.T, path string) {
 	h := lead(t, Options{DataDir: t.TempDir()}, 5)
 	record(t, h, fixtureCrawl(0, front, back), fixtureCrawl(1, front, back), fixtureCrawl(2, front, unreachable(back)), fixtureCrawl(3, front, spare))
-	h.ObserveBackends(fixtureTime(0), map[string]bool{"a": true}, time.Minute)
-	h.ObserveBackends(fixtureTime(1), map[string]bool{"a": true}, time.Minute)
+	observeBackends(h, fixtureTime(0), map[string]bool{"a": true})
+	observeBackends(h, fixtureTime(1), map[string]bool{"a": true})
 	h.AddSample(containerSample("lab", "a", fixtureTime(0), 7))
 	record(t, h)
 	must(0, h.SaveAlertState(t.Context(), 5, []byte("state")))
@@ -50,28 +53,35 @@ func TestEverySchemaStillOpens(t *testing.T) {
 		}
 		opts := Options{DataDir: t.TempDir()}
 		must(0, os.WriteFile(filepath.Join(opts.DataDir, sqliteFile), must(stored, err), 0o600))
-		t.Run(path, func(t *testing.T) { checkFixture(t, open(t, opts)) })
+		t.Run(path, func(t *testing.T) { checkFixture(t, open(t, opts), version) })
 	}
 }
 
-func checkFixture(t *testing.T, h *History) {
+func checkFixture(t *testing.T, h *History, version int) {
 	ctx, end := t.Context(), fixtureTime(60)
-	if events := must(h.Events(ctx, Filter{PeerID: id(back)})).Events; len(events) != 3 ||
+	if events := must(h.Events(ctx, Filter{Members: []string{id(back)}})).Events; len(events) != 3 ||
 		events[1].Kind != "model_broken" || events[1].Model != "llama" || !events[1].Time.Equal(fixtureTime(2)) {
 		t.Errorf("the departed server's events are %+v", events)
 	}
-	for subject, want := range map[Subject][2]time.Duration{
-		Model("llama"): {2, 1}, Peer(id(back)): {2, 1}, Bootstrap(healthtest.PeerID("bootstrap")): {3, 0}, Backend("a"): {1, 0},
+	for of, want := range map[subject.Subject][2]time.Duration{
+		subject.Model("llama"): {2, 1}, subject.Peer(id(back)): {2, 1}, subject.Bootstrap(healthtest.PeerID("bootstrap")): {3, 0}, subject.Backend("a"): {1, 0},
 	} {
-		if u := must(h.Uptime(ctx, subject, Day, end)); u.Up != want[0]*time.Minute || u.Down != want[1]*time.Minute {
-			t.Errorf("%v was up %v and down %v, want %d minutes", subject, u.Up, u.Down, want)
+		if u := must(h.Uptime(ctx, of, Day.Ending(end))); u.Up != want[0]*time.Minute || u.Down != want[1]*time.Minute {
+			t.Errorf("%v was up %v and down %v, want %d minutes", of, u.Up, u.Down, want)
 		}
 	}
-	if points := must(h.Series(ctx, Model("llama"), Month, end)).Points; len(points) != 1 || points[0].Servers != 1.75 || points[0].Throughput != 50 {
+	// Schema 1 counted each of the four crawls alike. Later ones count the three minutes between them.
+	whole := 2.0 / 3
+	if version == 1 {
+		whole = 0.5
+	}
+	servers := map[bool]float64{true: 1.75, false: 1 + whole}[version == 1]
+	if points := must(h.Series(ctx, subject.Model("llama"), Month.Ending(end), figures...)).Points; len(points) != 1 ||
+		math.Abs(points[0].Means[swarm.Servers]-servers) > 1e-9 || math.Abs(points[0].Means[swarm.Throughput]-100*whole) > 1e-9 {
 		t.Errorf("the model's series is %+v", points)
 	}
 	if p := must(h.KnownPeer(ctx, id(back))); !p.Departed || p.Name != "back" || !p.LastSeen.Equal(fixtureTime(2)) ||
-		p.Spans[0] != (Span{"llama", health.Range{Start: 4, End: 8}, health.Unreachable}) || p.Findings[0].Code != "port_closed" || p.LastFailure == nil {
+		p.Spans[0] != (subject.Span{Model: "llama", Range: subject.Range{Start: 4, End: 8}, State: "unreachable"}) || p.Findings[0].Code != "port_closed" || p.LastFailure == nil {
 		t.Errorf("the departed server is %+v", p)
 	}
 	var values map[sample.Metric]float64

@@ -3,12 +3,17 @@ package history
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/internal/fleet"
+	"github.com/swarmvitals/swarmvitals/internal/subject"
+	"github.com/swarmvitals/swarmvitals/internal/swarm"
 	"github.com/swarmvitals/swarmvitals/internal/testing/healthtest"
 )
 
@@ -53,6 +58,29 @@ func failedCrawl(n int) *health.Report {
 	return health.Assess(healthtest.Failed(minute(n), observation(minute(0), front, back)))
 }
 
+var figures = []subject.Figure{swarm.Servers, swarm.Blocks, swarm.Throughput, swarm.Speed, swarm.RoundTrip}
+
+func observe(h *History, r *health.Report) { h.Observe(swarm.Lists(r, time.Minute)) }
+
+// observeBackends has the fleet say which backends are online, and which offline.
+func observeBackends(h *History, at time.Time, online map[string]bool) {
+	r := &fleet.Report{At: at}
+	for _, hash := range slices.Sorted(maps.Keys(online)) {
+		state := map[bool]fleet.State{true: fleet.Online, false: fleet.Offline}[online[hash]]
+		r.Backends = append(r.Backends, fleet.Backend{Hash: hash, State: state, CheckedAt: at})
+	}
+	h.Observe(fleet.Lists(r, at, 3*time.Minute))
+}
+
+var told atomic.Int64
+
+// tell records events as they are.
+func tell(h *History, events ...subject.Event) {
+	h.Observe(subject.Lists{Source: subject.Fleet, At: time.UnixMilli(told.Add(1)), Blind: true, Compare: func(b subject.Baseline) subject.Changes {
+		return subject.Changes{Events: events, Baseline: b}
+	}})
+}
+
 // must is for calls whose failure would make the rest of a test meaningless.
 func must[T any](value T, err error) T {
 	if err != nil {
@@ -85,7 +113,7 @@ func record(t testing.TB, h *History, reports ...*health.Report) {
 	t.Helper()
 	for i := range max(1, len(reports)) {
 		if len(reports) > 0 {
-			h.Observe(reports[i])
+			observe(h, reports[i])
 		}
 		if err := h.Flush(t.Context()); err != nil {
 			t.Fatal(err)
@@ -116,10 +144,10 @@ func wantEvents(t *testing.T, h *History, want string) {
 }
 
 // wantUptime checks the minutes up and down in each window, and that the buckets account for all of it.
-func wantUptime(t *testing.T, h *History, s Subject, up, down time.Duration) {
+func wantUptime(t *testing.T, h *History, s subject.Subject, up, down time.Duration) {
 	t.Helper()
 	for _, w := range Windows() {
-		u := must(h.Uptime(t.Context(), s, w, origin.Add(8*time.Hour)))
+		u := must(h.Uptime(t.Context(), s, w.Ending(origin.Add(8*time.Hour))))
 		var sum Bucket
 		for _, b := range u.Buckets {
 			sum.Up, sum.Down, sum.Unknown = sum.Up+b.Up, sum.Down+b.Down, sum.Unknown+b.Unknown

@@ -10,9 +10,12 @@ import (
 	"log/slog"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/swarmvitals/swarmvitals/health/finding"
+	"github.com/swarmvitals/swarmvitals/internal/faultlog"
+	"github.com/swarmvitals/swarmvitals/internal/leader"
 )
 
 // DefaultRetention is how long history is kept unless Options say otherwise.
@@ -38,8 +41,8 @@ type Options struct {
 	Swarm string
 	// Retention is DefaultRetention if zero.
 	Retention time.Duration
-	// UpdatePeriod is the time between crawls, a minute if zero. A much longer silence counts as unknown.
-	UpdatePeriod time.Duration
+	// Leadership says when to record. Without one, the History has its own, and stands by until its Lead is called.
+	Leadership *leader.State
 	// OnChange, if set, is called when Version has grown. It must not block.
 	OnChange func()
 	Log      *slog.Logger
@@ -50,14 +53,17 @@ func Off(location string) bool { return strings.EqualFold(strings.TrimSpace(loca
 
 // History records and answers for one swarm. Its methods are safe for concurrent use.
 type History struct {
+	*leader.State
 	db   *database
 	opts Options
+	// retention is a time.Duration.
+	retention atomic.Int64
 
 	inbox      inbox
 	containers containerQueue
 	// wake is for the recorder, and led for the removal of old data.
 	wake, led chan struct{}
-	// scanning is held, by sending to it, while samples are read. It leaves connections for the recorder and the pages.
+	// scanning is held, by sending to it, during a long read. It leaves connections for the recorder and the pages.
 	scanning chan struct{}
 
 	// writing is held, by sending to it, while recorder is used.
@@ -66,6 +72,7 @@ type History struct {
 
 	mu        sync.Mutex // guards the rest
 	faults    [numJobs]error
+	failing   faultlog.Latch
 	version   int64
 	lastWrite string
 }
@@ -83,6 +90,7 @@ const (
 const (
 	// queryTimeout keeps a database that hangs from hanging the pages.
 	queryTimeout = 5 * time.Second
+	scanTimeout  = 20 * time.Second
 	writeTimeout = 30 * time.Second
 	// closingTimeout is the time for the last write when Run ends.
 	closingTimeout = 3 * time.Second
@@ -97,17 +105,16 @@ func Open(ctx context.Context, opts Options) (*History, error) {
 		return nil, fmt.Errorf("--retention is %v, and must be positive", opts.Retention)
 	}
 	opts.Swarm = cmp.Or(opts.Swarm, "default")
-	opts.Retention = cmp.Or(opts.Retention, DefaultRetention)
-	opts.UpdatePeriod = cmp.Or(opts.UpdatePeriod, time.Minute)
 	opts.Log = cmp.Or(opts.Log, slog.New(slog.DiscardHandler))
 	db, err := openDatabase(ctx, opts)
 	if err != nil {
 		return nil, err
 	}
 	h := &History{
-		db: db, opts: opts, wake: make(chan struct{}, 1), led: make(chan struct{}, 1),
+		State: cmp.Or(opts.Leadership, new(leader.State)), db: db, opts: opts, wake: make(chan struct{}, 1), led: make(chan struct{}, 1),
 		scanning: make(chan struct{}, 1), writing: make(chan struct{}, 1),
 	}
+	h.SetRetention(opts.Retention)
 	first, cancel := context.WithTimeout(ctx, queryTimeout)
 	defer cancel()
 	if err = db.prepare(first); errors.Is(err, ErrNewer) {
@@ -117,6 +124,14 @@ func Open(ctx context.Context, opts Options) (*History, error) {
 	return h, nil
 }
 
+// Retention returns how long history is kept.
+func (h *History) Retention() time.Duration { return time.Duration(h.retention.Load()) }
+
+// SetRetention changes Options.Retention, from the next removal of old data.
+func (h *History) SetRetention(retention time.Duration) {
+	h.retention.Store(int64(cmp.Or(retention, DefaultRetention)))
+}
+
 // Close releases the database. Call it after Run has returned.
 func (h *History) Close() error { return h.db.close() }
 
@@ -124,6 +139,7 @@ func (h *History) Close() error { return h.db.close() }
 func (h *History) Run(ctx context.Context) {
 	var others sync.WaitGroup
 	defer others.Wait()
+	others.Go(func() { h.followLeadership(ctx) })
 	others.Go(func() { repeat(ctx, pollPeriod, nil, func() { h.poll(ctx) }) })
 	others.Go(func() {
 		repeat(ctx, prunePeriod, h.led, func() {
@@ -137,6 +153,20 @@ func (h *History) Run(ctx context.Context) {
 	last, cancel := context.WithTimeout(context.WithoutCancel(ctx), closingTimeout)
 	defer cancel()
 	_ = h.Flush(last) // likewise
+}
+
+// followLeadership has a new term record its fence and remove old data at once.
+func (h *History) followLeadership(ctx context.Context) {
+	for {
+		_, changed := h.Watch()
+		raise(h.wake)
+		select {
+		case <-ctx.Done():
+			return
+		case <-changed:
+			raise(h.led)
+		}
+	}
 }
 
 // repeat calls do at once, and then at each tick or wake-up until ctx ends.
@@ -221,14 +251,9 @@ func (h *History) change(update func() bool) {
 // note keeps the outcome of a job's last attempt.
 func (h *History) note(j job, err error) {
 	h.change(func() bool {
-		before, flipped := cmp.Or(h.faults[:]...), (h.faults[j] == nil) != (err == nil)
+		flipped := (h.faults[j] == nil) != (err == nil)
 		h.faults[j] = err
-		switch after := cmp.Or(h.faults[:]...); {
-		case before == nil && after != nil:
-			h.opts.Log.Warn("history is failing", "error", after)
-		case before != nil && after == nil:
-			h.opts.Log.Info("history works again")
-		}
+		h.failing.Note(h.opts.Log, cmp.Or(h.faults[:]...), "history is failing", "history works again")
 		return flipped
 	})
 }
@@ -255,13 +280,30 @@ func (h *History) Findings() []finding.Finding {
 
 // read runs queries. While the database is known to be out of reach, it fails at once.
 func (h *History) read(ctx context.Context, queries func(context.Context) error) error {
+	return h.readWithin(ctx, queryTimeout, queries)
+}
+
+// scan is read for queries that can take long. They take turns.
+func (h *History) scan(ctx context.Context, queries func(context.Context) error) error {
+	turn, cancel := context.WithTimeout(ctx, queryTimeout)
+	defer cancel()
+	select {
+	case h.scanning <- struct{}{}:
+		defer func() { <-h.scanning }()
+	case <-turn.Done():
+		return fmt.Errorf("%w: it is busy with another long query: %w", ErrUnavailable, turn.Err())
+	}
+	return h.readWithin(ctx, scanTimeout, queries)
+}
+
+func (h *History) readWithin(ctx context.Context, timeout time.Duration, queries func(context.Context) error) error {
 	h.mu.Lock()
 	unreachable := h.faults[reaching] != nil
 	h.mu.Unlock()
 	if unreachable {
 		return ErrUnavailable
 	}
-	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	if err := queries(ctx); err != nil {
 		return fmt.Errorf("%w: %w", ErrUnavailable, err)

@@ -1,100 +1,46 @@
 package history
 
 import (
-	"maps"
-	"slices"
 	"sync"
-	"time"
 
-	"github.com/swarmvitals/swarmvitals/health"
-	"github.com/swarmvitals/swarmvitals/internal/event"
+	"github.com/swarmvitals/swarmvitals/internal/leader"
+	"github.com/swarmvitals/swarmvitals/internal/subject"
 )
 
-// term is one stretch of leading. Terms are told apart by address.
-type term struct{ fence int64 }
-
-// input is one thing to record: a Report, events, or the state of the backends.
+// input is one Lists that waits to be recorded.
 type input struct {
-	term *term
+	subject.Lists
+	term *leader.Term
 	// afterLoss is whether inputs just before it were dropped.
 	afterLoss bool
-
-	report   *health.Report
-	events   []event.Event
-	backends *backendPoll
-}
-
-type backendPoll struct {
-	at     time.Time
-	up     map[string]bool
-	period time.Duration
 }
 
 // inboxLimit bounds the sum of the waiting inputs' weights, and so their memory to a few megabytes.
 const inboxLimit = 4000
 
 func (in input) weight() int {
-	switch {
-	case in.report != nil:
-		// However large they are, a few Reports fit.
-		return min(10+len(in.report.Peers), inboxLimit/4)
-	case in.backends != nil:
-		return 1 + len(in.backends.up)/10
-	default:
-		return min(1+len(in.events)/4, inboxLimit/4)
+	if in.Source == subject.Fleet { // whose Reports share most of their memory
+		return 1 + len(in.Statuses)/10
 	}
+	// However large they are, a few crawls fit.
+	return min(10+len(in.Statuses), inboxLimit/4)
 }
 
 // inbox holds inputs until the recorder takes them, which it does at once unless the database has long been failing.
 type inbox struct {
-	mu sync.Mutex
-	// term is nil while standing by.
-	term   *term
+	mu     sync.Mutex
 	inputs []input
 	weight int
 }
 
-// Lead starts recording, from the baseline in the database. Fence is 0 without an election.
-// Otherwise writes are refused once the database has seen a higher one for this swarm.
-func (h *History) Lead(fence int64) {
-	h.inbox.mu.Lock()
-	defer h.inbox.mu.Unlock()
-	if h.inbox.term == nil || h.inbox.term.fence != fence {
-		h.inbox.term = &term{fence}
-		raise(h.wake)
-		raise(h.led)
-	}
-}
-
-// StandBy stops recording, except for container samples. What is queued is still written, if its fence holds.
-func (h *History) StandBy() {
-	h.inbox.mu.Lock()
-	defer h.inbox.mu.Unlock()
-	h.inbox.term = nil
-	raise(h.wake)
-}
-
-// Observe queues the result of a crawl, good or failed. It does nothing while standing by.
-func (h *History) Observe(r *health.Report) { h.queue(input{report: r}) }
-
-// Append queues events that were made elsewhere. It does nothing while standing by.
-func (h *History) Append(events ...event.Event) {
-	if len(events) > 0 {
-		h.queue(input{events: slices.Clone(events)})
-	}
-}
-
-// ObserveBackends queues whether each backend, by its hash, is up. One that is left out is unknown.
-// Call it at least once in each period: a much longer silence is unknown too. It does nothing while standing by.
-func (h *History) ObserveBackends(at time.Time, up map[string]bool, period time.Duration) {
-	h.queue(input{backends: &backendPoll{at, maps.Clone(up), period}})
-}
-
-func (h *History) queue(in input) {
+// Observe queues what a source says, to be recorded if the fence of the present term holds. It does nothing while
+// this instance stands by. The time between two Lists of a source is unknown if it is longer than their LongestGap.
+func (h *History) Observe(lists subject.Lists) {
 	b := &h.inbox
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if in.term = b.term; in.term == nil {
+	in := input{Lists: lists, term: h.Term()}
+	if in.term == nil {
 		return
 	}
 	b.inputs, b.weight = append(b.inputs, in), b.weight+in.weight()
@@ -103,12 +49,6 @@ func (h *History) queue(in input) {
 		b.inputs[0].afterLoss = true
 	}
 	raise(h.wake)
-}
-
-func (h *History) leads() bool {
-	h.inbox.mu.Lock()
-	defer h.inbox.mu.Unlock()
-	return h.inbox.term != nil
 }
 
 func raise(signal chan<- struct{}) {
@@ -127,7 +67,7 @@ func (b *inbox) pop() input {
 }
 
 // take removes the oldest input, if there is one and it is of this term.
-func (b *inbox) take(t *term) (input, bool) {
+func (b *inbox) take(t *leader.Term) (input, bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if len(b.inputs) == 0 || b.inputs[0].term != t {
@@ -136,12 +76,12 @@ func (b *inbox) take(t *term) (input, bool) {
 	return b.pop(), true
 }
 
-// next returns the term to work for, which is that of the oldest input or else the present one, and whether any input waits.
-func (b *inbox) next() (t *term, waiting bool) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if len(b.inputs) > 0 {
-		return b.inputs[0].term, true
+// nextTerm returns the term to work for, which is that of the oldest input or else the present one, and whether any input waits.
+func (h *History) nextTerm() (t *leader.Term, waiting bool) {
+	h.inbox.mu.Lock()
+	defer h.inbox.mu.Unlock()
+	if len(h.inbox.inputs) > 0 {
+		return h.inbox.inputs[0].term, true
 	}
-	return b.term, false
+	return h.Term(), false
 }

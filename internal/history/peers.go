@@ -6,42 +6,17 @@ import (
 	"strings"
 	"time"
 
-	"github.com/swarmvitals/swarmvitals/health"
-	"github.com/swarmvitals/swarmvitals/health/finding"
+	"github.com/swarmvitals/swarmvitals/internal/subject"
 )
 
 // KnownPeer is a server as it was last seen. Its text is untrusted, and its findings can hold addresses.
 type KnownPeer struct {
 	ID, Name string
-	// FirstSeen and LastSeen are of the crawls that found it announced.
-	FirstSeen, LastSeen time.Time
+	// LastSeen is the time of the last crawl that found it in the swarm. One that has announced itself offline is not.
+	LastSeen time.Time
 	// Departed is whether a later crawl found it gone.
 	Departed bool
-	Details
-}
-
-// Details is a server's last condition. Its JSON form is a stored format.
-type Details struct {
-	Spans       []Span            `json:"spans"`
-	Findings    []finding.Finding `json:"findings,omitempty"`
-	LastFailure *health.Failure   `json:"last_failure,omitempty"`
-}
-
-// Span is a server's part of one model.
-type Span struct {
-	// Model is the DHT prefix.
-	Model string `json:"model"`
-	health.Range
-	State health.State `json:"state"`
-}
-
-func detailsOf(p *health.Peer) Details {
-	const mostFindings = 10
-	d := Details{Findings: p.Findings[:min(len(p.Findings), mostFindings)], LastFailure: p.LastFailure}
-	for _, s := range p.Servers {
-		d.Spans = append(d.Spans, Span{s.Model, s.Range, s.State})
-	}
-	return d
+	subject.Server
 }
 
 // fold makes names equal that differ only in letter case and spacing.
@@ -91,12 +66,13 @@ func (h *History) knownPeers(ctx context.Context, limit int, condition string, v
 		var departed bool
 		return h.db.each(ctx, `
 			SELECT p.id, p.name, p.first_seen, coalesce(p.last_seen, s.seen_at) AS seen, p.last_seen IS NOT NULL, p.details
-			FROM swarms s JOIN peers p ON p.swarm = s.swarm WHERE s.swarm = ? AND `+condition+`
+			FROM sources s JOIN peers p ON p.swarm = s.swarm WHERE s.swarm = ? AND s.source = 'swarm' AND `+condition+`
 			ORDER BY p.last_seen IS NULL, seen DESC, p.id LIMIT ?`,
 			append(append([]any{h.opts.Swarm}, values...), min(limit, MaxLimit)),
 			[]any{&id, &name, &first, &last, &departed, &details}, func() error {
-				p := KnownPeer{ID: id, Name: name, FirstSeen: fromMillis(first), LastSeen: fromMillis(last), Departed: departed}
-				err := json.Unmarshal([]byte(details), &p.Details)
+				p := KnownPeer{ID: id, Name: name, LastSeen: fromMillis(last), Departed: departed}
+				p.FirstSeen = fromMillis(first)
+				err := json.Unmarshal([]byte(details), &p.Server)
 				found = append(found, p)
 				return err
 			})

@@ -14,6 +14,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/swarmvitals/swarmvitals/internal/subject"
 	"github.com/swarmvitals/swarmvitals/internal/testing/testenv"
 )
 
@@ -29,7 +30,7 @@ func TestIntegrationPostgres(t *testing.T) {
 		h := lead(t, opts, 1)
 		record(t, h, crawl(0, front, back))
 		cut.Store(true)
-		if h.Observe(crawl(1, front)); h.Flush(t.Context()) == nil {
+		if observe(h, crawl(1, front)); h.Flush(t.Context()) == nil {
 			t.Fatal("the commit did not seem to fail")
 		}
 		wantEvents(t, h, "1 server_left, 1 model_broken")
@@ -65,7 +66,7 @@ func TestIntegrationPostgres(t *testing.T) {
 		h.Lead(0)
 		for n, servers := range [][]server{{front, back}, {front, back, spare}} {
 			for _, r := range slices.Concat(crawls(4*n, 4*n+1, servers...), crawls(4*n+2, 4*n+3, front, back, spare)) {
-				h.Observe(r)
+				observe(h, r)
 			}
 			testenv.WaitFor(t, "a finding", func() bool { return len(h.Findings()) == 1 })
 			if _, err := h.Events(t.Context(), Filter{}); !errors.Is(err, ErrUnavailable) {
@@ -73,7 +74,7 @@ func TestIntegrationPostgres(t *testing.T) {
 			}
 			postgres.Start()
 			testenv.WaitFor(t, "recording to resume", func() bool {
-				u, err := h.Uptime(t.Context(), Model("llama"), Day, minute(10))
+				u, err := h.Uptime(t.Context(), subject.Model("llama"), Day.Ending(minute(10)))
 				return err == nil && int(u.Up.Minutes()) == 4*n+3 && len(h.Findings()) == 0
 			})
 			wantEvents(t, h, "2 server_joined")

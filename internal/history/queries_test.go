@@ -12,19 +12,21 @@ import (
 
 	"github.com/swarmvitals/swarmvitals/health"
 	"github.com/swarmvitals/swarmvitals/health/finding"
-	"github.com/swarmvitals/swarmvitals/internal/event"
+	"github.com/swarmvitals/swarmvitals/internal/fleet"
 	"github.com/swarmvitals/swarmvitals/internal/fleet/sample"
+	"github.com/swarmvitals/swarmvitals/internal/subject"
+	"github.com/swarmvitals/swarmvitals/internal/swarm"
 	"github.com/swarmvitals/swarmvitals/internal/testing/healthtest"
 )
 
 func testEventFilters(t *testing.T, opts Options) {
 	h := lead(t, opts, 0)
-	h.Append(
-		event.Event{Time: minute(1), Kind: event.ServerLeft, Model: "org/a", PeerID: "p", Summary: "One."},
-		event.Event{Time: minute(1), Kind: event.ModelBroken, Model: "org/a", PeerID: "p"},
-		event.Event{Time: minute(2), Kind: event.ServerLeft, Model: "b", PeerID: "q"},
-		event.Event{Time: minute(3), Kind: event.CrawlFailed},
-		event.Event{Time: minute(0), Kind: event.BackendOnline, Model: "b"},
+	tell(h,
+		subject.Event{Time: minute(1), Kind: swarm.EventServerLeft, Model: "org/a", Subject: subject.Peer("p"), Member: "p", Name: "One", Blocks: []subject.Range{{End: 1}}},
+		subject.Event{Time: minute(1), Kind: swarm.EventModelBroken, Model: "org/a", Member: "p"},
+		subject.Event{Time: minute(2), Kind: swarm.EventServerLeft, Model: "b", Member: "q"},
+		subject.Event{Time: minute(3), Kind: swarm.EventCrawlFailed},
+		subject.Event{Time: minute(0), Kind: fleet.EventBackendOnline, Model: "b"},
 	)
 	record(t, h)
 	for _, c := range []struct {
@@ -33,11 +35,11 @@ func testEventFilters(t *testing.T, opts Options) {
 	}{
 		{Filter{}, []int64{4, 3, 2, 1, 5}},
 		{Filter{Model: "org/a"}, []int64{2, 1}},
-		{Filter{PeerID: "q"}, []int64{3}},
-		{Filter{Kinds: []event.Kind{event.ServerLeft, event.CrawlFailed}}, []int64{4, 3, 1}},
-		{Filter{Kinds: []event.Kind{event.ServerLeft}, Model: "b"}, []int64{3}},
+		{Filter{Members: []string{"q"}}, []int64{3}},
+		{Filter{Kinds: []subject.EventKind{swarm.EventServerLeft, swarm.EventCrawlFailed}}, []int64{4, 3, 1}},
+		{Filter{Kinds: []subject.EventKind{swarm.EventServerLeft}, Model: "b"}, []int64{3}},
 		{Filter{Since: minute(1), Until: minute(3)}, []int64{3, 2, 1}},
-		{Filter{Kinds: []event.Kind{"nonsense"}}, nil},
+		{Filter{Kinds: []subject.EventKind{"nonsense"}}, nil},
 		{Filter{Model: "' OR 1=1 --\x00\xff?"}, nil},
 	} {
 		for c.filter.Limit = range 4 {
@@ -58,10 +60,10 @@ func testEventFilters(t *testing.T, opts Options) {
 	}
 
 	first := must(h.Events(t.Context(), Filter{Limit: 3}))
-	h.Append(event.Event{Time: minute(4), Kind: event.CrawlResumed})
+	tell(h, subject.Event{Time: minute(4), Kind: swarm.EventCrawlResumed})
 	record(t, h)
-	want := event.Event{ID: 1, Time: minute(1), Kind: event.ServerLeft, Model: "org/a", PeerID: "p", Summary: "One."}
-	if got := must(h.Events(t.Context(), Filter{Cursor: first.Next})).Events[0]; got != want {
+	want := subject.Event{ID: 1, Time: minute(1), Kind: swarm.EventServerLeft, Model: "org/a", Subject: subject.Peer("p"), Member: "p", Name: "One", Blocks: []subject.Range{{End: 1}}}
+	if got := must(h.Events(t.Context(), Filter{Cursor: first.Next})).Events[0]; !cmp.Equal(got, want) {
 		t.Errorf("after a new event, the second page starts with %+v, want %+v", got, want)
 	}
 	for _, cursor := range []string{"x", "12", "1-2x", "99999999999999999999-1"} {
@@ -78,23 +80,23 @@ func testUptime(t *testing.T, opts Options) {
 	last.Bootstrap[0].Online = false
 	record(t, h, health.Assess(last), crawl(46, front, back, spare))
 
-	wantUptime(t, h, Model("llama"), 21, 25)
-	wantUptime(t, h, Peer(id(front)), 46, 0)
-	wantUptime(t, h, Peer(id(back)), 21, 25)
-	wantUptime(t, h, Peer(id(spare)), 11, 0)
-	wantUptime(t, h, Bootstrap(healthtest.PeerID("bootstrap")), 45, 1)
-	wantUptime(t, h, Peer("stranger"), 0, 0)
+	wantUptime(t, h, subject.Model("llama"), 21, 25)
+	wantUptime(t, h, subject.Peer(id(front)), 46, 0)
+	wantUptime(t, h, subject.Peer(id(back)), 21, 25)
+	wantUptime(t, h, subject.Peer(id(spare)), 11, 0)
+	wantUptime(t, h, subject.Bootstrap(healthtest.PeerID("bootstrap")), 45, 1)
+	wantUptime(t, h, subject.Peer("stranger"), 0, 0)
 
 	want := []Bucket{
 		{Start: minute(-30), End: minute(0), Unknown: 30 * time.Minute},
 		{Start: minute(0), End: minute(30), Up: 20 * time.Minute, Down: 10 * time.Minute},
 		{Start: minute(30), End: minute(60), Up: time.Minute, Down: 15 * time.Minute, Unknown: 14 * time.Minute},
 	}
-	if diff := cmp.Diff(want, must(h.Uptime(t.Context(), Model("llama"), Day, minute(60))).Buckets[45:]); diff != "" {
+	if diff := cmp.Diff(want, must(h.Uptime(t.Context(), subject.Model("llama"), Day.Ending(minute(60)))).Buckets[45:]); diff != "" {
 		t.Errorf("the last buckets (-want +got):\n%s", diff)
 	}
 	// This window starts in the middle of a status, and of a stretch.
-	if ratio, known := must(h.Uptime(t.Context(), Model("llama"), Day, minute(24*60+42))).Ratio(); !known || ratio != 0.25 {
+	if ratio, known := must(h.Uptime(t.Context(), subject.Model("llama"), Day.Ending(minute(24*60+42)))).Ratio(); !known || ratio != 0.25 {
 		t.Errorf("the ratio from minute 42 is %v, %v, want 0.25", ratio, known)
 	}
 }
@@ -114,10 +116,10 @@ func testUnknownTime(t *testing.T, opts Options) {
 	record(t, h, health.Assess(unchecked), crawl(63, front, back))
 	record(t, h, healthtest.Report(minute(64)), healthtest.Report(minute(65))) // the model is no longer watched
 
-	wantUptime(t, h, Model("llama"), 5, 0)
-	wantUptime(t, h, Peer(id(front)), 5, 0)
-	wantUptime(t, h, Peer(id(back)), 5, 0)
-	wantUptime(t, h, Bootstrap(healthtest.PeerID("bootstrap")), 7, 0)
+	wantUptime(t, h, subject.Model("llama"), 5, 0)
+	wantUptime(t, h, subject.Peer(id(front)), 5, 0)
+	wantUptime(t, h, subject.Peer(id(back)), 5, 0)
+	wantUptime(t, h, subject.Bootstrap(healthtest.PeerID("bootstrap")), 7, 0)
 }
 
 func testUncheckedServer(t *testing.T, opts Options) {
@@ -125,41 +127,46 @@ func testUncheckedServer(t *testing.T, opts Options) {
 	unchecked := observation(minute(1), unreachable(back))
 	unchecked.Reading.Peers[0].Probe = &health.Probe{Findings: []finding.Finding{finding.New(finding.NotChecked, "Too many open files.")}}
 	record(t, h, crawl(0, unreachable(back)), health.Assess(unchecked), crawl(2, unreachable(back)), crawl(3, unreachable(back)))
-	wantUptime(t, h, Peer(id(back)), 0, 2)
+	wantUptime(t, h, subject.Peer(id(back)), 0, 2)
 }
 
 func testBackendUptime(t *testing.T, opts Options) {
 	h := lead(t, opts, 0)
 	for n, state := range []map[string]bool{{"a": true}, {"a": true, "b": false}, {"a": false, "b": false}, {"b": true}, {"b": true}} {
-		h.ObserveBackends(minute(n), state, time.Minute)
+		observeBackends(h, minute(n), state)
 	}
-	h.ObserveBackends(minute(30), map[string]bool{"b": true}, time.Minute)
+	observeBackends(h, minute(30), map[string]bool{"b": true})
 	record(t, h, failedCrawl(2))
-	wantUptime(t, h, Backend("a"), 2, 1)
-	wantUptime(t, h, Backend("b"), 1, 2)
+	wantUptime(t, h, subject.Backend("a"), 2, 1)
+	wantUptime(t, h, subject.Backend("b"), 1, 2)
 }
 
 func testSeries(t *testing.T, opts Options) {
 	h := lead(t, opts, 0)
 	record(t, h, slices.Concat(crawls(0, 4, front, back), crawls(5, 9, front, unreachable(back)), crawls(60, 60, front, back))...)
 	speed := crawl(0, front, back).Models[0].FastestRoute.TokensPerSecond
-	whole := func(n int) Point { return Point{Time: minute(n), Servers: 2, Blocks: 8, Throughput: 100, Speed: speed} }
-	serving := func(n int) Point {
-		return Point{Time: minute(n), Servers: 1, Blocks: 4, Throughput: 100, RoundTrip: 20 * time.Millisecond}
+	model := func(n int, whole float64) Point { // the share of the time for which the model was whole
+		return Point{minute(n), map[subject.Figure]float64{
+			swarm.Servers: 1 + whole, swarm.Blocks: 4 + 4*whole, swarm.Throughput: 100 * whole, swarm.Speed: speed * whole,
+		}}
 	}
+	serving := func(n int) Point {
+		return Point{minute(n), map[subject.Figure]float64{swarm.Servers: 1, swarm.Blocks: 4, swarm.Throughput: 100, swarm.RoundTrip: 0.02}}
+	}
+	idle := Point{minute(5), map[subject.Figure]float64{swarm.Servers: 0, swarm.Blocks: 0, swarm.Throughput: 0}}
 	for _, c := range []struct {
-		subject Subject
+		subject subject.Subject
 		window  Window
 		want    []Point
 	}{
-		{Model("llama"), Day, []Point{whole(0), {Time: minute(5), Servers: 1, Blocks: 4}, whole(60)}},
-		{Model("llama"), Week, []Point{{Time: minute(0), Servers: 1.5, Blocks: 6, Throughput: 50, Speed: speed / 2}, whole(60)}},
-		{Model("llama"), Month, []Point{{Time: minute(0), Servers: 17.0 / 11, Blocks: 68.0 / 11, Throughput: 600.0 / 11, Speed: speed * 6 / 11}}},
-		{Peer(id(back)), Day, []Point{serving(0), {Time: minute(5)}, serving(60)}},
-		{Model("other"), Day, nil},
+		{subject.Model("llama"), Day, []Point{model(0, 1), model(5, 0), model(60, 1)}},
+		{subject.Model("llama"), Week, []Point{model(0, 5.0/9), model(60, 1)}},
+		{subject.Model("llama"), Month, []Point{model(0, 5.0/9)}},
+		{subject.Peer(id(back)), Day, []Point{serving(0), idle, serving(60)}},
+		{subject.Model("other"), Day, nil},
 	} {
 		near := cmp.Comparer(func(a, b float64) bool { return math.Abs(a-b) < 1e-9 })
-		if diff := cmp.Diff(c.want, must(h.Series(t.Context(), c.subject, c.window, minute(61))).Points, near); diff != "" {
+		if diff := cmp.Diff(c.want, must(h.Series(t.Context(), c.subject, c.window.Ending(minute(61)), figures...)).Points, near); diff != "" {
 			t.Errorf("%v over %s (-want +got):\n%s", c.subject, c.window, diff)
 		}
 	}
@@ -175,9 +182,10 @@ func testKnownPeers(t *testing.T, opts Options) {
 	dying := crawl(1, front, unreachable(old))
 	record(t, h, crawl(0, front, old), dying, crawl(2, front), crawl(3, front, successor), crawl(4, front, successor))
 
-	want := KnownPeer{ID: id(old), Name: "Über Lab", FirstSeen: minute(0), LastSeen: minute(1), Departed: true, Details: Details{
-		Spans:    []Span{{"llama", health.Range{Start: 4, End: 8}, health.Unreachable}},
-		Findings: dying.Peer(id(old)).Findings, LastFailure: dying.Peer(id(old)).LastFailure,
+	want := KnownPeer{ID: id(old), Name: "Über Lab", LastSeen: minute(1), Departed: true, Server: subject.Server{
+		FirstSeen: minute(0),
+		Spans:     []subject.Span{{Model: "llama", Range: subject.Range{Start: 4, End: 8}, State: "unreachable"}},
+		Findings:  dying.Peer(id(old)).Findings, LastFailure: (*subject.Failure)(dying.Peer(id(old)).LastFailure),
 	}}
 	if diff := cmp.Diff(want, must(h.KnownPeer(t.Context(), id(old)))); diff != "" {
 		t.Errorf("the departed server (-want +got):\n%s", diff)
@@ -224,8 +232,8 @@ func testHostileValues(t *testing.T, opts Options) {
 	if events := must(h.Events(t.Context(), Filter{Model: prefix})).Events; len(events) != 4 {
 		t.Errorf("the model has %d events, want 4", len(events))
 	}
-	wantUptime(t, h, Model(prefix), 2, 1)
-	if p := must(h.Series(t.Context(), Model(prefix), Day, minute(3))).Points[0]; math.IsInf(p.Throughput, 0) || math.IsNaN(p.Speed) {
+	wantUptime(t, h, subject.Model(prefix), 2, 1)
+	if p := must(h.Series(t.Context(), subject.Model(prefix), Day.Ending(minute(3)), figures...)).Points[0]; math.IsInf(p.Means[swarm.Throughput], 0) || math.IsNaN(p.Means[swarm.Speed]) {
 		t.Errorf("the series has %+v", p)
 	}
 	if found := must(h.SearchPeers(t.Context(), "NUL\x00", 0)); len(found) != 1 {
@@ -289,19 +297,24 @@ func testRetention(t *testing.T, opts Options) {
 			t.Fatal(err)
 		}
 	}
-	for age, want := range []int{3, 3, 3, 2, 2, 2, 2, 2, 2, 2, 2, 2, 2, 2, 2, 1, 1, 1, 1, 1, 1} {
+	before := must(h.Series(t.Context(), subject.Model("llama"), Month.Ending(minute(4)), figures...))
+	for age := range 21 {
 		pruneAfter(time.Duration(age) * day)
-		if got := rowCount(t, h, "(SELECT DISTINCT step FROM summaries) AS tiers"); got != want {
-			t.Errorf("after %d days, %d resolutions are left, want %d", age, got, want)
+		want := tiers[slices.IndexFunc([]int{2, 14, 20}, func(last int) bool { return age <= last })].step
+		if steps := must(column[int64](t.Context(), h.db.session, "SELECT DISTINCT step FROM series")); !slices.Equal(steps, []int64{want.Milliseconds()}) {
+			t.Errorf("after %d days, the steps are %v ms, want %v", age, steps, want)
+		}
+		if diff := cmp.Diff(before, must(h.Series(t.Context(), subject.Model("llama"), Month.Ending(minute(4)), figures...))); diff != "" {
+			t.Errorf("after %d days, the means have changed:\n%s", age, diff)
 		}
 	}
 	opts.Retention = time.Hour
 	must(0, open(t, opts).prune(t.Context(), origin.Add(day))) // a follower's retention counts for nothing
-	wantUptime(t, h, Model("llama"), 2, 1)
+	wantUptime(t, h, subject.Model("llama"), 2, 1)
 	wantEvents(t, h, "1 server_unreachable, 1 server_left, 1 model_broken, 2 server_recovered, 2 model_recovered")
 
 	pruneAfter(21 * day)
-	for table, want := range map[string]int{"events": 0, "watches": 0, "summaries": 0, "container_samples": 0, "peers": 2, "statuses": 4} {
+	for table, want := range map[string]int{"events": 0, "watches": 0, "series": 0, "container_samples": 0, "peers": 2, "statuses": 4} {
 		if got := rowCount(t, h, table); got != want {
 			t.Errorf("past the retention, %s has %d rows, want %d", table, got, want)
 		}
@@ -309,7 +322,7 @@ func testRetention(t *testing.T, opts Options) {
 	// A status that has not changed for longer than the retention still holds.
 	const later = 21 * 24 * 60
 	record(t, h, crawl(later, front, back), crawl(later+1, front, back))
-	if u := must(h.Uptime(t.Context(), Peer(id(front)), Day, minute(later+1))); u.Up != time.Minute {
+	if u := must(h.Uptime(t.Context(), subject.Peer(id(front)), Day.Ending(minute(later+1)))); u.Up != time.Minute {
 		t.Errorf("a steady server was up for %v, want a minute", u.Up)
 	}
 }

@@ -1,11 +1,16 @@
 package history
 
 import (
+	"bytes"
 	"context"
 	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
+
+	"github.com/swarmvitals/swarmvitals/internal/leader"
+	"github.com/swarmvitals/swarmvitals/internal/subject"
 )
 
 // errOvertaken means that somebody else has written since the recorder loaded its baseline.
@@ -16,12 +21,13 @@ var errOvertaken = errors.New("another instance records the same swarm")
 // Each transaction holds events together with the baseline that follows from them, so a crash can neither lose
 // nor repeat one. It also leaves a token, which tells the next attempt whether a commit that seemed to fail did.
 type recorder struct {
-	term *term
+	term *leader.Term
 	// fenced is whether the term is over. Its inputs are then dropped.
 	fenced  bool
 	tracker *tracker
-	// lastWrite and baseline are what the database is known to hold.
-	lastWrite, baseline string
+	// lastWrite and stored are what the database is known to hold.
+	lastWrite string
+	stored    map[subject.Source]sourceRow
 	// sealed is the batch whose write has been tried. It never changes, while the tracker fills the next one.
 	sealed *batch
 }
@@ -37,7 +43,7 @@ func (h *History) record(ctx context.Context) error {
 				return err
 			}
 		}
-		switch next, waiting := h.inbox.next(); {
+		switch next, waiting := h.nextTerm(); {
 		case next == nil:
 			h.recorder = nil
 			return nil
@@ -87,7 +93,10 @@ func (h *History) fill(r *recorder) {
 		if !ok {
 			break
 		}
-		r.tracker.track(in)
+		if in.afterLoss {
+			r.tracker.noteLoss()
+		}
+		r.tracker.track(in.Lists)
 	}
 	if r.sealed == nil && r.tracker.batch.rows() > 0 {
 		r.sealed = r.tracker.seal()
@@ -96,8 +105,8 @@ func (h *History) fill(r *recorder) {
 
 // swarmRow is a row of the table swarms.
 type swarmRow struct {
-	lastWrite         string
-	lastEvent, seenAt int64
+	lastWrite string
+	lastEvent int64
 }
 
 // lockSwarm makes this transaction the only writer for the swarm, and records the fence or returns ErrFenced.
@@ -107,42 +116,70 @@ func (h *History) lockSwarm(ctx context.Context, tx session, fence int64) (swarm
 	err := tx.row(ctx, `
 		INSERT INTO swarms (swarm, fence) VALUES (?, ?)
 		ON CONFLICT (swarm) DO UPDATE SET fence = CASE WHEN excluded.fence > swarms.fence THEN excluded.fence ELSE swarms.fence END
-		RETURNING fence, last_write, last_event, seen_at`, h.opts.Swarm, fence).Scan(&highest, &row.lastWrite, &row.lastEvent, &row.seenAt)
+		RETURNING fence, last_write, last_event`, h.opts.Swarm, fence).Scan(&highest, &row.lastWrite, &row.lastEvent)
 	if err == nil && fence != 0 && fence < highest {
 		err = ErrFenced
 	}
 	return row, err
 }
 
-// claim records the term's fence and loads the baseline.
+// claim records the term's fence and loads the baselines.
 func (h *History) claim(ctx context.Context, r *recorder) error {
 	var row swarmRow
-	var stored []byte
+	var stored map[subject.Source]sourceRow
 	err := h.db.transact(ctx, func(tx session) (err error) {
-		if row, err = h.lockSwarm(ctx, tx, r.term.fence); err == nil {
-			stored, err = h.loadState(ctx, tx, baselineState)
+		if row, err = h.lockSwarm(ctx, tx, r.term.Fence); err == nil {
+			stored, err = h.loadSources(ctx, tx)
 		}
 		return err
 	})
 	if err != nil {
 		return err
 	}
-	var b baseline
-	if stored != nil {
-		if err := json.Unmarshal(stored, &b); err != nil {
+	t := newTracker()
+	for source, row := range stored {
+		var facts json.RawMessage
+		s := t.source(source)
+		s.Facts = &facts
+		if err := json.Unmarshal(row.baseline, &s.baseline); err != nil {
 			return fmt.Errorf("read the stored baseline: %w", err)
 		}
+		s.Facts, s.seenAt = facts, fromMillis(row.seenAt)
 	}
-	b.Events.SeenAt = fromMillis(row.seenAt)
-	r.tracker, r.lastWrite, r.baseline = newTracker(b, h.opts.UpdatePeriod), row.lastWrite, string(stored)
+	r.tracker, r.lastWrite, r.stored = t, row.lastWrite, stored
 	return nil
+}
+
+func (h *History) loadSources(ctx context.Context, tx session) (map[subject.Source]sourceRow, error) {
+	all := map[subject.Source]sourceRow{}
+	var source subject.Source
+	var row sourceRow
+	return all, tx.each(ctx, `
+		SELECT s.source, s.seen_at, b.value FROM sources s JOIN states b ON b.swarm = s.swarm AND b.name = ? || s.source WHERE s.swarm = ?`,
+		[]any{baselinePrefix, h.opts.Swarm}, []any{&source, &row.seenAt, &row.baseline}, func() error {
+			all[source] = row
+			return nil
+		})
+}
+
+// writeBatch writes a sealed batch, with those of its baselines that differ from the stored ones.
+func (h *History) writeBatch(ctx context.Context, tx session, b *batch, stored map[subject.Source]sourceRow, lastEvent int64) error {
+	for source, row := range b.sources {
+		if bytes.Equal(row.baseline, stored[source].baseline) {
+			continue
+		}
+		if err := saveState(ctx, tx, h.opts.Swarm, baselinePrefix+string(source), row.baseline); err != nil {
+			return err
+		}
+	}
+	return b.write(ctx, tx, h.opts.Swarm, lastEvent)
 }
 
 // commit writes the sealed batch, unless an earlier attempt did.
 func (h *History) commit(ctx context.Context, r *recorder) error {
 	b := r.sealed
 	err := h.db.transact(ctx, func(tx session) error {
-		row, err := h.lockSwarm(ctx, tx, r.term.fence)
+		row, err := h.lockSwarm(ctx, tx, r.term.Fence)
 		switch {
 		case err != nil:
 			return err
@@ -151,26 +188,26 @@ func (h *History) commit(ctx context.Context, r *recorder) error {
 		case row.lastWrite != r.lastWrite:
 			return errOvertaken
 		}
-		if string(b.baseline) != r.baseline {
-			if err := h.saveState(ctx, tx, baselineState, b.baseline); err != nil {
-				return err
-			}
-		}
-		return b.write(ctx, tx, h.opts.Swarm, row.lastEvent)
+		return h.writeBatch(ctx, tx, b, r.stored, row.lastEvent)
 	})
 	if err != nil {
 		return err
 	}
-	r.lastWrite, r.baseline, r.sealed = b.token, string(b.baseline), nil
+	r.lastWrite, r.sealed = b.token, nil
+	maps.Copy(r.stored, b.sources)
 	h.sawWrite(b.token)
 	return nil
 }
 
-// seal hands over the batch, with the baseline that follows from it, and starts another.
+// seal hands over the batch, with the baselines that follow from it, and starts another.
 func (t *tracker) seal() *batch {
 	b := t.batch
-	b.token, b.seenAt = rand.Text(), t.Events.SeenAt
-	b.baseline, _ = json.Marshal(t.baseline) // it holds only strings, integers and booleans
+	b.token = rand.Text()
+	for source := range b.sources {
+		s := t.sources[source]
+		baseline, _ := json.Marshal(s.baseline) // a source's facts are plain data
+		b.sources[source] = sourceRow{millis(s.seenAt), baseline}
+	}
 	t.batch = newBatch()
 	return b
 }

@@ -3,22 +3,26 @@ package history
 import (
 	"context"
 	"time"
+
+	"github.com/swarmvitals/swarmvitals/internal/subject"
 )
 
-// prune removes what is older than the retention, and the finer tiers sooner. Only the leader's retention counts.
+// prune removes what is older than the retention, and merges old series into coarser steps. Only the leader's retention counts.
 // Any instance caps the container samples, since it can be the only one to use its database.
 func (h *History) prune(ctx context.Context, now time.Time) error {
-	if err := h.capSamples(ctx); err != nil || !h.leads() {
+	if err := h.capSamples(ctx); err != nil || h.Term() == nil {
 		return err
 	}
 	type statement struct {
 		query string
 		args  []any
 	}
-	swarm, oldest := h.opts.Swarm, now.Add(-h.opts.Retention)
+	swarm, oldest := h.opts.Swarm, now.Add(-h.Retention())
 	cutoff := []any{swarm, oldest.UnixMilli()}
 	statements := []statement{
 		{`DELETE FROM events WHERE swarm = ? AND at < ?`, cutoff},
+		{`DELETE FROM subjects WHERE swarm = ? AND kind = ? AND NOT EXISTS (SELECT 1 FROM events e WHERE e.swarm = subjects.swarm AND e.member = subjects.id)`,
+			[]any{swarm, string(subject.EndpointKind)}},
 		// A stretch that began earlier stays whole, since its start is its key.
 		{`DELETE FROM watches WHERE swarm = ? AND end_at < ?`, cutoff},
 		{`DELETE FROM statuses WHERE swarm = ? AND at < ? AND EXISTS (
@@ -26,10 +30,8 @@ func (h *History) prune(ctx context.Context, now time.Time) error {
 			WHERE later.swarm = statuses.swarm AND later.subject = statuses.subject AND later.at > statuses.at AND later.at <= ?)`,
 			[]any{swarm, oldest.UnixMilli(), oldest.UnixMilli()}},
 		{`DELETE FROM statuses WHERE swarm = ? AND at < ? AND status = 0`, cutoff},
-	}
-	for _, tier := range tiers {
-		statements = append(statements, statement{`DELETE FROM summaries WHERE swarm = ? AND step = ? AND at < ?`,
-			[]any{swarm, tier.step.Milliseconds(), stepStart(now.Add(-min(tier.kept, h.opts.Retention)), tier.step)}})
+		{`DELETE FROM series WHERE swarm = ? AND shard IN ` + placeholders(shards) + ` AND at < ? AND at + step <= ?`,
+			append(append([]any{swarm}, allShards()...), oldest.UnixMilli(), oldest.UnixMilli())},
 	}
 	for grade := range gradeSteps {
 		statements = append(statements,
@@ -41,7 +43,47 @@ func (h *History) prune(ctx context.Context, now time.Time) error {
 			return err
 		}
 	}
-	return h.db.transact(ctx, func(tx session) error { return h.forgetPeers(ctx, tx, oldest) })
+	if err := h.db.transact(ctx, func(tx session) error { return h.forgetPeers(ctx, tx, oldest) }); err != nil {
+		return err
+	}
+	return h.coarsen(ctx, now)
+}
+
+func allShards() (all []any) {
+	for shard := range int64(shards) {
+		all = append(all, shard)
+	}
+	return all
+}
+
+// tierEnd returns the time before which a tier's steps are merged into the next tier's. Those are then complete.
+func tierEnd(tier int, now time.Time) int64 {
+	return stepStart(now.Add(-tiers[tier].kept).UnixMilli(), tiers[tier+1].step)
+}
+
+// coarsen merges the steps that each tier has kept for long enough into the next.
+func (h *History) coarsen(ctx context.Context, now time.Time) error {
+	for tier := range len(tiers) - 1 {
+		for shard := range int64(shards) {
+			err := h.db.transact(ctx, func(tx session) error {
+				var at int64
+				var packed []byte
+				merged := seriesRows{}
+				err := tx.each(ctx, `DELETE FROM series WHERE swarm = ? AND shard = ? AND at < ? AND step = ? RETURNING at, means`,
+					[]any{h.opts.Swarm, shard, tierEnd(tier, now), tiers[tier].step.Milliseconds()}, []any{&at, &packed}, func() error {
+						return unpackMeans(packed, func(figure int64, m mean) { merged.add(seriesKeyAt(shard, at, tiers[tier+1].step), figure, m) })
+					})
+				if err != nil {
+					return err
+				}
+				return merged.write(ctx, tx, h.opts.Swarm)
+			})
+			if err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 func (h *History) capSamples(ctx context.Context) error {
@@ -57,12 +99,12 @@ func (h *History) capSamples(ctx context.Context) error {
 	return nil
 }
 
-// forgetPeers removes the servers that left before oldest, each with its last status.
+// forgetPeers removes the servers that left before oldest, each with its last status and its name.
 func (h *History) forgetPeers(ctx context.Context, tx session, oldest time.Time) error {
 	var id string
 	var keys []int64
 	err := tx.each(ctx, `DELETE FROM peers WHERE swarm = ? AND last_seen < ? RETURNING id`, []any{h.opts.Swarm, oldest.UnixMilli()}, []any{&id}, func() error {
-		keys = append(keys, Peer(id).key())
+		keys = append(keys, keyOf(subject.Peer(id)))
 		return nil
 	})
 	if err != nil {
@@ -70,6 +112,9 @@ func (h *History) forgetPeers(ctx context.Context, tx session, oldest time.Time)
 	}
 	for _, key := range keys {
 		if err := tx.exec(ctx, `DELETE FROM statuses WHERE swarm = ? AND subject = ?`, h.opts.Swarm, key); err != nil {
+			return err
+		}
+		if err := tx.exec(ctx, `DELETE FROM subjects WHERE swarm = ? AND kind = ? AND subject = ?`, h.opts.Swarm, string(subject.PeerKind), key); err != nil {
 			return err
 		}
 	}

@@ -2,68 +2,112 @@ package history
 
 import (
 	"context"
-	"fmt"
+	"maps"
+	"slices"
 	"time"
+
+	"github.com/swarmvitals/swarmvitals/internal/subject"
 )
 
-// Series is a model's or a peer's figures over a window.
+// Series is a subject's figures over a period.
 type Series struct {
 	Start, End time.Time
-	// Step is 5 minutes for a Day, an hour for a Week and 4 hours for a Month, or more if the window is long past.
+	// Step is 5 minutes for a Day, an hour for a Week, 4 hours for a Month and 12 for a Quarter, or more if the period is long past.
 	Step time.Duration
 	// Points are the oldest first. A step in which the subject was not observed has none: draw a gap.
 	Points []Point
 }
 
-// Point has the means over one step.
+// Point is one step.
 type Point struct {
 	// Time is the start of the step. For the first point it can be before the series' Start.
 	Time time.Time
-	// Servers is the number of a model's online servers, or of a peer's online spans.
-	Servers float64
-	// Blocks is the number of a model's blocks that have an online server, or that a peer serves.
-	Blocks float64
-	// Throughput is that of a model's weakest block, or what a peer announces, in tokens a second.
-	// Speed is that of a model's fastest route. Both count as zero while the subject is down.
-	Throughput, Speed float64
-	// RoundTrip is that of the monitor's checks of a peer, and zero if none succeeded.
-	RoundTrip time.Duration
+	// Means has the figures that were known in the step. Each value counts for as long as it lasted.
+	Means map[subject.Figure]float64
 }
 
-// Series returns the window that ends at end. Only models and peers have points.
-func (h *History) Series(ctx context.Context, s Subject, w Window, end time.Time) (Series, error) {
-	shape, ok := shapes[w]
-	if !ok {
-		return Series{}, fmt.Errorf("there is no window %q", w)
-	}
-	series := Series{Start: end.Add(-shape.length).UTC(), End: end.UTC()}
-	for _, tier := range tiers[shape.tier:] {
-		if series.Step = tier.step; time.Since(series.Start) < tier.kept {
-			break
+// stepFor returns the finest step that divides a length into no more points than a day has at the finest tier.
+func stepFor(length time.Duration) time.Duration {
+	const most = 288
+	for _, step := range []time.Duration{tiers[0].step, tiers[1].step, tiers[2].step, 12 * time.Hour} {
+		if length <= most*step {
+			return step
 		}
 	}
-	step := series.Step.Milliseconds()
-	err := h.read(ctx, func(ctx context.Context) error {
-		var at int64
-		var sum sums
-		// Naming each step makes this one look-up by key for each, and not a scan of every subject's rows.
-		return h.db.each(ctx, `
-			WITH RECURSIVE steps (at) AS (SELECT CAST(? AS BIGINT) UNION ALL SELECT at + ? FROM steps WHERE at < ?)
-			SELECT s.at, readings, servers, blocks, throughput, speed, probes, round_trip FROM steps CROSS JOIN summaries s
-			WHERE s.swarm = ? AND s.step = ? AND s.at = steps.at AND s.subject = ? ORDER BY s.at`,
-			[]any{stepStart(series.Start, series.Step), step, stepStart(end, series.Step), h.opts.Swarm, step, s.key()},
-			[]any{&at, &sum.readings, &sum.servers, &sum.blocks, &sum.throughput, &sum.speed, &sum.probes, &sum.roundTrip}, func() error {
-				n := float64(sum.readings)
-				series.Points = append(series.Points, Point{
-					Time: fromMillis(at), Servers: float64(sum.servers) / n, Blocks: float64(sum.blocks) / n,
-					Throughput: sum.throughput / n, Speed: sum.speed / n,
-					RoundTrip: time.Duration(sum.roundTrip/max(sum.probes, 1)) * time.Microsecond,
-				})
-				return nil
-			})
+	return (length/(most*day) + 1) * day
+}
+
+// Series returns some of a subject's figures.
+func (h *History) Series(ctx context.Context, s subject.Subject, p Period, figures ...subject.Figure) (Series, error) {
+	series := Series{Start: p.Since.UTC(), End: p.Until.UTC(), Step: stepFor(p.Until.Sub(p.Since))}
+	span := p.stretch()
+	// The steps at both ends are read whole, however coarse they turn out to be.
+	wide := span.inWholeSteps(max(series.Step, tiers[len(tiers)-1].step))
+	var stored []storedMean
+	var t timeline
+	err := h.read(ctx, func(ctx context.Context) (err error) {
+		if stored, err = h.storedMeans(ctx, s, wide, figures); err == nil {
+			t, err = readTimelines(h.db.session, h.opts.Swarm).of(ctx, s, wide)
+		}
+		return err
 	})
 	if err != nil {
 		return Series{}, err
 	}
+	for _, m := range stored {
+		if m.overlap(span) > 0 {
+			series.Step = max(series.Step, duration(m.end-m.start))
+		}
+	}
+
+	steps := map[int64]map[subject.Figure]mean{}
+	add := func(at int64, figure subject.Figure, m mean) {
+		if steps[at] == nil {
+			steps[at] = map[subject.Figure]mean{}
+		}
+		steps[at][figure] = steps[at][figure].with(m)
+	}
+	span = span.inWholeSteps(series.Step)
+	for _, m := range stored {
+		if m.overlap(span) > 0 {
+			add(stepStart(m.start, series.Step), m.figure, m.mean)
+		}
+	}
+	// Nothing is stored of a subject that has left, yet that time counts.
+	for at, width := span.start, series.Step.Milliseconds(); at < span.end; at += width {
+		for c, watched := range t.during(stretch{at, at + width}) {
+			for _, figure := range figures {
+				if c.Gone && watched > 0 && figure.ZeroWhenGone {
+					add(at, figure, mean{ms: watched})
+				}
+			}
+		}
+	}
+	for _, at := range slices.Sorted(maps.Keys(steps)) {
+		series.Points = append(series.Points, Point{time.UnixMilli(at).UTC(), valuesOf(steps[at])})
+	}
 	return series, nil
+}
+
+// inWholeSteps widens a stretch to the steps that hold its two ends.
+func (s stretch) inWholeSteps(step time.Duration) stretch {
+	return stretch{stepStart(s.start, step), stepStart(s.end, step) + step.Milliseconds()}
+}
+
+// meansOver returns a subject's means over a stretch. A stored step that is partly outside it counts for the part inside.
+func (h *History) meansOver(ctx context.Context, s subject.Subject, span stretch, figures []subject.Figure) (map[subject.Figure]float64, error) {
+	stored, err := h.storedMeans(ctx, s, span, figures)
+	all := map[subject.Figure]mean{}
+	for _, m := range stored {
+		all[m.figure] = all[m.figure].with(mean{m.ms * m.overlap(span) / (m.end - m.start), m.value})
+	}
+	return valuesOf(all), err
+}
+
+func valuesOf(all map[subject.Figure]mean) map[subject.Figure]float64 {
+	values := make(map[subject.Figure]float64, len(all))
+	for figure, m := range all {
+		values[figure] = m.value
+	}
+	return values
 }

@@ -76,8 +76,8 @@ func placeholders(n int) string { return "(" + strings.Repeat(",?", n)[1:] + ")"
 
 // The longest stored texts, in bytes. PostgreSQL cannot index much longer keys.
 const (
-	longestKey     = 512
-	longestSummary = 2048
+	longestKey  = 512
+	longestText = 2048
 )
 
 // storable cuts text to length, and replaces what PostgreSQL refuses: one such value would hold up all recording.
@@ -98,4 +98,14 @@ func fromMillis(ms int64) time.Time {
 		return time.Time{}
 	}
 	return time.UnixMilli(ms).UTC()
+}
+
+// column returns the values of a query that has one column.
+func column[T any](ctx context.Context, s session, query string, args ...any) (values []T, err error) {
+	var value T
+	err = s.each(ctx, query, args, []any{&value}, func() error {
+		values = append(values, value)
+		return nil
+	})
+	return values, err
 }

@@ -12,7 +12,7 @@ func (h *History) LoadSilences(ctx context.Context) ([]byte, error) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
 	defer cancel()
-	return h.loadState(ctx, h.db.session, silencesState)
+	return loadState(ctx, h.db.session, h.opts.Swarm, silencesState)
 }
 
 // UpdateSilences saves what change makes of the swarm's silences, unless that fails.
@@ -27,13 +27,13 @@ func (h *History) UpdateSilences(ctx context.Context, change func(saved []byte) 
 		if err != nil {
 			return err
 		}
-		saved, err := h.loadState(ctx, tx, silencesState)
+		saved, err := loadState(ctx, tx, h.opts.Swarm, silencesState)
 		if err == nil {
 			saved, err = change(saved)
 		}
 		if err != nil {
 			return err
 		}
-		return h.saveState(ctx, tx, silencesState, saved)
+		return saveState(ctx, tx, h.opts.Swarm, silencesState, saved)
 	})
 }

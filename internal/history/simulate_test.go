@@ -7,7 +7,10 @@ import (
 
 	"github.com/libp2p/go-libp2p/core/peer"
 
+	"github.com/swarmvitals/swarmvitals/health"
 	"github.com/swarmvitals/swarmvitals/internal/event"
+	"github.com/swarmvitals/swarmvitals/internal/subject"
+	"github.com/swarmvitals/swarmvitals/internal/swarm"
 	"github.com/swarmvitals/swarmvitals/internal/testing/healthtest"
 )
 
@@ -18,14 +21,14 @@ func TestSimulatedPastIsLabelledAndLeadsToThePresent(t *testing.T) {
 	}
 	defer h.Close()
 	now := time.Now().Truncate(time.Millisecond)
-	first := healthtest.Report(now, healthtest.Large(40)...)
+	first := healthtest.Observation(now, healthtest.Large(40)...)
 	h.Lead(0)
 	for range 2 { // the second time does nothing
-		if err := h.Simulate(t.Context(), first); err != nil {
+		if err := h.Simulate(t.Context(), swarm.SimulatedPast(first), first.Time); err != nil {
 			t.Fatal(err)
 		}
 	}
-	h.Observe(first)
+	observe(h, health.Assess(first))
 	if err := h.Flush(t.Context()); err != nil {
 		t.Fatal(err)
 	}
@@ -37,22 +40,22 @@ func TestSimulatedPastIsLabelledAndLeadsToThePresent(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	kinds := map[event.Kind]bool{}
+	kinds := map[subject.EventKind]bool{}
 	for _, e := range page.Events {
 		kinds[e.Kind] = true
-		if !strings.Contains(e.Summary, "Simulated") || !e.Time.Before(now) {
+		if !strings.Contains(event.Sentence(e), "Simulated") || !e.Time.Before(now) {
 			t.Errorf("event %+v is not of the simulated past", e)
 		}
 	}
-	for _, kind := range []event.Kind{event.ServerLeft, event.ServerJoined, event.ServerUnreachable, event.ServerRecovered} {
+	for _, kind := range []subject.EventKind{swarm.EventServerLeft, swarm.EventServerJoined, swarm.EventServerUnreachable, swarm.EventServerRecovered} {
 		if !kinds[kind] {
 			t.Errorf("the past has no %s", kind)
 		}
 	}
-	if u, err := h.Uptime(t.Context(), Model("model-3"), Week, now); err != nil || u.Unknown == 0 || u.Unknown > 7*time.Hour {
+	if u, err := h.Uptime(t.Context(), subject.Model("model-3"), Week.Ending(now)); err != nil || u.Unknown == 0 || u.Unknown > 7*time.Hour {
 		t.Errorf("the week is %+v, %v, want a few unknown hours", u.Bucket, err)
 	}
-	if s, err := h.Series(t.Context(), Model("model-3"), Day, now); err != nil || len(s.Points) != 289 {
+	if s, err := h.Series(t.Context(), subject.Model("model-3"), Day.Ending(now), figures...); err != nil || len(s.Points) != 289 {
 		t.Errorf("the day has %d points, %v, want all 289", len(s.Points), err)
 	}
 	known, err := h.SearchPeers(t.Context(), "host", MaxLimit)
@@ -69,13 +72,13 @@ func TestSimulatedPastIsLabelledAndLeadsToThePresent(t *testing.T) {
 }
 
 func BenchmarkSimulate(b *testing.B) {
-	first := healthtest.Report(time.Now(), healthtest.Large(40)...)
+	first := healthtest.Observation(time.Now(), healthtest.Large(40)...)
 	for b.Loop() {
 		h, err := Open(b.Context(), Options{InMemory: true})
 		if err != nil {
 			b.Fatal(err)
 		}
-		if err := h.Simulate(b.Context(), first); err != nil {
+		if err := h.Simulate(b.Context(), swarm.SimulatedPast(first), first.Time); err != nil {
 			b.Fatal(err)
 		}
 		h.Close()

@@ -12,8 +12,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/swarmvitals/swarmvitals/internal/event"
+	"github.com/swarmvitals/swarmvitals/internal/fleet"
 	"github.com/swarmvitals/swarmvitals/internal/fleet/sample"
+	"github.com/swarmvitals/swarmvitals/internal/subject"
 	"github.com/swarmvitals/swarmvitals/internal/testing/testenv"
 )
 
@@ -56,7 +57,7 @@ func TestFullDatabase(t *testing.T) {
 	record(t, h, crawl(0, front, back), crawl(1, front))
 	execute(t, h, "PRAGMA max_page_count = 1")
 	for range 100 {
-		h.Append(event.Event{Time: minute(2), Kind: event.BackendOnline, Summary: strings.Repeat("long ", 100)})
+		tell(h, subject.Event{Time: minute(2), Kind: fleet.EventBackendOnline, Name: strings.Repeat("long ", 100)})
 	}
 	for range 3 {
 		if err := h.Flush(t.Context()); err == nil || !strings.Contains(h.Findings()[0].Detail, "full") {
@@ -76,8 +77,8 @@ func TestFullDatabase(t *testing.T) {
 
 func TestRunWritesWhatIsQueuedBeforeItEnds(t *testing.T) {
 	h := lead(t, Options{DataDir: filepath.Join(t.TempDir(), "a folder?#%")}, 0)
-	h.Observe(crawl(0, front, back))
-	h.Observe(crawl(1, front, back, spare))
+	observe(h, crawl(0, front, back))
+	observe(h, crawl(1, front, back, spare))
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
 	h.Run(ctx)

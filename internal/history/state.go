@@ -8,8 +8,8 @@ import (
 
 // The names in the table states.
 const (
-	baselineState = "baseline"
-	alertState    = "alerts"
+	baselinePrefix = "baseline:" // and a source
+	alertState     = "alerts"
 )
 
 // LoadAlertState returns what SaveAlertState last saved for the swarm, or nil.
@@ -20,10 +20,10 @@ func (h *History) LoadAlertState(ctx context.Context) ([]byte, error) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
 	defer cancel()
-	return h.loadState(ctx, h.db.session, alertState)
+	return loadState(ctx, h.db.session, h.opts.Swarm, alertState)
 }
 
-// SaveAlertState replaces the swarm's alert state. The fence is as for Lead, and one that is too low gets ErrFenced.
+// SaveAlertState replaces the swarm's alert state. The fence is that of the term, and one that is too low gets ErrFenced.
 func (h *History) SaveAlertState(ctx context.Context, fence int64, state []byte) error {
 	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
 	defer cancel()
@@ -31,23 +31,23 @@ func (h *History) SaveAlertState(ctx context.Context, fence int64, state []byte)
 		if _, err := h.lockSwarm(ctx, tx, fence); err != nil {
 			return err
 		}
-		return h.saveState(ctx, tx, alertState, state)
+		return saveState(ctx, tx, h.opts.Swarm, alertState, state)
 	})
 }
 
-func (h *History) loadState(ctx context.Context, s session, name string) ([]byte, error) {
+func loadState(ctx context.Context, s session, swarm, name string) ([]byte, error) {
 	var value []byte
-	err := s.row(ctx, `SELECT value FROM states WHERE swarm = ? AND name = ?`, h.opts.Swarm, name).Scan(&value)
+	err := s.row(ctx, `SELECT value FROM states WHERE swarm = ? AND name = ?`, swarm, name).Scan(&value)
 	if errors.Is(err, sql.ErrNoRows) {
 		return nil, nil
 	}
 	return value, err
 }
 
-func (h *History) saveState(ctx context.Context, tx session, name string, value []byte) error {
+func saveState(ctx context.Context, tx session, swarm, name string, value []byte) error {
 	if len(value) == 0 {
-		return tx.exec(ctx, `DELETE FROM states WHERE swarm = ? AND name = ?`, h.opts.Swarm, name)
+		return tx.exec(ctx, `DELETE FROM states WHERE swarm = ? AND name = ?`, swarm, name)
 	}
-	return tx.insert(ctx, "states (swarm, name, value)", [][]any{{h.opts.Swarm, name, value}},
+	return tx.insert(ctx, "states (swarm, name, value)", [][]any{{swarm, name, value}},
 		"ON CONFLICT (swarm, name) DO UPDATE SET value = excluded.value")
 }

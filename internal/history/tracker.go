@@ -4,253 +4,182 @@ import (
 	"cmp"
 	"encoding/json"
 	"hash/crc32"
-	"maps"
-	"slices"
+	"math"
 	"time"
 
-	"github.com/swarmvitals/swarmvitals/health"
-	"github.com/swarmvitals/swarmvitals/internal/event"
+	"github.com/swarmvitals/swarmvitals/internal/subject"
 )
 
-// baseline is what the next input is compared with. Its JSON form is a stored format.
+// baseline is what one source's next Lists is compared with. Its JSON form is a stored format.
 type baseline struct {
-	Events event.Baseline `json:"events"`
-	// Swarm and Fleet have the last status of each subject that is still listed, by its key.
-	Swarm map[int64]status `json:"swarm,omitempty"`
-	Fleet map[int64]status `json:"fleet,omitempty"`
-	// Peers has a checksum of each listed server's row.
-	Peers map[string]uint32 `json:"peers,omitempty"`
-	// Recent has the last event of each member of the fleet that has had one lately, by its key.
-	Recent map[int64]memberEvent `json:"recent,omitempty"`
+	// Facts is the source's own part. It is a json.RawMessage until the source has replaced it.
+	Facts any `json:"facts"`
+	// Listed has each subject of the last Lists, by its key.
+	Listed map[int64]listed `json:"listed,omitempty"`
 }
 
-type memberEvent struct {
-	Kind event.Kind `json:"kind"`
-	At   int64      `json:"at"`
+type listed struct {
+	status
+	// Sum is a checksum of what the tables subjects and peers hold of it.
+	Sum uint32 `json:"sum,omitempty"`
+	// Peer is its ID, if it has a row in the table peers.
+	Peer string `json:"peer,omitempty"`
 }
 
-// repeatWindow is well beyond the time by which two instances can differ in seeing one change in the fleet.
-// A like event after it is a new change, whose reverse nobody recorded.
-const repeatWindow = 10 * time.Minute
-
-// tracker turns inputs into rows. It does no I/O and reads no clock.
-type tracker struct {
+// sourceState is what the tracker knows of one source.
+type sourceState struct {
 	baseline
-	period time.Duration
-	batch  *batch
-	// watches has the present unbroken stretch of each thing that is being watched.
-	watches map[string]stretch
-	// attemptedAt is that of the last Report.
-	attemptedAt time.Time
+	// seenAt is the time of its last Lists that was not blind, and triedAt that of its last Lists of any sort.
+	seenAt, triedAt time.Time
+	// interrupted is whether Lists have been missed since the source last compared.
+	interrupted bool
+	// watch is the present unbroken stretch of observing it, and zero if there is none.
+	watch stretch
+	// readings are the figures of its last Lists. They are added to the series once it is known how long they lasted.
+	readings []reading
 }
 
-// stretch is a span of time in milliseconds.
-type stretch struct{ start, end int64 }
-
-func newTracker(b baseline, period time.Duration) *tracker {
-	b.Events.Interrupted = true
-	return &tracker{baseline: b, period: period, batch: newBatch(), watches: map[string]stretch{}}
+type reading struct {
+	shard, figure int64
+	value         float64
 }
 
-func (t *tracker) track(in input) {
-	if in.afterLoss {
-		clear(t.watches)
-		t.Events.Interrupted = true
-	}
-	switch {
-	case in.report != nil:
-		t.crawl(in.report)
-	case in.backends != nil:
-		t.poll(in.backends)
-	default:
-		t.append(in.events)
-	}
+// tracker turns Lists into rows. It does no I/O and reads no clock.
+type tracker struct {
+	sources map[subject.Source]*sourceState
+	batch   *batch
 }
 
-// append drops the events that an earlier leader has recorded from its own view of the fleet.
-func (t *tracker) append(events []event.Event) {
-	oldest := millis(events[0].Time.Add(-repeatWindow))
-	maps.DeleteFunc(t.Recent, func(_ int64, e memberEvent) bool { return e.At < oldest })
-	if t.Recent == nil {
-		t.Recent = map[int64]memberEvent{}
+func newTracker() *tracker {
+	return &tracker{sources: map[subject.Source]*sourceState{}, batch: newBatch()}
+}
+
+func (t *tracker) source(name subject.Source) *sourceState {
+	if t.sources[name] == nil {
+		t.sources[name] = &sourceState{interrupted: true}
 	}
-	for _, e := range events {
-		if e.Member != "" {
-			key := Subject{"member", e.Member}.key()
-			if t.Recent[key].Kind == e.Kind {
-				continue
-			}
-			t.Recent[key] = memberEvent{e.Kind, millis(e.Time)}
-		}
-		t.batch.events = append(t.batch.events, e)
+	return t.sources[name]
+}
+
+// noteLoss says that some Lists were dropped before the next.
+func (t *tracker) noteLoss() {
+	for _, s := range t.sources {
+		s.watch, s.interrupted = stretch{}, true
 	}
 }
 
-// watch notes an observation, and reports whether it came in time to continue the one before.
-func (t *tracker) watch(watched string, at time.Time, patience time.Duration) bool {
-	now := at.UnixMilli()
-	s, unbroken := t.watches[watched]
-	if unbroken = unbroken && s.end <= now && now-s.end <= patience.Milliseconds(); !unbroken {
-		s.start = now
+func (t *tracker) track(lists subject.Lists) {
+	s := t.source(lists.Source)
+	if lists.At.Equal(s.triedAt) || millis(lists.At) == millis(s.seenAt) {
+		return // the same again
 	}
-	s.end = now
-	t.watches[watched] = s
-	t.batch.watches[watchKey{watched, s.start}] = now
-	return unbroken
-}
+	s.triedAt, t.batch.sources[lists.Source] = lists.At, sourceRow{}
+	if lists.Blind {
+		s.watch = stretch{}
+	} else {
+		t.watch(s, lists)
+	}
 
-// update writes the statuses that differ from before. A subject that is no longer listed gets gone's, or else unknown.
-func (t *tracker) update(at time.Time, before, now, gone map[int64]status) {
-	for key, s := range now {
-		if was, known := before[key]; !known || was != s {
-			t.batch.statuses[statusKey{key, at.UnixMilli()}] = s
+	changes := lists.Compare(subject.Baseline{SeenAt: s.seenAt, Interrupted: s.interrupted, Facts: s.Facts})
+	s.Facts, s.interrupted = changes.Baseline.Facts, changes.Baseline.Interrupted
+	t.batch.events = append(t.batch.events, changes.Events...)
+	for _, e := range changes.Events {
+		if e.Subject.Kind == subject.EndpointKind { // which has no status to name it
+			t.batch.subjects[keyOf(e.Subject)] = subjectRow{e.Subject, e.Name}
 		}
 	}
-	for key := range before {
-		if _, listed := now[key]; !listed {
-			t.batch.statuses[statusKey{key, at.UnixMilli()}] = gone[key]
-		}
-	}
-}
-
-func (t *tracker) poll(p *backendPoll) {
-	now := make(map[int64]status, len(p.up))
-	for hash, isUp := range p.up {
-		now[Backend(hash).key()] = statusOf(isUp)
-	}
-	if len(now) > 0 {
-		t.watch(fleetWatch, p.at, 3*p.period)
-	}
-	t.update(p.at, t.Fleet, now, nil)
-	t.Fleet = now
-}
-
-func (t *tracker) crawl(r *health.Report) {
-	at := r.AttemptedAt
-	if at.Equal(t.attemptedAt) || millis(at) == millis(t.Events.SeenAt) {
-		return // the same crawl again
-	}
-	t.attemptedAt = at
-	if r.Stale() {
-		delete(t.watches, swarmWatch)
-	} else if !t.watch(swarmWatch, at, 2*t.period+r.Cost.Duration) {
-		t.Events.Interrupted = true
-	}
-	before := t.Events
-	var events []event.Event
-	t.Events, events = event.Compare(before, r)
-	t.batch.events = append(t.batch.events, events...)
-	if r.Stale() {
+	if lists.Blind {
 		return
 	}
-
-	now := make(map[int64]status, len(t.Swarm))
-	for _, b := range r.Bootstrap {
-		if b.Online || !event.Unchecked(b.Findings) {
-			now[Bootstrap(b.PeerID).key()] = statusOf(b.Online)
+	statuses := make(map[int64]*subject.Status, len(lists.Statuses))
+	for _, list := range [][]subject.Status{lists.Statuses, changes.Statuses} {
+		for i := range list {
+			statuses[keyOf(list[i].Subject)] = &list[i]
 		}
 	}
-	for i := range r.Models {
-		if m := &r.Models[i]; m.Verdict != health.Unknown {
-			key := Model(m.Prefix).key()
-			now[key] = statusOf(m.Verdict != health.Broken)
-			t.batch.add(key, at, modelReading(m))
-		}
-	}
-	gone := t.peers(r, before, now)
-	t.update(at, t.Swarm, now, gone)
-	t.Swarm = now
+	t.update(s, lists, statuses)
+	t.read(s, millis(lists.At), statuses)
+	s.seenAt = lists.At
 }
 
-// peers adds the servers' statuses to now, and returns those of the servers that have gone.
-func (t *tracker) peers(r *health.Report, before event.Baseline, now map[int64]status) (gone map[int64]status) {
-	// There are many more peers than models, so they are read once in the finest step and not at each crawl.
-	due := stepStart(r.AttemptedAt, tiers[0].step) != stepStart(before.SeenAt, tiers[0].step)
-	listed := make(map[string]uint32, len(t.Peers))
-	for i := range r.Peers {
-		p := &r.Peers[i]
-		if len(p.Servers) == 0 {
+// watch continues the source's stretch if the Lists came in time, and otherwise starts a new one.
+func (t *tracker) watch(s *sourceState, lists subject.Lists) {
+	now := millis(lists.At)
+	if s.watch != (stretch{}) && s.watch.end <= now && now-s.watch.end <= lists.LongestGap.Milliseconds() {
+		t.batch.addReadings(s.readings, stretch{s.watch.end, now})
+	} else {
+		s.watch.start, s.interrupted = now, true
+	}
+	s.watch.end = now
+	t.batch.watches[watchKey{lists.Source, s.watch.start}] = now
+}
+
+// update writes what differs from the baseline. A subject that is no longer listed becomes unknown, unless it has left.
+func (t *tracker) update(s *sourceState, lists subject.Lists, statuses map[int64]*subject.Status) {
+	at, after := millis(lists.At), make(map[int64]listed, len(statuses))
+	for key, given := range statuses {
+		was := s.Listed[key]
+		now := listed{status{State: given.State, Gone: given.Gone, Blocks: int64(given.Blocks)}, was.Sum, was.Peer}
+		now.Planned = given.State == subject.Down && lists.Planned != nil && lists.Planned(*given)
+		if now.status != was.status {
+			t.batch.statuses[statusKey{key, at}] = change{at, now.status, given.Cause}
+		}
+		// Of a server that the swarm no longer lists, the last details stay.
+		if given.Server != nil || was.Peer == "" {
+			t.describe(key, given, &now, at, was.Gone && !now.Gone)
+		}
+		if now.Gone && !was.Gone && now.Peer != "" {
+			t.batch.depart(now.Peer, cmp.Or(millis(s.seenAt), at))
+		}
+		after[key] = now
+	}
+	for key, was := range s.Listed {
+		if _, stays := after[key]; stays || was.Gone {
 			continue
 		}
-		key, s := Peer(p.ID).key(), statusOf(p.State == health.Online)
-		if (s == up || p.State == health.Unreachable && !p.Probed) && event.Unchecked(p.Findings) {
-			s = unknown
+		if was.State != subject.Unknown {
+			t.batch.statuses[statusKey{key, at}] = change{at: at}
 		}
-		now[key] = s
-		if s != unknown && (due || t.Swarm[key] != s) {
-			t.batch.add(key, r.AttemptedAt, peerReading(p))
-		}
-
-		details, _ := json.Marshal(detailsOf(p)) // it holds only strings, integers and a time
-		listed[p.ID] = crc32.Update(crc32.ChecksumIEEE(details), crc32.IEEETable, []byte(p.Name))
-		if sum, known := t.Peers[p.ID]; !known || sum != listed[p.ID] {
-			first := cmp.Or(t.batch.peers[p.ID].firstSeen, millis(p.FirstSeen), millis(r.AttemptedAt))
-			t.batch.peers[p.ID] = peerRow{name: p.Name, firstSeen: first, details: string(details)}
-			delete(t.batch.departures, p.ID)
+		if was.Peer != "" {
+			t.batch.depart(was.Peer, millis(s.seenAt))
 		}
 	}
+	s.Listed = after
+}
 
-	gone = map[int64]status{}
-	for id, sum := range t.Peers {
-		if _, stays := listed[id]; stays {
+// describe writes a subject's name and a server's details, if they have changed or it has come back.
+func (t *tracker) describe(key int64, given *subject.Status, now *listed, at int64, returned bool) {
+	details, _ := json.Marshal(given.Server) // it holds only strings, integers and a time
+	sum := crc32.Update(crc32.ChecksumIEEE(details), crc32.IEEETable, []byte(given.Name))
+	if sum == now.Sum && !returned {
+		return
+	}
+	now.Sum, t.batch.subjects[key] = sum, subjectRow{given.Subject, given.Name}
+	if given.Server == nil {
+		return
+	}
+	now.Peer = given.Subject.ID
+	row := t.batch.peers[now.Peer]
+	row.name, row.details, row.firstSeen = given.Name, string(details), cmp.Or(row.firstSeen, millis(given.Server.FirstSeen), at)
+	if !given.Gone {
+		row.present = true
+		delete(t.batch.departures, now.Peer)
+	}
+	t.batch.peers[now.Peer] = row
+}
+
+// read keeps the figures that are known now.
+func (t *tracker) read(s *sourceState, at int64, statuses map[int64]*subject.Status) {
+	s.readings = s.readings[:0]
+	for key, given := range statuses {
+		if given.State == subject.Unknown || given.Gone {
 			continue
 		}
-		key := Peer(id).key()
-		if held, unwatched := t.fate(id, before); held {
-			listed[id], now[key] = sum, unknown
-		} else if t.batch.departures[id] = millis(before.SeenAt); !unwatched {
-			gone[key] = down
+		for figure, value := range given.Figures {
+			if !math.IsNaN(value) && !math.IsInf(value, 0) {
+				s.readings = append(s.readings, reading{shardOf(key), figureKey(key, figure.Name), value})
+			}
 		}
 	}
-	t.Peers = listed
-	return gone
-}
-
-// fate explains a server's absence from a Report, if not by its leaving.
-// It is held if its blocks had no answer, and unwatched if the monitor has dropped its model.
-func (t *tracker) fate(id string, before event.Baseline) (held, unwatched bool) {
-	for prefix, m := range before.Models {
-		if _, had := m.Servers[id]; had {
-			after, listed := t.Events.Models[prefix]
-			_, has := after.Servers[id]
-			held, unwatched = held || has, unwatched || !listed
-		}
-	}
-	return held, unwatched
-}
-
-// largestRate keeps sums of announced rates finite.
-const largestRate = 1e15
-
-func modelReading(m *health.Model) sums {
-	s := sums{readings: 1, servers: int64(m.Count(health.Online))}
-	for _, b := range m.Blocks {
-		if b.Online > 0 {
-			s.blocks++
-		}
-	}
-	// A block's throughput counts servers that are still loading, but a model that lacks a block has none.
-	if m.Whole() && len(m.Blocks) > 0 {
-		weakest := slices.MinFunc(m.Blocks, func(a, b health.Block) int { return cmp.Compare(a.Throughput, b.Throughput) })
-		s.throughput = min(weakest.Throughput, largestRate)
-	}
-	if m.FastestRoute != nil {
-		s.speed = min(m.FastestRoute.TokensPerSecond, largestRate)
-	}
-	return s
-}
-
-func peerReading(p *health.Peer) sums {
-	s := sums{readings: 1}
-	for _, server := range p.Servers {
-		if server.State == health.Online {
-			s.servers++
-			s.blocks += int64(server.Len())
-			s.throughput += min(server.Info.Throughput, largestRate)
-		}
-	}
-	if p.State == health.Online && p.RoundTrip > 0 {
-		s.probes, s.roundTrip = 1, p.RoundTrip.Microseconds()
-	}
-	return s
+	t.batch.addReadings(s.readings, stretch{at, at})
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/swarmvitals/swarmvitals/internal/event"
 	"github.com/swarmvitals/swarmvitals/internal/monitor"
+	"github.com/swarmvitals/swarmvitals/internal/subject"
 	"github.com/swarmvitals/swarmvitals/web/internal/httpx"
 	"github.com/swarmvitals/swarmvitals/web/internal/site"
 )
@@ -25,24 +26,39 @@ type eventsReply struct {
 }
 
 type loggedEvent struct {
-	ID      int64      `json:"id"`
-	Time    time.Time  `json:"time"`
-	Kind    event.Kind `json:"kind"`
-	Model   string     `json:"model" doc:"Empty when no one model is concerned."`
-	PeerID  string     `json:"peer_id" doc:"For model_broken, the departure that broke it. Empty when no peer is concerned."`
-	Summary string     `json:"summary"`
+	ID          int64             `json:"id"`
+	Time        time.Time         `json:"time"`
+	Kind        subject.EventKind `json:"kind"`
+	SubjectKind subject.Kind      `json:"subject_kind" enum:"model,peer,bootstrap,backend,endpoint,container,monitor"`
+	Subject     string            `json:"subject" doc:"What changed: a DHT prefix, a peer ID, a backend's hash, an endpoint's ID, or a tenant and a container."`
+	Model       string            `json:"model" doc:"Empty when no one model is concerned."`
+	PeerID      string            `json:"peer_id" doc:"For model_broken, the departure that broke it. Empty when no peer is concerned."`
+	Name        string            `json:"name" doc:"What that peer, or the backend or endpoint, was called."`
+	Blocks      []subject.Range   `json:"blocks" doc:"Those that a server has or had; for model_broken, those that its departure uncovered."`
+	Cause       string            `json:"cause" doc:"A finding's code, or left, moved, loading, unreachable or failing. Empty if there is none."`
+	Seconds     *float64          `json:"duration_seconds" doc:"For a recovery, the observed downtime of the outage that it ends."`
+	GapStart    *time.Time        `json:"gap_start" doc:"Set if it happened at some time after this, while nothing was recorded."`
+	Summary     string            `json:"summary"`
 }
 
 func (s *api) getEvents(w http.ResponseWriter, r *http.Request) error {
-	page, err := s.Events(r)
+	events, next, err := s.Events(r)
 	if err != nil {
 		return err
 	}
-	reply := eventsReply{Source: s.View().Status.Source, Events: httpx.Each(page.Events, func(e *event.Event) loggedEvent {
-		return loggedEvent{e.ID, e.Time, e.Kind, e.Model, e.PeerID, e.Summary}
-	})}
-	if page.Next != "" {
-		reply.Next = &page.Next
+	return httpx.ServeJSON(w, r, eventsReply{Events: httpx.Each(events, newLoggedEvent), Next: cursorOrNull(next), Source: s.View().Status.Source})
+}
+
+func newLoggedEvent(e *event.Told) loggedEvent {
+	return loggedEvent{
+		ID: e.ID, Time: e.Time, Kind: e.Kind, SubjectKind: e.Subject.Kind, Subject: e.Subject.ID, Model: e.Model, PeerID: e.PeerID(), Name: e.Name,
+		Blocks: httpx.List(e.Blocks), Cause: e.Cause.Code, Seconds: httpx.SecondsOrNull(e.Duration), GapStart: httpx.TimeOrNull(e.GapStart), Summary: e.Summary,
 	}
-	return httpx.ServeJSON(w, r, reply)
+}
+
+func cursorOrNull(next string) *string {
+	if next == "" {
+		return nil
+	}
+	return &next
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/swarmvitals/swarmvitals/internal/event"
 	"github.com/swarmvitals/swarmvitals/internal/monitor"
 	"github.com/swarmvitals/swarmvitals/internal/sanitize"
+	"github.com/swarmvitals/swarmvitals/internal/subject"
 	"github.com/swarmvitals/swarmvitals/web/internal/httpx"
 	"github.com/swarmvitals/swarmvitals/web/internal/site"
 )
@@ -46,13 +47,13 @@ type atomEntry struct {
 	Updated  time.Time `xml:"updated"`
 	Link     atomLink  `xml:"link"`
 	Category struct {
-		Term event.Kind `xml:"term,attr"`
+		Term subject.EventKind `xml:"term,attr"`
 	} `xml:"category"`
 	Content string `xml:"content"`
 }
 
 func (s *api) getFeed(w http.ResponseWriter, r *http.Request) error {
-	page, err := s.Events(r)
+	events, _, err := s.Events(r)
 	if err != nil {
 		return err
 	}
@@ -64,7 +65,7 @@ func (s *api) getFeed(w http.ResponseWriter, r *http.Request) error {
 	feed := atomFeed{
 		ID: self, Title: s.Title + " events", Author: s.Title, Updated: time.Unix(0, 0).UTC(),
 		Links:   []atomLink{{"self", self}, {"alternate", home + "/events" + filters}},
-		Entries: httpx.Each(page.Events, func(e *event.Event) atomEntry { return newAtomEntry(home, e) }),
+		Entries: httpx.Each(events, func(e *event.Told) atomEntry { return newAtomEntry(home, e) }),
 	}
 	if len(feed.Entries) > 0 {
 		feed.Updated = feed.Entries[0].Updated
@@ -79,13 +80,13 @@ func (s *api) getFeed(w http.ResponseWriter, r *http.Request) error {
 	return err
 }
 
-func newAtomEntry(home string, e *event.Event) atomEntry {
+func newAtomEntry(home string, e *event.Told) atomEntry {
 	about := url.Values{"model": {e.Model}}
 	if e.Model == "" {
-		about = url.Values{"peer": {e.PeerID}}
+		about = url.Values{"peer": {e.PeerID()}}
 	}
 	link := home + "/events"
-	if cmp.Or(e.Model, e.PeerID) != "" {
+	if cmp.Or(e.Model, e.PeerID()) != "" {
 		link += "?" + about.Encode()
 	}
 	summary := sanitize.Text(e.Summary)

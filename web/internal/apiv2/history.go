@@ -2,16 +2,16 @@ package apiv2
 
 import (
 	"cmp"
-	"math"
 	"net/http"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/swarmvitals/swarmvitals/health"
 	"github.com/swarmvitals/swarmvitals/internal/fleet"
 	"github.com/swarmvitals/swarmvitals/internal/history"
 	"github.com/swarmvitals/swarmvitals/internal/monitor"
+	"github.com/swarmvitals/swarmvitals/internal/subject"
+	"github.com/swarmvitals/swarmvitals/internal/swarm"
 	"github.com/swarmvitals/swarmvitals/web/internal/httpx"
 	"github.com/swarmvitals/swarmvitals/web/internal/site"
 )
@@ -20,24 +20,17 @@ func (s *api) historyRoutes() []httpx.Route {
 	return []httpx.Route{{
 		Path: "/api/v2/history", Handle: s.getHistory, Absent: s.NeedsHistory(),
 		ID: "getHistory", Summary: "The uptime and series of one model, peer, bootstrap peer or backend",
-		Params: []httpx.Param{
-			{Name: "model", Doc: "A DHT prefix."},
-			{Name: "peer", Doc: "A server's peer ID."},
-			{Name: "peer_id", Doc: "The same as peer."},
-			{Name: "bootstrap", Doc: "An initial peer's ID. It has uptime only."},
-			{Name: "backend", Doc: "A backend's name or hash. It has uptime only."},
-			{Name: "window", Doc: "24h (the default), 7d or 30d."},
-		},
-		Reply: historyReply{}, Refusals: []int{400, 404, 503},
+		Params: slices.Concat(site.SubjectParams, site.PeriodParams),
+		Reply:  historyReply{}, Refusals: []int{400, 404, 503},
 	}}
 }
 
 type historyReply struct {
-	Window  history.Window `json:"window" enum:"24h,7d,30d"`
-	Uptime  uptime         `json:"uptime" doc:"Over the whole window."`
+	Window  history.Window `json:"window" enum:"24h,7d,30d,90d,range" doc:"24h by default; range if since was given."`
+	Uptime  uptime         `json:"uptime" doc:"Over the whole period."`
 	Buckets []uptime       `json:"buckets" doc:"Over its equal parts, the oldest first."`
 	Step    float64        `json:"step_seconds"`
-	Series  []point        `json:"series" doc:"Means over each step, the oldest first. A step that was not observed has no point."`
+	Series  []point        `json:"series" doc:"Means over each step, weighted by time, the oldest first. A step that was not observed has no point."`
 	Source  monitor.Source `json:"source" enum:"live,demo,replay"`
 }
 
@@ -47,6 +40,7 @@ type uptime struct {
 	Ratio   *float64  `json:"ratio" doc:"The part of the observed time that was up, from 0 to 1; null if none was observed."`
 	Up      float64   `json:"up_seconds"`
 	Down    float64   `json:"down_seconds"`
+	Planned float64   `json:"planned_seconds" doc:"The part of the downtime that was under planned work."`
 	Unknown float64   `json:"unknown_seconds" doc:"Time that the monitor did not observe."`
 }
 
@@ -60,65 +54,70 @@ type point struct {
 }
 
 func newUptime(b *history.Bucket) uptime {
-	u := uptime{Start: b.Start, End: b.End, Up: b.Up.Seconds(), Down: b.Down.Seconds(), Unknown: b.Unknown.Seconds()}
+	u := uptime{Start: b.Start, End: b.End, Up: b.Up.Seconds(), Down: b.Down.Seconds(), Planned: b.Planned.Seconds(), Unknown: b.Unknown.Seconds()}
 	if ratio, known := b.Ratio(); known {
 		u.Ratio = &ratio
 	}
 	return u
 }
 
+// seriesFigures are those that a point has.
+var seriesFigures = []subject.Figure{swarm.Servers, swarm.Blocks, swarm.Throughput, swarm.Speed, swarm.RoundTrip}
+
 func newPoint(p *history.Point) point {
-	return point{p.Time, p.Servers, p.Blocks, min(p.Throughput, math.MaxFloat64), p.Speed, httpx.SecondsOrNull(p.RoundTrip)}
+	return point{
+		Time: p.Time, Servers: p.Means[swarm.Servers], Blocks: p.Means[swarm.Blocks], Throughput: p.Means[swarm.Throughput],
+		Speed: p.Means[swarm.Speed], RoundTrip: meanOrNull(p.Means, swarm.RoundTrip),
+	}
 }
 
-// askedSubject returns the one subject that the request names, and whether it is on show now.
-func (s *api) askedSubject(r *http.Request) (subject history.Subject, present bool, err error) {
-	model, peer, bootstrap, backend := httpx.Query(r, "model"), site.AskedPeer(r), httpx.Query(r, "bootstrap"), httpx.Query(r, "backend")
-	if len(slices.DeleteFunc([]string{model, peer, bootstrap, backend}, func(value string) bool { return value == "" })) != 1 {
-		return subject, false, httpx.Refuse(http.StatusBadRequest, "Give exactly one of model, peer, bootstrap and backend.")
+func meanOrNull(means map[subject.Figure]float64, figure subject.Figure) *float64 {
+	if mean, known := means[figure]; known {
+		return &mean
 	}
+	return nil
+}
+
+// onShow reports whether a subject is in the present Reports.
+func (s *api) onShow(asked subject.Subject) bool {
 	report := s.View().Report
-	id, ok := site.ParsePeerID(cmp.Or(peer, bootstrap))
-	switch {
-	case model != "":
-		return history.Model(model), report.Model(model) != nil, nil
-	case backend != "":
-		f := cmp.Or(s.FleetView().Report, &fleet.Report{})
-		if i := slices.IndexFunc(f.Backends, func(b fleet.Backend) bool { return b.Hash == backend || b.Name == backend }); i >= 0 {
-			return history.Backend(f.Backends[i].Hash), true, nil
-		}
-		return history.Backend(backend), false, nil
-	case !ok:
-		return subject, false, site.ErrBadPeerID
-	case peer != "":
-		return history.Peer(id), report.Peer(id) != nil, nil
+	switch asked.Kind {
+	case subject.ModelKind:
+		return report.Model(asked.ID) != nil
+	case subject.PeerKind:
+		return report.Peer(asked.ID) != nil
+	case subject.BootstrapKind:
+		return slices.ContainsFunc(report.Bootstrap, func(b health.Bootstrap) bool { return b.PeerID == asked.ID })
+	default:
+		return slices.ContainsFunc(cmp.Or(s.FleetView().Report, &fleet.Report{}).Backends, func(b fleet.Backend) bool { return b.Hash == asked.ID })
 	}
-	return history.Bootstrap(id), slices.ContainsFunc(report.Bootstrap, func(b health.Bootstrap) bool { return b.PeerID == id }), nil
 }
 
 func (s *api) getHistory(w http.ResponseWriter, r *http.Request) error {
-	subject, present, err := s.askedSubject(r)
+	asked, err := s.AskedSubject(r)
 	if err != nil {
 		return err
 	}
-	window := cmp.Or(history.Window(strings.ToLower(httpx.Query(r, "window"))), history.Day)
-	if window.Length() == 0 {
-		return httpx.Refuse(http.StatusBadRequest, "The window must be 24h, 7d or 30d.")
+	if asked.ID == "" {
+		return site.ErrOneSubject
 	}
-	now := time.Now()
-	record, err := s.History.Uptime(r.Context(), subject, window, now)
+	period, err := s.AskedPeriod(r, history.Day)
+	if err != nil {
+		return err
+	}
+	record, err := s.History.Uptime(r.Context(), asked, period)
 	if err != nil {
 		return site.HistoryProblem(err)
 	}
-	series, err := s.History.Series(r.Context(), subject, window, now)
+	series, err := s.History.Series(r.Context(), asked, period, seriesFigures...)
 	if err != nil {
 		return site.HistoryProblem(err)
 	}
-	if _, observed := record.Ratio(); !present && !observed && len(series.Points) == 0 {
-		return httpx.Refuse(http.StatusNotFound, "The monitor has not observed that model, peer or backend in the last %s.", window)
+	if _, observed := record.Ratio(); !s.onShow(asked) && !observed && len(series.Points) == 0 {
+		return httpx.Refuse(http.StatusNotFound, "The monitor has not observed that model, peer or backend in that period.")
 	}
 	return httpx.ServeJSON(w, r, historyReply{
-		Window: window, Uptime: newUptime(&record.Bucket), Buckets: httpx.Each(record.Buckets, newUptime),
+		Window: cmp.Or(period.Window, "range"), Uptime: newUptime(&record.Bucket), Buckets: httpx.Each(record.Buckets, newUptime),
 		Step: series.Step.Seconds(), Series: httpx.Each(series.Points, newPoint), Source: s.View().Status.Source,
 	})
 }

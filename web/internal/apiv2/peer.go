@@ -10,6 +10,7 @@ import (
 	"github.com/swarmvitals/swarmvitals/health"
 	"github.com/swarmvitals/swarmvitals/health/finding"
 	"github.com/swarmvitals/swarmvitals/internal/history"
+	"github.com/swarmvitals/swarmvitals/internal/subject"
 	"github.com/swarmvitals/swarmvitals/web/internal/httpx"
 	"github.com/swarmvitals/swarmvitals/web/internal/site"
 )
@@ -37,7 +38,7 @@ type peerReply struct {
 	Relayed     bool              `json:"relayed" doc:"That check went through a relay."`
 	RoundTrip   *float64          `json:"round_trip_seconds"`
 	FirstSeen   *time.Time        `json:"first_seen"`
-	LastSeen    *time.Time        `json:"last_seen"`
+	LastSeen    *time.Time        `json:"last_seen" doc:"The last crawl that found it in the swarm. A server that has announced itself offline has left."`
 	Findings    []finding.Finding `json:"findings" doc:"The gravest first. For a departed peer, the last that it had."`
 	LastFailure *health.Failure   `json:"last_failure" doc:"Its latest failed probe, even if it has recovered."`
 }
@@ -56,6 +57,11 @@ func (s *api) getPeer(w http.ResponseWriter, r *http.Request) error {
 	v := s.View()
 	p := v.Report.Peer(id)
 	switch {
+	case p != nil && p.State == health.Offline: // its records stay for a while after it has left
+		reply := newPeerReply(v, p)
+		former, _ := s.formerServer(r, v, id) // without the history, when it was last seen is not known
+		reply.LastSeen = former.LastSeen
+		return httpx.ServeJSON(w, r, reply)
 	case p != nil && (len(p.Servers) > 0 || p.Bootstrap):
 		return httpx.ServeJSON(w, r, newPeerReply(v, p))
 	case !v.Report.HasData():
@@ -117,11 +123,13 @@ func (s *api) formerServer(r *http.Request, v *site.View, id string) (peerReply,
 		return peerReply{}, site.HistoryProblem(err)
 	}
 	known = v.FormerPeer(known)
-	p := health.Peer{ID: id, Name: known.Name, FirstSeen: known.FirstSeen, Findings: known.Findings, LastFailure: known.LastFailure}
+	p := health.Peer{ID: id, Name: known.Name, FirstSeen: known.FirstSeen, Findings: known.Findings, LastFailure: (*health.Failure)(known.LastFailure)}
 	reply := newPeerReply(v, &p)
 	if reply.State, reply.LastSeen = "unknown", httpx.TimeOrNull(known.LastSeen); known.Departed {
 		reply.State = "departed"
 	}
-	reply.LastSpans = httpx.Each(known.Spans, func(span *history.Span) lastSpan { return lastSpan(*span) })
+	reply.LastSpans = httpx.Each(known.Spans, func(span *subject.Span) lastSpan {
+		return lastSpan{span.Model, health.Range(span.Range), health.State(span.State)}
+	})
 	return reply, nil
 }

@@ -1,6 +1,7 @@
 package dashboard
 
 import (
+	"cmp"
 	"net/http"
 	"slices"
 	"strings"
@@ -8,16 +9,12 @@ import (
 
 	"github.com/swarmvitals/swarmvitals/health"
 	"github.com/swarmvitals/swarmvitals/internal/event"
+	"github.com/swarmvitals/swarmvitals/internal/fleet"
+	"github.com/swarmvitals/swarmvitals/internal/subject"
 	"github.com/swarmvitals/swarmvitals/templates"
 	"github.com/swarmvitals/swarmvitals/web/internal/httpx"
 	"github.com/swarmvitals/swarmvitals/web/internal/site"
 )
-
-// fleetKinds are the events that are about the fleet and not the swarm.
-var fleetKinds = []event.Kind{
-	event.BackendOnline, event.BackendLoading, event.BackendOffline,
-	event.ContainerJoined, event.ContainerLeft, event.EndpointUp, event.EndpointDown,
-}
 
 func (s *dashboard) routeEvents() { s.route("GET /events", s.getEventsPage, site.EventParams...) }
 
@@ -25,25 +22,32 @@ func (s *dashboard) getEventsPage(v visit) error {
 	if absent := s.NeedsHistory(); absent != nil {
 		return absent
 	}
-	if s.Fleet != nil {
-		v.page.FleetVersion = s.FleetView().Version
-	}
 	page := templates.EventsView{
 		Query: templates.EventsQuery{
-			Model: v.param("model"), Peer: site.AskedPeer(v.r), Kind: strings.ToLower(v.param("kind")),
-			Since: formTime(v.param("since")), Until: formTime(v.param("until")), Cursor: v.param("cursor"),
+			Model: v.param("model"), Peer: site.AskedPeer(v.r), Backend: v.param("backend"), Endpoint: v.param("endpoint"),
+			Kind:  strings.ToLower(strings.Join(httpx.SplitList(v.r.URL.Query()["kind"]), ",")),
+			Since: v.param("since"), Until: v.param("until"), Limit: v.param("limit"), Cursor: v.param("cursor"),
 		},
 		Models: httpx.Each(v.view.Report.Models, func(m *health.Model) string { return m.Prefix }),
-		Kinds: slices.DeleteFunc(event.Kinds(), func(kind event.Kind) bool {
-			if slices.Contains(fleetKinds, kind) {
-				return s.Fleet == nil
-			}
-			return s.NoSwarm
-		}),
 	}
-	if page.Query.Model != "" && !slices.Contains(page.Models, page.Query.Model) {
-		page.Models = append(page.Models, page.Query.Model)
+	var sources []subject.Source
+	if !s.NoSwarm {
+		sources = append(sources, subject.Swarm)
 	}
+	if s.Fleet != nil {
+		f := s.FleetView()
+		v.page.FleetVersion, sources = f.Version, append(sources, subject.Fleet)
+		page.Backends = withChoice(httpx.Each(f.Report.Backends, (*fleet.Backend).Label), page.Query.Backend)
+		endpoints := httpx.Each(slices.Concat(f.Report.Endpoints, f.Report.Down), func(e *fleet.Endpoint) string { return cmp.Or(e.Name, e.ID) })
+		page.Endpoints = withChoice(slices.Compact(slices.Sorted(slices.Values(endpoints))), page.Query.Endpoint)
+	}
+	if len(sources) > 1 {
+		page.Kinds = []string{string(subject.Swarm), string(subject.Fleet)}
+	}
+	for _, kind := range event.Kinds(sources...) {
+		page.Kinds = append(page.Kinds, string(kind))
+	}
+	page.Models, page.Kinds = withChoice(page.Models, page.Query.Model), withChoice(page.Kinds, page.Query.Kind)
 	status := http.StatusOK
 	if err := s.listEvents(v, &page); err != nil {
 		refusal := s.Explain(v.w, v.r, err)
@@ -53,13 +57,13 @@ func (s *dashboard) getEventsPage(v visit) error {
 }
 
 func (s *dashboard) listEvents(v visit, page *templates.EventsView) error {
-	found, err := s.Events(v.r)
+	events, next, err := s.Events(v.r)
 	if err != nil {
 		return err
 	}
-	page.Next = found.Next
+	page.Next = next
 	var day time.Time
-	for _, e := range found.Events {
+	for _, e := range events {
 		if start := e.Time.Truncate(24 * time.Hour); !start.Equal(day) {
 			day, page.Days = start, append(page.Days, nil)
 		}
@@ -68,11 +72,10 @@ func (s *dashboard) listEvents(v visit, page *templates.EventsView) error {
 	return nil
 }
 
-// formTime rewrites a time as a form's field takes it, and leaves other text for the filter to refuse.
-func formTime(typed string) string {
-	t, ok := httpx.ParseTime(typed)
-	if !ok || t.IsZero() {
-		return typed
+// withChoice adds what the visitor chose to a filter's choices, so that the form never drops it.
+func withChoice(choices []string, chosen string) []string {
+	if chosen == "" || slices.Contains(choices, chosen) {
+		return choices
 	}
-	return strings.TrimSuffix(t.UTC().Format("2006-01-02T15:04:05"), ":00")
+	return append(choices, chosen)
 }

@@ -7,8 +7,10 @@ import (
 	"strings"
 	"time"
 
+	"github.com/swarmvitals/swarmvitals/internal/event"
 	"github.com/swarmvitals/swarmvitals/internal/fleet"
 	"github.com/swarmvitals/swarmvitals/internal/history"
+	"github.com/swarmvitals/swarmvitals/internal/subject"
 	"github.com/swarmvitals/swarmvitals/templates"
 	"github.com/swarmvitals/swarmvitals/web/internal/httpx"
 )
@@ -37,11 +39,11 @@ func (s *dashboard) getFleetPage(v visit) error {
 		if b.State == fleet.Online {
 			page.Online++
 		}
-		if day, ok := past.uptime(history.Backend(b.Hash), history.Day); ok {
+		if day, ok := past.uptime(subject.Backend(b.Hash), history.Day); ok {
 			page.Uptime[b.Hash] = day
 		}
 	}
-	page.Events = past.latestEvents(history.Filter{Kinds: fleetKinds})
+	page.Events = past.latestEvents(history.Filter{Kinds: event.Kinds(subject.Fleet)})
 	return v.render(http.StatusOK, v.page.Fleet(page))
 }
 
@@ -64,9 +66,20 @@ func (s *dashboard) getEndpointPage(v visit) error {
 	if !errors.Is(err, fleet.ErrNoHistory) {
 		page.Windows, page.ChartsFailed = endpointWindows, err != nil
 	}
+	finest, _ := s.Fleet.Charts(v.r.Context(), endpoint.ID, endpointSpans[0]) // without them, no value is shown as current
 	page.Charts = httpx.Each(charts, func(c *fleet.Chart) templates.Chart {
 		points := httpx.Each(c.Points, func(p *fleet.Point) templates.Point { return templates.Point(*p) })
-		return templates.Chart{Title: c.Title, From: c.From, To: c.To, Step: c.Step, Points: points}
+		return templates.Chart{Title: c.Title, From: c.From, To: c.To, Step: c.Step, Points: points, Now: currentValue(finest, c.Title)}
 	})
 	return v.render(http.StatusOK, v.page.Endpoint(page))
+}
+
+// currentValue returns the last point of the chart with this title, if that is recent enough to stand for the present.
+func currentValue(charts []fleet.Chart, title string) *float64 {
+	for _, c := range charts {
+		if last := len(c.Points) - 1; c.Title == title && last >= 0 && c.To.Sub(c.Points[last].Time) <= 2*c.Step {
+			return &c.Points[last].Value
+		}
+	}
+	return nil
 }

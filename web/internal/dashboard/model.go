@@ -10,6 +10,7 @@ import (
 
 	"github.com/swarmvitals/swarmvitals/health"
 	"github.com/swarmvitals/swarmvitals/internal/history"
+	"github.com/swarmvitals/swarmvitals/internal/swarm"
 	"github.com/swarmvitals/swarmvitals/templates"
 	"github.com/swarmvitals/swarmvitals/web/internal/httpx"
 )
@@ -75,7 +76,7 @@ func (s *dashboard) modelPast(v visit, m *health.Model) templates.Past {
 	kept, _ := httpx.Keep(v.view.Cache, httpx.Key{Route: "model past", Name: m.Prefix, Query: period.Encode()}, func() (templates.Past, error) {
 		past := s.readPast(v)
 		defer past.close()
-		return past.of(history.Model(m.Prefix), history.Filter{Model: m.Prefix}, modelCharts), nil
+		return past.of(swarm.ModelStatus(m), history.Filter{Model: m.Prefix}, modelCharts), nil
 	})
 	return kept
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/swarmvitals/swarmvitals/health"
 	"github.com/swarmvitals/swarmvitals/internal/history"
+	"github.com/swarmvitals/swarmvitals/internal/subject"
 	"github.com/swarmvitals/swarmvitals/templates"
 	"github.com/swarmvitals/swarmvitals/web/internal/httpx"
 )
@@ -43,12 +44,12 @@ func (s *dashboard) getOverview(v visit) error {
 		past := s.readPast(v)
 		defer past.close()
 		o.Events = past.latestEvents(history.Filter{})
-		var subjects []history.Subject
+		var subjects []subject.Subject
 		for _, b := range report.Bootstrap {
-			subjects = append(subjects, history.Bootstrap(b.PeerID))
+			subjects = append(subjects, subject.Bootstrap(b.PeerID))
 		}
 		for i := range report.Models {
-			subjects = append(subjects, history.Model(report.Models[i].Prefix))
+			subjects = append(subjects, subject.Model(report.Models[i].Prefix))
 		}
 		o.Uptime = past.lastDay(subjects)
 		return v.page.Overview(o)

@@ -1,6 +1,7 @@
 package dashboard
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -9,9 +10,11 @@ import (
 
 	"github.com/swarmvitals/swarmvitals/internal/event"
 	"github.com/swarmvitals/swarmvitals/internal/history"
-	"github.com/swarmvitals/swarmvitals/internal/redact"
+	"github.com/swarmvitals/swarmvitals/internal/subject"
+	"github.com/swarmvitals/swarmvitals/internal/swarm"
 	"github.com/swarmvitals/swarmvitals/templates"
 	"github.com/swarmvitals/swarmvitals/web/internal/httpx"
+	"github.com/swarmvitals/swarmvitals/web/internal/site"
 )
 
 const (
@@ -22,7 +25,7 @@ const (
 )
 
 // windowParam chooses the length of a page's charts.
-var windowParam = httpx.Param{Name: "window", OneOf: httpx.Each(history.Windows(), func(w *history.Window) string { return string(*w) })}
+var windowParam = site.WindowParam
 
 // pastReader reads the history for one page, ready to be shown. Without a history, and after a failure, it finds nothing.
 type pastReader struct {
@@ -50,60 +53,64 @@ func readFrom[T any](p *pastReader, query func(*history.History) (T, error)) (an
 	return answer, err == nil
 }
 
-func (p *pastReader) uptime(subject history.Subject, window history.Window) (history.Uptime, bool) {
+func (p *pastReader) uptime(of subject.Subject, window history.Window) (history.Uptime, bool) {
 	return readFrom(p, func(h *history.History) (history.Uptime, error) {
-		return h.Uptime(p.ctx, subject, window, p.now)
+		return h.Uptime(p.ctx, of, window.Ending(p.now))
 	})
 }
 
-func (p *pastReader) lastDay(subjects []history.Subject) map[history.Subject]history.Uptime {
-	days := map[history.Subject]history.Uptime{}
-	for _, subject := range subjects {
-		if day, ok := p.uptime(subject, history.Day); ok {
-			days[subject] = day
+func (p *pastReader) lastDay(subjects []subject.Subject) map[subject.Subject]history.Uptime {
+	days := map[subject.Subject]history.Uptime{}
+	for _, of := range subjects {
+		if day, ok := p.uptime(of, history.Day); ok {
+			days[of] = day
 		}
 	}
 	return days
 }
 
-// seriesChart says how to chart one figure of a Series. A point for which value is not ok is a gap.
+// seriesChart says how to chart one figure. Scale, unless it is zero, turns the figure's unit into the title's.
 type seriesChart struct {
-	title string
-	value func(history.Point) (value float64, ok bool)
+	title  string
+	figure subject.Figure
+	scale  float64
 }
 
 var (
 	modelCharts = []seriesChart{
-		{"Servers online", func(p history.Point) (float64, bool) { return p.Servers, true }},
-		{"Weakest block, tokens/s", func(p history.Point) (float64, bool) { return p.Throughput, true }},
-		{"Estimated speed, tokens/s", func(p history.Point) (float64, bool) { return p.Speed, true }},
+		{title: "Servers online", figure: swarm.Servers},
+		{title: "Weakest block, tokens/s", figure: swarm.Throughput},
+		{title: "Estimated speed, tokens/s", figure: swarm.Speed},
 	}
 	peerCharts = []seriesChart{
-		{"Blocks served", func(p history.Point) (float64, bool) { return p.Blocks, true }},
-		{"Throughput, tokens/s", func(p history.Point) (float64, bool) { return p.Throughput, true }},
-		{"Round trip, ms", func(p history.Point) (float64, bool) { return p.RoundTrip.Seconds() * 1000, p.RoundTrip > 0 }},
+		{title: "Blocks served", figure: swarm.Blocks},
+		{title: "Throughput, tokens/s", figure: swarm.Throughput},
+		{title: "Round trip, ms", figure: swarm.RoundTrip, scale: 1000},
 	}
 )
 
 // of returns a subject's uptime, its charts over the window that the visitor chose, and the latest of its events.
-func (p *pastReader) of(subject history.Subject, events history.Filter, charts []seriesChart) templates.Past {
-	past := templates.Past{Window: history.Window(strings.ToLower(p.visit.param("window")))}
-	if past.Window.Length() == 0 {
-		past.Window = history.Day
-	}
+// Its present status gives each chart its current value.
+func (p *pastReader) of(now subject.Status, events history.Filter, charts []seriesChart) templates.Past {
+	past := templates.Past{Subject: now.Subject, Window: cmp.Or(history.Window(strings.ToLower(p.visit.param("window"))), history.Day)}
 	for _, window := range history.Windows() {
-		uptime, _ := p.uptime(subject, window)
+		uptime, _ := p.uptime(now.Subject, window)
 		past.Uptime = append(past.Uptime, uptime)
 	}
+	figures := httpx.Each(charts, func(c *seriesChart) subject.Figure { return c.figure })
 	series, _ := readFrom(p, func(h *history.History) (history.Series, error) {
-		return h.Series(p.ctx, subject, past.Window, p.now)
+		return h.Series(p.ctx, now.Subject, past.Window.Ending(p.now), figures...)
 	})
-	for _, figure := range charts {
-		chart := templates.Chart{Title: figure.title, From: series.Start, To: series.End, Step: series.Step}
+	stale := now.Subject.Kind.Source() == subject.Swarm && p.visit.view.Report.Stale()
+	for _, c := range charts {
+		chart, scale := templates.Chart{Title: c.title, From: series.Start, To: series.End, Step: series.Step}, cmp.Or(c.scale, 1)
 		for _, point := range series.Points {
-			if value, ok := figure.value(point); ok {
-				chart.Points = append(chart.Points, templates.Point{Time: point.Time, Value: value})
+			if value, known := point.Means[c.figure]; known {
+				chart.Points = append(chart.Points, templates.Point{Time: point.Time, Value: value * scale})
 			}
+		}
+		if value, known := now.Figures[c.figure]; !stale && (known || now.Gone && c.figure.ZeroWhenGone) {
+			chart.Now = new(value * scale)
 		}
 		past.Charts = append(past.Charts, chart)
 	}
@@ -112,10 +119,10 @@ func (p *pastReader) of(subject history.Subject, events history.Filter, charts [
 	return past
 }
 
-func (p *pastReader) latestEvents(filter history.Filter) []event.Event {
+func (p *pastReader) latestEvents(filter history.Filter) []event.Told {
 	filter.Limit = latestEvents
 	page, _ := readFrom(p, func(h *history.History) (history.Page, error) { return h.Events(p.ctx, filter) })
-	return redact.Apply(p.visit.view.Policy, page.Events)
+	return event.Tell(p.visit.view.Policy, page.Events...)
 }
 
 func (p *pastReader) redacted(peers []history.KnownPeer) []history.KnownPeer {

@@ -10,6 +10,8 @@ import (
 	"github.com/swarmvitals/swarmvitals/health"
 	"github.com/swarmvitals/swarmvitals/internal/history"
 	"github.com/swarmvitals/swarmvitals/internal/net/p2p"
+	"github.com/swarmvitals/swarmvitals/internal/subject"
+	"github.com/swarmvitals/swarmvitals/internal/swarm"
 	"github.com/swarmvitals/swarmvitals/templates"
 	"github.com/swarmvitals/swarmvitals/web/internal/httpx"
 	"github.com/swarmvitals/swarmvitals/web/internal/site"
@@ -28,10 +30,11 @@ func (s *dashboard) getPeerPage(v visit) error {
 	}
 	past := s.readPast(v)
 	defer past.close()
-	peer, events := v.view.Report.Peer(id), history.Filter{PeerID: id}
+	peer, events := v.view.Report.Peer(id), history.Filter{Members: []string{id}}
 	if peer == nil || len(peer.Servers) == 0 && !peer.Bootstrap {
 		if last := past.peer(id); last != nil {
-			page := templates.PeerView{Namesakes: past.namesakes(last.Name, id), Past: past.of(history.Peer(id), events, peerCharts)}
+			absent := subject.Status{Subject: subject.Peer(id), Gone: last.Departed}
+			page := templates.PeerView{Namesakes: past.namesakes(last.Name, id), Past: past.of(absent, events, peerCharts)}
 			if peer != nil {
 				page.Findings = allGrouped(peer.Findings)
 			}
@@ -44,9 +47,9 @@ func (s *dashboard) getPeerPage(v visit) error {
 	page := peerView(v.view, peer)
 	page.Namesakes = past.namesakes(v.page.PeerName(id), id)
 	if peer.Bootstrap && len(peer.Servers) == 0 {
-		page.Past = past.of(history.Bootstrap(id), events, nil)
+		page.Past = past.of(subject.Status{Subject: subject.Bootstrap(id)}, events, nil)
 	} else {
-		page.Past = past.of(history.Peer(id), events, peerCharts)
+		page.Past = past.of(swarm.PeerStatus(peer), events, peerCharts)
 	}
 	return v.render(http.StatusOK, v.page.Peer(page))
 }

@@ -6,72 +6,87 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/swarmvitals/swarmvitals/internal/event"
 	"github.com/swarmvitals/swarmvitals/internal/history"
-	"github.com/swarmvitals/swarmvitals/internal/redact"
+	"github.com/swarmvitals/swarmvitals/internal/subject"
 	"github.com/swarmvitals/swarmvitals/web/internal/httpx"
 )
 
 // EventParams are what Events reads.
 var EventParams = []httpx.Param{
 	{Name: "model", Doc: "A DHT prefix, or the name of a fleet's model."},
-	{Name: "peer", Doc: "A peer ID."},
+	{Name: "peer", Doc: "A peer's ID, short ID or public name. A name selects every ID that last had it."},
 	{Name: "peer_id", Doc: "The same as peer."},
-	{Name: "kind", Doc: "Kinds of event, separated by commas.", Repeats: true},
+	{Name: "backend", Doc: "A backend's name or hash."},
+	{Name: "endpoint", Doc: "An endpoint's name or ID. Its containers' events are included."},
+	{Name: "kind", Doc: "Kinds of event, separated by commas. All those of the swarm are swarm, and of the fleet, fleet.", Repeats: true},
 	{Name: "since", Doc: "The earliest time to include: " + httpx.TimeForms + "."},
 	{Name: "until", Doc: "The earliest time to leave out, in the same forms."},
-	{Name: "limit", Doc: fmt.Sprintf("From 1 to %d; %d by default.", history.MaxLimit, history.DefaultLimit), Integer: true},
-	{Name: "cursor", Doc: "The next of the page before."},
+	limitParam, cursorParam,
 }
+
+var (
+	limitParam  = httpx.Param{Name: "limit", Doc: fmt.Sprintf("From 1 to %d; %d by default.", history.MaxLimit, history.DefaultLimit), Integer: true}
+	cursorParam = httpx.Param{Name: "cursor", Doc: "The next of the page before."}
+)
 
 // eventFilter reads EventParams. Its errors are problems.
-func eventFilter(r *http.Request) (history.Filter, error) {
-	f := history.Filter{Model: httpx.Query(r, "model"), Cursor: httpx.Query(r, "cursor")}
-	var ok bool
-	if typed := AskedPeer(r); typed != "" {
-		if f.PeerID, ok = ParsePeerID(typed); !ok {
-			return f, ErrBadPeerID
-		}
-	}
+func (s *Site) eventFilter(r *http.Request) (f history.Filter, err error) {
+	f.Model, f.Cursor = httpx.Query(r, "model"), httpx.Query(r, "cursor")
+	known := event.Kinds(subject.Swarm, subject.Fleet)
 	for _, typed := range httpx.SplitList(r.URL.Query()["kind"]) {
-		kind := event.Kind(strings.ToLower(typed))
-		if !slices.Contains(event.Kinds(), kind) {
-			return f, httpx.Refuse(http.StatusBadRequest, "There is no kind of event %.64q. The kinds are %v.", typed, event.Kinds())
+		name := strings.ToLower(typed)
+		kinds := event.Kinds(subject.Source(name))
+		if slices.Contains(known, subject.EventKind(name)) {
+			kinds = append(kinds, subject.EventKind(name))
 		}
-		f.Kinds = append(f.Kinds, kind)
-	}
-	if f.Since, ok = httpx.ParseTime(httpx.Query(r, "since")); !ok {
-		return f, httpx.Refuse(http.StatusBadRequest, "The value of since is not a time. Give %s.", httpx.TimeForms)
-	}
-	if f.Until, ok = httpx.ParseTime(httpx.Query(r, "until")); !ok {
-		return f, httpx.Refuse(http.StatusBadRequest, "The value of until is not a time. Give %s.", httpx.TimeForms)
-	}
-	if typed := httpx.Query(r, "limit"); typed != "" {
-		if f.Limit, _ = strconv.Atoi(typed); f.Limit < 1 || f.Limit > history.MaxLimit {
-			return f, httpx.Refuse(http.StatusBadRequest, "The limit must be a whole number from 1 to %d.", history.MaxLimit)
+		if len(kinds) == 0 {
+			return f, httpx.Refuse(http.StatusBadRequest, "There is no kind of event %.64q. The kinds are %v.", typed, known)
 		}
+		f.Kinds = append(f.Kinds, kinds...)
 	}
-	return f, nil
+	if f.Since, f.Until, err = askedTimes(r); err != nil {
+		return f, err
+	}
+	if f.Limit, err = httpx.QueryInt(r, "limit", 1, history.MaxLimit, history.DefaultLimit); err != nil {
+		return f, err
+	}
+	f.Members, err = s.askedMembers(r)
+	return f, err
 }
 
-// AskedPeer also takes the name that replies use, since an ignored filter would give wrong answers silently.
-func AskedPeer(r *http.Request) string {
-	return cmp.Or(httpx.Query(r, "peer"), httpx.Query(r, "peer_id"))
+// askedMembers returns the IDs of the peer, backend or endpoint that the request names, if it names one.
+func (s *Site) askedMembers(r *http.Request) ([]string, error) {
+	peer, backend, endpoint := AskedPeer(r), httpx.Query(r, "backend"), httpx.Query(r, "endpoint")
+	kind, typed := subject.BackendKind, cmp.Or(peer, backend, endpoint)
+	switch {
+	case typed == "":
+		return nil, nil
+	case typed != peer+backend+endpoint:
+		return nil, httpx.Refuse(http.StatusBadRequest, "No event is of two of them. Give only one of peer, backend and endpoint.")
+	case peer != "":
+		return s.findPeers(r.Context(), peer)
+	case endpoint != "":
+		kind = subject.EndpointKind
+	}
+	ids, err := s.findInFleet(r.Context(), kind, typed)
+	if err == nil && len(ids) == 0 {
+		return nil, httpx.Refuse(http.StatusBadRequest, "The monitor knows no %s with the name or ID %.64q.", kind, typed)
+	}
+	return append(ids, typed), err // the oldest events have only the name
 }
 
-// Events returns the page of events that the request asks for, redacted. Its errors are problems.
-func (s *Site) Events(r *http.Request) (history.Page, error) {
-	filter, err := eventFilter(r)
+// Events returns the page of events that the request asks for, and the cursor of the next. Its errors are problems.
+func (s *Site) Events(r *http.Request) (events []event.Told, next string, err error) {
+	filter, err := s.eventFilter(r)
 	if err != nil {
-		return history.Page{}, err
+		return nil, "", err
 	}
 	page, err := s.History.Events(r.Context(), filter)
-	page.Events = redact.Apply(s.View().OnPages().Policy, page.Events)
-	return page, HistoryProblem(err)
+	return event.Tell(s.View().OnPages().Policy, page.Events...), page.Next, HistoryProblem(err)
 }
 
 // HistoryProblem keeps a database's own words, which can name its host, from visitors.

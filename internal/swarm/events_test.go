@@ -1,4 +1,4 @@
-package event_test
+package swarm_test
 
 import (
 	"encoding/json"
@@ -14,6 +14,9 @@ import (
 	"github.com/swarmvitals/swarmvitals/health"
 	"github.com/swarmvitals/swarmvitals/health/finding"
 	"github.com/swarmvitals/swarmvitals/internal/event"
+	"github.com/swarmvitals/swarmvitals/internal/redact"
+	"github.com/swarmvitals/swarmvitals/internal/subject"
+	"github.com/swarmvitals/swarmvitals/internal/swarm"
 	"github.com/swarmvitals/swarmvitals/internal/testing/healthtest"
 )
 
@@ -66,31 +69,36 @@ func inGrace(o *health.Observation) *health.Observation {
 	return o
 }
 
+func compare(before subject.Baseline, r *health.Report) (subject.Baseline, []subject.Event) {
+	changes := swarm.Lists(r, time.Minute).Compare(before)
+	return changes.Baseline, changes.Events
+}
+
 // restart stands between two crawls.
 var restart *health.Observation
 
 // replay compares crawls a minute apart, and returns their events as "minute kind peer" and as values.
-func replay(t *testing.T, crawls ...*health.Observation) (lines []string, all []event.Event) {
+func replay(t *testing.T, crawls ...*health.Observation) (lines []string, all []subject.Event) {
 	t.Helper()
 	names := map[string]string{}
 	for _, name := range []string{"front", "back", "spare", "bootstrap"} {
 		names[healthtest.PeerID(name)] = name
 	}
-	var baseline event.Baseline
+	var baseline subject.Baseline
 	for minute, o := range crawls {
 		if o == restart {
-			stored, err := json.Marshal(baseline)
-			baseline = event.Baseline{SeenAt: baseline.SeenAt, Interrupted: true}
-			if err != nil || json.Unmarshal(stored, &baseline) != nil {
+			stored, err := json.Marshal(baseline.Facts)
+			baseline = subject.Baseline{SeenAt: baseline.SeenAt, Interrupted: true, Facts: json.RawMessage(stored)}
+			if err != nil {
 				t.Fatalf("the baseline %s does not survive storage: %v", stored, err)
 			}
 			continue
 		}
 		o.Time = start.Add(time.Duration(minute) * time.Minute)
-		var events []event.Event
-		baseline, events = event.Compare(baseline, health.Assess(o))
+		var events []subject.Event
+		baseline, events = compare(baseline, health.Assess(o))
 		for _, e := range events {
-			lines = append(lines, strings.TrimSpace(fmt.Sprintf("%d %s %s", e.Time.Minute(), e.Kind, names[e.PeerID])))
+			lines = append(lines, strings.TrimSpace(fmt.Sprintf("%d %s %s", e.Time.Minute(), e.Kind, names[e.Member])))
 		}
 		all = append(all, events...)
 	}
@@ -161,7 +169,7 @@ func TestSummaries(t *testing.T) {
 		failed(), restart, failed(), crawl(front), crawl(front, back))
 	var got []string
 	for _, e := range events {
-		summary := e.Summary
+		summary := event.Sentence(e)
 		for _, name := range []string{"back", "spare", "bootstrap"} {
 			id := healthtest.PeerID(name)
 			summary = strings.ReplaceAll(summary, id[len(id)-6:], strings.ToUpper(name))
@@ -198,12 +206,12 @@ func TestHostileNameStaysInsideItsQuotes(t *testing.T) {
 	hostile := spare
 	hostile.Fields = map[string]any{"public_name": "a” (b)\r\n\x1b[2J\u202e%s" + strings.Repeat("é", 5000)}
 	_, events := replay(t, crawl(front, back), crawl(front, back, hostile))
-	summary, id := events[0].Summary, events[0].PeerID
+	summary, id := event.Sentence(events[0]), events[0].Member
 	if strings.ContainsAny(summary, "\r\n\x1b\u202e") || len(summary) > 250 {
 		t.Errorf("the summary is %q", summary)
 	}
-	if got, want := event.WithoutNames(summary), "Server …"+id[len(id)-6:]+" joined llama with blocks 2–5."; got != want {
-		t.Errorf("WithoutNames() = %q, want %q", got, want)
+	if got, want := event.Tell(redact.Policy{HideNames: true}, events...)[0].Summary, "Server …"+id[len(id)-6:]+" joined llama with blocks 2–5."; got != want {
+		t.Errorf("without names it is %q, want %q", got, want)
 	}
 }
 
@@ -212,7 +220,7 @@ func TestEventsAccountForEveryVerdict(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 1))
 	for range 50 {
 		last := health.Assess(crawl(front, back))
-		baseline, _ := event.Compare(event.Baseline{}, last)
+		baseline, _ := compare(subject.Baseline{}, last)
 		broken := false
 		for range 10 {
 			var servers []server
@@ -221,22 +229,22 @@ func TestEventsAccountForEveryVerdict(t *testing.T) {
 				servers = append(servers, server{Name: fmt.Sprint(n), Start: from, End: max(from+4, 8*random.IntN(2)), State: states[random.IntN(len(states))]})
 			}
 			r := health.Assess(crawl(servers...))
-			after, events := event.Compare(baseline, r)
-			if _, again := event.Compare(baseline, r); !slices.Equal(events, again) {
+			after, events := compare(baseline, r)
+			if _, again := compare(baseline, r); !cmp.Equal(events, again) {
 				t.Fatalf("the same arguments gave %v and then %v", events, again)
 			}
-			if _, repeated := event.Compare(after, r); len(repeated) > 0 {
+			if _, repeated := compare(after, r); len(repeated) > 0 {
 				t.Fatalf("no change gave %v", repeated)
 			}
 			for _, e := range events {
-				if e.Kind == event.ModelBroken || e.Kind == event.ModelRecovered {
-					if broken == (e.Kind == event.ModelBroken) {
+				if e.Kind == swarm.EventModelBroken || e.Kind == swarm.EventModelRecovered {
+					if broken == (e.Kind == swarm.EventModelBroken) {
 						t.Fatalf("%s came twice in a row", e.Kind)
 					}
 					broken = !broken
 				}
-				if p := last.Peer(e.PeerID); e.Kind == event.ModelBroken && (p == nil || p.State != health.Online) {
-					t.Fatalf("%q blames a server that was not online", e.Summary)
+				if p := last.Peer(e.Member); e.Kind == swarm.EventModelBroken && (p == nil || p.State != health.Online) {
+					t.Fatalf("%q blames a server that was not online", event.Sentence(e))
 				}
 			}
 			if broken == r.Models[0].Whole() {
