@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"net/http"
+	"path"
 	"reflect"
 	"slices"
 	"strconv"
@@ -21,7 +22,7 @@ func (s *Server) getOpenAPI(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (s *Server) openAPI() *huma.OpenAPI {
-	schemas := huma.NewMapRegistry(schemaPath, huma.DefaultSchemaNamer)
+	schemas := huma.NewMapRegistry(schemaPath, schemaNamer())
 	doc := &huma.OpenAPI{
 		OpenAPI: "3.1.0",
 		Info: &huma.Info{
@@ -49,6 +50,25 @@ func (s *Server) openAPI() *huma.OpenAPI {
 		}
 	}
 	return doc
+}
+
+// schemaNamer names a schema after its type, and after its package too if an earlier type has that name.
+func schemaNamer() func(reflect.Type, string) string {
+	owners := map[string]reflect.Type{}
+	return func(t reflect.Type, hint string) string {
+		for t.Kind() == reflect.Pointer {
+			t = t.Elem()
+		}
+		name := huma.DefaultSchemaNamer(t, hint)
+		if owners[name] == nil && t.Kind() == reflect.Struct {
+			owners[name] = t
+		}
+		if owners[name] == t || t.Kind() != reflect.Struct {
+			return name
+		}
+		pkg := path.Base(t.PkgPath())
+		return strings.ToUpper(pkg[:1]) + pkg[1:] + name
+	}
 }
 
 func operation(e *httpx.Route, schemas huma.Registry) *huma.Operation {
