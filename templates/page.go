@@ -15,6 +15,10 @@ import (
 type Page struct {
 	// Title names the site.
 	Title string
+	// Notice and NoticeURL are the operator's, and can be empty.
+	Notice, NoticeURL string
+	// ListPath leads to the list of swarms, and is empty unless this swarm is one of several.
+	ListPath string
 	// BasePath is empty, or starts with a slash and does not end with one.
 	BasePath string
 	// HideNames says that public names were left out of the data, but for online spans of NameMinBlocks, if that is set.

@@ -6,17 +6,19 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/swarmvitals/swarmvitals/internal/fleet"
 	"github.com/swarmvitals/swarmvitals/web/internal/apiv1"
 	"github.com/swarmvitals/swarmvitals/web/internal/apiv2"
 	"github.com/swarmvitals/swarmvitals/web/internal/httpx"
 	"github.com/swarmvitals/swarmvitals/web/internal/metrics"
+	"github.com/swarmvitals/swarmvitals/web/internal/site"
 )
 
 // routes returns every route but the pages.
 func (s *Server) routes() []httpx.Route {
-	return slices.Concat(apiv1.Routes(s.site), apiv2.Routes(s.site), metrics.Routes(s.site), []httpx.Route{{
+	routes := slices.Concat(apiv1.Routes(s.site), apiv2.Routes(s.site), metrics.Routes(s.site), []httpx.Route{{
 		Path: "/api/openapi.json", Handle: s.getOpenAPI, AnyParams: true,
 		ID: "getOpenAPI", Summary: "This document",
 		Reply: map[string]any{},
@@ -29,7 +31,16 @@ func (s *Server) routes() []httpx.Route {
 		ID: "getReady", Summary: "Whether it has data to serve",
 		ContentType: httpx.TypeText, Refusals: []int{503},
 	}})
+	for i, route := range routes {
+		if s.site.IsList() && !slices.Contains(routesOfList, route.Path) {
+			routes[i].Absent = s.site.ElsewhereInList()
+		}
+	}
+	return routes
 }
+
+// routesOfList are those that a list of swarms answers itself.
+var routesOfList = []string{"/api/v2/swarms", "/api/v2/stream", "/api/openapi.json", "/metrics", "/api/prometheus", "/healthz", "/readyz"}
 
 func (s *Server) routeAPI() {
 	byPath := map[string][]httpx.Route{}
@@ -110,6 +121,10 @@ func getHealth(w http.ResponseWriter, _ *http.Request) error {
 }
 
 func (s *Server) getReady(w http.ResponseWriter, r *http.Request) error {
+	// One swarm's trouble must not make a load balancer drop the others.
+	if s.site.IsList() && !slices.ContainsFunc(s.site.Swarms, func(swarm *site.Site) bool { return swarm.Ready(swarm.View()) }) {
+		return httpx.Refuse(http.StatusServiceUnavailable, "No swarm has data to serve.").RetryAfter(5 * time.Second)
+	}
 	if v := s.site.View(); !s.site.Ready(v) {
 		return v.Unusable()
 	}

@@ -43,6 +43,8 @@ type Server struct {
 	clearML http.Handler
 	// constant keeps the replies that never change.
 	constant httpx.Cache
+	// swarms is by name, and nil unless this is the list of several.
+	swarms map[string]*Server
 }
 
 // New returns a Server with nothing published yet. Its error names the setting at fault.
@@ -51,12 +53,16 @@ func New(opts Options) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
+	return newServer(state), nil
+}
+
+func newServer(state *site.Site) *Server {
 	s := &Server{site: state, api: http.NewServeMux(), pages: dashboard.New(state)}
-	if opts.Fleet != nil {
-		s.clearML = opts.Fleet.Handler(state.Proxies.Client)
+	if state.Fleet != nil {
+		s.clearML = state.Fleet.Handler(state.Proxies.Client)
 	}
 	s.routeAPI()
-	return s, nil
+	return s
 }
 
 // BasePath returns the path under which the site is shown: "" or like "/swarm".
@@ -80,17 +86,28 @@ func (s *Server) Close() { s.site.Close() }
 // Serve answers requests until ctx ends. It then ends the streams and checks, and gives other requests a moment
 // to finish. It closes the listener, and can be called once.
 func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
+	return Serve(ctx, listener, func() *Server { return s })
+}
+
+// Serve is like the method, but asks for the Server at each request, so that it can be replaced while connections stay open.
+func Serve(ctx context.Context, listener net.Listener, current func() *Server) error {
+	closeAll := func() {
+		current().Close()
+		for _, swarm := range current().swarms {
+			swarm.Close()
+		}
+	}
 	server := &http.Server{
-		Handler:        s,
+		Handler:        http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { current().ServeHTTP(w, r) }),
 		ReadTimeout:    readTimeout,
 		WriteTimeout:   httpx.WriteTimeout,
 		IdleTimeout:    idleTimeout,
 		MaxHeaderBytes: maxRequestHeader,
 		ConnState:      closeIdleBeyond(ratelimit.OpenFiles() / 3),
-		ErrorLog:       slog.NewLogLogger(s.site.Logger.Handler(), slog.LevelWarn),
+		ErrorLog:       slog.NewLogLogger(current().site.Logger.Handler(), slog.LevelWarn),
 	}
 	defer server.Close()
-	defer s.Close()
+	defer closeAll()
 	failed := make(chan error, 1)
 	go func() { failed <- server.Serve(listener) }()
 	select {
@@ -98,7 +115,7 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 		return err
 	case <-ctx.Done():
 	}
-	s.Close()
+	closeAll()
 	grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), shutdownGrace)
 	defer cancel()
 	if err := server.Shutdown(grace); !errors.Is(err, context.DeadlineExceeded) {
@@ -117,6 +134,7 @@ var (
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	w.Header()["X-Content-Type-Options"] = noSniff
 	switch {
+	case s.swarms != nil && s.passToSwarm(w, r):
 	case r.Method == http.MethodOptions:
 		answerPreflight(w, r)
 	case r.ContentLength != 0:

@@ -17,6 +17,7 @@ func Routes(of *site.Site) []httpx.Route {
 	s := &api{of}
 	return slices.Concat(
 		s.swarmRoutes(),
+		s.listRoutes(),
 		s.modelRoutes(),
 		s.peerRoutes(),
 		s.diagnoseRoutes(),

@@ -89,10 +89,15 @@ func (s *api) getStream(w http.ResponseWriter, r *http.Request) error {
 	}
 	out := &stream{w: w, control: http.NewResponseController(w)}
 	out.send([]byte("retry: 3000\n\n"))
+	shown := s.Site
 	var sentSwarm *site.View
 	var sentFleet *site.FleetView
 	for beat := time.Tick(time.Duration(cmp.Or(seconds, usualHeartbeat)) * time.Second); out.err == nil; {
-		v, f := s.View(), s.FleetView()
+		shown = shown.Latest()
+		v, f := shown.View(), shown.FleetView()
+		if shown != shown.Latest() { // replaced just now, so that these views may never be
+			continue
+		}
 		if v != sentSwarm {
 			out.sendEvent(swarmEvent(v))
 		}

@@ -33,6 +33,7 @@ func newFreshness(v *site.View) freshness {
 
 type swarmReply struct {
 	Title    string         `json:"title"`
+	Notice   *notice        `json:"notice,omitempty" doc:"The operator's notice, if there is one."`
 	Ready    bool           `json:"ready" doc:"There is data recent enough to act on. If false, empty lists say nothing about the swarm."`
 	Verdict  health.Verdict `json:"verdict" enum:"healthy,degraded,broken,unknown" doc:"The worst among the watched models, whatever the data's age."`
 	Headline string         `json:"headline" doc:"The same in one sentence."`
@@ -87,7 +88,7 @@ func (s *api) getSwarm(w http.ResponseWriter, r *http.Request) error {
 	return v.ServeJSON(w, r, httpx.Key{Route: "v2/swarm"}, func() any {
 		report := v.Report
 		reply := swarmReply{
-			Title:        s.Title,
+			Title: s.Title, Notice: s.notice(),
 			Ready:        v.Usable(),
 			freshness:    newFreshness(v),
 			AttemptedAt:  httpx.TimeOrNull(report.AttemptedAt),

@@ -31,6 +31,10 @@ func New(of *site.Site) *http.ServeMux {
 	s := &dashboard{of, http.NewServeMux(), make(chan struct{}, max(runtime.GOMAXPROCS(0)/2, 1))}
 	s.mux.Handle("/", s.withPage(noSuchPage))
 	s.mux.Handle("GET /static/{name}", s.withPage(getAsset))
+	if s.IsList() {
+		s.route("GET /{$}", s.getSwarmList)
+		return s.mux
+	}
 	s.routeEvents()
 	s.routeFleet()
 	s.routeAlerts()
@@ -104,6 +108,10 @@ func (s *dashboard) newPage(v *site.View) *templates.Page {
 	}
 	if page.HasAlerts = s.Alerts != nil && !s.Alerts.Detached(); page.HasAlerts {
 		page.PlannedWork = s.plannedWork(v)
+	}
+	page.Notice, page.NoticeURL = s.Notice, s.NoticeURL
+	if s.Name != "" {
+		page.ListPath = strings.TrimSuffix(s.BasePath, site.SwarmPath(s.Name)) + "/"
 	}
 	if !s.NoSwarm {
 		page.Report, page.Checks = v.Report, s.Checker != nil

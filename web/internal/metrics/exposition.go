@@ -30,6 +30,23 @@ func (e exposition) gauge(name, help string, value float64, labels ...string) {
 	e.add("swarmvitals_"+name, help, &dto.Metric{Gauge: &dto.Gauge{Value: &value}}, dto.MetricType_GAUGE, labels)
 }
 
+// merge moves the samples of another exposition into e, with the label swarm unless that name is empty, and returns e.
+func (e exposition) merge(from exposition, swarm string) exposition {
+	for name, family := range from {
+		for _, sample := range family.Metric {
+			if swarm != "" {
+				sample.Label = append(sample.Label, &dto.LabelPair{Name: new("swarm"), Value: &swarm})
+			}
+		}
+		if e[name] == nil {
+			e[name] = family
+		} else {
+			e[name].Metric = append(e[name].Metric, family.Metric...)
+		}
+	}
+	return e
+}
+
 func (e exposition) write(out io.Writer) error {
 	for _, name := range slices.Sorted(maps.Keys(e)) {
 		if _, err := expfmt.MetricFamilyToText(out, e[name]); err != nil {

@@ -5,7 +5,6 @@ import (
 	"io"
 	"net/http"
 	"runtime"
-	"slices"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -45,25 +44,49 @@ func newRuntimeMetrics() prometheus.Gatherer {
 
 // getMetrics renders the swarm's series once for each view, and the others at each scrape.
 func (s *exporter) getMetrics(w http.ResponseWriter, r *http.Request) error {
-	v := s.View()
-	swarm, err := v.Body(httpx.Key{Route: "metrics"}, typeMetrics, func(out io.Writer) error {
-		e := exposition{}
-		if !s.NoSwarm {
-			e.swarm(v)
-		}
-		return e.write(out)
-	})
-	if err != nil {
-		return err
-	}
 	families, err := s.runtime.Gather()
 	if err != nil {
 		return err
 	}
-	e := exposition{}
+	e, out := exposition{}, new(bytes.Buffer)
 	for _, family := range families {
 		e[family.GetName()] = family
 	}
+	// The format wants each family in one piece, so the swarms of a list cannot share their rendered text with it.
+	for _, listed := range s.Swarms {
+		v := listed.View()
+		e.merge(crawlSeries(listed, v), listed.Name)
+		e.merge(liveSeries(listed, v), listed.Name)
+	}
+	if v := s.View(); !s.IsList() {
+		kept, err := v.Body(httpx.Key{Route: "metrics"}, typeMetrics, func(out io.Writer) error {
+			return exposition{}.merge(crawlSeries(s.Site, v), s.Name).write(out)
+		})
+		if err != nil {
+			return err
+		}
+		out.Write(kept.Content())
+		e.merge(liveSeries(s.Site, v), s.Name)
+	}
+	if err := e.write(out); err != nil {
+		return err
+	}
+	httpx.NewBody(typeMetrics, out.Bytes()).ServeHTTP(w, r)
+	return nil
+}
+
+// crawlSeries are those that change only with the view.
+func crawlSeries(s *site.Site, v *site.View) exposition {
+	e := exposition{}
+	if !s.NoSwarm {
+		e.swarm(v)
+	}
+	return e
+}
+
+// liveSeries are those that can differ at each scrape.
+func liveSeries(s *site.Site, v *site.View) exposition {
+	e := exposition{}
 	e.gauge("info", "The monitor's release, source of data and role.", 1,
 		"version", s.Version, "go_version", runtime.Version(), "source", string(v.Status.Source), "role", string(v.Status.Role))
 	e.gauge("ready", "Whether there is data recent enough to act on.", oneIf(s.Ready(v)))
@@ -78,10 +101,5 @@ func (s *exporter) getMetrics(w http.ResponseWriter, r *http.Request) error {
 	if f := s.FleetView(); f.Report != nil {
 		e.fleet(f.Report)
 	}
-	out := bytes.NewBuffer(slices.Clone(swarm.Content()))
-	if err := e.write(out); err != nil {
-		return err
-	}
-	httpx.NewBody(typeMetrics, out.Bytes()).ServeHTTP(w, r)
-	return nil
+	return e
 }

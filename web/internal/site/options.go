@@ -17,12 +17,18 @@ import (
 	"github.com/swarmvitals/swarmvitals/internal/history"
 	"github.com/swarmvitals/swarmvitals/internal/ratelimit"
 	"github.com/swarmvitals/swarmvitals/internal/redact"
+	"github.com/swarmvitals/swarmvitals/internal/setting"
+	"github.com/swarmvitals/swarmvitals/web/internal/httpx"
 )
 
 // Options are a site's settings. The zero value serves a swarm at the root, without checks on demand.
 type Options struct {
 	// Title names the swarm on pages and in the feed.
 	Title string
+	// Name is set for a swarm that is one of several. Its routes are then under /swarms/NAME, and its metrics have that label.
+	Name string
+	// Notice is plain text for the top of every page, and NoticeURL a link to go with it.
+	Notice, NoticeURL string
 	// BasePath is the path under which a reverse proxy shows the site. It defaults to the path of PublicURL.
 	BasePath string
 	// PublicURL is the site's address as visitors see it, for absolute links.
@@ -74,28 +80,46 @@ func (o Options) policy() redact.Policy {
 
 var plainPath = regexp.MustCompile(`^(/[A-Za-z0-9._~-]+)*$`)
 
+// Check returns the error that New would, except that it reads no GeoIP file.
+func (o Options) Check() error {
+	if _, err := httpx.ParseProxies(o.TrustedProxies); err != nil {
+		return setting.At(err, "trusted_proxies")
+	}
+	_, err := o.normalised()
+	return err
+}
+
 func (o Options) normalised() (Options, error) {
 	o.Title = cmp.Or(strings.TrimSpace(o.Title), "swarmvitals")
 	o.Logger = cmp.Or(o.Logger, slog.Default())
 	o.Token = strings.TrimSpace(o.Token)
 	o.BasePath = cleanPath(o.BasePath)
+	pathFrom := "base_path"
+	if o.BasePath == "" {
+		pathFrom = "public_url"
+	}
 	if o.PublicURL = strings.TrimSpace(o.PublicURL); o.PublicURL != "" {
 		public, err := url.Parse(o.PublicURL)
 		if err != nil || public.Scheme != "http" && public.Scheme != "https" || public.Host == "" ||
 			public.User != nil || public.RawQuery != "" || public.Fragment != "" {
-			return o, errors.New("--public-url must have the form https://HOST or https://HOST/PATH")
+			return o, setting.At(errors.New("--public-url must have the form https://HOST or https://HOST/PATH"), "public_url")
 		}
 		publicPath := cleanPath(public.Path)
 		o.BasePath = cmp.Or(o.BasePath, publicPath)
 		if publicPath != "" && publicPath != o.BasePath {
-			return o, fmt.Errorf("--public-url has the path %q but --base-path is %q; give one, or the same in both", publicPath, o.BasePath)
+			return o, setting.At(fmt.Errorf("--public-url has the path %q but --base-path is %q; give one, or the same in both", publicPath, o.BasePath), "base_path")
 		}
 		o.PublicURL = public.Scheme + "://" + public.Host + o.BasePath
 	}
 	if !plainPath.MatchString(o.BasePath) {
-		return o, errors.New("--base-path must be a path such as /swarm, of letters, digits and . _ ~ -; a whole URL belongs in --public-url")
+		return o, setting.At(errors.New("--base-path must be a path such as /swarm, of letters, digits and . _ ~ -; a whole URL belongs in --public-url"), pathFrom)
 	}
-	return o, nil
+	if o.Name != "" {
+		if o.BasePath += SwarmPath(o.Name); o.PublicURL != "" {
+			o.PublicURL += SwarmPath(url.PathEscape(o.Name))
+		}
+	}
+	return o, o.checkNotice()
 }
 
 // cleanPath returns "" for the root, and otherwise a path with a leading slash and no final one.

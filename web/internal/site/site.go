@@ -23,7 +23,9 @@ type Site struct {
 	Options
 	Proxies httpx.Proxies
 	// Streams counts the open live streams.
-	Streams atomic.Int64
+	Streams *atomic.Int64
+	// Swarms are the sites that this one lists, if it stands in front of several.
+	Swarms []*Site
 	// Lifetime ends at Close, and with it every stream and check.
 	Lifetime context.Context
 	Close    context.CancelFunc
@@ -35,6 +37,8 @@ type Site struct {
 	currentFleet atomic.Pointer[FleetView]
 
 	diagnoses, reaches *checks
+	// successor is set once a reload has replaced the site.
+	successor atomic.Pointer[Site]
 }
 
 // New returns a Site with no swarm report yet. Its error names the setting at fault.
@@ -46,7 +50,7 @@ func New(opts Options) (*Site, error) {
 	if opts.InFlight == nil {
 		opts.InFlight = ratelimit.NewInFlight(ratelimit.OpenFiles())
 	}
-	s := &Site{Options: opts}
+	s := &Site{Options: opts, Streams: new(atomic.Int64)}
 	if s.Proxies, err = httpx.ParseProxies(opts.TrustedProxies); err != nil {
 		return nil, err
 	}
