@@ -303,6 +303,29 @@ func (m *Model) Server(peerID string) *Server {
 // Whole reports whether every block is known to have a server that works.
 func (m *Model) Whole() bool { return len(m.Missing)+len(m.Unanswered) == 0 }
 
+// Speed returns the tokens a second that a client can expect: measured if there is a measurement, else estimated, else 0.
+func (m *Model) Speed() (tokensPerSecond float64, measured bool) {
+	switch {
+	case m.Inference.Outcome == Passed:
+		return m.Inference.TokensPerSecond, true
+	case m.FastestRoute != nil:
+		return m.FastestRoute.TokensPerSecond, false
+	default:
+		return 0, false
+	}
+}
+
+// Working returns the number of the model's servers that work.
+func (m *Model) Working() int {
+	n := 0
+	for i := range m.Servers {
+		if m.Servers[i].Works() {
+			n++
+		}
+	}
+	return n
+}
+
 // Count returns the number of the model's servers in one state.
 func (m *Model) Count(state State) int {
 	n := 0
@@ -318,7 +341,7 @@ func (m *Model) Count(state State) int {
 const creditedBlocks = 10
 
 // Credited reports whether the span counts towards its name's contribution: it is online and 10 blocks or longer.
-func (s *Server) Credited() bool { return s.State == Online && s.Len() >= creditedBlocks }
+func (s *Server) Credited() bool { return s.Listed == Online && s.Len() >= creditedBlocks }
 
 // CacheTokensPerBlock returns the attention cache left for each block, which holds both keys and values.
 func (s *Server) CacheTokensPerBlock() (tokens int64, announced bool) {

@@ -43,7 +43,7 @@ func bootstrapState(b *health.Bootstrap) string {
 
 func newV1Model(r *health.Report, m *health.Model, locations map[string]site.Location) v1Model {
 	state := health.Broken
-	if m.Whole() {
+	if m.Listed {
 		state = health.Healthy
 	}
 	return v1Model{
@@ -65,7 +65,7 @@ func newV1Row(s *health.Server, p *health.Peer, where site.Location) v1Row {
 		PeerID:         s.PeerID,
 		PeerIPInfo:     v1PeerIPInfo{v1Location(where), p.Connected},
 		ShowPublicName: s.Credited(),
-		State:          s.State,
+		State:          s.Listed,
 		Span:           v1Span{s.PeerID, s.Start, s.End, NewServerInfo(s.Info)},
 		Adapters: httpx.Each(s.Info.Adapters, func(name *string) v1Adapter {
 			return v1Adapter{*name, (*name)[strings.LastIndexByte(*name, '/')+1:]}
@@ -110,7 +110,7 @@ func reachabilityIssues(r *health.Report) []v1Issue {
 		}
 	}
 	for i := range r.Peers {
-		if p := &r.Peers[i]; slices.ContainsFunc(p.Servers, func(s health.Server) bool { return s.State == health.Unreachable }) {
+		if p := &r.Peers[i]; slices.ContainsFunc(p.Servers, func(s health.Server) bool { return s.Listed == health.Unreachable }) {
 			causes[p.ID] = site.Cause(p.Findings)
 		}
 	}

@@ -57,17 +57,19 @@ func (s *api) getBadge(w http.ResponseWriter, r *http.Request) error {
 }
 
 func swarmBadge(title string, r *health.Report) badge {
-	watched, usable := 0, 0
+	watched, counts := 0, map[health.Verdict]int{}
 	for i := range r.Models {
 		if m := &r.Models[i]; m.Watched {
 			watched++
-			if m.Whole() {
-				usable++
-			}
+			counts[m.Verdict]++
 		}
 	}
+	message := fmt.Sprintf("%d of %d usable", counts[health.Healthy], watched)
+	if degraded := counts[health.Degraded]; degraded > 0 {
+		message += fmt.Sprintf(", %d degraded", degraded)
+	}
 	verdict, _ := r.Headline()
-	return badge{title, fmt.Sprintf("%d of %d usable", usable, watched), verdict}
+	return badge{title, message, verdict}
 }
 
 func (b badge) draw(out io.Writer) error {

@@ -30,18 +30,21 @@ func (s *api) modelRoutes() []httpx.Route {
 }
 
 type modelSummary struct {
-	Prefix          string         `json:"prefix" doc:"The DHT prefix, by which other routes take the model."`
-	Name            string         `json:"name"`
-	Repository      string         `json:"repository"`
-	NumBlocks       int            `json:"num_blocks"`
-	Official        bool           `json:"official" doc:"Configured by the operator."`
-	Limited         bool           `json:"limited"`
-	Watched         bool           `json:"watched" doc:"Official, or any model if none is."`
-	Verdict         health.Verdict `json:"verdict" enum:"healthy,degraded,broken,unknown"`
-	ServerCounts    serverCounts   `json:"server_counts"`
-	Missing         []health.Range `json:"missing" doc:"Half-open ranges of blocks that were read and have no online server."`
-	Unanswered      []health.Range `json:"unanswered" doc:"Ranges that no node answered for, and on which no online server is known."`
-	TokensPerSecond *float64       `json:"tokens_per_second" doc:"That of the fastest route; null if there is none."`
+	Prefix          string           `json:"prefix" doc:"The DHT prefix, by which other routes take the model."`
+	Name            string           `json:"name"`
+	Repository      string           `json:"repository"`
+	NumBlocks       int              `json:"num_blocks"`
+	Official        bool             `json:"official" doc:"Configured by the operator."`
+	Limited         bool             `json:"limited"`
+	Watched         bool             `json:"watched" doc:"Official, or any model if none is."`
+	Verdict         health.Verdict   `json:"verdict" enum:"healthy,degraded,broken,unknown"`
+	ServerCounts    serverCounts     `json:"server_counts"`
+	Missing         []health.Range   `json:"missing" doc:"Half-open ranges of blocks that were read and have no server that works."`
+	Unanswered      []health.Range   `json:"unanswered" doc:"Ranges that no node answered for, and on which no online server is known."`
+	TokensPerSecond *float64         `json:"tokens_per_second" doc:"An estimate for the fastest route; null if there is none. The measured speed is in inference."`
+	Inference       modelInference   `json:"inference" doc:"The outcome of sending tokens through all blocks."`
+	Capacity        *capacity        `json:"capacity" doc:"Null if the servers do not say how much cache they have."`
+	Cause           *finding.Finding `json:"cause" doc:"The finding that a broken or degraded verdict rests on."`
 }
 
 type serverCounts struct {
@@ -57,13 +60,13 @@ type modelReply struct {
 	Blocks       []blockCoverage   `json:"blocks" doc:"One for each block, in order."`
 	SingleServer []hop             `json:"single_server" doc:"Ranges that one departure would take down."`
 	Bottleneck   health.Range      `json:"bottleneck" doc:"The first run of blocks with the lowest throughput."`
-	FastestRoute *route            `json:"fastest_route" doc:"Null unless every block has an online server."`
+	FastestRoute *route            `json:"fastest_route" doc:"Null unless every block has a server that works."`
 	Servers      []serverSpan      `json:"servers"`
 	Findings     []finding.Finding `json:"findings"`
 }
 
 type blockCoverage struct {
-	Online     int     `json:"online"`
+	Online     int     `json:"online" doc:"Servers that work."`
 	Joining    int     `json:"joining"`
 	Throughput float64 `json:"throughput" doc:"Tokens a second, summed over online and joining servers."`
 	Unanswered bool    `json:"unanswered,omitempty" doc:"No node answered for the block, so the figures may be too low."`
@@ -83,8 +86,9 @@ type serverSpan struct {
 	PeerID string `json:"peer_id"`
 	Model  string `json:"model"`
 	health.Range
-	State     health.State      `json:"state" enum:"online,joining,offline,unreachable"`
-	Capped    bool              `json:"capped" doc:"Reached only through a relay too tightly capped for inference."`
+	State  health.State `json:"state" enum:"online,joining,offline,unreachable"`
+	Capped bool         `json:"capped" doc:"Reached only through a relay too tightly capped for inference."`
+	serverChecks
 	Announced apiv1.ServerInfo  `json:"announced"`
 	Extra     map[string]string `json:"extra,omitempty" doc:"Announced fields that Petals does not define, printed for display."`
 	PingsToMe apiv1.Pings       `json:"pings_to_me"`
@@ -93,7 +97,7 @@ type serverSpan struct {
 type placementReply struct {
 	Model string `json:"model"`
 	health.Range
-	Command string `json:"command" doc:"A shell command that starts a Petals server on these blocks."`
+	Command string `json:"command" doc:"A shell command that starts a server on these blocks."`
 	freshness
 }
 
@@ -110,6 +114,9 @@ func newModelSummary(m *health.Model) modelSummary {
 		ServerCounts: serverCounts{m.Count(health.Online), m.Count(health.Joining), m.Count(health.Offline), m.Count(health.Unreachable)},
 		Missing:      httpx.List(m.Missing),
 		Unanswered:   httpx.List(m.Unanswered),
+		Inference:    newModelInference(m.Inference),
+		Capacity:     newCapacity(m.Capacity),
+		Cause:        m.Cause,
 	}
 	if m.FastestRoute != nil {
 		summary.TokensPerSecond = &m.FastestRoute.TokensPerSecond
@@ -120,7 +127,7 @@ func newModelSummary(m *health.Model) modelSummary {
 func newHop(h *health.Hop) hop { return hop(*h) }
 
 func newServerSpan(s *health.Server) serverSpan {
-	return serverSpan{s.PeerID, s.Model, s.Range, s.State, s.Capped, apiv1.NewServerInfo(s.Info), s.Info.Extra, apiv1.NewPings(s.PingsToMe)}
+	return serverSpan{s.PeerID, s.Model, s.Range, s.State, s.Capped, newServerChecks(s), apiv1.NewServerInfo(s.Info), s.Info.Extra, apiv1.NewPings(s.PingsToMe)}
 }
 
 // askedModel returns the model that the request names.

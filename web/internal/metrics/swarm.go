@@ -33,6 +33,7 @@ func (e exposition) swarm(v *site.View) {
 		e.gauge("skipped_records", "Records that could not be used.", float64(len(r.Skipped)))
 		for i := range r.Models {
 			e.model(&r.Models[i])
+			e.inference(&r.Models[i])
 			e.v1Model(&r.Models[i])
 		}
 		e.v1Servers(r.Models)
@@ -77,10 +78,10 @@ func (e exposition) model(m *health.Model) {
 			byServers[b.Online]++
 		}
 	}
-	gauge("whole", "Whether every block has an online server. Absent while that is unknown.", oneIf(m.Whole()))
-	gauge("missing_blocks", "Blocks with no online server.", float64(byServers[0]))
-	gauge("single_server_blocks", "Blocks with one online server.", float64(byServers[1]))
-	gauge("min_online_servers", "The fewest online servers on any block.", float64(fewestOnline(m)))
+	gauge("whole", "Whether every block has a server that works. Absent while that is unknown.", oneIf(m.Whole()))
+	gauge("missing_blocks", "Blocks with no server that works.", float64(byServers[0]))
+	gauge("single_server_blocks", "Blocks with one server that works.", float64(byServers[1]))
+	gauge("min_online_servers", "The fewest working servers on any block.", float64(fewestOnline(m)))
 	gauge("bottleneck_tokens_per_second", "The lowest summed throughput of any block.", m.Blocks[m.Bottleneck.Start].Throughput)
 	if m.FastestRoute != nil {
 		gauge("route_tokens_per_second", "The fastest route's speed, estimated from self-reported rates.", m.FastestRoute.TokensPerSecond)

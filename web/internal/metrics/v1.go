@@ -77,15 +77,18 @@ func percentile(sorted []float64, pct int) float64 {
 }
 
 func (e exposition) v1Model(m *health.Model) {
-	total, byState := 0, map[health.State]int{}
+	total, byState, online := 0, map[health.State]int{}, make([]int, m.NumBlocks)
 	for _, s := range m.Servers {
 		total += s.Len()
-		byState[s.State] += s.Len()
+		byState[s.Listed] += s.Len()
+		for block := s.Start; block < s.End && s.Listed == health.Online; block++ {
+			online[block]++
+		}
 	}
 	e.v1("n_blocks", "The model's length.", float64(m.NumBlocks), "model", m.Prefix)
 	e.v1("servers_num", "The model's spans.", float64(len(m.Servers)), "model", m.Prefix)
 	e.v1("blocks_total", "Summed span lengths.", float64(total), "model", m.Prefix)
-	e.v1("blocks_online_min", "The fewest online spans on any block.", float64(fewestOnline(m)), "model", m.Prefix)
+	e.v1("blocks_online_min", "The fewest online spans on any block.", float64(slices.Min(online)), "model", m.Prefix)
 	for _, state := range serverStates {
 		e.v1("blocks", "Summed span lengths by state.", float64(byState[state]), "model", m.Prefix, "state", string(state))
 	}

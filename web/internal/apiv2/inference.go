@@ -1,0 +1,79 @@
+package apiv2
+
+import (
+	"time"
+
+	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/health/trial"
+	"github.com/swarmvitals/swarmvitals/web/internal/httpx"
+)
+
+type checkOutcome struct {
+	State     string     `json:"state" enum:"passed,failed,not_checked"`
+	CheckedAt *time.Time `json:"checked_at" doc:"Null if it has not been tried."`
+}
+
+type modelInference struct {
+	checkOutcome
+	Summary           string        `json:"summary" doc:"What was tried, or why nothing was."`
+	TokensPerSecond   *float64      `json:"tokens_per_second" doc:"Measured from the monitor, through all blocks. Null unless it passed."`
+	FirstTokenSeconds *float64      `json:"first_token_seconds" doc:"The time to open the sessions and send a prompt of 8 tokens through."`
+	Hops              []measuredHop `json:"hops" doc:"The route that was measured."`
+}
+
+type measuredHop struct {
+	hop
+	Seconds float64 `json:"seconds" doc:"Its share of one token's time."`
+}
+
+type capacity struct {
+	Sessions      int            `json:"sessions" doc:"How many more sessions fit through all blocks."`
+	SessionTokens int            `json:"session_tokens" doc:"The length of those sessions."`
+	AtLeast       bool           `json:"at_least" doc:"More may fit, since a server of the limiting blocks does not say how much cache it has."`
+	LimitedBy     []health.Range `json:"limited_by" doc:"The blocks with the least room."`
+}
+
+// serverChecks are the parts of a span that trials give.
+type serverChecks struct {
+	Works       bool           `json:"works" doc:"It is online and has failed no check, so it counts for its blocks."`
+	Inference   checkOutcome   `json:"inference" doc:"Its latest trial."`
+	StepSeconds *float64       `json:"step_seconds" doc:"How long a token took through its blocks, there and back."`
+	Output      checkOutcome   `json:"output" doc:"The comparison of its output with other servers'."`
+	Differs     []health.Range `json:"output_differs" doc:"The blocks on which its output is not the others'."`
+	Sessions    *int           `json:"sessions" doc:"How many more sessions of 2,048 tokens it has room for. Null if that is unknown."`
+}
+
+func newCheckOutcome(c health.Check) checkOutcome {
+	return checkOutcome{c.Outcome.String(), httpx.TimeOrNull(c.At)}
+}
+
+func newModelInference(i health.Inference) modelInference {
+	reply := modelInference{
+		checkOutcome: newCheckOutcome(i.Check), Summary: i.Summary, FirstTokenSeconds: httpx.SecondsOrNull(i.FirstToken),
+		Hops: httpx.Each(i.Hops, func(h *trial.Hop) measuredHop {
+			return measuredHop{hop{h.PeerID, health.Range{Start: h.Start, End: h.End}}, h.Step.Seconds()}
+		}),
+	}
+	if i.Outcome == health.Passed {
+		reply.TokensPerSecond = &i.TokensPerSecond
+	}
+	return reply
+}
+
+func newCapacity(c *health.Capacity) *capacity {
+	if c == nil {
+		return nil
+	}
+	return &capacity{c.Sessions, health.SessionTokens, c.AtLeast, httpx.List(c.Limit)}
+}
+
+func newServerChecks(s *health.Server) serverChecks {
+	checks := serverChecks{
+		Works: s.Works(), Inference: newCheckOutcome(s.Inference), StepSeconds: httpx.SecondsOrNull(s.Step),
+		Output: newCheckOutcome(s.Output), Differs: httpx.List(s.Differs),
+	}
+	if sessions, known := s.Sessions(); known {
+		checks.Sessions = &sessions
+	}
+	return checks
+}

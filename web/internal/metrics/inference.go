@@ -1,0 +1,32 @@
+package metrics
+
+import "github.com/swarmvitals/swarmvitals/health"
+
+var outcomes = []health.Outcome{health.Passed, health.Failed, health.NotChecked}
+
+// inference gives what trials have found of a model, and its capacity.
+func (e exposition) inference(m *health.Model) {
+	gauge := func(name, help string, value float64, labels ...string) {
+		e.gauge("model_"+name, help, value, append([]string{"model", m.Prefix}, labels...)...)
+	}
+	tried, doubted := map[health.Outcome]int{}, 0
+	for i := range m.Servers {
+		if s := &m.Servers[i]; s.State == health.Online {
+			if tried[s.Inference.Outcome]++; s.WrongOutput() {
+				doubted++
+			}
+		}
+	}
+	for _, outcome := range outcomes {
+		gauge("inference", "1 for the outcome of sending tokens through all blocks, and 0 for the others.", oneIf(m.Inference.Outcome == outcome), "state", outcome.String())
+		gauge("inference_servers", "The model's online servers by the outcome of their latest trial.", float64(tried[outcome]), "state", outcome.String())
+	}
+	gauge("wrong_output_servers", "Online servers whose output is not the others', or has values that are no numbers.", float64(doubted))
+	if m.Inference.Outcome == health.Passed {
+		gauge("measured_tokens_per_second", "The speed that the monitor measured through all blocks.", m.Inference.TokensPerSecond)
+		gauge("first_token_seconds", "The measured time to the first token.", m.Inference.FirstToken.Seconds())
+	}
+	if m.Capacity != nil {
+		gauge("free_sessions", "How many more sessions of 2,048 tokens are known to fit. Absent while that is unknown.", float64(m.Capacity.Sessions))
+	}
+}
