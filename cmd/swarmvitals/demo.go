@@ -23,7 +23,7 @@ A few simulated whole-model servers and a simulated past come with it. It needs 
 	}
 	servers := cmd.Flags().Int("servers", simswarm.DemoServers, "`number` of simulated servers")
 	settings := config.Bind(cmd.Flags(), config.Serving)
-	settings.UpdatePeriod, cmd.Flag("update-period").DefValue = demoPeriod, demoPeriod.String()
+	settings.SetDefault("update-period", demoPeriod.String())
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if err := load(cmd, settings, args); err != nil {
 			return err

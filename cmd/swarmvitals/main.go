@@ -75,7 +75,7 @@ Every setting is a flag, a SWARMVITALS_* variable and a key of the --config file
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w (see '%s --help')", err, cmd.CommandPath())
 	})
-	root.AddCommand(newServeCommand(), newDemoCommand(), newStatusCommand(), newDoctorCommand(), newAlertsCommand(), newSilenceCommand(), newVersionCommand())
+	root.AddCommand(newServeCommand(), newDemoCommand(), newStatusCommand(), newDoctorCommand(), newAlertsCommand(), newSilenceCommand(), newConfigCommand(), newVersionCommand())
 	for _, cmd := range root.Commands() {
 		cmd.Flags().SortFlags = false
 	}
@@ -112,7 +112,7 @@ func load(cmd *cobra.Command, settings *config.Settings, args []string) error {
 	return err
 }
 
-func setUpLogging(level slog.Level) *slog.Logger {
+func setUpLogging(level slog.Leveler) *slog.Logger {
 	slog.SetDefault(slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: level})))
 	return slog.Default()
 }

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/swarmvitals/swarmvitals/internal/config"
+	"github.com/swarmvitals/swarmvitals/web"
 )
 
 const askIfMonitor = "is that the URL of a swarmvitals dashboard?"
@@ -48,7 +49,11 @@ func localMonitor(settings *config.Settings) string {
 	if host == "" || net.ParseIP(host).IsUnspecified() {
 		host = "localhost"
 	}
-	return "http://" + net.JoinHostPort(host, port)
+	address := "http://" + net.JoinHostPort(host, port)
+	if settings.Name != "" {
+		address += web.SwarmPath(url.PathEscape(settings.Name))
+	}
+	return address
 }
 
 // call sends request as JSON, unless it is nil, and decodes the answer into reply.

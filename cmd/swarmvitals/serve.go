@@ -1,6 +1,11 @@
 package main
 
 import (
+	"log/slog"
+	"os"
+	"os/signal"
+	"syscall"
+
 	"github.com/spf13/cobra"
 
 	"github.com/swarmvitals/swarmvitals/internal/app"
@@ -14,12 +19,15 @@ func newServeCommand() *cobra.Command {
 		Long: `Crawls the swarm periodically, and serves the dashboard, the API and metrics until SIGINT or SIGTERM.
 It keeps running while the swarm cannot be read, and marks its data stale.
 
-Alerts, backends and self-reporting containers are set in the --config file.`,
+Alerts, backends, self-reporting containers and a list of several swarms are set in the --config file.
+SIGHUP reads that file again.`,
 		Example: `  swarmvitals serve --initial-peers /ip4/10.0.0.1/tcp/31337/p2p/12D3Koo…
   swarmvitals serve --config swarmvitals.yaml --listen :5000`,
 	}
-	settings := config.Bind(cmd.Flags(), []string{"config"}, config.Reaching, config.Crawling, config.Serving, config.Keeping, []string{"replay"})
+	settings := bindServe(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		hangups := make(chan os.Signal, 1)
+		signal.Notify(hangups, syscall.SIGHUP) // first of all, since one that came during a slow start would kill
 		if err := load(cmd, settings, args); err != nil {
 			return err
 		}
@@ -30,12 +38,23 @@ Alerts, backends and self-reporting containers are set in the --config file.`,
 		if err != nil {
 			return err
 		}
+		go func() {
+			for range hangups {
+				application.Reload()
+			}
+		}()
 		return application.Run(cmd.Context())
 	}
 	return cmd
 }
 
+func bindServe(cmd *cobra.Command) *config.Settings {
+	return config.Bind(cmd.Flags(), []string{"config"}, config.Reaching, config.Crawling, config.Serving, config.Keeping, []string{"replay"})
+}
+
 func appOptions(settings *config.Settings) app.Options {
 	version, _ := buildVersion()
-	return app.Options{Version: version, Log: setUpLogging(settings.LogLevel)}
+	level := new(slog.LevelVar)
+	level.Set(settings.LogLevel)
+	return app.Options{Version: version, Log: setUpLogging(level), Level: level}
 }

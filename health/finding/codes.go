@@ -104,6 +104,8 @@ const (
 	StoreFailing    Code = "store_failing"
 	SnapshotInvalid Code = "snapshot_invalid"
 	LeaseFailing    Code = "lease_failing"
+	ConfigInvalid   Code = "config_invalid"
+	RestartNeeded   Code = "restart_needed"
 )
 
 // Codes returns every code, in alphabetical order.
@@ -192,4 +194,6 @@ var catalogue = map[Code]struct {
 	StoreFailing:    {Warning, "Check the server or folder named by --store. The monitor keeps trying."},
 	SnapshotInvalid: {Warning, "Run the same release on every instance. The next published snapshot replaces this one."},
 	LeaseFailing:    {Warning, "Check the PostgreSQL server named by --history. The election resumes by itself."},
+	ConfigInvalid:   {Warning, "The monitor's log has the cause, and swarmvitals config check FILE finds a mistake in the file. Mend it and reload, since a restart would fail too."},
+	RestartNeeded:   {Warning, "Restart the monitor, or undo those changes and reload."},
 }

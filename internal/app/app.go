@@ -11,16 +11,21 @@ import (
 	"log/slog"
 	"net"
 	"slices"
-	"sync"
+	"sync/atomic"
 	"syscall"
 
+	"github.com/swarmvitals/swarmvitals/health/finding"
 	"github.com/swarmvitals/swarmvitals/internal/config"
+	"github.com/swarmvitals/swarmvitals/internal/ratelimit"
+	"github.com/swarmvitals/swarmvitals/web"
 )
 
 // Options are what the application needs besides its settings.
 type Options struct {
 	Version string
 	Log     *slog.Logger
+	// Level, if set, is that of Log, and follows the settings.
+	Level *slog.LevelVar
 
 	// demo is nil unless the swarm is simulated.
 	demo *demo
@@ -31,11 +36,28 @@ type Failure struct{ error }
 
 func (f Failure) Unwrap() error { return f.error }
 
+// shared is what all swarms have in common.
+type shared struct {
+	options  Options
+	inFlight *ratelimit.InFlight
+	// list is the site in front of the swarms, and nil unless the settings list them.
+	list atomic.Pointer[web.Server]
+}
+
 // App is one run of the monitor.
 type App struct {
-	options  Options
+	shared
 	listener net.Listener
-	swarm    *swarm
+	reloads  chan struct{}
+	// front gets every request: the list, or else the only swarm's site.
+	front atomic.Pointer[web.Server]
+
+	// Only Run's goroutine touches the rest.
+	first    *plan
+	settings *config.Settings
+	swarms   []*swarm
+	// refused and waiting have a finding while the file's last version was refused, or needs a restart.
+	refused, waiting []finding.Finding
 }
 
 // Open takes the port and the data folder, and starts nothing. Run must follow, since it releases them.
@@ -44,11 +66,12 @@ func Open(ctx context.Context, settings *config.Settings, options Options) (*App
 	if err != nil {
 		return nil, err
 	}
-	s, err := openSwarm(ctx, settings, options)
-	if err != nil {
+	a := &App{listener: listener, reloads: make(chan struct{}, 1)}
+	a.options, a.inFlight = options, ratelimit.NewInFlight(ratelimit.OpenFiles())
+	if a.first, err = a.prepare(ctx, settings, make([]*swarm, len(settings.Each()))); err != nil {
 		return nil, errors.Join(err, listener.Close())
 	}
-	return &App{options: options, listener: listener, swarm: s}, nil
+	return a, nil
 }
 
 func listen(address string) (net.Listener, error) {
@@ -67,18 +90,27 @@ func (a *App) Addr() net.Addr { return a.listener.Addr() }
 
 // Run serves until ctx ends, and returns once everything has stopped and is closed.
 func (a *App) Run(ctx context.Context) error {
-	defer a.swarm.close()
-	var running sync.WaitGroup
-	defer running.Wait()
 	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	running.Go(func() { a.swarm.Run(ctx) })
-	site := a.swarm.parts.Load().site
-	a.options.Log.Info("serving", "url", "http://"+a.Addr().String()+site.BasePath()+"/")
-	if err := site.Serve(ctx, a.listener); err != nil {
-		return Failure{err}
+	defer func() {
+		cancel()
+		stopAll(a.swarms)
+	}()
+	a.commit(ctx, a.first)
+	a.first = nil
+	a.options.Log.Info("serving", "url", "http://"+a.Addr().String()+a.front.Load().BasePath()+"/")
+	served := make(chan error)
+	go func() { served <- web.Serve(ctx, a.listener, a.front.Load) }()
+	for {
+		select {
+		case <-a.reloads:
+			a.reload(ctx)
+		case err := <-served:
+			if err != nil {
+				return Failure{err}
+			}
+			return nil
+		}
 	}
-	return nil
 }
 
 // closers release what was opened, the last first.

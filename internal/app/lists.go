@@ -20,9 +20,6 @@ func (s *swarm) observe(lists subject.Lists) {
 // observing is the monitor.Duty that turns each crawl into lists.
 type observing struct{ swarm *swarm }
 
-func (observing) Lead(int64) {}
-func (observing) StandBy()   {}
-
 func (o observing) Observe(r *health.Report) {
 	o.swarm.observe(swarmsource.Lists(r, o.swarm.parts.Load().settings.UpdatePeriod))
 }

@@ -1,7 +1,11 @@
 package app
 
 import (
+	"cmp"
 	"context"
+	"reflect"
+	"sync"
+	"time"
 
 	"github.com/swarmvitals/swarmvitals/dht"
 	"github.com/swarmvitals/swarmvitals/health"
@@ -20,29 +24,84 @@ type parts struct {
 	crawler monitor.Crawler
 	fleet   *fleet.Fleet
 	site    *web.Server
+	// replaced is closed when a reload has put others in their place.
+	replaced chan struct{}
 }
 
-// build starts nothing. Wire a new setting in here, and it takes effect at a reload too.
-func (s *swarm) build(settings *config.Settings) (_ *parts, err error) {
-	p := &parts{settings: settings}
+// clientGrace is how long a replaced DHT client stays open. The checks that visitors began on it have ended by then.
+const clientGrace = 30 * time.Second
+
+// build starts nothing, and keeps each running part whose settings are the same.
+// Wire a new setting in here or in use, and a reload applies it too.
+func (s *swarm) build(settings *config.Settings) (*parts, error) {
+	p := &parts{settings: settings, replaced: make(chan struct{})}
+	running := cmp.Or(s.parts.Load(), &parts{settings: &config.Settings{}})
+	var err error
 	if settings.HasSwarm() && s.replay == nil {
-		if p.client, p.crawler, err = NewCrawler(settings); err != nil {
-			return nil, err
-		}
+		err = p.buildCrawler(running)
 	}
-	if settings.Fleet.Enabled() && s.replay == nil {
-		p.fleet, err = s.newFleet(settings)
+	if err == nil && settings.Fleet.Enabled() && s.replay == nil {
+		if p.fleet = running.fleet; !reflect.DeepEqual(settings.Fleet, running.settings.Fleet) {
+			p.fleet, err = s.newFleet(settings, running.fleet)
+		}
 	}
 	if err == nil {
 		p.site, err = s.newSite(p)
 	}
 	if err != nil {
-		if p.client != nil {
-			p.client.Close()
-		}
+		s.discard(p)
 		return nil, err
 	}
 	return p, nil
+}
+
+func (p *parts) buildCrawler(running *parts) (err error) {
+	if reflect.DeepEqual(p.settings.DHT, running.settings.DHT) {
+		p.client = running.client
+	} else if p.client, err = dht.New(p.settings.DHT); err != nil {
+		return err
+	}
+	if p.client == running.client && reflect.DeepEqual(p.settings.Crawl, running.settings.Crawl) {
+		p.crawler = running.crawler
+	} else {
+		p.crawler, err = health.NewCrawler(p.client, p.settings.Crawl)
+	}
+	return err
+}
+
+// discard releases parts that were built and never used.
+func (s *swarm) discard(p *parts) {
+	if running := s.parts.Load(); p.client != nil && (running == nil || running.client != p.client) {
+		p.client.Close()
+	}
+}
+
+// use puts built parts in the place of the running ones, if there are any. The swarm's loops then turn to them by themselves.
+func (s *swarm) use(p *parts) {
+	s.publishing.Lock()
+	defer s.publishing.Unlock()
+	previous := s.parts.Load()
+	if previous == nil {
+		s.parts.Store(p)
+		return
+	}
+	if s.show(p); p.fleet != nil {
+		p.site.PublishFleet(p.fleet.Report())
+	}
+	p.site.TakeOver(previous.site)
+	s.parts.Store(p)
+	close(previous.replaced)
+	if s.alerts != nil {
+		_ = s.alerts.Reconfigure(p.settings.Alerts) // loading the settings has checked them
+	}
+	if s.history != nil {
+		s.history.SetRetention(p.settings.Retention)
+	}
+	if client := previous.client; client != nil && client != p.client {
+		closeOnce := sync.OnceFunc(client.Close)
+		time.AfterFunc(clientGrace, closeOnce)
+		s.opened.add(closeOnce)
+	}
 }
 
 // NewCrawler returns a crawler for the settings' swarm, and its client, which the caller closes.
@@ -59,23 +118,32 @@ func NewCrawler(settings *config.Settings) (*dht.Client, *health.Crawler, error)
 	return client, crawler, nil
 }
 
-func (s *swarm) newFleet(settings *config.Settings) (*fleet.Fleet, error) {
-	options := fleet.Options{Log: s.log, Redis: s.redis, Swarm: settings.Swarm, OnChange: s.publishFleet, OnLists: s.observe}
+func (s *swarm) newFleet(settings *config.Settings, previous *fleet.Fleet) (built *fleet.Fleet, err error) {
+	options := fleet.Options{
+		Log: s.log, Redis: s.redis, Swarm: settings.Swarm, Previous: previous,
+		OnChange: func(report *fleet.Report) { s.publishFleet(built, report) }, OnLists: s.observe,
+	}
 	if s.history != nil {
 		options.History = s.history
 	}
 	return fleet.New(settings.Fleet, options)
 }
 
-func (s *swarm) newSite(p *parts) (*web.Server, error) {
-	settings := p.settings
-	options := web.Options{
-		Title: settings.Title, BasePath: settings.BasePath, PublicURL: settings.PublicURL,
+// siteOptions returns the options that follow from the settings alone.
+func (s *shared) siteOptions(settings *config.Settings) web.Options {
+	return web.Options{
+		Title: settings.Title, Name: settings.Name, Notice: settings.Notice, NoticeURL: settings.NoticeURL,
+		BasePath: settings.BasePath, PublicURL: settings.PublicURL,
 		HideAddresses: settings.HideAddresses, HideNames: settings.HideNames, GeoIP: settings.GeoIP, PublicNameMinBlocks: settings.PublicNameMinBlocks,
-		TrustedProxies: settings.TrustedProxies, Token: settings.Token, JoinPeers: settings.JoinPeers, Version: s.options.Version,
+		TrustedProxies: settings.TrustedProxies, Token: settings.Token, JoinPeers: settings.JoinPeers,
 		NoSwarm: !settings.HasSwarm() && !settings.Follow && settings.Replay == "",
-		Fleet:   p.fleet, History: s.history, Alerts: s.alerts, Logger: s.log,
+		Version: s.options.Version, InFlight: s.inFlight, Logger: s.options.Log,
 	}
+}
+
+func (s *swarm) newSite(p *parts) (*web.Server, error) {
+	options := s.siteOptions(p.settings)
+	options.Fleet, options.History, options.Alerts, options.Logger = p.fleet, s.history, s.alerts, s.log
 	if p.client != nil {
 		options.Checker = doctor.New(p.client, "the monitor", func(context.Context) *health.Report { return s.latest.Load() })
 	}

@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
-
 	"github.com/redis/go-redis/v9"
 
 	"github.com/swarmvitals/swarmvitals/health"
@@ -68,7 +67,8 @@ func (s *swarm) lockFolder(settings *config.Settings) (string, error) {
 	if err := os.MkdirAll(folder, 0o750); err != nil {
 		return "", fmt.Errorf("cannot use the data folder; choose another with --data-dir: %w", err)
 	}
-	lock := flock.New(filepath.Join(folder, settings.Swarm+".lock"))
+	s.hintAtEarlierData(folder, settings)
+	lock := flock.New(lockPath(folder, settings.Swarm))
 	switch locked, err := lock.TryLock(); {
 	case err != nil:
 		return "", fmt.Errorf("cannot use the data folder; choose another with --data-dir: %w", err)
@@ -78,6 +78,16 @@ func (s *swarm) lockFolder(settings *config.Settings) (string, error) {
 	}
 	s.opened.add(func() { _ = lock.Close() }) // the lock ends with the process anyway
 	return folder, nil
+}
+
+func lockPath(folder, swarm string) string { return filepath.Join(folder, swarm+".lock") }
+
+// hintAtEarlierData tells an operator who has moved an unnamed swarm into the list, under a new name, where its history is.
+func (s *swarm) hintAtEarlierData(folder string, settings *config.Settings) {
+	_, ownErr := os.Stat(lockPath(folder, settings.Swarm))
+	if _, err := os.Stat(lockPath(folder, "default")); err == nil && ownErr != nil && settings.Name != "" {
+		s.log.Info("this swarm is new to the data folder; if it ran here before without a name, add 'swarm: default' to its entry to go on with that history")
+	}
 }
 
 func (s *swarm) openHistory(ctx context.Context, settings *config.Settings, folder string) (err error) {

@@ -3,14 +3,14 @@ package app
 import (
 	"context"
 	"log/slog"
-	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/health/finding"
 	"github.com/swarmvitals/swarmvitals/internal/alert"
 	"github.com/swarmvitals/swarmvitals/internal/config"
-	"github.com/swarmvitals/swarmvitals/internal/fleet"
 	"github.com/swarmvitals/swarmvitals/internal/leader"
 	"github.com/swarmvitals/swarmvitals/internal/monitor"
 	"github.com/swarmvitals/swarmvitals/internal/snapshot"
@@ -18,8 +18,8 @@ import (
 
 // swarm is everything that monitors one swarm and its fleet.
 type swarm struct {
-	options Options
-	log     *slog.Logger
+	*shared
+	log *slog.Logger
 	// leadership is set by the monitor's loop, and read by the history and the alerts.
 	leadership leader.State
 
@@ -31,11 +31,22 @@ type swarm struct {
 
 	parts  atomic.Pointer[parts]
 	latest atomic.Pointer[health.Report]
+	// stop ends Run, waits for it and closes the swarm. It is nil until start.
+	stop func()
+
+	// publishing is held while a site is given something to show, or replaced. It guards the rest.
+	publishing sync.Mutex
+	status     monitor.Status
+	// configFindings are the App's, about the config file.
+	configFindings []finding.Finding
 }
 
-// openSwarm starts nothing. The caller closes the swarm.
-func openSwarm(ctx context.Context, settings *config.Settings, options Options) (*swarm, error) {
-	s := &swarm{options: options, log: options.Log}
+// openSwarm opens the storage, and starts nothing. The swarm needs its parts before it can run.
+func openSwarm(ctx context.Context, settings *config.Settings, common *shared) (*swarm, error) {
+	s := &swarm{shared: common, log: common.options.Log}
+	if settings.Name != "" {
+		s.log = s.log.With("swarm", settings.Name)
+	}
 	if err := s.open(ctx, settings); err != nil {
 		s.close()
 		return nil, err
@@ -56,19 +67,28 @@ func (s *swarm) open(ctx context.Context, settings *config.Settings) (err error)
 	if err == nil && s.replay == nil {
 		s.alerts, err = s.newAlerts(settings)
 	}
-	if err != nil {
-		return err
-	}
-	built, err := s.build(settings)
-	s.parts.Store(built)
 	return err
 }
 
 func (s *swarm) close() {
-	if p := s.parts.Load(); p != nil && p.client != nil {
-		p.client.Close()
+	if p := s.parts.Load(); p != nil {
+		p.site.Close()
+		if p.client != nil {
+			p.client.Close()
+		}
 	}
 	s.opened.close()
+}
+
+func (s *swarm) start(ctx context.Context) {
+	ctx, cancel := context.WithCancel(ctx)
+	var running sync.WaitGroup
+	running.Go(func() { s.Run(ctx) })
+	s.stop = func() {
+		cancel()
+		running.Wait()
+		s.close()
+	}
 }
 
 // Run works until ctx ends, and returns once everything that it started has stopped.
@@ -90,33 +110,35 @@ func (s *swarm) Run(ctx context.Context) {
 	if s.alerts != nil {
 		workers.Go(func() { s.alerts.Run(ctx) })
 	}
-	if p.fleet != nil {
-		workers.Go(func() { p.fleet.Run(ctx) })
-	}
+	workers.Go(func() { s.runFleet(ctx) })
 	if d := s.options.demo; d != nil {
 		loop.Source, loop.Crawler = monitor.Demo, &withPast{Crawler: loop.Crawler, swarm: s}
 		workers.Go(func() { d.fleet.Run(ctx, p.fleet, s.history) })
+	} else {
+		loop.Changed = func() (time.Duration, monitor.Crawler) {
+			p := s.parts.Load()
+			return p.settings.UpdatePeriod, p.crawler
+		}
 	}
 	monitor.Run(ctx, loop)
 }
 
-// publish shows the swarm's Report and the monitor's Status.
-func (s *swarm) publish(report *health.Report, status monitor.Status) {
-	// The raw errors of our own services name internal hosts and paths. They are in the log.
-	status.Findings = slices.Clone(status.Findings)
-	for i := range status.Findings {
-		status.Findings[i].Detail = ""
-	}
-	s.latest.Store(report)
-	s.parts.Load().site.Publish(report, status)
-}
-
-// publishFleet shows the fleet's Report.
-func (s *swarm) publishFleet(report *fleet.Report) { s.parts.Load().site.PublishFleet(report) }
-
-// refresh tells the pages that something besides the Reports has changed.
-func (s *swarm) refresh() {
-	if p := s.parts.Load(); p != nil {
-		p.site.Refresh()
+// runFleet runs the fleet, if there is one, and then each that a reload puts in its place.
+func (s *swarm) runFleet(ctx context.Context) {
+	for ctx.Err() == nil {
+		current := s.parts.Load().fleet
+		untilReplaced, cancel := context.WithCancel(ctx)
+		var running sync.WaitGroup
+		if current != nil {
+			running.Go(func() { current.Run(untilReplaced) })
+		}
+		for p := s.parts.Load(); p.fleet == current && ctx.Err() == nil; p = s.parts.Load() {
+			select {
+			case <-p.replaced:
+			case <-ctx.Done():
+			}
+		}
+		cancel()
+		running.Wait()
 	}
 }

@@ -2,12 +2,11 @@ package config
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"maps"
-	"os"
 	"reflect"
 	"slices"
 	"strings"
@@ -16,76 +15,82 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/internal/fleet"
 )
 
-const maxFile = 1 << 20
-
-// model is a model's long form in the file.
-type model struct {
-	Prefix     string `yaml:"prefix"`
-	Blocks     int    `yaml:"blocks"`
-	Repository string `yaml:"repository"`
-	Limited    bool   `yaml:"limited"`
+// document is a config file whose keys are known, and whose values are not yet read.
+type document struct {
+	top    []pair
+	swarms []*swarmEntry
+	*variables
 }
 
-// readFile applies the file's settings that the command takes and no flag or variable has set.
-// One file serves every command, so the other settings are only checked for unknown keys.
-func (s *Settings) readFile() error {
-	root, err := parseFile(s.file)
-	if root == nil || err != nil {
-		return err
+// pair is a key of the file with its value.
+type pair struct {
+	key, value *yaml.Node
+	// setting is the name of the flag that the key stands for, or else of its section: "alerts", "fleet" or "swarms".
+	setting string
+}
+
+// fileKeys returns the setting of each key of the top level.
+func fileKeys() map[string]string {
+	keys := map[string]string{"alerts": "alerts", "swarms": "swarms"}
+	for key := range fieldsOf(reflect.TypeFor[fleet.Config]()) {
+		keys[key] = "fleet"
 	}
-	flags := map[string]*pflag.Flag{}
-	s.all.VisitAll(func(f *pflag.Flag) {
+	newSettings(input{}).all.VisitAll(func(f *pflag.Flag) {
 		for _, name := range []string{f.Name, plurals[f.Name]} {
 			if name != "" && name != "config" {
-				flags[normalKey(name)] = f
+				keys[normalKey(name)] = f.Name
 			}
 		}
 	})
-	fleetFields := fieldsOf(reflect.TypeOf(s.Fleet))
-	known := slices.Concat(slices.Collect(maps.Keys(flags)), slices.Collect(maps.Keys(fleetFields)), []string{"alerts"})
-	return eachKey(root, known, func(key, node *yaml.Node) error {
-		switch f := flags[key.Value]; {
-		case key.Value == "alerts":
-			return decode(node, &s.Alerts, s.taken["alerts"])
-		case f == nil:
-			return decode(&yaml.Node{Kind: yaml.MappingNode, Content: []*yaml.Node{key, node}}, &s.Fleet, s.taken["fleet"])
-		default:
-			return s.setFromFile(f, key.Value, node)
-		}
-	})
+	return keys
 }
 
-// parseFile returns the top mapping, or nil for a file without settings.
-func parseFile(path string) (*yaml.Node, error) {
-	file, err := os.Open(path)
-	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
-		return nil, pathErr.Err // the caller names the file
+func parseFile(content []byte, environment map[string]string) (*document, error) {
+	d := &document{variables: &variables{environment, map[*yaml.Node]bool{}}}
+	root, err := parseYAML(content)
+	if root == nil || err != nil {
+		return d, err
 	}
-	defer file.Close()
-	data, err := io.ReadAll(io.LimitReader(file, maxFile+1))
-	if err != nil {
+	if d.top, err = pairsOf(root, fileKeys()); err != nil {
 		return nil, err
 	}
-	if len(data) > maxFile {
-		return nil, errors.New("the file is over the limit of 1 MiB")
-	}
+	return d, d.readSwarms()
+}
+
+// pairsOf lets a mapping's own keys replace those that it merges in with <<.
+func pairsOf(mapping *yaml.Node, settings map[string]string) (pairs []pair, err error) {
+	err = eachKey(mapping, slices.Collect(maps.Keys(settings)), func(key, value *yaml.Node) error {
+		switch earlier := slices.IndexFunc(pairs, func(p pair) bool { return p.key.Value == key.Value }); {
+		case earlier < 0:
+			pairs = append(pairs, pair{key, value, settings[key.Value]})
+		case slices.Contains(mapping.Content, key):
+			pairs[earlier] = pair{key, value, settings[key.Value]}
+		}
+		return nil
+	})
+	return pairs, err
+}
+
+// parseYAML returns the top mapping, or nil for a file without settings.
+func parseYAML(content []byte) (*yaml.Node, error) {
 	var root *yaml.Node
-	for decoder := yaml.NewDecoder(bytes.NewReader(data)); ; {
-		var document yaml.Node
-		switch err := decoder.Decode(&document); {
+	for decoder := yaml.NewDecoder(bytes.NewReader(content)); ; {
+		var next yaml.Node
+		switch err := decoder.Decode(&next); {
 		case errors.Is(err, io.EOF):
 			return root, nil
 		case err != nil:
-			return nil, errors.New(strings.TrimPrefix(err.Error(), "yaml: ") + syntaxHint(data))
-		case isNull(document.Content[0]):
+			return nil, errors.New(strings.TrimPrefix(err.Error(), "yaml: ") + syntaxHint(content))
+		case isNull(next.Content[0]):
 		case root != nil:
-			return nil, fmt.Errorf("line %d: a second YAML document starts; remove the --- before it", document.Content[0].Line)
-		case document.Content[0].Kind != yaml.MappingNode:
-			return nil, fmt.Errorf("line %d: the file must hold settings in the form 'key: value'", document.Content[0].Line)
+			return nil, fmt.Errorf("line %d: a second YAML document starts; remove the --- before it", next.Content[0].Line)
+		case next.Content[0].Kind != yaml.MappingNode:
+			return nil, fmt.Errorf("line %d: the file must hold settings in the form 'key: value'", next.Content[0].Line)
 		default:
-			root = document.Content[0]
+			root = next.Content[0]
 		}
 	}
 }
@@ -103,11 +108,61 @@ func syntaxHint(data []byte) string {
 	return ""
 }
 
-func (s *Settings) setFromFile(f *pflag.Flag, key string, node *yaml.Node) error {
-	apply := s.taken[f.Name] && !f.Changed
-	items := []*yaml.Node{node}
-	if node = resolve(node); node.Kind == yaml.SequenceNode && f.Value.Type() == "list" {
-		items = node.Content
+// source is the part of a file that one swarm's settings come from. Its entry is nil for the top level.
+type source struct {
+	*document
+	entry *swarmEntry
+}
+
+// pairs returns the top level's pairs that apply, and then the entry's.
+func (from source) pairs() []pair {
+	if from.entry == nil {
+		return from.top
+	}
+	return slices.Concat(slices.DeleteFunc(slices.Clone(from.top), from.entry.replaces), from.entry.pairs)
+}
+
+// apply sets in s what its command takes from the file, and the rest in unused.
+// There, a setting or section that needs an unset variable is left out, since the command may well run without that secret.
+func (from source) apply(s, unused *Settings) error {
+	leftOut := map[string]bool{}
+	for _, p := range from.pairs() {
+		to := s
+		if f := s.all.Lookup(p.setting); !s.input.taken[p.setting] || f != nil && f.Changed {
+			to = unused
+		}
+		err := from.set(to, p)
+		if _, unset := errors.AsType[unsetError](err); unset && to == unused {
+			leftOut[p.setting] = true
+		} else if err != nil {
+			return err
+		}
+	}
+	if leftOut["alerts"] {
+		unused.Alerts = Settings{}.Alerts
+	}
+	if leftOut["fleet"] {
+		unused.Fleet = fleet.Config{}
+	}
+	return nil
+}
+
+func (d *document) set(s *Settings, p pair) error {
+	switch p.setting {
+	case "swarms":
+		return nil
+	case "alerts":
+		return d.decode(p.value, &s.Alerts)
+	case "fleet":
+		return d.decode(&yaml.Node{Kind: yaml.MappingNode, Content: []*yaml.Node{p.key, p.value}}, &s.Fleet)
+	case "notice":
+		if resolve(p.value).Kind == yaml.MappingNode {
+			return d.setNotice(s, p.value)
+		}
+	}
+	f, items := s.all.Lookup(p.setting), []*yaml.Node{p.value}
+	if list := resolve(p.value); list.Kind == yaml.SequenceNode && f.Value.Type() == "list" {
+		items = list.Content
 	}
 	for _, item := range items {
 		var err error
@@ -115,22 +170,44 @@ func (s *Settings) setFromFile(f *pflag.Flag, key string, node *yaml.Node) error
 		case isNull(item):
 		case item.Kind == yaml.MappingNode && f.Name == "model":
 			var m model
-			if err := decode(item, &m, apply); err != nil {
+			if err := d.decode(item, &m); err != nil {
 				return err
 			}
-			if apply {
-				err = (*modelsValue)(&s.Crawl.Models).add(health.ModelSpec{Prefix: m.Prefix, NumBlocks: m.Blocks, Repository: m.Repository, Limited: m.Limited})
-			}
+			err = (*modelsValue)(&s.Crawl.Models).add(health.ModelSpec{Prefix: m.Prefix, NumBlocks: m.Blocks, Repository: m.Repository, Limited: m.Limited})
 		case item.Kind != yaml.ScalarNode:
 			err = errors.New("it takes a single value here; quote one that has brackets or a colon and a space")
-		case apply:
-			if err = expand(item); err == nil {
+		default:
+			if err = d.expand(item); err == nil {
 				err = f.Value.Set(item.Value)
 			}
 		}
 		if err != nil {
-			return fmt.Errorf("line %d: %s: %w", item.Line, key, err)
+			return fmt.Errorf("line %d: %s: %w", item.Line, p.key.Value, err)
 		}
+	}
+	return nil
+}
+
+// model is a model's long form in the file.
+type model struct {
+	Prefix     string `yaml:"prefix"`
+	Blocks     int    `yaml:"blocks"`
+	Repository string `yaml:"repository"`
+	Limited    bool   `yaml:"limited"`
+}
+
+// setNotice reads the notice's long form, which has its text and its link together.
+func (d *document) setNotice(s *Settings, node *yaml.Node) error {
+	var notice struct {
+		Text string `yaml:"text"`
+		URL  string `yaml:"url"`
+		Link string `yaml:"link"`
+	}
+	if err := d.decode(node, &notice); err != nil {
+		return err
+	}
+	if s.Notice = notice.Text; !s.all.Lookup("notice-url").Changed {
+		s.NoticeURL = cmp.Or(notice.URL, notice.Link, s.NoticeURL)
 	}
 	return nil
 }

@@ -1,7 +1,9 @@
 package config
 
 import (
-	"fmt"
+	"errors"
+	"io"
+	"io/fs"
 	"os"
 	"slices"
 	"strings"
@@ -11,24 +13,103 @@ import (
 	"github.com/swarmvitals/swarmvitals/internal/net/p2p"
 )
 
-// Load fills in the settings that no flag gave, and checks them all. It takes the command's positional arguments,
-// and returns those that are not further initial peers, of which the command needs this many.
+const maxFile = 1 << 20
+
+// Bind adds the named settings to a command's flags. Call Load once those are parsed.
+func Bind(flags *pflag.FlagSet, names ...[]string) *Settings {
+	s := newSettings(input{taken: map[string]bool{}})
+	s.pastedFrom = -1
+	take := slices.Concat(names...)
+	choosesSwarm := slices.Contains(take, "config") && !slices.Contains(take, "swarms")
+	if choosesSwarm {
+		take = append(take, "swarm")
+		s.all.Lookup("swarm").Usage = "`name` of the swarm to use, if the file lists several"
+	}
+	for _, name := range take {
+		if f := s.all.Lookup(name); f != nil && !s.input.taken[name] {
+			f.Value = recorded{f.Value, func(text string) {
+				s.input.flags = append(s.input.flags, assignment{name, text})
+				if name == "initial-peers" && s.pastedFrom < 0 {
+					s.pastedFrom = flags.NArg()
+				}
+			}}
+			flags.AddFlag(f)
+		}
+		s.input.taken[name] = true
+	}
+	return s
+}
+
+// recorded is a flag that remembers the texts that it was given, so that a reload can apply them again.
+type recorded struct {
+	pflag.Value
+	record func(text string)
+}
+
+func (r recorded) Set(text string) error {
+	r.record(text)
+	return r.Value.Set(text)
+}
+
+// NormalizeFlag lets flags be written with underscores, as Petals' are.
+func NormalizeFlag(_ *pflag.FlagSet, name string) pflag.NormalizedName {
+	return pflag.NormalizedName(strings.ToLower(strings.ReplaceAll(name, "_", "-")))
+}
+
+// SetDefault gives a setting another default for this command. Call it before Load.
+func (s *Settings) SetDefault(name, text string) {
+	s.all.Lookup(name).DefValue = text
+	s.input.defaults = append(s.input.defaults, assignment{name, text})
+}
+
+// Load replaces the settings with those of the flags, the environment and the file, and checks them all. It takes the
+// command's positional arguments, and returns those that are not further initial peers, of which the command needs this many.
 func (s *Settings) Load(args []string, needed int) (rest []string, err error) {
 	rest = s.takePastedPeers(args, needed)
-	s.all.VisitAll(func(f *pflag.Flag) {
-		if err == nil && s.taken[f.Name] && !f.Changed {
-			err = setFromEnvironment(f)
-		}
-	})
-	if err == nil && s.file != "" {
-		if err = s.readFile(); err != nil {
-			err = fmt.Errorf("%s: %w", s.file, err)
-		}
+	s.input.environment = map[string]string{}
+	for _, variable := range os.Environ() {
+		name, text, _ := strings.Cut(variable, "=")
+		s.input.environment[name] = text
 	}
+	if s.input.file = s.file; s.file == "" && s.input.taken["config"] {
+		s.input.file = strings.TrimSpace(s.input.environment["SWARMVITALS_CONFIG"])
+	}
+	loaded, err := s.Reread()
 	if err != nil {
 		return nil, err
 	}
-	return rest, s.complete()
+	*s = *loaded
+	return rest, nil
+}
+
+// File returns the path of the config file, or "" if there is none.
+func (s *Settings) File() string { return s.input.file }
+
+// Reread returns the settings that the same flags and variables give with the file as it is now.
+func (s *Settings) Reread() (_ *Settings, err error) {
+	in := s.input
+	if in.file != "" {
+		if in.content, err = readFile(in.file); err != nil {
+			if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+				err = pathErr.Err
+			}
+			return nil, in.blame(err)
+		}
+	}
+	return parse(in)
+}
+
+func readFile(path string) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	content, err := io.ReadAll(io.LimitReader(file, maxFile+1))
+	if len(content) > maxFile {
+		return nil, errors.New("the file is over the limit of 1 MiB")
+	}
+	return content, err
 }
 
 // takePastedPeers makes Petals' own "--initial_peers A B" work, where B arrives as a positional argument.
@@ -40,27 +121,10 @@ func (s *Settings) takePastedPeers(args []string, needed int) []string {
 	for i := s.pastedFrom; i < len(args); i++ {
 		spare := len(rest)+len(args)-i > needed
 		if text := p2p.Trim(args[i]); spare && (text == "" || strings.Contains(text, "/")) {
-			s.DHT.InitialPeers = append(s.DHT.InitialPeers, splitList(text)...)
+			s.input.flags = append(s.input.flags, assignment{"initial-peers", text})
 		} else {
 			rest = append(rest, args[i])
 		}
 	}
 	return rest
-}
-
-// plurals are the other names, as variables and keys, of the settings whose flag is given once for each item.
-var plurals = map[string]string{"model": "models", "index-key": "index-keys"}
-
-// setFromEnvironment takes an empty variable for an unset one.
-func setFromEnvironment(f *pflag.Flag) error {
-	for _, name := range []string{f.Name, plurals[f.Name]} {
-		variable := "SWARMVITALS_" + strings.ToUpper(strings.ReplaceAll(name, "-", "_"))
-		if text := os.Getenv(variable); name != "" && strings.TrimSpace(text) != "" {
-			f.Changed = true
-			if err := f.Value.Set(text); err != nil {
-				return fmt.Errorf("%s=%q: %w", variable, text, err)
-			}
-		}
-	}
-	return nil
 }

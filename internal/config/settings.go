@@ -6,14 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"net"
 	"os"
 	"path/filepath"
-	"regexp"
 	"runtime"
 	"slices"
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/spf13/pflag"
@@ -22,85 +18,68 @@ import (
 	"github.com/swarmvitals/swarmvitals/health"
 	"github.com/swarmvitals/swarmvitals/internal/alert"
 	"github.com/swarmvitals/swarmvitals/internal/fleet"
-	"github.com/swarmvitals/swarmvitals/internal/net/p2p"
 	"github.com/swarmvitals/swarmvitals/internal/redact"
 )
 
 // Settings are those of one command. The ones that it does not take keep their defaults.
 type Settings struct {
+	Fixed
+	// Swarms are the file's list of swarms, each with all its settings. Name is empty except in those.
+	Swarms []*Settings
+	Name   string
+
 	DHT   dht.Config
 	Crawl health.Config
 
 	Network      string
-	Swarm        string
-	Listen       string
 	UpdatePeriod time.Duration
 	LogLevel     slog.Level
 
 	Title, BasePath, PublicURL string
+	Notice, NoticeURL          string
 	HideAddresses, HideNames   bool
 	GeoIP, Token               string
 	TrustedProxies, JoinPeers  []string
 	PublicNameMinBlocks        int
 
-	DataDir, History, Store string
-	Retention               time.Duration
-	Follow, Elect           bool
-	Replay                  string
+	Retention time.Duration
 
 	Alerts alert.Config
 	Fleet  fleet.Config
 
 	file string
-	// all has every setting's flag, and taken the names of the settings and sections that the command takes.
-	all   *pflag.FlagSet
-	taken map[string]bool
+	// all has every setting's flag.
+	all    *pflag.FlagSet
+	input  input
+	source source
 	// pastedFrom is how many positional arguments came before --initial-peers, or -1.
 	pastedFrom int
 }
 
-// Groups of settings, for Bind. "alerts" and "fleet" are sections of the file and have no flag.
+// Groups of settings, for Bind. "alerts", "fleet" and "swarms" are sections of the file and have no flag.
 var (
 	Reaching = []string{"initial-peers", "network", "dial-private", "dial-loopback", "kad-protocol", "probe-timeout"}
 	Crawling = []string{"model", "only-configured-models", "index-key"}
 	Serving  = []string{
-		"listen", "update-period", "title", "base-path", "public-url", "hide-addresses", "hide-names", "geoip",
+		"listen", "update-period", "title", "notice", "notice-url", "base-path", "public-url", "hide-addresses", "hide-names", "geoip",
 		"public-name-min-blocks", "join-peers", "trusted-proxies", "token", "log-level",
 	}
-	Keeping = []string{"swarm", "forget-after", "data-dir", "history", "retention", "store", "follow", "elect", "alerts", "fleet"}
+	Keeping = []string{"swarm", "forget-after", "data-dir", "history", "retention", "store", "follow", "elect", "alerts", "fleet", "swarms"}
 )
 
-// Bind adds the named settings to a command's flags. Call Load once those are parsed.
-func Bind(flags *pflag.FlagSet, names ...[]string) *Settings {
-	s := &Settings{all: pflag.NewFlagSet("", pflag.ContinueOnError), taken: map[string]bool{}, pastedFrom: -1}
-	s.define(func() {
-		if s.pastedFrom < 0 {
-			s.pastedFrom = flags.NArg()
-		}
-	})
-	for _, name := range slices.Concat(names...) {
-		if s.taken[name] = true; s.all.Lookup(name) != nil {
-			flags.AddFlag(s.all.Lookup(name))
-		}
-	}
-	return s
-}
+// A shorter period would have the monitor crawl without a pause, and a shorter time-out would blame peers that are well.
+const shortestPeriod, shortestTimeout = 10 * time.Millisecond, 50 * time.Millisecond
 
-// NormalizeFlag lets flags be written with underscores, as Petals' are.
-func NormalizeFlag(_ *pflag.FlagSet, name string) pflag.NormalizedName {
-	return pflag.NormalizedName(strings.ToLower(strings.ReplaceAll(name, "_", "-")))
-}
-
-func (s *Settings) define(onInitialPeers func()) {
+func (s *Settings) define() {
 	f := s.all
 	f.Var(text(&s.file, ""), "config", "YAML `file` of settings")
-	f.Var(&listValue{&s.DHT.InitialPeers, onInitialPeers}, "initial-peers", "the swarm's bootstrap `multiaddrs`, repeated or separated by commas or spaces")
+	f.Var(&listValue{list: &s.DHT.InitialPeers}, "initial-peers", "the swarm's bootstrap `multiaddrs`, repeated or separated by commas or spaces")
 	f.Var(choice(&s.Network, map[string]string{"petals": "petals", "": ""}), "network", "a `preset` of initial peers and models: petals")
 	permissions := map[string]dht.Permission{"auto": dht.Auto, "on": dht.On, "off": dht.Off}
 	f.Var(choice(&s.DHT.DialPrivate, permissions), "dial-private", "dial private addresses that the swarm names: `on|off|auto`, which is on if an initial peer has one")
 	f.Var(choice(&s.DHT.DialLoopback, permissions), "dial-loopback", "the same for loopback addresses: `on|off|auto`")
 	f.Var(text(&s.DHT.KadProtocol, ""), "kad-protocol", "protocol `ID` of the swarm's peer routing (default: ask the initial peers)")
-	f.Var(seconds(&s.DHT.Timeout, dht.DefaultTimeout), "probe-timeout", "`time` that one peer has to connect and answer")
+	f.Var(seconds(&s.DHT.Timeout, dht.DefaultTimeout, shortestTimeout), "probe-timeout", "`time` that one peer has to connect and answer")
 
 	f.Var((*modelsValue)(&s.Crawl.Models), "model", "an official model, listed even if unserved: `PREFIX:BLOCKS[:REPOSITORY]`; repeatable")
 	toggle(f, &s.Crawl.OnlyConfigured, "only-configured-models", "ignore the swarm's model index")
@@ -108,8 +87,10 @@ func (s *Settings) define(onInitialPeers func()) {
 	f.Var(duration(&s.Crawl.ForgetAfter, health.DefaultForgetAfter), "forget-after", "`time` for which a model that left the index stays listed")
 
 	f.Var(text(&s.Listen, "127.0.0.1:5000"), "listen", "`host:port` to serve HTTP on")
-	f.Var(seconds(&s.UpdatePeriod, time.Minute), "update-period", "`time` between crawls")
+	f.Var(seconds(&s.UpdatePeriod, time.Minute, shortestPeriod), "update-period", "`time` between crawls")
 	f.Var(text(&s.Title, ""), "title", "the swarm's `name` on pages and in the feed")
+	f.Var(text(&s.Notice, ""), "notice", "plain `text` to show at the top of every page")
+	f.Var(text(&s.NoticeURL, ""), "notice-url", "a `URL` for the notice to link to")
 	f.Var(text(&s.BasePath, ""), "base-path", "`path` under which a reverse proxy shows the site (default: that of --public-url)")
 	f.Var(text(&s.PublicURL, ""), "public-url", "the site's `URL` as visitors see it, for links in feeds and alerts")
 	toggle(f, &s.HideAddresses, "hide-addresses", "show no address or location of any peer or backend")
@@ -142,47 +123,6 @@ func (s *Settings) HasSwarm() bool { return len(s.DHT.InitialPeers) > 0 }
 
 // ErrNoSwarm is for a command that needs initial peers and has none.
 var ErrNoSwarm = errors.New("no swarm is named: give --initial-peers MULTIADDR or --network petals, or try 'swarmvitals demo'")
-
-var swarmName = regexp.MustCompile(`^[\pL\pN][\pL\pN_.-]*$`)
-
-// complete applies the preset and the defaults that depend on other settings, and checks what no single flag can.
-func (s *Settings) complete() error {
-	if s.Network == "petals" {
-		s.usePetals()
-	}
-	for what, addrs := range map[string][]string{"initial peer": s.DHT.InitialPeers, "join peer": s.JoinPeers} {
-		for i, text := range addrs {
-			id, addr, err := p2p.ParseAddress(text)
-			if err != nil {
-				return fmt.Errorf("%s %.200q: %w", what, text, err)
-			}
-			addrs[i] = addr.String() + "/p2p/" + id.String()
-		}
-	}
-	if port, err := strconv.ParseUint(s.Listen, 10, 16); err == nil {
-		s.Listen = fmt.Sprintf("127.0.0.1:%d", port)
-	}
-	if _, _, err := net.SplitHostPort(s.Listen); err != nil {
-		return fmt.Errorf("--listen %q is not a host and port, such as 127.0.0.1:5000 or :5000", s.Listen)
-	}
-	s.Crawl.ForgetAfter = max(s.Crawl.ForgetAfter, time.Nanosecond) // to the crawler, zero means the default
-	s.Alerts.Sources = AlertSources(s.HasSwarm(), s.Fleet.Enabled())
-	if s.Alerts.DashboardURL == "" {
-		s.Alerts.DashboardURL = s.PublicURL
-	}
-	switch {
-	case len(s.Swarm) > 64 || !swarmName.MatchString(s.Swarm):
-		return fmt.Errorf("--swarm %q must be up to 64 letters, digits, dots, dashes and underscores, and start with a letter or digit", s.Swarm)
-	case s.Crawl.OnlyConfigured && len(s.Crawl.Models) == 0:
-		return errors.New("--only-configured-models needs at least one --model")
-	case s.Retention == 0:
-		return errors.New("--retention must be longer than 0; use --history off to keep nothing")
-	}
-	if err := s.Alerts.Validate(); err != nil {
-		return err
-	}
-	return s.Fleet.Validate()
-}
 
 // usePetals fills in what the operator has not: the public swarm's bootstrap peers and its monitor's official models.
 func (s *Settings) usePetals() {

@@ -85,22 +85,30 @@ func duration(to *time.Duration, initial time.Duration) pflag.Value {
 	return value[time.Duration]{to, "time", parseDuration, formatDuration}
 }
 
-// seconds is a duration over zero that also takes a bare number, as Petals' --update_period does.
-func seconds(to *time.Duration, initial time.Duration) pflag.Value {
+// seconds is a duration within bounds that also takes a bare number, as Petals' --update_period does.
+func seconds(to *time.Duration, initial, shortest time.Duration) pflag.Value {
 	*to = initial
 	return value[time.Duration]{to, "time", func(s string) (time.Duration, error) {
 		if _, err := strconv.ParseFloat(s, 64); err == nil {
 			s += "s"
 		}
 		d, err := parseDuration(s)
-		if err == nil && d == 0 {
-			err = errors.New("it must be longer than 0")
+		switch {
+		case err != nil:
+		case d < shortest:
+			err = fmt.Errorf("it must be longer than 0: at least %v", shortest)
+		case d > longestPeriod:
+			err = errors.New("it must be at most " + formatDuration(longestPeriod))
 		}
 		return d, err
 	}, formatDuration}
 }
 
-const day = 24 * time.Hour
+const (
+	day = 24 * time.Hour
+	// longestPeriod keeps multiples of a period from overflowing.
+	longestPeriod = 365 * day
+)
 
 func parseDuration(s string) (time.Duration, error) { return setting.ParseDuration(s) }
 
@@ -127,18 +135,13 @@ func splitList(s string) []string {
 }
 
 // listValue is a setting that can be repeated.
-type listValue struct {
-	list  *[]string
-	onSet func()
-}
+type listValue struct{ list *[]string }
 
 func (v *listValue) Type() string   { return "list" }
 func (v *listValue) String() string { return strings.Join(*v.list, ",") }
 
 func (v *listValue) Set(s string) error {
-	if *v.list = append(*v.list, splitList(s)...); v.onSet != nil {
-		v.onSet()
-	}
+	*v.list = append(*v.list, splitList(s)...)
 	return nil
 }
 

@@ -1,12 +1,11 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
-	"os"
 	"reflect"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -14,10 +13,10 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-// decode fills to from node if apply is set, and otherwise only refuses unknown keys.
-func decode(node *yaml.Node, to any, apply bool) error {
-	t := tidier{apply, map[*yaml.Node]bool{}}
-	if err := t.tidy(node, reflect.TypeOf(to), "the setting"); err != nil || !apply {
+// decode fills to from node.
+func (v *variables) decode(node *yaml.Node, to any) error {
+	n := &normaliser{variables: v, done: map[*yaml.Node]bool{}}
+	if err := cmp.Or(n.normalise(node, reflect.TypeOf(to), "the setting"), n.unset); err != nil {
 		return err
 	}
 	err := node.Decode(to)
@@ -27,19 +26,22 @@ func decode(node *yaml.Node, to any, apply bool) error {
 	return err
 }
 
-// tidier brings YAML as people write it into the form that the decoder wants for a Go type.
-// The decoder can refuse unknown keys only when it reads text, which is too early to expand variables.
-type tidier struct {
-	apply bool
-	done  map[*yaml.Node]bool // an anchored node is tidied once, however often it is used
+// normaliser rewrites YAML as people write it into the form that the decoder wants for a Go type, and refuses unknown keys.
+// The decoder can refuse those only when it reads text, which is too early to expand variables.
+type normaliser struct {
+	*variables
+	// done keeps an anchored node from being visited again at each use.
+	done map[*yaml.Node]bool
+	// unset is about the first variable that is not set. The keys after it are still checked.
+	unset error
 }
 
-// tidy names key in its errors.
-func (t tidier) tidy(node *yaml.Node, to reflect.Type, key string) error {
-	if node = resolve(node); t.done[node] || isNull(node) {
+// normalise names key in its errors.
+func (n *normaliser) normalise(node *yaml.Node, to reflect.Type, key string) error {
+	if node = resolve(node); n.done[node] || isNull(node) {
 		return nil
 	}
-	t.done[node] = true
+	n.done[node] = true
 	for to.Kind() == reflect.Pointer {
 		to = to.Elem()
 	}
@@ -51,14 +53,14 @@ func (t tidier) tidy(node *yaml.Node, to reflect.Type, key string) error {
 	case to.Kind() == reflect.Struct && isMapping:
 		fields := fieldsOf(to)
 		return eachKey(node, slices.Collect(maps.Keys(fields)), func(key, value *yaml.Node) error {
-			return t.tidy(value, fields[key.Value], key.Value)
+			return n.normalise(value, fields[key.Value], key.Value)
 		})
 	case to.Kind() == reflect.Slice, to.Kind() == reflect.Map && isMapping:
 		for i, item := range node.Content {
 			if isMapping && i%2 == 0 {
 				continue
 			}
-			if err := t.tidy(item, to.Elem(), key); err != nil {
+			if err := n.normalise(item, to.Elem(), key); err != nil {
 				return err
 			}
 		}
@@ -66,16 +68,22 @@ func (t tidier) tidy(node *yaml.Node, to reflect.Type, key string) error {
 		return fmt.Errorf("line %d: %s: it takes lines in the form 'key: value'", node.Line, key)
 	case node.Kind != yaml.ScalarNode:
 		return fmt.Errorf("line %d: %s: it takes a single value", node.Line, key)
-	case t.apply:
-		if err := tidyScalar(node, to); err != nil {
-			return fmt.Errorf("line %d: %s: %w", node.Line, key, err)
+	default:
+		err := n.normaliseScalar(node, to)
+		if err == nil {
+			return nil
 		}
+		err = fmt.Errorf("line %d: %s: %w", node.Line, key, err)
+		if _, unset := errors.AsType[unsetError](err); !unset {
+			return err
+		}
+		n.unset = cmp.Or(n.unset, err)
 	}
 	return nil
 }
 
-func tidyScalar(node *yaml.Node, to reflect.Type) error {
-	if err := expand(node); err != nil {
+func (n *normaliser) normaliseScalar(node *yaml.Node, to reflect.Type) error {
+	if err := n.expand(node); err != nil {
 		return err
 	}
 	node.Value = strings.TrimSpace(node.Value)
@@ -95,31 +103,6 @@ func tidyScalar(node *yaml.Node, to reflect.Type) error {
 		node.Tag, node.Style = "", 0
 	}
 	return nil
-}
-
-var (
-	variable = regexp.MustCompile(`\$?\$\{(\w+)\}`)
-	// Taken as text, a variable that lacks its braces would make a secret that anyone can guess.
-	bareVariable = regexp.MustCompile(`^\s*\$[A-Z_][A-Z0-9_]*\s*$`)
-)
-
-// expand replaces ${NAME} by that environment variable, and $${NAME} by ${NAME}.
-func expand(node *yaml.Node) (err error) {
-	if bareVariable.MatchString(node.Value) {
-		return errors.New("an environment variable is written with braces, as ${NAME}")
-	}
-	node.Value = variable.ReplaceAllStringFunc(node.Value, func(match string) string {
-		if strings.HasPrefix(match, "$$") {
-			return match[1:]
-		}
-		name := match[2 : len(match)-1]
-		text, ok := os.LookupEnv(name)
-		if !ok {
-			err = fmt.Errorf("the environment variable %s is not set", name)
-		}
-		return text
-	})
-	return err
 }
 
 // eachKey normalises a mapping's keys in place, refuses unknown and repeated ones, and visits the rest.

@@ -22,6 +22,9 @@ type Config struct {
 
 	// Crawler is nil if there is no swarm to crawl.
 	Crawler Crawler
+	// Changed, if set, is asked a few times a second for the UpdatePeriod and the Crawler to go on with.
+	// Another Crawler interrupts the crawl in progress, and starts one at once.
+	Changed func() (time.Duration, Crawler)
 	// Snapshots is nil if nothing is stored, or there is no swarm.
 	Snapshots Snapshots
 	// Follow serves what another instance saves to Snapshots, and never crawls.
@@ -41,10 +44,6 @@ type Crawler interface {
 // Duty is work that only one instance may do, such as recording or alerting.
 // One goroutine calls its methods, and none of them may block.
 type Duty interface {
-	// Lead starts the work, or goes on with it under a new fencing number, which is 0 without an election.
-	Lead(fence int64)
-	// StandBy stops the work until the next Lead.
-	StandBy()
 	// Observe gets the Report of each crawl that this instance ends while it leads.
 	Observe(*health.Report)
 	// Findings are the duty's present faults.

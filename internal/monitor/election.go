@@ -90,21 +90,15 @@ func (m *monitor) chooseRole() {
 	was := m.role
 	m.role = m.dueRole()
 	switch {
-	case m.role == was && (m.role != Leader || m.fence == m.leadsWith):
+	case m.role == was && (m.role != Leader || m.fence == m.Leadership.Term().Fence):
 	case m.role == Standalone, m.role == Leader:
-		m.leadsWith, m.crawl.due = m.fence, time.Now()
+		m.crawl.due = time.Now()
 		m.Leadership.Lead(m.fence)
-		for _, duty := range m.Duties {
-			duty.Lead(m.fence)
-		}
 		if m.role == Leader {
 			m.Logger.Info("this instance now leads", "fence", m.fence)
 		}
 	case was == "", was == Leader:
 		m.Leadership.StandBy()
-		for _, duty := range m.Duties {
-			duty.StandBy()
-		}
 		if was == Leader {
 			m.Logger.Info("this instance no longer leads")
 		}

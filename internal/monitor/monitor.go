@@ -22,8 +22,6 @@ const (
 type monitor struct {
 	Config
 	role Role
-	// leadsWith is the fencing number that the duties were last given.
-	leadsWith int64
 	// data is what is on show, and what the next crawl builds on.
 	data *data
 
@@ -62,6 +60,7 @@ func Run(ctx context.Context, config Config) {
 
 	m.restore(ctx)
 	for ctx.Err() == nil {
+		m.takeChanges()
 		m.chooseRole()
 		m.publish()
 		m.contend(lingering)
@@ -83,6 +82,18 @@ func Run(ctx context.Context, config Config) {
 		m.awaitJobs()
 	}
 	m.resign(context.WithoutCancel(ctx))
+}
+
+func (m *monitor) takeChanges() {
+	if m.Changed == nil {
+		return
+	}
+	period, crawler := m.Changed()
+	m.crawl.due, m.UpdatePeriod = m.crawl.due.Add(period-m.UpdatePeriod), period
+	if crawler != m.Crawler {
+		m.cancelCrawl()
+		m.Crawler, m.crawl.due = crawler, time.Now()
+	}
 }
 
 // start runs work on another goroutine, and then the function that it returns on the loop.
@@ -125,8 +136,9 @@ func (m *monitor) startCrawl(ctx context.Context) {
 	m.crawl.due = time.Now().Add(m.UpdatePeriod)
 	ctx, cancel := context.WithCancel(ctx)
 	m.cancelCrawl = cancel
+	crawler, period := m.Crawler, m.UpdatePeriod // a reload can change them meanwhile
 	m.start(&m.crawl, func() func() {
-		snapshot := &Snapshot{Observation: m.Crawler.Crawl(ctx, previous), UpdatePeriod: m.UpdatePeriod}
+		snapshot := &Snapshot{Observation: crawler.Crawl(ctx, previous), UpdatePeriod: period}
 		if ctx.Err() != nil {
 			return cancel
 		}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/swarmvitals/swarmvitals/health"
 	"github.com/swarmvitals/swarmvitals/health/finding"
+	"github.com/swarmvitals/swarmvitals/internal/leader"
 	"github.com/swarmvitals/swarmvitals/internal/testing/healthtest"
 )
 
@@ -84,7 +85,7 @@ func elect(i *instance, c *Config)  { c.Lease = i }
 func (s *site) start(t *testing.T, options ...option) *instance {
 	i := &instance{site: s, crawlTime: crawlTime}
 	config := Config{
-		UpdatePeriod: period, Crawler: i, Snapshots: i, Duties: []Duty{i},
+		UpdatePeriod: period, Crawler: i, Snapshots: i, Duties: []Duty{i}, Leadership: new(leader.State),
 		Logger: slog.New(slog.NewTextHandler(i, nil)),
 		Publish: func(report *health.Report, status Status) {
 			locked(func() { i.report, i.status, i.publishes = report, status, i.publishes+1 })
@@ -95,6 +96,7 @@ func (s *site) start(t *testing.T, options ...option) *instance {
 	}
 	ctx, cancel := context.WithCancel(context.Background())
 	var running sync.WaitGroup
+	running.Go(func() { i.watch(ctx, config.Leadership) })
 	running.Go(func() { Run(ctx, config) })
 	i.stop = func() { cancel(); running.Wait() }
 	t.Cleanup(i.stop)
@@ -177,10 +179,22 @@ func (i *instance) Release(context.Context) (err error) {
 	return err
 }
 
-func (i *instance) Lead(fence int64) {
-	locked(func() { i.leading, i.fences = true, append(i.fences, fence) })
+// watch notes each change of leadership, as a duty would.
+func (i *instance) watch(ctx context.Context, leadership *leader.State) {
+	for ctx.Err() == nil {
+		term, changed := leadership.Watch()
+		locked(func() {
+			if i.leading = term != nil; i.leading {
+				i.fences = append(i.fences, term.Fence)
+			}
+		})
+		select {
+		case <-changed:
+		case <-ctx.Done():
+		}
+	}
 }
-func (i *instance) StandBy()                 { locked(func() { i.leading = false }) }
+
 func (i *instance) Observe(r *health.Report) { locked(func() { i.observed = append(i.observed, r) }) }
 
 func (i *instance) Findings() (findings []finding.Finding) {

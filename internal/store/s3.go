@@ -18,6 +18,8 @@ import (
 	"github.com/minio/minio-go/v7/pkg/s3utils"
 )
 
+var errNoS3Keys = errors.New("an s3:// store needs AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY")
+
 type s3Store struct {
 	client         *minio.Core
 	transport      *http.Transport
@@ -32,7 +34,7 @@ func openS3(u *url.URL, scope string) (Store, error) {
 	variable := func(name string) string { return strings.TrimSpace(os.Getenv(name)) }
 	id, secret := variable("AWS_ACCESS_KEY_ID"), variable("AWS_SECRET_ACCESS_KEY")
 	if id == "" || secret == "" {
-		return nil, errors.New("an s3:// store needs AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY")
+		return nil, errNoS3Keys
 	}
 	endpoint, err := url.Parse(cmp.Or(variable("AWS_ENDPOINT_URL_S3"), variable("AWS_ENDPOINT_URL"), "https://s3.amazonaws.com"))
 	if err != nil || (endpoint.Scheme != "http" && endpoint.Scheme != "https") || endpoint.User != nil || strings.Trim(endpoint.Path, "/") != "" {

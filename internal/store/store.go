@@ -91,6 +91,21 @@ func Open(location, swarm string) (Store, error) {
 	return nil, fmt.Errorf("the store's scheme %q is unknown; give %s", u.Scheme, kinds)
 }
 
+// Check refuses a location that Open would, unless it is empty or only lacks the keys for S3, which the environment holds.
+func Check(location string) error {
+	if location == "" {
+		return nil
+	}
+	opened, err := Open(location, "check")
+	switch {
+	case errors.Is(err, errNoS3Keys):
+		return nil
+	case err != nil:
+		return err
+	}
+	return opened.Close()
+}
+
 // readUpTo reads a value whose size is known before any of it is read.
 func readUpTo(r io.Reader, size int64, limit int) ([]byte, error) {
 	if size < 0 || size > int64(limit) {
