@@ -36,6 +36,7 @@ func Assess(o *Observation) *Report {
 	} else {
 		r.Findings = append(r.Findings, outside...)
 	}
+	r.Findings = append(r.Findings, o.Findings...)
 	for _, b := range o.Bootstrap {
 		peers.get(b.PeerID).Bootstrap = true
 		r.Findings = append(r.Findings, b.Findings...)

@@ -10,6 +10,7 @@ import (
 	"github.com/swarmvitals/swarmvitals/dht"
 	"github.com/swarmvitals/swarmvitals/health/announce"
 	"github.com/swarmvitals/swarmvitals/health/finding"
+	"github.com/swarmvitals/swarmvitals/internal/net/p2p"
 )
 
 // DefaultForgetAfter is the ForgetAfter of a Config that sets none.
@@ -40,7 +41,10 @@ type Crawler struct {
 	client *dht.Client
 	config Config
 	// trials is nil without an InferencePeriod.
-	trials *trials
+	trials  *trials
+	crashes crashes
+	// counted is the client's traffic at the end of the last good crawl. The client's one Search at a time guards it.
+	counted p2p.Traffic
 }
 
 // NewCrawler checks the configuration. The caller keeps the client, and closes it.
@@ -53,7 +57,10 @@ func NewCrawler(client *dht.Client, config Config) (*Crawler, error) {
 	if config.Progress == nil {
 		config.Progress = func(string) {}
 	}
-	return &Crawler{client: client, config: config, trials: newTrials(client, config.InferencePeriod)}, nil
+	return &Crawler{
+		client: client, config: config, trials: newTrials(client, config.InferencePeriod), counted: client.Peers().Network().Traffic(),
+		crashes: crashes{rechecks: map[string]int{}, dropped: map[string]time.Time{}, confirmed: map[string]crash{}},
+	}, nil
 }
 
 // crawl is one Crawl under way.
@@ -75,9 +82,9 @@ type crawl struct {
 // It is ignored if it shares no initial peer with this one.
 // If the swarm cannot be read, or ctx ends first, the result has a Failure and previous's Reading.
 func (c *Crawler) Crawl(ctx context.Context, previous *Observation) *Observation {
-	started, before := time.Now(), c.client.Peers().Network().Traffic()
+	started := time.Now()
 	last := c.lastReading(previous)
-	cr := &crawl{Crawler: c, search: c.client.NewSearch(ctx), previous: cmp.Or(last, &Reading{}), probes: newProbes(ctx, c.client)}
+	cr := &crawl{Crawler: c, search: c.client.NewSearch(ctx), previous: cmp.Or(last, &Reading{}), probes: newProbes(ctx, c)}
 	defer cr.search.Close()
 	cr.earlier = make(map[string]*PeerReading, len(cr.previous.Peers))
 	for i := range cr.previous.Peers {
@@ -101,28 +108,40 @@ func (c *Crawler) Crawl(ctx context.Context, previous *Observation) *Observation
 	}
 
 	cr.lookFromOutside(ctx)
-	summary := cr.search.Summary()
+	summary, load := cr.search.Summary(), c.client.Peers().Network().Link().Load(started)
 	o := &Observation{Time: now(), Bootstrap: cr.bootstrapStates(summary), Reading: last}
 	switch {
 	case ctx.Err() != nil:
 		o.Failure = "The crawl was interrupted."
 	case !slices.ContainsFunc(summary.Nodes, func(n dht.Node) bool { return n.Answered }):
 		o.Failure = "No node of the swarm answered."
+	case cr.lacksServers(load):
+		o.Failure = "The monitor could not read all of the swarm in time."
 	case len(cr.reading.Models) == 0 && slices.ContainsFunc(c.config.IndexKeys, cr.unanswered):
 		o.Failure = "The nodes that hold the model index do not send it, and no model is configured with --model."
 	default:
 		o.Reading = cr.finish(o.Time, summary)
-		cost, after := &o.Reading.Cost, c.client.Peers().Network().Traffic()
+		cost := &o.Reading.Cost
 		cost.Duration, cost.Join = time.Since(started), summary.Joined
 		if cost.Index >= cost.Join { // whichever came first includes the join
 			cost.Index -= cost.Join
 		} else {
 			cost.Blocks = max(cost.Blocks-cost.Join, 0)
 		}
-		cost.Calls, cost.BytesSent, cost.BytesReceived = after.Calls-before.Calls, after.Sent-before.Sent, after.Received-before.Received
-		cr.newcomer.addCost(cost)
+		cr.countTraffic(cost)
+		c.crashes.keepOnly(cr.probes.results)
 	}
-	return o
+	o.Findings = cr.linkFindings(load, o.Failure != "")
+	return c.WithCrashes(o)
+}
+
+// countTraffic charges a crawl with all that the client has done since the last good one, between crawls too.
+func (cr *crawl) countTraffic(cost *Cost) {
+	before, after := cr.counted, cr.client.Peers().Network().Traffic()
+	cost.Calls = after.Calls - before.Calls
+	cost.BytesSent, cost.BytesReceived = after.Sent-before.Sent, after.Received-before.Received
+	cr.newcomer.addCost(cost)
+	cr.counted = after
 }
 
 // lastReading leaves out an Observation of some other swarm, as one saved under the same name can be.
@@ -159,7 +178,7 @@ func (cr *crawl) readAhead() {
 	if len(keys) > 0 && !cr.config.OnlyConfigured {
 		started := time.Now()
 		cr.search.Add(cr.config.IndexKeys)
-		cr.search.Get(keys)
+		cr.search.Skim(keys)
 		cr.cost.Blocks += time.Since(started)
 	}
 }
@@ -174,6 +193,7 @@ func (cr *crawl) read() {
 
 	started = time.Now()
 	cr.readBlocks(byPriority)
+	cr.search.Visit(cr.suspects())
 	cr.cost.Blocks += time.Since(started)
 
 	for id, spans := range cr.servers {

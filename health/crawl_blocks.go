@@ -46,7 +46,7 @@ func (cr *crawl) readBlocks(models []*ModelReading) {
 	}
 	cr.config.Progress(fmt.Sprintf("reading %d blocks of %d models", len(keys), len(models)))
 	for chunk := range slices.Chunk(keys, keysAtOnce) {
-		cr.search.Get(chunk)
+		cr.search.Skim(chunk)
 	}
 	skipped := len(cr.reading.Skipped)
 	if doubtful := cr.gather(models); len(doubtful) > 0 && cr.search.Widen(doubtful) {

@@ -57,7 +57,8 @@ func (cr *crawl) dhtFindings(summary dht.Summary) []finding.Finding {
 	for _, n := range summary.Nodes {
 		if n.Answered {
 			answered++
-		} else if n.Err != nil && !n.Initial && !errors.Is(n.Err, p2p.ErrUnsupported) { // KwaaiNet names peers that are no DHT nodes
+		} else if n.Err != nil && !n.Initial && !errors.Is(n.Err, p2p.ErrCongested) &&
+			!errors.Is(n.Err, p2p.ErrUnsupported) { // KwaaiNet names peers that are no DHT nodes
 			failed++
 		}
 	}

@@ -25,15 +25,18 @@ const probesAtOnce = 512
 type probes struct {
 	ctx     context.Context
 	client  *dht.Client
+	crashes *crashes
 	slots   chan struct{}
 	running sync.WaitGroup
 	overrun atomic.Bool
+	// congested counts the checks that the monitor's own link spoiled.
+	congested atomic.Int64
 	// results are by peer ID. Each is filled in by its own goroutine, and can be read after wait.
 	results map[string]*Probe
 }
 
-func newProbes(ctx context.Context, client *dht.Client) *probes {
-	return &probes{ctx: ctx, client: client, slots: make(chan struct{}, probesAtOnce), results: map[string]*Probe{}}
+func newProbes(ctx context.Context, c *Crawler) *probes {
+	return &probes{ctx: ctx, client: c.client, crashes: &c.crashes, slots: make(chan struct{}, probesAtOnce), results: map[string]*Probe{}}
 }
 
 // start checks a peer in the background, unless this crawl already has.
@@ -56,6 +59,11 @@ func (p *probes) start(id peer.ID, isReal bool) {
 			}
 		}
 		*result = Probe(probe.Check(p.ctx, p.client, id))
+		if result.Reachable {
+			p.crashes.noteReached(id.String())
+		} else if result.Congested {
+			p.congested.Add(1)
+		}
 	})
 }
 
@@ -64,6 +72,23 @@ func (p *probes) wait() { p.running.Wait() }
 // isReal reports whether a peer has been reached, now or before.
 func (cr *crawl) isReal(id string, peerID peer.ID) bool {
 	return (cr.earlier[id] != nil && cr.earlier[id].Reached) || cr.client.Peers().Network().LastConn(peerID) != nil
+}
+
+// suspects returns the nodes that something was wrong with, or that have stopped announcing.
+// A crawl that skims does not call every node, and their findings must not come and go with that.
+func (cr *crawl) suspects() []peer.ID {
+	var ids []peer.ID
+	for _, p := range cr.previous.Peers {
+		if len(p.Faults) > 0 || cr.servers[p.ID] == nil || isSkewed(p.ClockOffset, cr.previous.ClockOffset) {
+			id, _ := parsePeerID(p.ID) // an invalid one is no node
+			ids = append(ids, id)
+		}
+	}
+	return ids
+}
+
+func isSkewed(offset *float64, swarmOffset float64) bool {
+	return offset != nil && math.Abs(*offset-swarmOffset) > p2p.MaxClockSkew
 }
 
 // peerReadings lists the servers, the initial peers, and the other nodes that something is wrong with.
@@ -82,8 +107,7 @@ func (cr *crawl) peerReadings(summary dht.Summary) []PeerReading {
 		if old := cr.earlier[id]; readings[id] == nil && old != nil && n.Answered {
 			p.Silenced = old.Silenced || !old.FirstSeen.IsZero()
 		}
-		skewed := n.ClockOffset != nil && math.Abs(*n.ClockOffset-cr.reading.ClockOffset) > p2p.MaxClockSkew
-		if n.Initial || skewed || p.Silenced || len(p.Faults) > 0 {
+		if n.Initial || isSkewed(n.ClockOffset, cr.reading.ClockOffset) || p.Silenced || len(p.Faults) > 0 {
 			readings[id] = p
 		}
 	}
@@ -123,6 +147,9 @@ func (cr *crawl) serverReading(id string, old *PeerReading) *PeerReading {
 	default:
 		p.Failures, p.Reached = old.Failures+1, old.Reached
 		p.LastFailure = &Failure{cr.reading.Time, p.Probe.Findings[0]}
+	}
+	if p.Probe != nil && !p.Probe.Reachable {
+		p.Crashed = old.Crashed
 	}
 	p.WasCapped = old.capped() && (p.Probe == nil || !p.Probe.Reachable)
 	return p

@@ -24,12 +24,14 @@ const (
 // It is plain data, and its JSON form is a stored format: fields can be added, never changed.
 // Nobody may change an Observation once Crawl has returned it.
 type Observation struct {
-	// Time is when the crawl ended.
+	// Time is when the crawl ended, or when a crash was added to it.
 	Time time.Time `json:"time"`
 	// Failure is a plain sentence if the swarm could not be read. Reading is then an earlier crawl's, or nil.
 	Failure   string      `json:"failure,omitempty"`
 	Bootstrap []Bootstrap `json:"bootstrap"`
 	Reading   *Reading    `json:"reading,omitempty"`
+	// Findings are about the monitor's own link during this crawl, good or failed.
+	Findings []finding.Finding `json:"findings,omitempty"`
 }
 
 // Reading is what a crawl that could read the swarm found there.
@@ -108,6 +110,8 @@ type PeerReading struct {
 	Failures    int      `json:"failures,omitempty"`
 	Reached     bool     `json:"reached,omitempty"`
 	LastFailure *Failure `json:"last_failure,omitempty"`
+	// Crashed is when it was found down after its connection had dropped. It is zero again once a probe passes.
+	Crashed time.Time `json:"crashed,omitzero"`
 	// WasCapped is set while its probe does not pass, if the last one that did went through a capped relay.
 	WasCapped bool `json:"was_capped,omitempty"`
 	// ReachedSince is when its present run of passed probes began. It is zero if that was before the monitor's first crawl.
@@ -122,8 +126,9 @@ type PeerReading struct {
 
 // Probe is the outcome of one crawl's reachability check.
 type Probe struct {
-	// Checked is false if the monitor's own trouble prevented the check.
+	// Checked is false if the monitor's own trouble prevented the check. Congested means that this was its own link.
 	Checked   bool              `json:"checked"`
+	Congested bool              `json:"congested,omitempty"`
 	Reachable bool              `json:"reachable"`
 	Relayed   bool              `json:"relayed,omitempty"`
 	Capped    bool              `json:"capped,omitempty"`

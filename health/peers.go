@@ -55,6 +55,8 @@ func (set *peerSet) judge(s *Server) {
 		s.Capped = seen.capped()
 		if seen.unreachable() {
 			s.State, s.Listed = Unreachable, Unreachable
+		} else if !seen.Crashed.IsZero() {
+			s.State = Unreachable
 		}
 	}
 }
@@ -121,13 +123,13 @@ func (set *peerSet) describe(p *Peer, seen *PeerReading) {
 	var causes []finding.Finding // of a failed probe; they lead, and hide the DHT faults that follow from them
 	if probe := seen.Probe; probe != nil {
 		p.Probed, p.Relayed, p.RoundTrip = probe.Checked, probe.Relayed, probe.RoundTrip
-		p.Reach = probe.check(set.reading.Time)
+		p.Reach = probe.check(slices.MaxFunc([]time.Time{set.reading.Time, seen.Crashed}, time.Time.Compare))
 		switch {
 		case probe.Reachable:
 			p.Findings = append(p.Findings, probe.Findings...)
 		case set.waitsForRelay(p, seen):
 			causes = append(causes, finding.New(finding.WaitingForRelay, "It is behind NAT, and is not yet reachable through a relay."))
-		case !probe.Checked && seen.unreachable() && seen.LastFailure != nil:
+		case !probe.Checked && (seen.unreachable() || !seen.Crashed.IsZero()) && seen.LastFailure != nil:
 			causes = append(append(causes, seen.LastFailure.Cause), probe.Findings...)
 		default:
 			causes = append(causes, probe.Findings...)

@@ -74,6 +74,7 @@ const (
 	FewReplicas           Code = "few_replicas"
 	NodesNotAnswering     Code = "nodes_not_answering"
 	MonitorClockSkew      Code = "monitor_clock_skew"
+	MonitorLinkSlow       Code = "monitor_link_slow"
 	CrawlFailed           Code = "crawl_failed"
 	LimitReached          Code = "limit_reached"
 )
@@ -170,6 +171,7 @@ var catalogue = map[Code]struct {
 	FewReplicas:           {Warning, "Check that the announcing servers can reach other nodes, and that their clocks agree."},
 	NodesNotAnswering:     {Warning, "Wait, if many servers have just left. Otherwise check the monitor's network, --dial-private and --dial-loopback."},
 	MonitorClockSkew:      {Warning, "Synchronise this machine's clock with NTP. If it is right already, the swarm's clocks are wrong. The monitor judges expiry by the swarm's clock meanwhile."},
+	MonitorLinkSlow:       {Warning, "Do not restart any server for this. Give the monitor a faster link or machine, or have it read less with --model and --only-configured-models."},
 	CrawlFailed:           {Error, "Check the bootstrap peers and the monitor's network. The monitor keeps trying."},
 	LimitReached:          {Warning, "Name the models that matter with --model, which come first, or use --only-configured-models."},
 

@@ -16,9 +16,9 @@ import (
 
 // Result is the outcome of the check that every crawl makes of a server.
 type Result struct {
-	// Checked is false if the monitor's own trouble prevented the check.
-	Checked   bool
-	Reachable bool
+	// Checked is false if the monitor's own trouble prevented the check. Congested means that this was its own link.
+	Checked, Congested bool
+	Reachable          bool
 	// Relayed means through a relay, and Capped through one that allows too little for inference.
 	Relayed, Capped bool
 	// Addr is the multiaddr at which it was reached.
@@ -60,6 +60,7 @@ func check(ctx context.Context, peers p2p.Peers, id peer.ID) (Result, *p2p.Conn)
 		result.Findings = append(result.Findings, explainCall("rpc_info", err))
 	}
 	result.Checked = err == nil || result.Findings[0].Code != finding.NotChecked
+	result.Congested = errors.Is(err, p2p.ErrCongested)
 	result.Reachable = err == nil || result.Findings[0].Code == finding.RPCMissing
 	if !result.Reachable {
 		result.RoundTrip = 0
