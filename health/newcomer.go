@@ -111,12 +111,14 @@ func (j *newcomerJudge) skewed(g Greeting) bool {
 // cutOff returns the blocks that have a live server, and none that a newcomer gets to.
 func (j *newcomerJudge) cutOff(m *Model, peers *peerSet, counted map[string]bool) []Range {
 	served, found := make([]bool, m.NumBlocks), make([]bool, m.NumBlocks)
-	for _, s := range m.Servers {
+	for i := range m.Servers {
+		s := &m.Servers[i]
 		if !s.Works() {
 			continue
 		}
 		seen, lost := peers.readings[s.PeerID], j.shutOut || j.lost[s.PeerID]
 		alive := seen == nil || seen.Probe == nil || seen.Probe.Reachable // a quick crawl takes a server's word
+		s.Unfound = lost
 		if alive && !counted[s.PeerID] {
 			counted[s.PeerID] = true
 			if j.alive++; lost {

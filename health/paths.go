@@ -100,6 +100,9 @@ func (set *peerSet) describePath(p *Peer, seen *PeerReading) {
 		f.Advice = "Open its port in the firewall, then restart the server with that --port and its --public_ip."
 		p.Findings = append(p.Findings, f)
 	}
+	if seen.Probe != nil && seen.Probe.Relayed {
+		p.Relays = relaysOf(append([]string{seen.Probe.Addr}, seen.Addrs...))
+	}
 	if link := seen.Link; link != nil && link.Measured() {
 		p.Link = Link{Check{Passed, link.Time}, link.RoundTrip, link.Step}
 		if link.Slow() {
@@ -109,6 +112,19 @@ func (set *peerSet) describePath(p *Peer, seen *PeerReading) {
 			}
 		}
 	}
+}
+
+// relaysOf returns the peer IDs of the relays in some multiaddrs.
+func relaysOf(addrs []string) []string {
+	var relays []string
+	for _, text := range addrs {
+		if addr, err := ma.NewMultiaddr(text); err == nil && p2p.IsRelayed(addr) {
+			_, relay := p2p.SplitRelay(addr)
+			relays = append(relays, relay.String())
+		}
+	}
+	slices.Sort(relays)
+	return slices.Compact(relays)
 }
 
 func (p *Peer) usesRelay() bool {

@@ -158,6 +158,8 @@ type Server struct {
 	Capped bool
 	// Private means that it has only addresses that users who come through the initial peers may be unable to route to.
 	Private bool
+	// Unfound means that it works, and that the initial peers do not lead a new client to it.
+	Unfound bool
 	// JoiningSince is when a joining server was first seen so. Stuck means that it has exited meanwhile, or takes too long.
 	JoiningSince time.Time
 	Stuck        bool
@@ -208,6 +210,8 @@ type Peer struct {
 	// Relayed is whether that check went through a relay, and RoundTrip is how long its call took.
 	Relayed   bool
 	RoundTrip time.Duration
+	// Relays has the peer IDs of the relays at which it is known, if Relayed.
+	Relays []string
 	// Others is whether it is reached from elsewhere than the monitor, and Sightings says from where.
 	Others    Check
 	Sightings []Sighting

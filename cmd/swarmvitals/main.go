@@ -75,7 +75,8 @@ Every setting is a flag, a SWARMVITALS_* variable and a key of the --config file
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w (see '%s --help')", err, cmd.CommandPath())
 	})
-	root.AddCommand(newServeCommand(), newDemoCommand(), newStatusCommand(), newDoctorCommand(), newAlertsCommand(), newSilenceCommand(), newConfigCommand(), newVersionCommand())
+	root.AddCommand(newServeCommand(), newDemoCommand(), newStatusCommand(), newDoctorCommand(), newWhatIfCommand(),
+		newAlertsCommand(), newSilenceCommand(), newConfigCommand(), newVersionCommand())
 	for _, cmd := range root.Commands() {
 		cmd.Flags().SortFlags = false
 	}

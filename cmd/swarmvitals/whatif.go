@@ -1,0 +1,137 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/internal/app"
+	"github.com/swarmvitals/swarmvitals/internal/config"
+	"github.com/swarmvitals/swarmvitals/internal/sanitize"
+	"github.com/swarmvitals/swarmvitals/internal/whatif"
+)
+
+// crawlPause is the time between the crawls of a command that waits for a safe answer.
+const crawlPause = 10 * time.Second
+
+func newWhatIfCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "what-if SERVER...",
+		Short: "Say whether some servers can be stopped, and what would be lost",
+		Long: `Says whether some servers can be stopped together: the blocks that would go missing, and the new speed and capacity. It stops nothing.
+
+SERVER is a peer ID, its last six or more characters, or a public name, which stands for every server that announces it.
+It crawls the swarm itself, or with --via asks a running monitor. A monitor's last crawl may not show a server that
+has only just stopped, so the command waits for the next crawl before it says safe, unless --max-age allows otherwise.
+
+Exit codes: 0 safe, 1 not safe, 2 bad usage, 3 unknown, as when the data is stale or a server is not found.`,
+		Example: `  swarmvitals what-if rack-7 12D3Koo… --initial-peers /ip4/10.0.0.1/tcp/31337/p2p/Qm…
+  swarmvitals what-if rack-7 --via https://health.example.org --wait 30m && ssh rack-7 systemctl restart petals`,
+	}
+	asJSON := cmd.Flags().Bool("json", false, "print the answer as JSON")
+	via := cmd.Flags().String("via", "", "ask the monitor at this `URL`")
+	only := cmd.Flags().String("only", "", "judge only the model with this DHT `prefix`")
+	wait := cmd.Flags().Duration("wait", 0, "keep asking for up to this `time`, until the answer is safe")
+	maxAge := cmd.Flags().Duration("max-age", 0, "with --via, trust a crawl that began up to this `time` before the command")
+	settings := config.Bind(cmd.Flags(), []string{"config"}, config.Reaching, config.Crawling)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		servers, err := settings.Load(args, 1)
+		if err != nil {
+			return err
+		}
+		question := whatif.Question{Servers: servers, Model: strings.TrimSpace(*only)}
+		switch err := question.Check(); {
+		case err != nil:
+			return fmt.Errorf("%w (see 'swarmvitals what-if --help')", err)
+		case *wait < 0 || *maxAge < 0:
+			return errors.New("--wait and --max-age cannot be negative")
+		case *via == "" && !settings.HasSwarm():
+			return errors.New("name the swarm with --initial-peers or --network, or a running monitor with --via URL")
+		}
+		var answer whatif.Answer
+		if deadline := time.Now().Add(*wait); *via != "" {
+			answer, err = whatIfVia(cmd.Context(), *via, question, *maxAge, deadline)
+		} else {
+			answer, err = whatIfHere(cmd.Context(), settings, question, deadline)
+		}
+		if err != nil {
+			return err
+		}
+		return showWhatIf(answer, *asJSON)
+	}
+	return cmd
+}
+
+// whatIfHere crawls until the answer is safe or the deadline has passed, and at least once.
+func whatIfHere(ctx context.Context, settings *config.Settings, q whatif.Question, deadline time.Time) (whatif.Answer, error) {
+	settings.Crawl.Progress = progress
+	defer progress("")
+	client, crawler, err := app.NewCrawler(settings)
+	if err != nil {
+		return whatif.Answer{}, err
+	}
+	defer client.Close()
+	var observation *health.Observation
+	for {
+		observation = crawler.Try(ctx, crawler.Crawl(ctx, observation))
+		report := health.Assess(observation)
+		answer, err := whatif.Ask(report, q)
+		switch {
+		case ctx.Err() != nil: // an interrupted crawl has seen too little
+			answer = noAnswer("The command was interrupted.")
+		case !report.HasData():
+			answer = noAnswer(whyUnreadable(report).Error())
+		case err != nil:
+			answer = noAnswer(fmt.Sprintf("That cannot be answered, since %v.", err))
+		}
+		if answer.Safety == health.Safe || !pause(ctx, crawlPause, deadline, answer.Summary) {
+			return answer, nil
+		}
+	}
+}
+
+func noAnswer(reason string) whatif.Answer {
+	return whatif.Answer{Safety: health.Unsure, Summary: reason, Servers: []whatif.Stopped{}, Models: []whatif.Effect{}}
+}
+
+// pause waits before another try, and reports whether there is time for one.
+func pause(ctx context.Context, length time.Duration, deadline time.Time, reason string) bool {
+	left := time.Until(deadline)
+	if left <= 0 {
+		return false
+	}
+	progress("waiting: " + sanitize.Clip(strings.TrimSuffix(reason, "."), 64))
+	select {
+	case <-time.After(min(length, left)):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
+
+func showWhatIf(answer whatif.Answer, asJSON bool) error {
+	if asJSON {
+		encoder := json.NewEncoder(os.Stdout)
+		encoder.SetIndent("", "  ")
+		if err := encoder.Encode(answer); err != nil {
+			return exitError{exitUnknown, err}
+		}
+	} else {
+		newPrinter(os.Stdout).whatIf(answer)
+	}
+	switch answer.Safety {
+	case health.Safe:
+		return nil
+	case health.Unsafe:
+		return exitError{code: exitNo}
+	default:
+		return exitError{code: exitUnknown}
+	}
+}

@@ -1,0 +1,38 @@
+package site
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"time"
+
+	"github.com/swarmvitals/swarmvitals/internal/monitor"
+	"github.com/swarmvitals/swarmvitals/internal/whatif"
+	"github.com/swarmvitals/swarmvitals/web/internal/httpx"
+)
+
+// CrawlBegan returns when the last good crawl began. Nothing that the view shows of it was seen earlier.
+func (v *View) CrawlBegan() time.Time { return v.Report.UpdatedAt.Add(-v.Report.Cost.Duration) }
+
+// WhatIf says whether servers can be stopped. The answer is unknown unless the crawl began at since or later.
+// Its error is a Problem.
+func (v *View) WhatIf(q whatif.Question, since time.Time) (whatif.Answer, error) {
+	if err := q.Check(); err != nil {
+		return whatif.Answer{}, httpx.Refuse(http.StatusBadRequest, "That cannot be answered: %v.", err)
+	}
+	switch {
+	case !v.Report.HasData():
+		return whatif.Answer{}, v.Unusable()
+	case v.Status.Source == monitor.Replay:
+		q.Doubt = "This is a saved crawl, not the swarm as it is now."
+	case v.CrawlBegan().Before(since):
+		q.Doubt = "The last crawl began before the time that was asked for."
+	}
+	// Pages can withhold more names than the API, and then find fewer.
+	key := httpx.Key{Route: "what if", Query: fmt.Sprintf("%q %t", q, v.Policy.HideNames)}
+	answer, err := httpx.Keep(v.Cache, key, func() (whatif.Answer, error) { return whatif.Ask(v.Report, q) })
+	if errors.Is(err, whatif.ErrNotFound) {
+		return answer, httpx.Refuse(http.StatusNotFound, "That cannot be answered, since %v.", err)
+	}
+	return answer, err
+}
