@@ -7,6 +7,7 @@ import (
 	"unicode"
 
 	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/health/announce"
 )
 
 // The words that stand in a command for what the monitor does not know or may not show.
@@ -15,9 +16,16 @@ const (
 	peersPlaceholder = "INITIAL_PEER_ADDRESS"
 )
 
-// RunServerCommand returns a shell command that starts a Petals server for some blocks of a model.
+// RunServerCommand returns a shell command that starts a server for some blocks of a model, with the program that its others run.
 // Whatever the swarm calls the model, the name stays one argument and is never taken for an option.
 func RunServerCommand(m *health.Model, blocks health.Range, initialPeers []string) string {
+	if m.Fork == announce.KwaaiNet {
+		return "kwaainet shard serve " + m.Fork.BlockFlags(blocks.Start, blocks.End)
+	}
+	program := "petals"
+	if m.Fork == announce.BloomBee {
+		program = "bloombee"
+	}
 	prefix := "--dht_prefix " + shellWord(m.Prefix)
 	if strings.HasPrefix(m.Prefix, "-") {
 		prefix = "--dht_prefix=" + shellWord(m.Prefix)
@@ -31,9 +39,9 @@ func RunServerCommand(m *health.Model, blocks health.Range, initialPeers []strin
 		}
 	}
 	return strings.Join([]string{
-		"python -m petals.cli.run_server " + shellWord(modelArgument(m)),
+		"python -m " + program + ".cli.run_server " + shellWord(modelArgument(m)),
 		prefix,
-		fmt.Sprintf("--block_indices %d:%d", blocks.Start, blocks.End),
+		m.Fork.BlockFlags(blocks.Start, blocks.End),
 		"--identity_path server.id",
 		"--initial_peers " + strings.Join(peers, " \\\n    "),
 	}, " \\\n  ")

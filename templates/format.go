@@ -42,11 +42,22 @@ func stateMark(state health.State) mark {
 }
 
 func serverMark(s *health.Server) mark {
-	if s.State == health.Online && s.Capped {
+	switch {
+	case s.State != health.Online:
+	case !s.Works():
+		return failed("Online, failing")
+	case s.WrongOutput():
+		return risky("Online, differs")
+	case s.Inference.Outcome == health.Failed:
+		return risky("Online, full")
+	case s.Capped:
 		return risky("Online, capped")
 	}
 	return stateMark(s.State)
 }
+
+// StateWords returns what a server's badge says.
+func StateWords(s *health.Server) string { return serverMark(s).word }
 
 func verdictMark(verdict health.Verdict) mark {
 	switch verdict {
@@ -170,10 +181,7 @@ func connection(info *announce.Server) string {
 }
 
 func cachePerBlock(s *health.Server) string {
-	if tokens, announced := s.CacheTokensPerBlock(); announced {
-		return optional(&tokens)
-	}
-	return absent
+	return optional(s.CacheTokens)
 }
 
 func rate(tokens *float64) string {
@@ -209,6 +217,8 @@ func coverageSummary(m *health.Model) string {
 		return "No online server for " + health.DescribeBlocks(m.Missing) + ", and no node answered for " + health.DescribeBlocks(m.Unanswered) + "."
 	case len(m.Servers) == 0:
 		return "No server announces this model."
+	case !m.Whole() && m.Working() < m.Count(health.Online):
+		return "No working server for " + health.DescribeBlocks(m.Missing) + "."
 	case !m.Whole():
 		return "No online server for " + health.DescribeBlocks(m.Missing) + "."
 	case m.Verdict == health.Degraded:
@@ -216,7 +226,7 @@ func coverageSummary(m *health.Model) string {
 	case len(m.SingleServer) > 0:
 		return "Every block is served, " + count(length(hopRanges(m.SingleServer))) + " of them by one server only."
 	}
-	return "Every block has two or more online servers."
+	return "Every block has two or more servers."
 }
 
 // stageNames has the heading of each step of a diagnosis.

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/health/announce"
 	"github.com/swarmvitals/swarmvitals/internal/history"
 )
 
@@ -32,6 +33,17 @@ func TestCommandPassesNamesAsTheyAre(t *testing.T) {
 		}
 		if !slices.Equal(got, want) {
 			t.Errorf("arguments = %q, want %q", got, want)
+		}
+	}
+}
+
+func TestEachForkHasItsOwnCommand(t *testing.T) {
+	for fork, want := range map[announce.Fork]string{
+		announce.BloomBee: "python -m bloombee.cli.run_server PATH_TO_MODEL \\\n  --dht_prefix m \\\n  --block_indices 3:9 ",
+		announce.KwaaiNet: "kwaainet shard serve --start-block 3 --blocks 6",
+	} {
+		if got := RunServerCommand(&health.Model{Prefix: "m", Fork: fork}, health.Range{Start: 3, End: 9}, nil); !strings.HasPrefix(got, want) {
+			t.Errorf("the command for %s is %q", fork, got)
 		}
 	}
 }

@@ -12,13 +12,13 @@ func define(id, name, meaning string) term {
 }
 
 var (
-	termBlocks      = define("blocks", "Blocks", "A model is a chain of transformer blocks, counted from 0, and each server hosts a run of them. The model works only while every block has an online server. Blocks 40–47 are 40:48 to Petals' --block_indices.")
-	termState       = define("state", "State", "Online: it says that it is serving, and the monitor has not found it unreachable. Joining: still loading its blocks. Unreachable: it says that it is online, but the monitor cannot connect. Offline: it has said that it is leaving. Capped: its relay lets too little through for inference.")
+	termBlocks      = define("blocks", "Blocks", "A model is a chain of transformer blocks, counted from 0, and each server hosts a run of them. The model works only while every block has a server that works. Blocks 40–47 are 40:48 to Petals' --block_indices.")
+	termState       = define("state", "State", "Online: it says that it is serving, and the monitor has not found it unreachable. Joining: still loading its blocks. Unreachable: it says that it is online, but the monitor cannot connect. Offline: it has said that it is leaving. Failing: it is online and does not work, so it does not count. Differs: its output is not that of other servers. Full: its cache has no room. Capped: its relay lets too little through for inference.")
 	termServer      = define("server", "Server", "Its --public_name, if it has one, and the end of its peer ID. Anyone can announce any name.")
 	termSpeed       = define("speed", "Estimated speed", "Tokens a second for one client on the fastest route. It is an estimate from the rates and pings that servers report of themselves, not a measurement.")
-	termRoute       = define("route", "Fastest route", "The chain of online servers that a Petals client would choose, going by their own rates and pings.")
+	termRoute       = define("route", "Fastest route", "The chain of working servers that a Petals client would choose, going by their own rates, pings and cache. Servers whose output is in doubt are the last resort.")
 	termBottleneck  = define("bottleneck", "Bottleneck", "The blocks with the lowest summed throughput. They limit how many clients the model can serve at once.")
-	termThroughput  = define("throughput", "Throughput", "Tokens a second through one block, as the server reports it. A block's throughput is the sum over its online and joining servers.")
+	termThroughput  = define("throughput", "Throughput", "Tokens a second through one block, as the server reports it. A block's throughput is the sum over its working and joining servers.")
 	termRates       = define("rates", "Inference, forward and network rates", "Tokens a second that the server measured on itself: generating one token at a time through a block, passing a batch through a block, and what its connection can carry.")
 	termPrecision   = define("precision", "Precision", "The number type that the server computes in, and how its weights are quantised.")
 	termAdapters    = define("adapters", "Adapters", "LoRA adapters that the server has loaded with --adapters. A client can ask for one of them.")

@@ -31,6 +31,8 @@ func departuresIn(r *health.Report, events []subject.Event) departures {
 			lost.had, lost.how = e.Blocks, causeLeft
 		case e.Kind == EventServerUnreachable && e.Values[onArrival] == "":
 			lost.had, lost.how = e.Blocks, causeUnreachable
+		case e.Kind == EventServerFailing:
+			lost.had, lost.how = e.Blocks, causeFailing
 		case e.Kind == EventServerMoved:
 			lost.had, lost.how = e.Before, causeMoved
 		case e.Kind == EventServerJoined && len(e.Before) > 0:

@@ -15,6 +15,8 @@ import (
 // The kinds of alert about a swarm.
 const (
 	ModelBroken       subject.AlertKind = "model_broken"
+	ModelDegraded     subject.AlertKind = "model_degraded"
+	ModelSlow         subject.AlertKind = "model_slow"
 	ModelSingleServer subject.AlertKind = "model_single_server"
 	BootstrapDown     subject.AlertKind = "bootstrap_down"
 	CrawlStale        subject.AlertKind = "crawl_stale"
@@ -25,6 +27,8 @@ const (
 // Of two faults with the same cause, the earlier row gets the message.
 var AlertTypes = []subject.AlertType{
 	{Kind: ModelBroken, For: 2 * time.Minute, NarrowedBy: "models"},
+	{Kind: ModelDegraded, For: 5 * time.Minute, NarrowedBy: "models"},
+	{Kind: ModelSlow, For: 15 * time.Minute, NarrowedBy: "models", Below: "tokens a second"},
 	{Kind: ModelSingleServer, For: 15 * time.Minute, NarrowedBy: "models"},
 	{Kind: BootstrapDown, For: 5 * time.Minute, EndsWhenGone: true},
 	{Kind: CrawlStale, For: 5 * time.Minute},
@@ -45,7 +49,10 @@ func conditions(r *health.Report, q subject.Query) subject.Conditions {
 	lost := departuresIn(r, q.Events)
 	for i := range r.Models {
 		m := &r.Models[i]
-		all.List = append(all.List, brokenCondition(m, lost), singleServerCondition(r, m, lost))
+		all.List = append(all.List, brokenCondition(m, lost), degradedCondition(m), singleServerCondition(r, m, lost))
+		for _, limit := range q.Thresholds[ModelSlow] {
+			all.List = append(all.List, slowCondition(m, limit))
+		}
 	}
 	for i := range r.Bootstrap {
 		all.List = append(all.List, bootstrapCondition(r, &r.Bootstrap[i]))
@@ -152,6 +159,8 @@ func serverCondition(r *health.Report, name string, lost departures) subject.Con
 	for i := range r.Peers {
 		switch p := &r.Peers[i]; {
 		case !isIt(p.ID, p.Name):
+		case p.State == health.Online && p.Reach.Outcome == health.Passed && !slices.ContainsFunc(p.Servers, func(s health.Server) bool { return s.Works() }):
+			down = p
 		case p.State == health.Online && p.Reach.Outcome == health.Passed:
 			c, title := aboutServer(name, p.ID, p.Name)
 			return c.Clear(title+" is online again", "")
@@ -190,6 +199,9 @@ func listedServerDown(r *health.Report, name string, p *health.Peer) subject.Con
 	}
 	why := firstFinding(p.Findings)
 	c.Cause, c.Advice = why.Summary, why.Advice
+	if p.State == health.Online {
+		return c.Holds(title+" is online and does not work", "")
+	}
 	return c.Holds(title+" is unreachable", "")
 }
 

@@ -155,6 +155,14 @@ func (c *comparison) model(before knownModel, m *health.Model) knownModel {
 	default:
 		c.add(EventModelRecovered, modelRecovered(m, before, after))
 	}
+	switch e := modelEvent(m); {
+	case before.Verdict == "" || before.Verdict == m.Verdict:
+	case m.Verdict == health.Degraded:
+		e.Member, e.Cause = m.Cause.PeerID, causeOf(m.Cause)
+		c.add(EventModelDegraded, e)
+	case m.Verdict == health.Healthy && before.Verdict == health.Degraded:
+		c.add(EventModelHealthy, e)
+	}
 	return after
 }
 

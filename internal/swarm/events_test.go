@@ -125,7 +125,7 @@ func TestCompare(t *testing.T) {
 			"1 server_unreachable back; 1 server_left spare; 1 model_broken back"},
 		{"recovery waits for the loading to end", crawls{crawl(front, in(health.Unreachable, back)), crawl(front, in(health.Joining, back)), crawl(front, back)},
 			"1 server_joined back; 2 server_recovered back; 2 model_recovered back"},
-		{"a capped relay is no break", crawls{crawl(front, back), crawl(front, server{Name: "back", Start: 4, End: 8, Capped: true})}, ""},
+		{"a capped relay is no break", crawls{crawl(front, back), crawl(front, server{Name: "back", Start: 4, End: 8, Capped: true})}, "1 model_degraded"},
 		{"a model that grows has nobody to blame", crawls{crawl(front, back), longer}, "1 model_broken"},
 
 		{"a failed crawl is not an empty swarm", crawls{crawl(front, back), failed(), failed(), crawl(front, back)},

@@ -22,6 +22,8 @@ const (
 	EventServerRecovered    subject.EventKind = "server_recovered"
 	EventModelBroken        subject.EventKind = "model_broken"
 	EventModelRecovered     subject.EventKind = "model_recovered"
+	EventModelDegraded      subject.EventKind = "model_degraded"
+	EventModelHealthy       subject.EventKind = "model_healthy"
 	EventBootstrapDown      subject.EventKind = "bootstrap_down"
 	EventBootstrapRecovered subject.EventKind = "bootstrap_recovered"
 	EventCrawlFailed        subject.EventKind = "crawl_failed"
@@ -63,6 +65,8 @@ var Wordings = []subject.Wording{
 		}
 		return fmt.Sprintf("%s recovered: server %s now serves %s.", eventModel(e), eventServer(e), describe(e.Blocks))
 	}},
+	{Kind: EventModelDegraded, Tone: subject.Doubt, Sentence: func(e subject.Event) string { return eventModel(e) + " is degraded. " + e.Cause.Text }},
+	{Kind: EventModelHealthy, Tone: subject.Good, Sentence: func(e subject.Event) string { return eventModel(e) + " is no longer degraded." }},
 	{Kind: EventBootstrapDown, Tone: subject.Bad, Sentence: func(e subject.Event) string {
 		return "Bootstrap peer " + finding.ShortID(e.Member) + " stopped answering."
 	}},

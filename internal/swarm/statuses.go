@@ -12,14 +12,19 @@ import (
 
 // The figures of models and peers.
 var (
-	// Servers is the number of a model's online servers, or of a peer's working spans.
+	// Servers is the number of a model's working servers, or of a peer's working spans.
 	Servers = subject.Figure{Name: "servers", ZeroWhenGone: true}
-	// Blocks is the number of a model's blocks that have an online server, or that a peer serves.
+	// Blocks is the number of a model's blocks that have a working server, or that a peer serves.
 	Blocks = subject.Figure{Name: "blocks", ZeroWhenGone: true}
 	// Throughput is that of a model's weakest block, or what a peer announces, in tokens a second.
 	Throughput = subject.Figure{Name: "throughput", ZeroWhenGone: true}
 	// Speed is the estimate for a model's fastest route, in tokens a second. It is zero while there is none.
 	Speed = subject.Figure{Name: "speed"}
+	// MeasuredSpeed is that of a trial through all of a model's blocks, in tokens a second, and FirstToken its time to the first, in seconds.
+	MeasuredSpeed = subject.Figure{Name: "measured_speed"}
+	FirstToken    = subject.Figure{Name: "first_token"}
+	// Sessions is how many more sessions a model has room for.
+	Sessions = subject.Figure{Name: "sessions"}
 	// RoundTrip is that of the monitor's check of a peer, in seconds.
 	RoundTrip = subject.Figure{Name: "round_trip"}
 )
@@ -79,7 +84,7 @@ func ModelStatus(m *health.Model) subject.Status {
 	if m.Verdict == health.Broken {
 		s.State, s.Cause = subject.Down, causeOf(m.Cause)
 	}
-	s.Figures = map[subject.Figure]float64{Servers: float64(m.Count(health.Online)), Blocks: 0, Throughput: 0, Speed: 0}
+	s.Figures = map[subject.Figure]float64{Servers: float64(m.Working()), Blocks: 0, Throughput: 0, Speed: 0}
 	for _, b := range m.Blocks {
 		if b.Online > 0 {
 			s.Figures[Blocks]++
@@ -91,6 +96,12 @@ func ModelStatus(m *health.Model) subject.Status {
 	}
 	if m.FastestRoute != nil {
 		s.Figures[Speed] = min(m.FastestRoute.TokensPerSecond, largestRate)
+	}
+	if m.Inference.Outcome == health.Passed {
+		s.Figures[MeasuredSpeed], s.Figures[FirstToken] = m.Inference.TokensPerSecond, m.Inference.FirstToken.Seconds()
+	}
+	if m.Capacity != nil {
+		s.Figures[Sessions] = float64(m.Capacity.Sessions)
 	}
 	return s
 }

@@ -45,12 +45,15 @@ type uptime struct {
 }
 
 type point struct {
-	Time       time.Time `json:"time" doc:"The start of the step."`
-	Servers    float64   `json:"servers" doc:"A model's online servers, or a peer's online spans."`
-	Blocks     float64   `json:"blocks" doc:"A model's blocks that have an online server, or those that a peer serves."`
-	Throughput float64   `json:"throughput" doc:"That of a model's weakest block, or what a peer announces."`
-	Speed      float64   `json:"tokens_per_second" doc:"That of a model's fastest route; 0 while it is broken, and for a peer."`
-	RoundTrip  *float64  `json:"round_trip_seconds" doc:"That of the monitor's checks of a peer."`
+	Time          time.Time `json:"time" doc:"The start of the step."`
+	Servers       float64   `json:"servers" doc:"A model's working servers, or a peer's working spans."`
+	Blocks        float64   `json:"blocks" doc:"A model's blocks that have a working server, or those that a peer serves."`
+	Throughput    float64   `json:"throughput" doc:"That of a model's weakest block, or what a peer announces."`
+	Speed         float64   `json:"tokens_per_second" doc:"The estimate for a model's fastest route; 0 while it is broken, and for a peer."`
+	MeasuredSpeed *float64  `json:"measured_tokens_per_second" doc:"That of the trials through all of a model's blocks."`
+	FirstToken    *float64  `json:"first_token_seconds" doc:"Their time to the first token."`
+	Sessions      *float64  `json:"sessions" doc:"How many more sessions of 2,048 tokens a model had room for."`
+	RoundTrip     *float64  `json:"round_trip_seconds" doc:"That of the monitor's checks of a peer."`
 }
 
 func newUptime(b *history.Bucket) uptime {
@@ -62,12 +65,13 @@ func newUptime(b *history.Bucket) uptime {
 }
 
 // seriesFigures are those that a point has.
-var seriesFigures = []subject.Figure{swarm.Servers, swarm.Blocks, swarm.Throughput, swarm.Speed, swarm.RoundTrip}
+var seriesFigures = []subject.Figure{swarm.Servers, swarm.Blocks, swarm.Throughput, swarm.Speed, swarm.RoundTrip, swarm.MeasuredSpeed, swarm.FirstToken, swarm.Sessions}
 
 func newPoint(p *history.Point) point {
 	return point{
 		Time: p.Time, Servers: p.Means[swarm.Servers], Blocks: p.Means[swarm.Blocks], Throughput: p.Means[swarm.Throughput],
 		Speed: p.Means[swarm.Speed], RoundTrip: meanOrNull(p.Means, swarm.RoundTrip),
+		MeasuredSpeed: meanOrNull(p.Means, swarm.MeasuredSpeed), FirstToken: meanOrNull(p.Means, swarm.FirstToken), Sessions: meanOrNull(p.Means, swarm.Sessions),
 	}
 }
 

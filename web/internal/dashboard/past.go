@@ -78,8 +78,11 @@ type seriesChart struct {
 
 var (
 	modelCharts = []seriesChart{
-		{title: "Servers online", figure: swarm.Servers},
+		{title: "Working servers", figure: swarm.Servers},
 		{title: "Weakest block, tokens/s", figure: swarm.Throughput},
+		{title: "Measured speed, tokens/s", figure: swarm.MeasuredSpeed},
+		{title: "Time to first token, s", figure: swarm.FirstToken},
+		{title: "Room for sessions", figure: swarm.Sessions},
 		{title: "Estimated speed, tokens/s", figure: swarm.Speed},
 	}
 	peerCharts = []seriesChart{

@@ -90,7 +90,7 @@ type sortableRow struct {
 
 func newSortableRow(s *health.Server, name string) *sortableRow {
 	fields := append([]string{
-		sanitize.Clip(name, maxQuery), s.PeerID, string(s.State),
+		sanitize.Clip(name, maxQuery), s.PeerID, strings.ToLower(templates.StateWords(s)),
 		announcedOr(s.Info.Version, ""), announcedOr(s.Info.TorchDtype, ""), announcedOr(s.Info.QuantType, ""),
 	}, s.Info.Adapters...)
 	if s.Info.UsingRelay != nil {
@@ -145,7 +145,7 @@ var serverOrders = map[string]func(a, b *sortableRow) int{
 		return announcedOr(r.Info.TorchDtype, "") + " " + announcedOr(r.Info.QuantType, "")
 	}),
 	"cache": ordering(func(r *sortableRow) int64 {
-		tokens, _ := r.CacheTokensPerBlock()
+		tokens := *cmp.Or(r.CacheTokens, new(int64(0)))
 		return tokens
 	}),
 	"version": func(a, b *sortableRow) int {
