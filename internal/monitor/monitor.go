@@ -58,6 +58,9 @@ func Run(ctx context.Context, config Config) {
 	lingering, stopLingering := context.WithCancel(context.WithoutCancel(ctx))
 	defer stopLingering()
 
+	crashed, awaitWatcher := m.watchCrashes(ctx)
+	defer awaitWatcher()
+
 	m.restore(ctx)
 	for ctx.Err() == nil {
 		m.takeChanges()
@@ -70,6 +73,11 @@ func Run(ctx context.Context, config Config) {
 		case apply := <-m.results:
 			m.chooseRole() // the process may have been paused for longer than its lease
 			apply()
+		case <-crashed:
+			m.chooseRole()
+			if amended := m.withCrashes(m.data); amended != m.data {
+				m.takeCrawl(amended)
+			}
 		case <-time.After(m.untilDue()):
 		case <-ctx.Done():
 		}
@@ -146,7 +154,7 @@ func (m *monitor) startCrawl(ctx context.Context) {
 		return func() {
 			defer cancel()
 			if ctx.Err() == nil {
-				m.takeCrawl(crawled)
+				m.takeCrawl(m.withCrashes(crawled))
 			}
 		}
 	})
