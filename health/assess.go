@@ -9,6 +9,7 @@ import (
 
 	"github.com/swarmvitals/swarmvitals/health/finding"
 	"github.com/swarmvitals/swarmvitals/health/trial"
+	"github.com/swarmvitals/swarmvitals/internal/net/p2p"
 )
 
 // Assess judges one crawl. It reads no clock or network, so a saved Observation replays exactly.
@@ -20,6 +21,7 @@ func Assess(o *Observation) *Report {
 
 	peers := newPeerSet(reading)
 	peers.entrance = peers.widestEntrance(o.Bootstrap)
+	r.PublicEntrance = peers.entrance == p2p.Public
 	var outside []finding.Finding
 	r.Vantages, outside = peers.judgeVantages()
 	configured := slices.ContainsFunc(reading.Models, func(m ModelReading) bool { return m.Official })

@@ -30,6 +30,9 @@ type Config struct {
 	Quick bool
 	// InferencePeriod is how often Try tries a sound server and a route. With zero, no inference is tried.
 	InferencePeriod time.Duration
+	// Known has multiaddrs of peers that may be in the swarm, although the initial peers may not lead to them.
+	// The first crawl asks a few. Unlike an initial peer's, these addresses are subject to the client's policy.
+	Known []string
 	// Vantages, if set, returns what other monitors say of the servers. It is called once a crawl, and must not take long.
 	Vantages func(context.Context) []Vantage
 	// Progress, if set, is told what a crawl turns to next, in a few words.

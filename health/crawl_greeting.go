@@ -1,7 +1,6 @@
 package health
 
 import (
-	"cmp"
 	"context"
 	"encoding/hex"
 	"errors"
@@ -9,7 +8,6 @@ import (
 	"sync"
 
 	"github.com/libp2p/go-libp2p/core/peer"
-	ma "github.com/multiformats/go-multiaddr"
 
 	"github.com/swarmvitals/swarmvitals/dht"
 	"github.com/swarmvitals/swarmvitals/health/announce"
@@ -125,15 +123,18 @@ func (cr *crawl) recall() {
 	if !cr.startedCold {
 		return
 	}
-	var nodes []peer.ID
+	known := slices.Clone(cr.config.Known)
 	for _, p := range cr.longestKnown() {
-		id, valid := parsePeerID(p.ID)
-		addr, err := ma.NewMultiaddr(cmp.Or(append([]string{p.Probe.Addr}, p.Connected...)...))
-		if !valid || err != nil {
+		known = append(known, p.Probe.Addr+"/p2p/"+p.ID)
+	}
+	var nodes []peer.ID
+	for _, text := range known {
+		id, addr, err := p2p.ParseAddress(text)
+		if err != nil || slices.Contains(cr.client.Peers().Initial(), id) {
 			continue
 		}
 		cr.client.Peers().Recall(id, addr)
-		if cr.metOthers = true; !p.Probe.Relayed && len(nodes) < maxMet {
+		if cr.metOthers = true; !p2p.IsRelayed(addr) && len(nodes) < maxMet {
 			nodes = append(nodes, id)
 		}
 	}

@@ -57,17 +57,12 @@ func (cr *crawl) measureLinks(ctx context.Context, routine bool) map[string]*Lin
 		}
 	}
 	for id, link := range links {
-		if result := cr.probes.results[id]; link.Slow() && result.timedOut() && !link.rulesOutDelay(cr.client.Peers().Timeout()) {
+		if result := cr.probes.results[id]; result.timedOut() && link.Explains(cr.client.Peers().Timeout()) {
 			*result = Probe{Addr: cr.linkAddr(id, result, cmp.Or(cr.earlier[id], &PeerReading{}))}
 			result.Findings = []finding.Finding{link.Finding()}
 		}
 	}
 	return links
-}
-
-// rulesOutDelay reports whether the link, slow as it is, would have carried a call well within the time-out.
-func (l *LinkReading) rulesOutDelay(timeout time.Duration) bool {
-	return l.Step > 0 && l.Step < timeout/8
 }
 
 // timedOut reports whether the probe failed in a way that a slow link could explain.

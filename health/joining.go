@@ -79,7 +79,7 @@ func (set *peerSet) judgeJoining(s *Server) {
 	case l.Fault != nil && (l.Answered || !s.usesRelay() || waited >= addressWait):
 		f = finding.New(finding.JoiningStuck, "It has announced %s that it is loading %s, and has exited or cannot be reached. %s",
 			duration, DescribeBlocks([]Range{s.Range}), l.Fault.Summary)
-		f.Advice = "Look at the end of its log, for a lack of memory or disk space, and start it again. If it is running: " + l.Fault.Advice
+		f.Advice = probe.AdviceIfExited + " If it is running: " + l.Fault.Advice
 		f.Address, f.Detail = l.Fault.Address, l.Fault.Detail
 	case waited >= longestLoad:
 		f = finding.New(finding.JoiningStuck, "It has been loading %s %s.", DescribeBlocks([]Range{s.Range}), duration)

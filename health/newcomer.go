@@ -95,6 +95,13 @@ func (r *Report) judgeNewcomers(reading *Reading, peers *peerSet) []finding.Find
 	}
 	r.Newcomers = Check{Passed, j.Searched}
 	findings := j.loners(r)
+	for _, v := range r.Vantages {
+		if v.ShutOut {
+			f := finding.New(finding.NewcomersCannotJoin, "A new client can join from the monitor's network, and not from that of vantage point %s.", v.Label)
+			f.Severity, f.Advice = finding.Warning, "Open the bootstrap peers' ports to everyone. That monitor's own page says what fails there."
+			findings = append(findings, f)
+		}
+	}
 	if j.aliveLost > 0 {
 		f := finding.New(finding.SwarmSplit, "The initial peers lead a new client to only %d of the %d live servers.", j.alive-j.aliveLost, j.alive)
 		f.Severity, f.Advice = finding.Warning, rejoinAdvice
@@ -180,7 +187,7 @@ func (j *newcomerJudge) explain(g Greeting) (fault, fix string) {
 		return name + " leads to the servers' records, and not to their addresses.",
 			"Give the servers an address that the bootstrap peer can reach, with --public_ip and --port, and restart them."
 	default:
-		return name + " answers, and leads to other nodes than those of the servers: the swarm has split.", rejoinAdvice
+		return name + " answers, and leads to other nodes than those of the servers: the swarm has split, or they have joined another.", rejoinAdvice
 	}
 }
 

@@ -84,17 +84,14 @@ func isPublicAndDirect(text string) bool {
 
 // describePath adds the findings about a peer's addresses, relay and link.
 func (set *peerSet) describePath(p *Peer, seen *PeerReading) {
+	p.AwaitsAddress = p.usesRelay() && !seen.Reached && set.reading.Time.Sub(seen.FirstSeen) < addressWait
 	if set.tooPrivate(seen) {
-		f := finding.New(finding.PrivateAddressOnly, "It has only addresses on the monitor's own machine or network, and the bootstrap peers admit users from beyond that.")
-		f.Severity = finding.Warning
-		f.Advice = "Start the server with --public_ip YOUR_ADDRESS --port PORT, or with --announce_maddrs, and forward that port to it."
-		p.Findings = append(p.Findings, f)
+		p.Findings = append(p.Findings, probe.ExplainPrivate())
 	}
 	switch {
 	case seen.Probe == nil || !seen.Probe.Reachable:
 	case p.usesRelay() && isPublicAndDirect(seen.Probe.Addr):
-		p.Findings = append(p.Findings, finding.New(finding.RelayUnneeded,
-			"It announces that it uses a relay, and accepts direct connections at a public address."))
+		p.Findings = append(p.Findings, probe.ExplainUnneededRelay())
 	case seen.Probe.Relayed && !seen.Probe.Capped && slices.ContainsFunc(seen.Addrs, isPublicAndDirect):
 		f := finding.New(finding.RelayUnneeded, "It has a public address, and is reached through a relay.")
 		f.Advice = "Open its port in the firewall, then restart the server with that --port and its --public_ip."

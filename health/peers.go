@@ -9,6 +9,7 @@ import (
 
 	"github.com/swarmvitals/swarmvitals/dht"
 	"github.com/swarmvitals/swarmvitals/health/finding"
+	"github.com/swarmvitals/swarmvitals/health/probe"
 	"github.com/swarmvitals/swarmvitals/internal/net/p2p"
 )
 
@@ -121,18 +122,18 @@ func (set *peerSet) describe(p *Peer, seen *PeerReading) {
 	set.describePath(p, seen)
 	set.describeOthers(p, seen)
 	var causes []finding.Finding // of a failed probe; they lead, and hide the DHT faults that follow from them
-	if probe := seen.Probe; probe != nil {
-		p.Probed, p.Relayed, p.RoundTrip = probe.Checked, probe.Relayed, probe.RoundTrip
-		p.Reach = probe.check(slices.MaxFunc([]time.Time{set.reading.Time, seen.Crashed}, time.Time.Compare))
+	if result := seen.Probe; result != nil {
+		p.Probed, p.Relayed, p.RoundTrip = result.Checked, result.Relayed, result.RoundTrip
+		p.Reach = result.check(slices.MaxFunc([]time.Time{set.reading.Time, seen.Crashed}, time.Time.Compare))
 		switch {
-		case probe.Reachable:
-			p.Findings = append(p.Findings, probe.Findings...)
+		case result.Reachable:
+			p.Findings = append(p.Findings, result.Findings...)
 		case set.waitsForRelay(p, seen):
-			causes = append(causes, finding.New(finding.WaitingForRelay, "It is behind NAT, and is not yet reachable through a relay."))
-		case !probe.Checked && (seen.unreachable() || !seen.Crashed.IsZero()) && seen.LastFailure != nil:
-			causes = append(append(causes, seen.LastFailure.Cause), probe.Findings...)
+			causes = append(causes, probe.ExplainRelayWait())
+		case !result.Checked && (seen.unreachable() || !seen.Crashed.IsZero()) && seen.LastFailure != nil:
+			causes = append(append(causes, seen.LastFailure.Cause), result.Findings...)
 		default:
-			causes = append(causes, probe.Findings...)
+			causes = append(causes, result.Findings...)
 		}
 	}
 	if len(causes) == 0 {
@@ -152,7 +153,7 @@ func (set *peerSet) waitsForRelay(p *Peer, seen *PeerReading) bool {
 	case finding.RPCTimeout, finding.RPCError:
 		return false
 	case finding.NoAddress, finding.PrivateAddressOnly:
-		return waited < addressWait
+		return p.AwaitsAddress
 	default:
 		return seen.Newcomer && waited < relayWait
 	}

@@ -30,6 +30,8 @@ type Report struct {
 	Bootstrap []Bootstrap
 	// Newcomers is whether the initial peers alone lead a new client to live servers for the watched models' blocks.
 	Newcomers Check
+	// PublicEntrance is whether an initial peer answers at a public address, so that users can come from anywhere.
+	PublicEntrance bool
 	// Vantages has the configured vantage points, in order.
 	Vantages []VantagePoint
 	// Models has the configured models in order, then the indexed ones from the largest.
@@ -216,6 +218,8 @@ type Peer struct {
 	Others    Check
 	Sightings []Sighting
 	Link      Link
+	// AwaitsAddress means that it is behind NAT, and too new to be expected to have found a relay.
+	AwaitsAddress bool
 	// FirstSeen is when this monitor first saw it announce, in its present run of announcements.
 	FirstSeen time.Time
 	// Findings begin with the causes of a failed probe, and go on from the gravest.

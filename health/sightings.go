@@ -21,6 +21,8 @@ type Vantage struct {
 	// Failure is a plain sentence if it gave nothing that can be used, and Detail the raw error.
 	Failure string `json:"failure,omitempty"`
 	Detail  string `json:"detail,omitempty"`
+	// ShutOut means that a new client on its network cannot join.
+	ShutOut bool `json:"shut_out,omitempty"`
 	// Peers has the servers that it has checked, sorted by ID.
 	Peers []VantagePeer `json:"peers,omitempty"`
 }
@@ -56,6 +58,8 @@ type VantagePoint struct {
 	Check Check
 	// Reason is a plain sentence on why its data was not used.
 	Reason string
+	// ShutOut means that a new client on its network cannot join.
+	ShutOut bool
 	// Reached and Unreached count the servers of this Report that it has checked.
 	Reached, Unreached int
 }
@@ -88,7 +92,7 @@ func (set *peerSet) judgeVantages() (points []VantagePoint, findings []finding.F
 		case point.Reached == 0 && ours > 1:
 			point.Reason = "It reaches none of this swarm's servers, so the fault is probably in its own network."
 		default:
-			point.Check = Check{Passed, v.Time}
+			point.Check, point.ShutOut = Check{Passed, v.Time}, v.ShutOut
 		}
 		if points = append(points, point); point.Reason != "" {
 			f := finding.New(finding.VantageUnknown, "Vantage point %s is not used. %s", v.Label, point.Reason)

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -27,10 +28,13 @@ func newDoctorCommand() *cobra.Command {
 		Short: "Say why a peer is unreachable, and what to do about it",
 		Long: `Checks a peer step by step: its addresses, the connection to each, its DHT node, clock, server process and announcements.
 
-TARGET is a peer ID, which needs the swarm's --initial-peers, or a full multiaddr, which needs nothing else.
+It also measures its link, asks other peers whether they reach it, and says whether clients would route through it.
+
+TARGET is a full multiaddr or several of one peer, which need nothing else. With the swarm's --initial-peers or with --via,
+it can be a peer ID, the end of one as logs print it, or a public name.
 Success from inside the peer's own network proves little: use --via to have a running monitor make the check.
 
-Exit codes: 0 reachable, 1 not reachable, 2 bad usage, 3 the check could not be made.`,
+Exit codes: 0 reachable, 1 not reachable or not for new clients, 2 bad usage, 3 the check could not be made.`,
 		Example: `  swarmvitals doctor /ip4/203.0.113.7/tcp/31337/p2p/12D3Koo…
   swarmvitals doctor 12D3Koo… --initial-peers /ip4/10.0.0.1/tcp/31337/p2p/Qm…
   swarmvitals doctor 12D3Koo… --via https://health.example.org`,
@@ -51,9 +55,12 @@ Exit codes: 0 reachable, 1 not reachable, 2 bad usage, 3 the check could not be 
 		}
 		var d probe.Diagnosis
 		switch _, _, invalid := probe.ParseTarget(target); {
-		case invalid != nil:
+		case invalid != nil && !(doctor.MayName(target) && (*via != "" || settings.HasSwarm())):
 			if *asJSON {
 				_ = printJSON((&probe.Doctor{From: thisMachine}).Diagnose(cmd.Context(), target)) // the error below matters more
+			}
+			if doctor.MayName(target) {
+				invalid = fmt.Errorf("%w; a public name or a short ID needs --initial-peers or --via", invalid)
 			}
 			return fmt.Errorf("%w (%s)", invalid, finding.AddressInvalid)
 		case *via != "":
@@ -72,7 +79,7 @@ Exit codes: 0 reachable, 1 not reachable, 2 bad usage, 3 the check could not be 
 		switch {
 		case err != nil || !d.Checked:
 			return exitError{exitUnknown, err}
-		case !d.Reachable:
+		case doctor.Judge(&d) != doctor.Reachable:
 			return exitError{code: exitNo}
 		}
 		return nil
@@ -86,23 +93,21 @@ const (
 	crawlLimit = 18 * time.Second
 )
 
-// loadTarget keeps an unquoted target with a stray space together, so that the error can name the space.
+// loadTarget joins the arguments: an unquoted target can be a name, a list of addresses, or one with a stray space.
 func loadTarget(settings *config.Settings, args []string) (string, error) {
 	rest, err := settings.Load(args, 1)
-	switch {
-	case err != nil:
+	if err != nil {
 		return "", err
-	case len(rest) == 0:
-		return "", errors.New("name the peer to check, by its ID or its multiaddr (see 'swarmvitals doctor --help')")
-	case len(rest) > 2:
-		return "", errors.New("doctor checks one peer at a time")
-	case len(rest) == 2:
-		if _, _, err := probe.ParseTarget(rest[1]); err == nil {
+	}
+	if len(rest) == 0 {
+		return "", errors.New("name the peer to check, by its ID, its name or its multiaddr (see 'swarmvitals doctor --help')")
+	}
+	for _, word := range rest[1:] {
+		if _, addr, err := probe.ParseTarget(word); err == nil && addr == nil && !strings.HasPrefix(word, "/") && !strings.HasSuffix(rest[0], "/") {
 			return "", errors.New("doctor checks one peer at a time")
 		}
-		return rest[0] + " " + rest[1], nil
 	}
-	return rest[0], nil
+	return strings.Join(rest, " "), nil
 }
 
 func printJSON(d probe.Diagnosis) error {
@@ -113,8 +118,13 @@ func printJSON(d probe.Diagnosis) error {
 
 // diagnoseHere reads the swarm's records beside the diagnosis, which needs them only for its later stages.
 func diagnoseHere(ctx context.Context, settings *config.Settings, target string, onStep func(probe.Step)) (probe.Diagnosis, error) {
-	if !settings.HasSwarm() {
-		id, addr, _ := probe.ParseTarget(target) // the caller has checked it
+	id, addr, _ := probe.ParseTarget(target) // the caller has checked that it is valid, or may be a name
+	entersByTarget := !settings.HasSwarm()
+	if !entersByTarget {
+		if settings.Crawl.Known = app.RememberedServers(ctx, settings); addr != nil {
+			settings.Crawl.Known = slices.Insert(settings.Crawl.Known, 0, addr.String()+"/p2p/"+id.String())
+		}
+	} else {
 		if addr == nil {
 			return probe.Diagnosis{}, errors.New("a peer ID needs --initial-peers or --network, to find its addresses, or --via MONITOR_URL; a full multiaddr needs none")
 		}
@@ -123,6 +133,9 @@ func diagnoseHere(ctx context.Context, settings *config.Settings, target string,
 			id, addr = relay, relayAddr
 		}
 		settings.DHT.InitialPeers = []string{addr.String() + "/p2p/" + id.String()}
+		if !strings.Contains(target, "/p2p-circuit") {
+			settings.DHT.InitialPeers = p2p.SplitAddresses(target)
+		}
 	}
 	settings.Crawl.Quick = true
 	client, crawler, err := app.NewCrawler(settings)
@@ -157,7 +170,18 @@ func diagnoseHere(ctx context.Context, settings *config.Settings, target string,
 			return nil
 		}
 	})
-	d.OnStep = onStep
+	d.OnStep, d.EntersByTarget = onStep, entersByTarget
+	if doctor.MayName(target) {
+		<-crawled
+		if !report.HasData() {
+			return probe.Diagnosis{}, exitError{exitUnknown, whyUnreadable(report)}
+		}
+		candidates := doctor.Resolve(report, target)
+		if len(candidates) != 1 {
+			return probe.Diagnosis{}, errors.New(doctor.Unresolved(target, candidates))
+		}
+		target = candidates[0].ID
+	}
 	diagnosis := d.Diagnose(ctx, target)
 	if !diagnosis.Checked && d.Swarm(ctx, diagnosis.PeerID) == nil { // the bootstrap peers say why
 		crawling.Wait()

@@ -1,12 +1,14 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
 	ma "github.com/multiformats/go-multiaddr"
 
 	"github.com/swarmvitals/swarmvitals/health/probe"
+	"github.com/swarmvitals/swarmvitals/internal/doctor"
 	"github.com/swarmvitals/swarmvitals/internal/net/p2p"
 )
 
@@ -44,14 +46,8 @@ func (p *stepPrinter) step(s probe.Step) {
 
 func (p *stepPrinter) verdict(d probe.Diagnosis, ranHere bool) {
 	p.line("")
-	switch {
-	case !d.Checked:
-		p.colouredProse(bold+";"+yellow, "%s could not be checked from %s.", d.PeerID, d.From)
-	case d.Reachable:
-		p.colouredProse(bold+";"+green, "%s is reachable from %s.", d.PeerID, d.From)
-	default:
-		p.colouredProse(bold+";"+red, "%s is not reachable from %s.", d.PeerID, d.From)
-	}
+	colour := map[doctor.Verdict]colour{doctor.Reachable: green, doctor.OnlyFromHere: red, doctor.Unreachable: red}[doctor.Judge(&d)]
+	p.colouredProse(bold+";"+cmp.Or(colour, yellow), "%s", doctor.Sentence(&d))
 	if d.Reachable && ranHere {
 		if slices.ContainsFunc(d.Steps, reachedInPublic) {
 			p.prose(0, "If this machine shares a network with the peer, others may still fail. --via MONITOR_URL checks from a monitor.")

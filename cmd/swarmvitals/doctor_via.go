@@ -24,6 +24,9 @@ func diagnoseVia(ctx context.Context, address, token, target string, onStep func
 	if errors.Is(err, errNotAMonitor) || err == nil && len(d.Steps) == 0 {
 		err = errors.New("its reply is not a diagnosis; " + askIfMonitor)
 	}
+	if refused, ok := errors.AsType[refusal](err); ok && (refused.status == http.StatusConflict || refused.status == http.StatusBadRequest) {
+		return d, errors.New(refused.detail) // the target names no peer, or several
+	}
 	if err != nil {
 		return d, exitError{exitUnknown, fmt.Errorf("the monitor at %s made no check: %w", monitor.base.Host, err)}
 	}

@@ -127,7 +127,7 @@ var catalogue = map[Code]struct {
 	WrongPeerID:        {Error, "Use the peer ID that answers, or start the server with the --identity_path that holds the expected key. Two servers on one machine each need their own --port."},
 	RelayUnreachable:   {Error, "Restart the server so that it picks another relay. To need none, forward a port and pass --public_ip and --port."},
 	RelayNoReservation: {Error, "Check that the server is running, and restart it so that it reserves a place on a relay. To need none, forward a port and pass --public_ip and --port."},
-	WaitingForRelay:    {Info, "Wait. A server behind NAT can take a few minutes to get a relay."},
+	WaitingForRelay:    {Info, "Wait: a server behind NAT can take 10 minutes to get a relay. If it has run for longer, forward a port and pass --public_ip and --port."},
 	RelayLimited:       {Warning, "Forward a port and pass --public_ip and --port, so that clients connect directly. Or have the relay announce a public address with --announce_maddrs, which lifts its cap."},
 	RPCMissing:         {Info, "Nothing, for a bootstrap peer, a server that is still loading, or a fork that lacks this call."},
 	RPCTimeout:         {Error, "Look at the server's log, memory and GPU, and restart it. The firewall is not the cause."},

@@ -10,8 +10,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/libp2p/go-libp2p/core/peer"
-
 	"github.com/swarmvitals/swarmvitals/health/announce"
 	"github.com/swarmvitals/swarmvitals/health/finding"
 	"github.com/swarmvitals/swarmvitals/internal/net/p2p"
@@ -31,16 +29,20 @@ func (e *examination) call(ctx context.Context, conn *p2p.Conn) {
 	)
 	calls.Go(func() { pingErr = e.ping(ctx, conn) })
 	calls.Go(func() {
-		if identity, err := conn.Identify(ctx); err == nil && hidesPublicAddress(conn.Addr, identity.Addrs) {
-			f := finding.New(finding.PrivateAddressOnly, "It answers at a public address, and advertises only loopback or private ones.")
-			f.Severity = finding.Warning
-			e.note(f)
+		if identity, err := conn.Identify(ctx); err == nil {
+			e.noteAdvertised(ctx, conn, identity.Addrs)
 		}
 	})
 	started := time.Now()
 	_, infoErr = conn.Call(ctx, wire.ProtocolInfo, wire.InfoPayload(""))
 	took := time.Since(started)
 	calls.Wait()
+	if e.delayedByLink(infoErr) {
+		e.record(newStep(StageInfo, Skipped, took, "No answer came in time, which its slow link explains."))
+		e.result.Reachable = true
+		e.readAnnouncements(ctx, nil)
+		return
+	}
 	e.record(callStep(StageInfo, "rpc_info", took, infoErr))
 
 	serves, lacksInfo := infoErr == nil, errors.Is(infoErr, p2p.ErrUnsupported)
@@ -49,7 +51,7 @@ func (e *examination) call(ctx context.Context, conn *p2p.Conn) {
 	switch {
 	case ourFault(infoErr):
 		e.result.Checked = false
-	case pingErr == nil || !e.result.Reachable:
+	case pingErr == nil || !e.result.Reachable || e.delayedByLink(pingErr):
 	case lacksInfo && isInitial:
 		e.result.Reachable = false
 		e.note(explainSilentBootstrap(e.result.PeerID, pingErr))
@@ -81,13 +83,19 @@ func callStep(name Stage, call string, took time.Duration, err error) Step {
 func (e *examination) ping(ctx context.Context, conn *p2p.Conn) error {
 	started := time.Now()
 	pong, err := conn.Ping(ctx)
-	e.record(callStep(StagePing, "a DHT ping", time.Since(started), err))
+	if took := time.Since(started); e.delayedByLink(err) {
+		e.record(newStep(StagePing, Skipped, took, "No answer came in time, which its slow link explains."))
+	} else {
+		e.record(callStep(StagePing, "a DHT ping", took, err))
+	}
 	if pong.ClockOffset == nil {
 		e.record(newStep(StageClock, Skipped, 0, "It gave no time."))
 		return err
 	}
 	skew, reference := *pong.ClockOffset, "the checking machine's"
-	if swarm := e.swarm(ctx); swarm != nil && swarm.Nodes > 1 {
+	swarm := e.swarm(ctx)
+	compared := swarm != nil && swarm.Nodes > 1
+	if compared {
 		skew, reference = skew-swarm.ClockOffset, "the swarm's"
 		if math.Abs(swarm.ClockOffset) > p2p.MaxClockSkew {
 			e.note(finding.New(finding.MonitorClockSkew, "The checking machine's clock is %s the swarm's.", finding.DescribeSkew(-swarm.ClockOffset)))
@@ -98,6 +106,9 @@ func (e *examination) ping(ctx context.Context, conn *p2p.Conn) error {
 		return nil
 	}
 	f := finding.New(finding.ClockSkew, "Its clock is %s %s.", finding.DescribeSkew(skew), reference)
+	if !compared {
+		f = ExplainTwoClocks(skew)
+	}
 	e.note(f)
 	e.record(failedStep(StageClock, 0, f))
 	return nil
@@ -164,41 +175,9 @@ func (e *examination) askOthers(ctx context.Context) {
 		e.record(newStep(StageSecondOpinion, Skipped, 0, "Other servers can check only direct connections, and it uses a relay."))
 		return
 	}
-	helpers := make(chan peer.ID, maxHelpers)
-	if swarm != nil {
-		for _, id := range swarm.Helpers {
-			if id != e.id && len(helpers) < maxHelpers {
-				helpers <- id
-			}
-		}
-	}
-	close(helpers)
-	answers := make(chan bool, opinions)
-	var asking sync.WaitGroup
-	for range opinions {
-		asking.Go(func() {
-			for id := range helpers {
-				conn, err := e.connectOther(ctx, id)
-				if err != nil {
-					continue
-				}
-				if reached, err := conn.Check(ctx, []byte(e.id)); !errors.Is(err, p2p.ErrUnsupported) {
-					if err == nil {
-						answers <- reached
-					}
-					return
-				}
-			}
-		})
-	}
-	asking.Wait()
-	close(answers)
-	reached, asked := 0, len(answers)
-	for yes := range answers {
-		if yes {
-			reached++
-		}
-	}
+	asker := e.asker(ctx)
+	got := asker.ask(ctx, e.id, asker.queue(e.id), opinions, Opinions{})
+	reached, asked := len(got.Reached), len(got.Reached)+len(got.Failed)
 	switch took := time.Since(started); {
 	case asked == 0:
 		e.record(newStep(StageSecondOpinion, Skipped, took, "No other server gave an opinion."))

@@ -14,6 +14,9 @@ import (
 // AdviceIfFrozen is the advice of a dial that timed out after the connection was accepted.
 const AdviceIfFrozen = "Restart the server, which may be frozen. If a proxy or tunnel holds the port, check where it forwards to."
 
+// AdviceIfExited is for a server that was loading its blocks, and accepts no connection.
+const AdviceIfExited = "Look at the end of its log, for a lack of memory or disk space, and start it again."
+
 // Connect returns why a peer accepts no connection, or nil if it does. The cause is NotChecked if it says nothing about the peer.
 func Connect(ctx context.Context, client *dht.Client, id peer.ID) *finding.Finding {
 	err := client.Peers().Use(ctx, id, func(ctx context.Context, conn *p2p.Conn) error {
@@ -43,5 +46,23 @@ func ExplainUnlisted(f finding.Finding, usesRelay bool) finding.Finding {
 func ExplainTwoClocks(ahead float64) finding.Finding {
 	f := finding.New(finding.ClockSkew, "The only node's clock is %s the checking machine's. With no third clock to compare, either may be wrong.", finding.DescribeSkew(ahead))
 	f.Advice = "Check both machines with timedatectl, and synchronise them with NTP. hivemind refuses to join when clocks differ by over 3 s."
+	return f
+}
+
+// ExplainRelayWait is for a server behind NAT that is too new to be expected to have a relay.
+func ExplainRelayWait() finding.Finding {
+	return finding.New(finding.WaitingForRelay, "It is behind NAT, and is not yet reachable through a relay.")
+}
+
+// ExplainUnneededRelay is for a server that announces a relay and is reached directly at a public address.
+func ExplainUnneededRelay() finding.Finding {
+	return finding.New(finding.RelayUnneeded, "It announces that it uses a relay, and accepts direct connections at a public address.")
+}
+
+// ExplainPrivate is for a server that is reached only because the check runs on its own machine or network.
+func ExplainPrivate() finding.Finding {
+	f := finding.New(finding.PrivateAddressOnly, "It has only addresses on the checking machine's own network, and the bootstrap peers admit users from beyond that.")
+	f.Severity = finding.Warning
+	f.Advice = "Start the server with --public_ip YOUR_ADDRESS --port PORT, or with --announce_maddrs, and forward that port to it."
 	return f
 }

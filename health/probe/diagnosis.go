@@ -52,6 +52,9 @@ const (
 	StageClock         Stage = "clock"
 	StageInfo          Stage = "rpc_info"
 	StageAnnouncements Stage = "announcements"
+	StageLink          Stage = "link"
+	StageNewcomers     Stage = "newcomers"
+	StageRoute         Stage = "route"
 )
 
 // Path says how an address leads to the peer.

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -36,6 +35,8 @@ type Doctor struct {
 	Swarm func(ctx context.Context, peerID string) *Swarm
 	// From becomes each Diagnosis's.
 	From string
+	// EntersByTarget means that Client's initial peer is only the target's own address, so the target need not be a bootstrap peer.
+	EntersByTarget bool
 	// OnStep, if set, is called with each step as it ends, one call at a time.
 	OnStep func(Step)
 }
@@ -50,6 +51,17 @@ type Swarm struct {
 	Findings []finding.Finding
 	// UsesRelay is whether it announces so. WaitsForRelay is whether it is too new to be expected to have one.
 	UsesRelay, WaitsForRelay bool
+	// AwaitsAddress is whether it is too new to be expected to have any usable address.
+	AwaitsAddress bool
+	// Program is what it runs, if it has Spans.
+	Program finding.Program
+	// PublicEntrance is whether an initial peer has a public address, so that users can come from anywhere.
+	PublicEntrance bool
+	// Newcomers is whether the initial peers lead a new client to the swarm, and empty if that is not known.
+	Newcomers        Outcome
+	NewcomersSummary string
+	// Context has the crawl's findings that bear on the peer, and that a diagnosis may be unable to make itself.
+	Context []finding.Finding
 	// Helpers can be asked for a second opinion, and Relays can be tried. The likeliest come first.
 	Helpers, Relays []peer.ID
 }
@@ -60,6 +72,9 @@ type Span struct {
 	Start, End int
 	// State is the announced word.
 	State string
+	// Route is OK if clients would route through it, and otherwise Skipped. Use says why, and what would help.
+	Route Outcome
+	Use   string
 }
 
 // examination is one diagnosis under way.
@@ -68,33 +83,32 @@ type examination struct {
 	peers   p2p.Peers
 	network *p2p.Network
 	id      peer.ID
-	// given is the target's address, if it had one.
-	given ma.Multiaddr
+	// given has the target's addresses, if it had any.
+	given []ma.Multiaddr
+	// link waits for the measurement of its link.
+	link func() measured[Link]
 
-	mu     sync.Mutex // guards result while stages run side by side
+	mu     sync.Mutex // guards result and known while stages run side by side
 	result Diagnosis
+	// known is what a crawl said of the peer when a stage last asked, or nil.
+	known *Swarm
 }
 
-// Diagnose examines a peer ID, or one multiaddr. That address is dialled whatever the policy,
-// so it must come from someone who is trusted. It returns within 20 s.
+// Diagnose examines a peer ID, or multiaddrs of one peer. Those are dialled whatever the policy,
+// so they must come from someone who is trusted. It returns within 20 s.
 func (d *Doctor) Diagnose(ctx context.Context, target string) Diagnosis {
 	return d.examine(ctx, target, func(e *examination, addrs []p2p.Address) {
 		conn, failures := e.dialEach(ctx, addrs)
 		if conn == nil {
 			conn = e.tryOtherRelays(ctx, addrs)
 		}
-		ctx, cancel := e.stage(ctx, callEighths)
-		defer cancel()
 		if conn != nil {
 			e.noteReached(conn, failures)
-			e.call(ctx, conn)
-			return
+			e.examineReached(ctx, conn)
+		} else {
+			e.examineUnreached(ctx, failures)
 		}
-		e.noteUnreached(ctx, failures)
-		if e.result.Checked {
-			e.askOthers(ctx)
-			e.readAnnouncements(ctx, nil)
-		}
+		e.conclude()
 	})
 }
 
@@ -151,7 +165,13 @@ func (e *examination) swarm(ctx context.Context) *Swarm {
 	if e.Swarm == nil {
 		return nil
 	}
-	return e.Swarm(ctx, e.id.String())
+	swarm := e.Swarm(ctx, e.id.String())
+	if swarm != nil {
+		e.mu.Lock()
+		defer e.mu.Unlock()
+		e.known = swarm
+	}
+	return swarm
 }
 
 func (e *examination) note(findings ...finding.Finding) {
@@ -183,51 +203,14 @@ func failedStep(name Stage, took time.Duration, cause finding.Finding) Step {
 	return Step{Name: name, Result: Failed, Seconds: took.Seconds(), Summary: cause.Summary, Detail: cause.Detail}
 }
 
-// ParseTarget reads a pasted peer ID or multiaddr. The address is nil for a peer ID, and lacks the ID otherwise.
-func ParseTarget(target string) (peer.ID, ma.Multiaddr, error) {
-	const longestID = 128
-	text := p2p.Trim(target)
-	bare := strings.TrimPrefix(text, "/p2p/")
-	if strings.ContainsAny(bare, "/:") {
-		id, addr, err := p2p.ParseAddress(text)
-		if err != nil {
-			return "", nil, fmt.Errorf("%.200q is not a usable address: %w", text, err)
-		}
-		return id, addr, nil
-	}
-	if len(bare) <= longestID {
-		if id, err := peer.Decode(bare); err == nil {
-			return id, nil, nil
-		}
-		if id, err := peer.Decode(strings.Join(strings.Fields(bare), "")); err == nil {
-			return "", nil, fmt.Errorf("%q has a stray space; use %s", text, id)
-		}
-	}
-	return "", nil, fmt.Errorf("%.200q is neither a peer ID nor a multiaddr; a whole peer ID starts with 12D3 or Qm", text)
-}
-
-func (e *examination) parse(target string) bool {
-	started := time.Now()
-	var err error
-	if e.id, e.given, err = ParseTarget(target); err != nil {
-		f := finding.New(finding.AddressInvalid, "%v.", err)
-		e.note(f)
-		e.record(failedStep(StageParse, time.Since(started), f))
-		return false
-	}
-	e.result.PeerID = e.id.String()
-	kind := "a peer ID"
-	if e.given != nil {
-		kind = "a multiaddr"
-	}
-	e.record(newStep(StageParse, OK, time.Since(started), "The target is %s.", kind))
-	return true
-}
-
 func (e *examination) findAddresses(ctx context.Context) ([]p2p.Address, error) {
-	if e.given != nil {
-		e.record(newStep(StageAddresses, Skipped, 0, "Only the given address is tried."))
-		return []p2p.Address{{Multiaddr: e.given, Trusted: true}}, nil
+	if len(e.given) > 0 {
+		e.record(newStep(StageAddresses, Skipped, 0, "Only what was given is tried."))
+		addrs := make([]p2p.Address, len(e.given))
+		for i, addr := range e.given {
+			addrs[i] = p2p.Address{Multiaddr: addr, Trusted: true}
+		}
+		return addrs, nil
 	}
 	ctx, cancel := e.stage(ctx, addressEighths)
 	defer cancel()
@@ -245,6 +228,8 @@ func (e *examination) findAddresses(ctx context.Context) ([]p2p.Address, error) 
 	switch took := time.Since(started); {
 	case err != nil:
 		e.record(newStep(StageAddresses, Skipped, took, "Too few nodes of the swarm answered."))
+	case len(addrs) == 0 && e.known != nil && e.known.AwaitsAddress:
+		e.record(newStep(StageAddresses, Skipped, took, "It has no address until it finds a relay."))
 	case len(addrs) == 0:
 		e.record(failedStep(StageAddresses, took, explainDial(nil)[0]))
 	case len(addrs) == 1:

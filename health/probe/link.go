@@ -47,6 +47,11 @@ func (l Link) Measured() bool { return l.RoundTrip+l.Connect > 0 }
 // Slow reports whether the path is slow, lossy or saturated.
 func (l Link) Slow() bool { return max(l.RoundTrip, l.Connect) >= slowRoundTrip || l.slowFor(l.Step) }
 
+// Explains reports whether the path is slow enough to be why a call got no answer within the time-out.
+func (l Link) Explains(timeout time.Duration) bool {
+	return l.Slow() && (l.Step == 0 || l.Step >= timeout/8)
+}
+
 func (l Link) slowFor(step time.Duration) bool { return step > l.RoundTrip*3/2+slowStep }
 
 // Describe gives the figures in a clause.

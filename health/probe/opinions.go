@@ -32,18 +32,21 @@ type Asker struct {
 
 // Confirm asks whether others reach a peer that we do reach, over conn. One yes is enough, and a no is put to more helpers.
 // A helper says no of any peer that lacks the call or has just gone, so then there are no opinions.
-func (a Asker) Confirm(ctx context.Context, conn *p2p.Conn) Opinions {
+func (a Asker) Confirm(ctx context.Context, conn *p2p.Conn) Opinions { return a.confirm(ctx, conn, 1) }
+
+// confirm asks so many helpers in the first round.
+func (a Asker) confirm(ctx context.Context, conn *p2p.Conn, first int) Opinions {
 	offers := func() bool {
 		yes, err := conn.Check(ctx, []byte(conn.Peer))
 		return yes && err == nil
 	}
-	if !offers() {
+	if len(a.Helpers) == 0 || !offers() {
 		return Opinions{}
 	}
 	helpers := a.queue(conn.Peer)
-	got := a.ask(ctx, conn.Peer, helpers, 1, Opinions{})
+	got := a.ask(ctx, conn.Peer, helpers, first, Opinions{})
 	if len(got.Reached) == 0 {
-		got = a.ask(ctx, conn.Peer, helpers, opinions-1, got)
+		got = a.ask(ctx, conn.Peer, helpers, opinions-first, got)
 	}
 	if len(got.Failed) > 0 && !offers() {
 		return Opinions{}

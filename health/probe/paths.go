@@ -161,18 +161,40 @@ func (e *examination) noteReached(conn *p2p.Conn, failures []p2p.Attempt) {
 func (e *examination) noteUnreached(ctx context.Context, failures []p2p.Attempt) {
 	causes := explainDial(failures)
 	if e.result.Checked = causes[0].Code != finding.NotChecked; e.result.Checked {
-		if swarm := e.swarm(ctx); swarm != nil && swarm.WaitsForRelay {
-			causes = []finding.Finding{finding.New(finding.WaitingForRelay, "It has just appeared, and is not yet reachable through a relay.")}
+		noAddress := causes[0].Code == finding.NoAddress
+		switch swarm := e.swarm(ctx); {
+		case swarm == nil:
+		case swarm.WaitsForRelay || (swarm.AwaitsAddress && (noAddress || causes[0].Code == finding.PrivateAddressOnly)):
+			causes = []finding.Finding{ExplainRelayWait()}
+		case noAddress && len(swarm.Spans) > 0:
+			causes[0] = ExplainUnlisted(causes[0], swarm.UsesRelay)
 		}
 	}
 	e.note(causes...)
 }
 
+// noteAdvertised warns of a peer that tells the swarm only of private addresses, while its users need a public one.
+func (e *examination) noteAdvertised(ctx context.Context, conn *p2p.Conn, advertised []ma.Multiaddr) {
+	var f finding.Finding
+	switch swarm := e.swarm(ctx); {
+	case hidesPublicAddress(conn.Addr, advertised):
+		f = finding.New(finding.PrivateAddressOnly, "It answers at a public address, and advertises only loopback or private ones.")
+	case swarm != nil && swarm.PublicEntrance && !isRoutable(conn.Addr) && !slices.ContainsFunc(advertised, isRoutable):
+		f = ExplainPrivate()
+	default:
+		return
+	}
+	f.Severity = finding.Warning
+	e.note(f)
+}
+
+// isRoutable takes a name for a public address.
+func isRoutable(addr ma.Multiaddr) bool {
+	return len(addr) > 0 && ((addr[0].Code() != ma.P_IP4 && addr[0].Code() != ma.P_IP6) || p2p.Classify(addr) == p2p.Public)
+}
+
 // hidesPublicAddress reports whether a peer that was reached at a public address tells the swarm only of private ones,
 // as one in a container does.
 func hidesPublicAddress(reached ma.Multiaddr, advertised []ma.Multiaddr) bool {
-	usable := func(addr ma.Multiaddr) bool {
-		return len(addr) > 0 && ((addr[0].Code() != ma.P_IP4 && addr[0].Code() != ma.P_IP6) || p2p.Classify(addr) == p2p.Public)
-	}
-	return usable(reached) && !p2p.IsRelayed(reached) && len(advertised) > 0 && !slices.ContainsFunc(advertised, usable)
+	return isRoutable(reached) && !p2p.IsRelayed(reached) && len(advertised) > 0 && !slices.ContainsFunc(advertised, isRoutable)
 }

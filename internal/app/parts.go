@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"reflect"
+	"slices"
 	"sync"
 	"time"
 
@@ -13,6 +14,7 @@ import (
 	"github.com/swarmvitals/swarmvitals/internal/doctor"
 	"github.com/swarmvitals/swarmvitals/internal/fleet"
 	"github.com/swarmvitals/swarmvitals/internal/monitor"
+	"github.com/swarmvitals/swarmvitals/internal/vantage"
 	"github.com/swarmvitals/swarmvitals/web"
 )
 
@@ -61,12 +63,20 @@ func (p *parts) buildCrawler(running *parts) (err error) {
 	} else if p.client, err = dht.New(p.settings.DHT); err != nil {
 		return err
 	}
-	if p.client == running.client && reflect.DeepEqual(p.settings.Crawl, running.settings.Crawl) {
+	if p.client == running.client && reflect.DeepEqual(p.settings.Crawl, running.settings.Crawl) &&
+		slices.Equal(p.settings.VantagePoints, running.settings.VantagePoints) {
 		p.crawler = running.crawler
 	} else {
-		p.crawler, err = health.NewCrawler(p.client, p.settings.Crawl)
+		p.crawler, err = health.NewCrawler(p.client, crawlConfig(p.settings))
 	}
 	return err
+}
+
+func crawlConfig(settings *config.Settings) health.Config {
+	crawl := settings.Crawl
+	points, _ := vantage.Parse(settings.VantagePoints) // loading the settings has checked them
+	crawl.Vantages = vantage.Reader(points)
+	return crawl
 }
 
 // discard releases parts that were built and never used.
@@ -110,7 +120,7 @@ func NewCrawler(settings *config.Settings) (*dht.Client, *health.Crawler, error)
 	if err != nil {
 		return nil, nil, err
 	}
-	crawler, err := health.NewCrawler(client, settings.Crawl)
+	crawler, err := health.NewCrawler(client, crawlConfig(settings))
 	if err != nil {
 		client.Close()
 		return nil, nil, err

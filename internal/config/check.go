@@ -15,6 +15,7 @@ import (
 	"github.com/swarmvitals/swarmvitals/internal/net/p2p"
 	"github.com/swarmvitals/swarmvitals/internal/setting"
 	"github.com/swarmvitals/swarmvitals/internal/store"
+	"github.com/swarmvitals/swarmvitals/internal/vantage"
 	"github.com/swarmvitals/swarmvitals/web"
 )
 
@@ -45,7 +46,11 @@ func (s *Settings) checkEach() error {
 		s.Listen = fmt.Sprintf("127.0.0.1:%d", port)
 	}
 	s.Alerts.Sources = AlertSources(s.HasSwarm(), s.Fleet.Enabled())
+	s.DHT.InitialPeers = p2p.SplitAddresses(strings.Join(s.DHT.InitialPeers, " "))
+	s.JoinPeers = p2p.SplitAddresses(strings.Join(s.JoinPeers, " "))
+	_, vantageErr := vantage.Parse(s.VantagePoints)
 	checks := []error{
+		setting.At(vantageErr, "vantage_points"),
 		setting.At(normalisePeers("initial peer", s.DHT.InitialPeers), "initial_peers"),
 		setting.At(normalisePeers("join peer", s.JoinPeers), "join_peers"),
 		setting.At(checkListen(s.Listen), "listen"),

@@ -30,6 +30,8 @@ type Settings struct {
 
 	DHT   dht.Config
 	Crawl health.Config
+	// VantagePoints are of the form URL or LABEL=URL.
+	VantagePoints []string
 
 	Network      string
 	UpdatePeriod time.Duration
@@ -59,7 +61,7 @@ type Settings struct {
 // Groups of settings, for Bind. "alerts", "fleet" and "swarms" are sections of the file and have no flag.
 var (
 	Reaching = []string{"initial-peers", "network", "dial-private", "dial-loopback", "kad-protocol", "probe-timeout"}
-	Crawling = []string{"model", "only-configured-models", "index-key"}
+	Crawling = []string{"model", "only-configured-models", "index-key", "vantage-points"}
 	Serving  = []string{
 		"listen", "update-period", "title", "notice", "notice-url", "base-path", "public-url", "hide-addresses", "hide-names", "geoip",
 		"public-name-min-blocks", "join-peers", "trusted-proxies", "token", "log-level",
@@ -84,6 +86,7 @@ func (s *Settings) define() {
 	f.Var((*modelsValue)(&s.Crawl.Models), "model", "an official model, listed even if unserved: `PREFIX:BLOCKS[:REPOSITORY]`; repeatable")
 	toggle(f, &s.Crawl.OnlyConfigured, "only-configured-models", "ignore the swarm's model index")
 	f.Var(&listValue{list: &s.Crawl.IndexKeys}, "index-key", "a further DHT `key` that lists models; repeatable")
+	f.Var(&listValue{list: &s.VantagePoints}, "vantage-points", "monitors of this swarm on other networks, whose view counts too: `[LABEL=]URL`; repeatable")
 	f.Var(duration(&s.Crawl.ForgetAfter, health.DefaultForgetAfter), "forget-after", "`time` for which a model that left the index stays listed")
 
 	f.Var(text(&s.Listen, "127.0.0.1:5000"), "listen", "`host:port` to serve HTTP on")

@@ -5,6 +5,7 @@ import (
 	"context"
 	"math/rand/v2"
 	"slices"
+	"strings"
 
 	"github.com/libp2p/go-libp2p/core/peer"
 	ma "github.com/multiformats/go-multiaddr"
@@ -27,7 +28,7 @@ func New(client *dht.Client, from string, latest func(context.Context) *health.R
 }
 
 func describe(r *health.Report, id string) *probe.Swarm {
-	swarm := &probe.Swarm{ClockOffset: r.ClockOffset, Nodes: r.Cost.Nodes}
+	swarm := &probe.Swarm{ClockOffset: r.ClockOffset, Nodes: r.Cost.Nodes, PublicEntrance: r.PublicEntrance}
 	var bootstrap []peer.ID
 	for _, b := range r.Bootstrap {
 		if id, err := peer.Decode(b.PeerID); err == nil && b.Online {
@@ -59,22 +60,57 @@ func describe(r *health.Report, id string) *probe.Swarm {
 	swarm.Helpers = slices.Insert(swarm.Helpers, min(len(swarm.Helpers), 3), bootstrap...)
 	if p := r.Peer(id); p != nil {
 		describePeer(swarm, p)
+		describeEntrance(swarm, r, p)
 	}
 	return swarm
 }
 
 func describePeer(swarm *probe.Swarm, p *health.Peer) {
+	swarm.Program, swarm.AwaitsAddress = p.Program(), p.AwaitsAddress
 	for _, s := range p.Servers {
-		swarm.Spans = append(swarm.Spans, probe.Span{Model: s.Model, Start: s.Start, End: s.End, State: s.Info.State.String()})
+		span := probe.Span{Model: s.Model, Start: s.Start, End: s.End, State: s.Info.State.String(), Route: probe.Skipped}
+		if s.Use.Reason == health.OnRoute || s.Use.Reason == health.AsGood {
+			span.Route = probe.OK
+		}
+		if summary, advice := s.DescribeUse(); s.Use.Reason != "" {
+			span.Use = strings.TrimSpace(summary + " " + advice)
+		}
+		swarm.Spans = append(swarm.Spans, span)
 		swarm.UsesRelay = swarm.UsesRelay || (s.Info.UsingRelay != nil && *s.Info.UsingRelay)
 	}
 	for _, f := range p.Findings {
 		switch f.Code {
 		case finding.RecordInvalid, finding.ExpiryImplausible:
 			swarm.Findings = append(swarm.Findings, f)
+		case finding.JoiningStuck, finding.ModelMismatch, finding.RelayUnneeded:
+			swarm.Context = append(swarm.Context, f)
+		case finding.UnreachableByOthers: // the diagnosis asks other peers afresh, and no vantage point
+			if slices.ContainsFunc(p.Sightings, func(s health.Sighting) bool { return s.Vantage != "" && s.Check.Outcome == health.Failed }) {
+				swarm.Context = append(swarm.Context, f)
+			}
 		case finding.WaitingForRelay:
 			swarm.WaitsForRelay = true
 		default:
 		}
+	}
+}
+
+// describeEntrance says whether the initial peers lead a new client to the swarm, and to this peer.
+func describeEntrance(swarm *probe.Swarm, r *health.Report, p *health.Peer) {
+	if r.Newcomers.Outcome == health.Passed {
+		swarm.Newcomers, swarm.NewcomersSummary = probe.OK, "The initial peers lead a new client to the swarm."
+	}
+	for _, f := range r.Findings {
+		shutOut := f.Code == finding.NewcomersCannotJoin && f.Severity == finding.Error
+		switch {
+		case shutOut, f.Code == finding.BootstrapAlone && f.PeerID == p.ID:
+			swarm.Newcomers, swarm.NewcomersSummary = probe.Failed, "It leads a new client to no other node."
+			if shutOut {
+				swarm.NewcomersSummary = "The initial peers do not lead a new client to the live servers."
+			}
+		case !p.Bootstrap || (f.Code != finding.SwarmSplit && f.Code != finding.NewcomersCannotJoin):
+			continue
+		}
+		swarm.Context = append(swarm.Context, f)
 	}
 }

@@ -69,8 +69,8 @@ func ParseAddress(text string) (peer.ID, ma.Multiaddr, error) {
 
 // Trim removes what comes along when an address or a peer ID is copied out of a log, a list or a document.
 func Trim(text string) string {
-	return strings.TrimFunc(text, func(r rune) bool {
-		return unicode.IsSpace(r) || strings.ContainsRune("\uFEFF\u200B'\"`“”‘’[],;\\", r)
+	return strings.TrimFunc(pythonRepr.ReplaceAllString(text, ""), func(r rune) bool {
+		return unicode.IsSpace(r) || strings.ContainsRune("\uFEFF\u200B'\"`“”‘’[]<>,;\\", r)
 	})
 }
 
@@ -92,7 +92,14 @@ func commonMistake(text string) error {
 	case runTogether.MatchString(joined):
 		return fmt.Errorf("it is two addresses run together; give them apart: %s", runTogether.ReplaceAllString(joined, "$1 $2"))
 	case joined != text:
+		if _, _, err := ParseAddress(joined); err != nil { // the correction would not work
+			return err
+		}
 		return fmt.Errorf("it has a stray space; use %s", joined)
+	case IsShortID(text):
+		return errors.New("it looks like the end of a peer ID; use the whole address that the peer prints when it starts, /ip4/ADDRESS/tcp/PORT/p2p/PEER_ID")
+	case isPeerID(text):
+		return fmt.Errorf("it is a peer ID without an address; use /ip4/ADDRESS/tcp/PORT/p2p/%s", text)
 	case hostAndPort.MatchString(text):
 		match := hostAndPort.FindStringSubmatch(text)
 		return fmt.Errorf("it is a host and port, not a multiaddr; use /%s/%s/tcp/%s/p2p/PEER_ID", hostProtocol(match[1]), match[1], match[2])
@@ -106,6 +113,11 @@ func commonMistake(text string) error {
 		return fmt.Errorf("it has /%s/ where /%s/ belongs; use %s", wrong, parts[1], strings.Join(parts, "/"))
 	}
 	return nil
+}
+
+func isPeerID(text string) bool {
+	_, err := peer.Decode(text)
+	return err == nil
 }
 
 func hostProtocol(host string) string {

@@ -1,0 +1,185 @@
+// Package vantage reads what other swarmvitals instances, on other networks, see of the swarm.
+package vantage
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/health/finding"
+)
+
+// Route is where an instance serves its Reply.
+const Route = "/api/v2/reach"
+
+const (
+	maxPoints = 16
+	// patience is how long a crawl waits for a vantage point.
+	patience = 5 * time.Second
+	// maxReply has room for 10,000 servers several times over.
+	maxReply = 8 << 20
+	// freshFor is how many of its own periods a vantage point's data counts, and longestFresh a bound on that.
+	freshFor     = 3
+	longestFresh = 30 * time.Minute
+	freshAnyway  = 30 * time.Second
+)
+
+// Reply is what an instance reaches itself. It has nothing that it learned from other vantage points.
+type Reply struct {
+	Source       string     `json:"source" enum:"live,demo,replay"`
+	UpdatedAt    *time.Time `json:"updated_at" doc:"When the last good crawl ended; null if there has been none."`
+	Stale        bool       `json:"stale" doc:"The data is older than it should be."`
+	UpdatePeriod float64    `json:"update_period_seconds"`
+	Newcomers    string     `json:"newcomers" enum:"passed,failed,not_checked" doc:"Whether a new client on this monitor's network can join."`
+	Servers      []Server   `json:"servers" doc:"Those that are known to be reached or not, from here."`
+}
+
+// Server is one server of a Reply.
+type Server struct {
+	PeerID  string       `json:"peer_id"`
+	Reached bool         `json:"reached"`
+	Code    finding.Code `json:"code,omitempty" doc:"Why it is not reached."`
+}
+
+// NewReply leaves out a server that was not checked, that has its one crawl's grace, or that still waits for a relay.
+func NewReply(r *health.Report, source string, period time.Duration) Reply {
+	reply := Reply{Source: source, Stale: r.Stale(), UpdatePeriod: period.Seconds(), Newcomers: r.Newcomers.Outcome.String(), Servers: []Server{}}
+	if r.HasData() {
+		reply.UpdatedAt = &r.UpdatedAt
+	}
+	for i := range r.Peers {
+		switch p := &r.Peers[i]; {
+		case p.Reach.Outcome == health.Passed:
+			reply.Servers = append(reply.Servers, Server{PeerID: p.ID, Reached: true})
+		case p.Reach.Outcome == health.Failed && p.State == health.Unreachable && len(p.Findings) > 0 && p.Findings[0].Code != finding.WaitingForRelay:
+			reply.Servers = append(reply.Servers, Server{PeerID: p.ID, Code: p.Findings[0].Code})
+		}
+	}
+	return reply
+}
+
+// Point is another instance.
+type Point struct {
+	Label string
+	URL   *url.URL
+}
+
+var labelled = regexp.MustCompile(`^([\pL\pN][\pL\pN_.-]{0,39})=(.*)$`)
+
+// Parse reads items of the form URL or LABEL=URL. Without a label, a point is called by its host.
+func Parse(items []string) ([]Point, error) {
+	if len(items) > maxPoints {
+		return nil, fmt.Errorf("there are %d vantage points, over the limit of %d", len(items), maxPoints)
+	}
+	var points []Point
+	for i, item := range items {
+		var label string
+		if match := labelled.FindStringSubmatch(item); match != nil {
+			label, item = match[1], match[2]
+		}
+		address, err := url.Parse(item)
+		if err != nil || address.Host == "" || (address.Scheme != "http" && address.Scheme != "https") {
+			return nil, fmt.Errorf("vantage point %d must be a monitor's URL or LABEL=URL, such as office=https://health.example.org; a label has no space", i+1)
+		}
+		label = cmp.Or(label, address.Host)
+		if slices.ContainsFunc(points, func(p Point) bool { return p.Label == label }) {
+			return nil, fmt.Errorf("two vantage points are called %s; give each its own LABEL=", label)
+		}
+		points = append(points, Point{label, address})
+	}
+	return points, nil
+}
+
+// Reader returns a health.Config's Vantages, which is nil without points.
+func Reader(points []Point) func(context.Context) []health.Vantage {
+	if len(points) == 0 {
+		return nil
+	}
+	return func(ctx context.Context) []health.Vantage {
+		ctx, cancel := context.WithTimeout(ctx, patience)
+		defer cancel()
+		vantages := make([]health.Vantage, len(points))
+		var reading sync.WaitGroup
+		for i, p := range points {
+			reading.Go(func() { vantages[i] = p.read(ctx) })
+		}
+		reading.Wait()
+		return vantages
+	}
+}
+
+var knownCodes = finding.Codes()
+
+func (p Point) read(ctx context.Context) health.Vantage {
+	v := health.Vantage{Label: p.Label}
+	reply, theirNow, err := p.fetch(ctx)
+	if err != nil {
+		if withURL, ok := errors.AsType[*url.Error](err); ok {
+			err = withURL.Err // the URL can hold a secret
+		}
+		v.Failure, v.Detail = "It gives no usable answer.", fmt.Sprintf("%.300v", err)
+		return v
+	}
+	period := time.Duration(min(max(reply.UpdatePeriod, 0), longestFresh.Seconds()) * float64(time.Second))
+	age := max(theirNow.Sub(*cmp.Or(reply.UpdatedAt, &theirNow)), 0)
+	switch {
+	case reply.Source == "replay":
+		v.Failure = "It replays a file."
+	case reply.UpdatedAt == nil:
+		v.Failure = "It has not read the swarm yet."
+	case reply.Stale || age > min(freshFor*period+freshAnyway, longestFresh):
+		v.Failure = "Its data is stale."
+	}
+	if v.Failure != "" {
+		return v
+	}
+	v.Time, v.ShutOut = time.Now().Add(-age).UTC().Round(0), reply.Newcomers == health.Failed.String()
+	for _, s := range reply.Servers {
+		seen := health.VantagePeer{ID: s.PeerID}
+		if !s.Reached {
+			if seen.Fault = s.Code; !slices.Contains(knownCodes, s.Code) {
+				seen.Fault = finding.DialFailed
+			}
+		}
+		v.Peers = append(v.Peers, seen)
+	}
+	return v
+}
+
+// fetch also returns the time by the point's own clock, so that the age of its data does not depend on ours.
+func (p Point) fetch(ctx context.Context) (reply Reply, theirNow time.Time, err error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, p.URL.JoinPath(Route).String(), nil)
+	if err != nil {
+		return reply, theirNow, err
+	}
+	// Only the configured host is contacted.
+	client := &http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+	response, err := client.Do(request)
+	if err != nil {
+		return reply, theirNow, err
+	}
+	defer response.Body.Close()
+	switch {
+	case response.StatusCode == http.StatusNotFound:
+		return reply, theirNow, errors.New("it has no " + Route + ": it is an older release, or this is not a dashboard's URL")
+	case response.StatusCode != http.StatusOK:
+		return reply, theirNow, errors.New(strings.TrimSpace(fmt.Sprint("it answers with status ", response.StatusCode, " ", response.Header.Get("Location"))))
+	case json.NewDecoder(io.LimitReader(response.Body, maxReply)).Decode(&reply) != nil || reply.Servers == nil:
+		return reply, theirNow, fmt.Errorf("its reply is not a monitor's, or is over %d MiB", maxReply>>20)
+	}
+	if theirNow, err = http.ParseTime(response.Header.Get("Date")); err != nil {
+		theirNow = time.Now()
+	}
+	return reply, theirNow, nil
+}
