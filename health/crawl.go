@@ -48,6 +48,7 @@ type Crawler struct {
 	crashes crashes
 	// counted is the client's traffic at the end of the last good crawl. The client's one Search at a time guards it.
 	counted p2p.Traffic
+	total   Traffic
 }
 
 // NewCrawler checks the configuration. The caller keeps the client, and closes it.
@@ -141,10 +142,12 @@ func (c *Crawler) Crawl(ctx context.Context, previous *Observation) *Observation
 // countTraffic charges a crawl with all that the client has done since the last good one, between crawls too.
 func (cr *crawl) countTraffic(cost *Cost) {
 	before, after := cr.counted, cr.client.Peers().Network().Traffic()
-	cost.Calls = after.Calls - before.Calls
+	cost.Calls, cost.Dials = after.Calls-before.Calls, after.Dials-before.Dials
 	cost.BytesSent, cost.BytesReceived = after.Sent-before.Sent, after.Received-before.Received
 	cr.newcomer.addCost(cost)
 	cr.counted = after
+	cr.total = Traffic{cr.total.Calls + cost.Calls, cr.total.Dials + cost.Dials, cr.total.Sent + cost.BytesSent, cr.total.Received + cost.BytesReceived}
+	cost.Total = cr.total
 }
 
 // lastReading leaves out an Observation of some other swarm, as one saved under the same name can be.

@@ -65,6 +65,7 @@ func (n *newcomer) addCost(cost *Cost) {
 	if n != nil {
 		t := n.client.Peers().Network().Traffic()
 		cost.Calls, cost.BytesSent, cost.BytesReceived = cost.Calls+t.Calls, cost.BytesSent+t.Sent, cost.BytesReceived+t.Received
+		cost.Dials += t.Dials
 	}
 }
 

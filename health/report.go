@@ -15,7 +15,7 @@ import (
 // Report holds the judgements about a swarm. It is shared between readers, so nobody may change it.
 // Peer IDs in it are in base58. Names, prefixes and other announced text are untrusted.
 type Report struct {
-	// AttemptedAt is when the latest crawl ended, whether or not it could read the swarm.
+	// AttemptedAt is when the latest crawl ended, whether or not it could read the swarm, or when a crash was seen since.
 	AttemptedAt time.Time
 	// UpdatedAt is when the last good crawl ended. It is zero if there has been none.
 	UpdatedAt time.Time
@@ -207,7 +207,7 @@ type Peer struct {
 	Addrs, Connected []string
 	// Probed is whether the last good crawl checked it. Only peers announced online are checked.
 	Probed bool
-	// Reach is the outcome of that check. It fails at once, while State gives a peer that was reachable one crawl's grace.
+	// Reach is the outcome of that check. It fails at once. State gives a peer that was reachable one crawl's grace, unless it was seen to crash.
 	Reach Check
 	// Relayed is whether that check went through a relay, and RoundTrip is how long its call took.
 	Relayed   bool
@@ -260,10 +260,22 @@ type Cost struct {
 	Entries int `json:"entries"`
 	// Nodes answered a DHT call.
 	Nodes int `json:"nodes"`
-	// Calls counts hivemind calls and address queries. The bytes are those of their messages.
+	// Calls counts hivemind calls, address queries and measurements of the link, and Dials the addresses dialled.
+	// The bytes are those of the calls' messages. All four include what was done since the good crawl before.
+	Dials         int64 `json:"dials,omitempty"`
 	Calls         int64 `json:"calls"`
 	BytesSent     int64 `json:"bytes_sent"`
 	BytesReceived int64 `json:"bytes_received"`
+	// Total is the same since the monitor started.
+	Total Traffic `json:"total,omitzero"`
+}
+
+// Traffic is work that the monitor has caused in the swarm.
+type Traffic struct {
+	Calls    int64 `json:"calls"`
+	Dials    int64 `json:"dials"`
+	Sent     int64 `json:"bytes_sent"`
+	Received int64 `json:"bytes_received"`
 }
 
 // HasData reports whether any crawl has read the swarm.

@@ -47,6 +47,10 @@ func (e exposition) merge(from exposition, swarm string) exposition {
 	return e
 }
 
+func (e exposition) counter(name, help string, value float64) {
+	e.add("swarmvitals_"+name, help, &dto.Metric{Counter: &dto.Counter{Value: &value}}, dto.MetricType_COUNTER, nil)
+}
+
 func (e exposition) write(out io.Writer) error {
 	for _, name := range slices.Sorted(maps.Keys(e)) {
 		if _, err := expfmt.MetricFamilyToText(out, e[name]); err != nil {

@@ -55,6 +55,11 @@ func (e exposition) cost(c health.Cost) {
 	e.gauge("crawl_calls", "Calls that the last good crawl made.", float64(c.Calls))
 	e.gauge("crawl_sent_bytes", "Size of the last good crawl's requests.", float64(c.BytesSent))
 	e.gauge("crawl_received_bytes", "Size of the replies to the last good crawl.", float64(c.BytesReceived))
+	e.gauge("crawl_dials", "Addresses that the last good crawl dialled.", float64(c.Dials))
+	e.counter("swarm_calls_total", "Calls to the swarm, up to the last good crawl.", float64(c.Total.Calls))
+	e.counter("swarm_dials_total", "Addresses dialled, up to the last good crawl.", float64(c.Total.Dials))
+	e.counter("swarm_sent_bytes_total", "Size of the requests to the swarm, up to the last good crawl.", float64(c.Total.Sent))
+	e.counter("swarm_received_bytes_total", "Size of the swarm's replies, up to the last good crawl.", float64(c.Total.Received))
 }
 
 func (e exposition) model(m *health.Model) {
