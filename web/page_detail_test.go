@@ -132,7 +132,7 @@ func TestEventsPage(t *testing.T) {
 	s.get("/events").is(200, `href="/events.atom"`).says("main", "tiny-visitor", "left")
 	s.get("/events?model=lab/whole&kind=model_recovered").is(200, `href="/events.atom?kind=model_recovered&amp;model=lab%2Fwhole"`).
 		says("main", "Whole-1.0 recovered").omits("main", "tiny-visitor")
-	s.get("/events?until=2020-01-02+03:10").is(200, `value="2020-01-02T03:10"`).says("main", "No event matches")
+	s.get("/events?until=2020-01-02+03:10").is(200, `value="2020-01-02 03:10"`).says("main", "No event matches")
 	s.get("/events?since=soon").is(400).says("main", "not a time")
 
 	first := s.get("/events?limit=1").is(200)

@@ -23,7 +23,18 @@ type Point struct {
 	// Time is the start of the step. For the first point it can be before the series' Start.
 	Time time.Time
 	// Means has the figures that were known in the step. Each value counts for as long as it lasted.
-	Means map[subject.Figure]float64
+	Means Means
+}
+
+// Means has the mean of each figure that is known.
+type Means map[subject.Figure]float64
+
+// Of returns nil for a figure that is not known.
+func (m Means) Of(figure subject.Figure) *float64 {
+	if mean, known := m[figure]; known {
+		return &mean
+	}
+	return nil
 }
 
 // stepFor returns the finest step that divides a length into no more points than a day has at the finest tier.
@@ -95,7 +106,7 @@ func (s stretch) inWholeSteps(step time.Duration) stretch {
 }
 
 // meansOver returns a subject's means over a stretch. A stored step that is partly outside it counts for the part inside.
-func (h *History) meansOver(ctx context.Context, s subject.Subject, span stretch, figures []subject.Figure) (map[subject.Figure]float64, error) {
+func (h *History) meansOver(ctx context.Context, s subject.Subject, span stretch, figures []subject.Figure) (Means, error) {
 	stored, err := h.storedMeans(ctx, s, span, figures)
 	all := map[subject.Figure]mean{}
 	for _, m := range stored {
@@ -104,8 +115,8 @@ func (h *History) meansOver(ctx context.Context, s subject.Subject, span stretch
 	return valuesOf(all), err
 }
 
-func valuesOf(all map[subject.Figure]mean) map[subject.Figure]float64 {
-	values := make(map[subject.Figure]float64, len(all))
+func valuesOf(all map[subject.Figure]mean) Means {
+	values := make(Means, len(all))
 	for figure, m := range all {
 		values[figure] = m.value
 	}

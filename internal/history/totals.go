@@ -20,7 +20,7 @@ type Total struct {
 	BlockHours float64
 	MostBlocks int
 	// Means has a model's figures that were asked for and observed.
-	Means map[subject.Figure]float64
+	Means Means
 }
 
 // Totals returns the record of each subject of these kinds that was present in a period, kind by kind.

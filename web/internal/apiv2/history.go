@@ -6,8 +6,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/swarmvitals/swarmvitals/health"
-	"github.com/swarmvitals/swarmvitals/internal/fleet"
 	"github.com/swarmvitals/swarmvitals/internal/history"
 	"github.com/swarmvitals/swarmvitals/internal/monitor"
 	"github.com/swarmvitals/swarmvitals/internal/subject"
@@ -70,30 +68,8 @@ var seriesFigures = []subject.Figure{swarm.Servers, swarm.Blocks, swarm.Throughp
 func newPoint(p *history.Point) point {
 	return point{
 		Time: p.Time, Servers: p.Means[swarm.Servers], Blocks: p.Means[swarm.Blocks], Throughput: p.Means[swarm.Throughput],
-		Speed: p.Means[swarm.Speed], RoundTrip: meanOrNull(p.Means, swarm.RoundTrip),
-		MeasuredSpeed: meanOrNull(p.Means, swarm.MeasuredSpeed), FirstToken: meanOrNull(p.Means, swarm.FirstToken), Sessions: meanOrNull(p.Means, swarm.Sessions),
-	}
-}
-
-func meanOrNull(means map[subject.Figure]float64, figure subject.Figure) *float64 {
-	if mean, known := means[figure]; known {
-		return &mean
-	}
-	return nil
-}
-
-// onShow reports whether a subject is in the present Reports.
-func (s *api) onShow(asked subject.Subject) bool {
-	report := s.View().Report
-	switch asked.Kind {
-	case subject.ModelKind:
-		return report.Model(asked.ID) != nil
-	case subject.PeerKind:
-		return report.Peer(asked.ID) != nil
-	case subject.BootstrapKind:
-		return slices.ContainsFunc(report.Bootstrap, func(b health.Bootstrap) bool { return b.PeerID == asked.ID })
-	default:
-		return slices.ContainsFunc(cmp.Or(s.FleetView().Report, &fleet.Report{}).Backends, func(b fleet.Backend) bool { return b.Hash == asked.ID })
+		Speed: p.Means[swarm.Speed], RoundTrip: p.Means.Of(swarm.RoundTrip),
+		MeasuredSpeed: p.Means.Of(swarm.MeasuredSpeed), FirstToken: p.Means.Of(swarm.FirstToken), Sessions: p.Means.Of(swarm.Sessions),
 	}
 }
 
@@ -117,7 +93,7 @@ func (s *api) getHistory(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return site.HistoryProblem(err)
 	}
-	if _, observed := record.Ratio(); !s.onShow(asked) && !observed && len(series.Points) == 0 {
+	if _, observed := record.Ratio(); !s.OnShow(asked) && !observed && len(series.Points) == 0 {
 		return httpx.Refuse(http.StatusNotFound, "The monitor has not observed that model, peer or backend in that period.")
 	}
 	return httpx.ServeJSON(w, r, historyReply{

@@ -24,6 +24,7 @@ func Routes(of *site.Site) []httpx.Route {
 		s.eventRoutes(),
 		s.feedRoutes(),
 		s.historyRoutes(),
+		s.outageRoutes(),
 		s.fleetRoutes(),
 		s.alertRoutes(),
 		s.silenceRoutes(),

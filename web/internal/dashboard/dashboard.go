@@ -36,6 +36,7 @@ func New(of *site.Site) *http.ServeMux {
 		return s.mux
 	}
 	s.routeEvents()
+	s.routeOutages()
 	s.routeFleet()
 	s.routeAlerts()
 	if !s.NoSwarm {

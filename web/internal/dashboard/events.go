@@ -37,9 +37,9 @@ func (s *dashboard) getEventsPage(v visit) error {
 	if s.Fleet != nil {
 		f := s.FleetView()
 		v.page.FleetVersion, sources = f.Version, append(sources, subject.Fleet)
-		page.Backends = withChoice(httpx.Each(f.Report.Backends, (*fleet.Backend).Label), page.Query.Backend)
+		page.Backends = templates.WithChoice(httpx.Each(f.Report.Backends, (*fleet.Backend).Label), page.Query.Backend)
 		endpoints := httpx.Each(slices.Concat(f.Report.Endpoints, f.Report.Down), func(e *fleet.Endpoint) string { return cmp.Or(e.Name, e.ID) })
-		page.Endpoints = withChoice(slices.Compact(slices.Sorted(slices.Values(endpoints))), page.Query.Endpoint)
+		page.Endpoints = templates.WithChoice(slices.Compact(slices.Sorted(slices.Values(endpoints))), page.Query.Endpoint)
 	}
 	if len(sources) > 1 {
 		page.Kinds = []string{string(subject.Swarm), string(subject.Fleet)}
@@ -47,7 +47,7 @@ func (s *dashboard) getEventsPage(v visit) error {
 	for _, kind := range event.Kinds(sources...) {
 		page.Kinds = append(page.Kinds, string(kind))
 	}
-	page.Models, page.Kinds = withChoice(page.Models, page.Query.Model), withChoice(page.Kinds, page.Query.Kind)
+	page.Models, page.Kinds = templates.WithChoice(page.Models, page.Query.Model), templates.WithChoice(page.Kinds, page.Query.Kind)
 	status := http.StatusOK
 	if err := s.listEvents(v, &page); err != nil {
 		refusal := s.Explain(v.w, v.r, err)
@@ -70,12 +70,4 @@ func (s *dashboard) listEvents(v visit, page *templates.EventsView) error {
 		page.Days[len(page.Days)-1] = append(page.Days[len(page.Days)-1], e)
 	}
 	return nil
-}
-
-// withChoice adds what the visitor chose to a filter's choices, so that the form never drops it.
-func withChoice(choices []string, chosen string) []string {
-	if chosen == "" || slices.Contains(choices, chosen) {
-		return choices
-	}
-	return append(choices, chosen)
 }

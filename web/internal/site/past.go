@@ -9,6 +9,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/internal/fleet"
 	"github.com/swarmvitals/swarmvitals/internal/history"
 	"github.com/swarmvitals/swarmvitals/internal/subject"
 	"github.com/swarmvitals/swarmvitals/web/internal/httpx"
@@ -165,4 +167,19 @@ func (s *Site) findInFleet(ctx context.Context, kind subject.Kind, typed string)
 	}
 	known, err := s.History.IDsOf(ctx, kind, typed)
 	return slices.Compact(slices.Sorted(slices.Values(append(ids, known...)))), HistoryProblem(err)
+}
+
+// OnShow reports whether a subject is in the present Reports.
+func (s *Site) OnShow(asked subject.Subject) bool {
+	report := s.View().Report
+	switch asked.Kind {
+	case subject.ModelKind:
+		return report.Model(asked.ID) != nil
+	case subject.PeerKind:
+		return report.Peer(asked.ID) != nil
+	case subject.BootstrapKind:
+		return slices.ContainsFunc(report.Bootstrap, func(b health.Bootstrap) bool { return b.PeerID == asked.ID })
+	default:
+		return slices.ContainsFunc(cmp.Or(s.FleetView().Report, &fleet.Report{}).Backends, func(b fleet.Backend) bool { return b.Hash == asked.ID })
+	}
 }

@@ -1,0 +1,98 @@
+package dashboard
+
+import (
+	"net/http"
+	"strings"
+
+	"github.com/swarmvitals/swarmvitals/internal/periodreport"
+	"github.com/swarmvitals/swarmvitals/internal/subject"
+	"github.com/swarmvitals/swarmvitals/templates"
+	"github.com/swarmvitals/swarmvitals/web/internal/httpx"
+	"github.com/swarmvitals/swarmvitals/web/internal/site"
+)
+
+const (
+	// A report's page lists this many outages and contributors. Its JSON and CSV have more.
+	reportOutages      = 100
+	reportContributors = 200
+	// firstServerOutages is how many stand under those of the services, until the visitor asks for servers alone.
+	firstServerOutages = 20
+)
+
+func (s *dashboard) routeOutages() {
+	s.route("GET /outages", s.withFiles(s.getOutagesPage), site.OutageParams...)
+	s.route("GET /report", s.withFiles(s.getReportPage), site.ReportParams...)
+}
+
+// withFiles sends a request that names a format on to the API's route of the same name.
+func (s *dashboard) withFiles(page pageHandler) pageHandler {
+	return func(v visit) error {
+		if absent := s.NeedsHistory(); absent != nil {
+			return absent
+		}
+		if site.AskedFormat(v.r) == "" {
+			return page(v)
+		}
+		http.Redirect(v.w, v.r, s.BasePath+"/api/v2"+strings.TrimPrefix(v.r.Pattern, "GET ")+"?"+v.r.URL.Query().Encode(), http.StatusFound)
+		return nil
+	}
+}
+
+func (v visit) periodQuery() templates.PeriodQuery {
+	return templates.PeriodQuery{Window: strings.ToLower(v.param("window")), Since: v.param("since"), Until: v.param("until")}
+}
+
+func (s *dashboard) getOutagesPage(v visit) error {
+	page := templates.OutagesView{Query: templates.OutagesQuery{
+		PeriodQuery: v.periodQuery(), Model: v.param("model"), Peer: site.AskedPeer(v.r), Bootstrap: v.param("bootstrap"), Backend: v.param("backend"),
+		Kind: strings.ToLower(strings.Join(httpx.SplitList(v.r.URL.Query()["kind"]), ",")), Limit: v.param("limit"), Cursor: v.param("cursor"),
+	}}
+	if s.Fleet != nil {
+		v.page.FleetVersion = s.FleetView().Version
+	}
+	status := http.StatusOK
+	if err := s.listOutages(v, &page); err != nil {
+		refusal := s.Explain(v.w, v.r, err)
+		status, page.Refusal, page.Groups = refusal.Status, refusal.Detail, nil
+	}
+	return v.render(status, v.page.Outages(page))
+}
+
+// listOutages keeps the servers' many outages from burying the others, unless the visitor has chosen what to see.
+func (s *dashboard) listOutages(v visit, page *templates.OutagesView) error {
+	filter, err := s.OutageFilter(v.r)
+	if err != nil {
+		return err
+	}
+	add := func(title, kind string) error {
+		list, err := s.Outages(v.r, filter)
+		page.Groups = append(page.Groups, templates.OutageGroup{Title: title, Kind: kind, Outages: list.Outages, Total: list.Total, Next: list.Next})
+		return err
+	}
+	if len(filter.Kinds) > 0 || filter.Subject.ID != "" || filter.Cursor != "" || s.NoSwarm {
+		return add("", page.Query.Kind)
+	}
+	filter.Kinds = periodreport.Services
+	if err := add("Models, bootstrap peers and backends", templates.ServiceKinds); err != nil {
+		return err
+	}
+	filter.Kinds, filter.Limit = []subject.Kind{subject.PeerKind}, min(filter.Limit, firstServerOutages)
+	return add("Servers", string(subject.PeerKind))
+}
+
+func (s *dashboard) getReportPage(v visit) error {
+	page := templates.ReportView{Query: v.periodQuery(), Retention: s.History.Retention()}
+	report, err := s.PeriodReport(v.r)
+	if err != nil {
+		refusal := s.Explain(v.w, v.r, err)
+		page.Refusal = refusal.Detail
+		return v.render(refusal.Status, v.page.PeriodReport(page))
+	}
+	page.Report, page.Contributors = report, len(report.Contributors)
+	for _, c := range report.Contributors {
+		page.BlockHours += c.BlockHours
+	}
+	report.Outages = report.Outages[:min(len(report.Outages), reportOutages)]
+	report.Contributors = report.Contributors[:min(len(report.Contributors), reportContributors)]
+	return v.render(http.StatusOK, v.page.PeriodReport(page))
+}

@@ -1,0 +1,118 @@
+package site
+
+import (
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/swarmvitals/swarmvitals/internal/history"
+	"github.com/swarmvitals/swarmvitals/internal/periodreport"
+	"github.com/swarmvitals/swarmvitals/internal/subject"
+	"github.com/swarmvitals/swarmvitals/web/internal/httpx"
+)
+
+// TypeCSV is the content type of format=csv.
+const TypeCSV = "text/csv; charset=utf-8"
+
+// mostInCSV bounds the memory of one download.
+const mostInCSV = 50_000
+
+var formatParam = httpx.Param{Name: "format", Doc: "JSON by default, or CSV for a spreadsheet.", OneOf: []string{"json", "csv"}}
+
+// OutageParams are what OutageFilter reads, and the format.
+var OutageParams = slices.Concat(SubjectParams, PeriodParams, []httpx.Param{
+	{Name: "kind", Doc: "Kinds of subject, separated by commas: model, bootstrap, backend or peer. All by default.", Repeats: true},
+	limitParam, cursorParam, formatParam,
+})
+
+// ReportParams are those of the report for a period.
+var ReportParams = append(slices.Clone(PeriodParams), formatParam)
+
+// AskedFormat returns "json", "csv" or nothing.
+func AskedFormat(r *http.Request) string { return strings.ToLower(httpx.Query(r, "format")) }
+
+// OutageFilter reads OutageParams. Its Kinds are empty unless the request has some. Its errors are problems.
+func (s *Site) OutageFilter(r *http.Request) (f history.OutageFilter, err error) {
+	for _, typed := range httpx.SplitList(r.URL.Query()["kind"]) {
+		kind := subject.Kind(strings.ToLower(typed))
+		if !slices.Contains(periodreport.Kinds, kind) {
+			return f, httpx.Refuse(http.StatusBadRequest, "There is no kind of subject %.64q. The kinds are %v.", typed, periodreport.Kinds)
+		}
+		if !slices.Contains(f.Kinds, kind) {
+			f.Kinds = append(f.Kinds, kind)
+		}
+	}
+	usualLimit := history.DefaultLimit
+	if AskedFormat(r) == "csv" {
+		usualLimit = mostInCSV
+	}
+	if f.Limit, err = httpx.QueryInt(r, "limit", 1, history.MaxLimit, usualLimit); err != nil {
+		return f, err
+	}
+	if f.Period, err = s.AskedPeriod(r, ""); err != nil {
+		return f, err
+	}
+	f.Cursor = httpx.Query(r, "cursor")
+	if f.Subject, err = s.AskedSubject(r); err != nil || f.Subject.ID == "" {
+		return f, err
+	}
+	if len(f.Kinds) > 0 && !slices.Contains(f.Kinds, f.Subject.Kind) {
+		return f, httpx.Refuse(http.StatusBadRequest, "The filters exclude each other. The subject is a %s, which is not among the kinds.", f.Subject.Kind)
+	}
+	// An empty list would say that a misspelt name had no outage.
+	last, err := s.History.LastObserved(r.Context(), f.Subject)
+	if err == nil && last.IsZero() && !s.OnShow(f.Subject) {
+		return f, httpx.Refuse(http.StatusNotFound, "The monitor has never observed the %s %.64q.", f.Subject.Kind, f.Subject.ID)
+	}
+	return f, HistoryProblem(err)
+}
+
+// OutageList is one page of outages, redacted.
+type OutageList struct {
+	Outages []periodreport.Outage
+	Total   int
+	Next    string
+}
+
+// Outages returns those that a filter selects, of all kinds if it names none. Its errors are problems.
+func (s *Site) Outages(r *http.Request, f history.OutageFilter) (OutageList, error) {
+	if len(f.Kinds) == 0 {
+		f.Kinds = periodreport.Kinds
+	}
+	page, err := s.History.Outages(r.Context(), f)
+	return OutageList{periodreport.Outages(s.View().OnPages().Policy, page.Outages), page.Total, page.Next}, HistoryProblem(err)
+}
+
+// ServeOutagesCSV answers with a file of the outages that a filter selects.
+func (s *Site) ServeOutagesCSV(w http.ResponseWriter, r *http.Request, f history.OutageFilter) error {
+	list, err := s.Outages(r, f)
+	if err != nil {
+		return err
+	}
+	if list.Next != "" && f.Limit == mostInCSV {
+		return httpx.Refuse(http.StatusBadRequest, "There are too many outages for one file. It takes %d, and these are %d: choose a shorter period.", mostInCSV, list.Total)
+	}
+	serveCSV(w, r, "outages.csv", periodreport.OutagesCSV(list.Outages))
+	return nil
+}
+
+// PeriodReport returns the report for the period that the request names, or else the last 30 days. Its errors are problems.
+func (s *Site) PeriodReport(r *http.Request) (*periodreport.PeriodReport, error) {
+	period, err := s.AskedPeriod(r, history.Month)
+	if err != nil {
+		return nil, err
+	}
+	report, err := periodreport.Read(r.Context(), s.History, period, s.View().OnPages().Policy)
+	return report, HistoryProblem(err)
+}
+
+// ServeReportCSV answers with a file of a report.
+func ServeReportCSV(w http.ResponseWriter, r *http.Request, report *periodreport.PeriodReport) {
+	serveCSV(w, r, "report"+report.Since.Format("-2006-01-02")+report.Until.Format("-to-2006-01-02")+".csv", report.CSV())
+}
+
+// serveCSV answers with a download. The name must need no escaping.
+func serveCSV(w http.ResponseWriter, r *http.Request, name string, content []byte) {
+	w.Header().Set("Content-Disposition", `attachment; filename="`+name+`"`)
+	httpx.NewBody(TypeCSV, content).ServeHTTP(w, r)
+}
