@@ -1,6 +1,7 @@
 # Settings of the swarmvitals service. docs/configuration.md lists them all.
 # To use a setting, remove the # before it. ${NAME} is replaced by that environment variable; the Debian
-# package keeps those in secrets.env, beside this file. After a change: systemctl restart swarmvitals
+# package keeps those in secrets.env, beside this file. After a change: systemctl reload swarmvitals
+# To watch several swarms, see docs/swarms.md.
 
 # The bootstrap peers, as the swarm's servers have them in --initial_peers.
 #initial_peers:
@@ -16,6 +17,10 @@
 #listen: 127.0.0.1:5000
 #public_url: https://health.example.org
 #title: Example swarm
+
+# A line at the top of every page, with a link.
+#notice: The swarm moves to new bootstrap peers on Friday.
+#notice_url: https://example.org/news
 
 # Show no volunteer's address or location.
 #hide_addresses: true

@@ -28,8 +28,8 @@ func (s *Settings) complete() error {
 	if s.Crawl.OnlyConfigured && len(s.Crawl.Models) == 0 && !s.isTopOfList() {
 		return setting.At(errors.New("--only-configured-models needs at least one --model"), "only_configured_models")
 	}
-	if err := (web.Options{Notice: s.Notice, NoticeURL: s.NoticeURL}).Check(); err != nil {
-		return err
+	if s.NoticeURL != "" && s.Notice == "" && !s.isTopOfList() {
+		return setting.At(errors.New("--notice-url needs the text of a --notice"), "notice_url")
 	}
 	if s.Alerts.DashboardURL = s.PublicURL; s.PublicURL != "" && s.Name != "" {
 		s.Alerts.DashboardURL = strings.TrimRight(s.PublicURL, "/") + web.SwarmPath(url.PathEscape(s.Name))
@@ -58,7 +58,7 @@ func (s *Settings) checkEach() error {
 		setting.At(checkRetention(s.Retention), "retention"),
 		setting.At(history.CheckLocation(s.History), "history"),
 		setting.At(store.Check(s.Store), "store"),
-		web.Options{BasePath: s.BasePath, PublicURL: s.PublicURL, TrustedProxies: s.TrustedProxies}.Check(),
+		web.Options{BasePath: s.BasePath, PublicURL: s.PublicURL, TrustedProxies: s.TrustedProxies, Notice: s.Notice, NoticeURL: s.NoticeURL}.Check(),
 		s.Fleet.Validate(),
 	}
 	if !s.isTopOfList() {

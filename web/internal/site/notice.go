@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
-	"strings"
 	"unicode/utf8"
 
 	"github.com/swarmvitals/swarmvitals/internal/setting"
@@ -22,8 +21,6 @@ func (o Options) checkNotice() error {
 		return nil
 	case err != nil || link.Scheme != "http" && link.Scheme != "https" || link.Host == "" || link.User != nil:
 		return setting.At(errors.New("--notice-url must be a whole address that starts with https:// or http://, with no password"), "notice_url")
-	case strings.TrimSpace(o.Notice) == "":
-		return setting.At(errors.New("--notice-url needs the text of a --notice"), "notice_url")
 	}
 	return nil
 }
