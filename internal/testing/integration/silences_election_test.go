@@ -1,0 +1,54 @@
+//go:build integration
+
+package integration
+
+import (
+	"fmt"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/swarmvitals/swarmvitals/internal/simswarm"
+	"github.com/swarmvitals/swarmvitals/internal/testing/testenv"
+)
+
+func TestIntegrationSilenceFromAFollowerOutlivesTheLeader(t *testing.T) {
+	swarm, postgres, store, hook := startGrowingSwarm(t), testenv.StartPostgres(t), t.TempDir(), startAlertHook(t)
+	config := hook.config(t, "  rules: [{when: model_broken, for: 0s}]\ntoken: sesame")
+	var instances []*instance
+	for range 2 {
+		instances = append(instances, startInstance(t, swarm.peersFlag, "--config", config, "--elect", "--update-period=1s", "--store", store, "--history", postgres.URL))
+	}
+	leader, followers := awaitLeader(t, instances)
+	follower := followers[0]
+	add := func(via *instance, subject string) string {
+		return silenceID(silenceCommand(t, 0, "active", "add", subject, "--duration", "1h", "--via", via.url, "--token", "sesame"))
+	}
+
+	t.Log("Silences that both instances take at once are all kept")
+	var adding sync.WaitGroup
+	for n := range 6 {
+		adding.Go(func() { add(instances[n%2], fmt.Sprint("spare-", n)) })
+	}
+	adding.Wait()
+	id := add(follower, "half")
+	if listed := follower.get("/api/v2/silences"); strings.Count(listed, `"spare-`) != 6 {
+		t.Errorf("silences = %s", listed)
+	}
+
+	swarm.Announce(simswarm.Must(swarm.Add("lone", simswarm.NodeOptions{})), "half", 0, 4, simswarm.Info{Throughput: 10})
+	swarm.Index(simswarm.PetalsIndex, "half", 8, "")
+	follower.awaitText("/api/v2/alerts", `"state":"firing","silenced":true`)
+	leader.Kill()
+	awaitLeader(t, followers)
+	follower.awaitText("/api/v1/state", swarm.join("after-the-change"))
+	follower.awaitText("/api/v2/alerts", `"told":[]`)
+	hook.mu.Lock()
+	if len(hook.got) > 0 {
+		t.Errorf("the silence let through %+v", hook.got)
+	}
+	hook.mu.Unlock()
+
+	silenceCommand(t, 0, "Ended", "end", id, "--via", follower.url, "--token", "sesame")
+	hook.await(t, "model_broken", "firing")
+}
