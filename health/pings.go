@@ -96,11 +96,3 @@ func CountPings(pings []Ping, quality PingQuality) int {
 
 // Faults returns the pings that are cut or slow, from the worst.
 func (p Pings) Faults() []Ping { return p.All[:len(p.All)-CountPings(p.All, PingFine)] }
-
-// Between returns the ping from one server to another, or nil if it announces none.
-func (p Pings) Between(from, to string) *Ping {
-	if i := slices.IndexFunc(p.All, func(p Ping) bool { return p.From == from && p.To == to }); i >= 0 {
-		return &p.All[i]
-	}
-	return nil
-}

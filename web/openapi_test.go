@@ -91,9 +91,9 @@ func (c *contract) tryAll(queries ...string) {
 func TestRepliesMatchTheOpenAPIDocument(t *testing.T) {
 	s := recordedSite(t, Options{Token: token, Alerts: alertsOn(t, apiModels()...), Checker: &scriptedChecker{}, GeoIP: writeGeoIP(t), Fleet: demoFleet(t)})
 	c := newContract(s)
-	c.tryAll("model=lab/whole&blocks=2", "model=lab/whole", "model=gappy", "limit=1", "peer="+idOf("north"))
+	c.tryAll("model=lab/whole&blocks=2", "model=lab/whole", "model=gappy", "limit=1", "stop=north,east", "peer="+idOf("north"))
 	c.Publish(healthtest.Report(time.Now(), apiModels()...), everyMinute)
-	c.tryAll("model=lab/whole")
+	c.tryAll("model=lab/whole", "stop=gone", "stop=nobody")
 	for _, e := range s.routes() {
 		if !c.answered[e.Path] {
 			t.Errorf("%s never answered 200", e.Path)

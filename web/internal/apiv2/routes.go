@@ -19,6 +19,8 @@ func Routes(of *site.Site) []httpx.Route {
 		s.swarmRoutes(),
 		s.listRoutes(),
 		s.modelRoutes(),
+		s.networkRoutes(),
+		s.whatIfRoutes(),
 		s.peerRoutes(),
 		s.diagnoseRoutes(),
 		s.eventRoutes(),

@@ -20,14 +20,24 @@ type assetSet struct {
 
 var assets = sync.OnceValue(func() assetSet {
 	set, sum := assetSet{files: map[string]*httpx.Body{}}, sha256.New()
-	for _, file := range [][2]string{
-		{"app.js", "text/javascript; charset=utf-8"}, {"style.css", "text/css; charset=utf-8"}, {"favicon.svg", httpx.TypeSVG},
+	for _, file := range []struct {
+		contentType string
+		// parts are served as one file, under the name of the first.
+		parts []string
+	}{
+		{"text/javascript; charset=utf-8", []string{"app.js"}},
+		{"text/css; charset=utf-8", []string{"style.css", "network.css"}},
+		{httpx.TypeSVG, []string{"favicon.svg"}},
 	} {
-		content, err := staticFiles.ReadFile("static/" + file[0])
-		if err != nil {
-			panic(err)
+		var content []byte
+		for _, name := range file.parts {
+			part, err := staticFiles.ReadFile("static/" + name)
+			if err != nil {
+				panic(err)
+			}
+			content = append(content, part...)
 		}
-		set.files[file[0]] = httpx.NewBody(file[1], content)
+		set.files[file.parts[0]] = httpx.NewBody(file.contentType, content)
 		sum.Write(content)
 	}
 	set.version = hex.EncodeToString(sum.Sum(nil)[:5])

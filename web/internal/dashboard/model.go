@@ -11,6 +11,7 @@ import (
 	"github.com/swarmvitals/swarmvitals/health"
 	"github.com/swarmvitals/swarmvitals/internal/history"
 	"github.com/swarmvitals/swarmvitals/internal/swarm"
+	"github.com/swarmvitals/swarmvitals/internal/whatif"
 	"github.com/swarmvitals/swarmvitals/templates"
 	"github.com/swarmvitals/swarmvitals/web/internal/httpx"
 )
@@ -26,7 +27,7 @@ var errLongQuery = httpx.Refuse(http.StatusBadRequest, "That text is too long. A
 func (s *dashboard) routeModels() {
 	s.mux.Handle("GET /models", http.RedirectHandler(s.BasePath+"/", http.StatusTemporaryRedirect))
 	s.route("GET /models/{prefix...}", s.getModelPage,
-		httpx.Param{Name: "q"}, stateParam, sortParam(), pageParam, httpx.Param{Name: "blocks"}, windowParam)
+		httpx.Param{Name: "q"}, stateParam, sortParam(), pageParam, httpx.Param{Name: "blocks"}, stopParam, windowParam)
 }
 
 func (s *dashboard) getModelPage(v visit) error {
@@ -43,10 +44,13 @@ func (s *dashboard) getModelPage(v visit) error {
 	}
 	query := templates.ModelQuery{
 		Filter: v.param("q"), State: strings.ToLower(v.param("state")), Sort: strings.ToLower(v.param("sort")),
-		Blocks: v.param("blocks"), Window: v.param("window"), Page: v.param("page"),
+		Blocks: v.param("blocks"), Stop: v.param("stop"), Window: v.param("window"), Page: v.param("page"),
 	}
 	if len(query.Filter) > maxQuery {
 		return errLongQuery
+	}
+	if len(query.Stop) > whatif.MaxBytes {
+		return errLongList
 	}
 	paging, err := v.paging(serversPerPage)
 	if err != nil {
@@ -58,6 +62,7 @@ func (s *dashboard) getModelPage(v visit) error {
 		table := v.serverTable(m)
 		page.Findings = groupFindings(m.Findings, overviewFindingsEach)
 		page.Lanes, page.Rows = table.lanes, table.rows(query, &page.Paging)
+		page.Network, page.WhatIf = v.network(m), v.whatIf(query.Stop)
 		page.Past = s.modelPast(v, m)
 		return v.page.Model(page)
 	}
@@ -70,7 +75,7 @@ func (s *dashboard) getModelPage(v visit) error {
 // modelPast reads the history once for all the visitors who sort, filter and page.
 func (s *dashboard) modelPast(v visit, m *health.Model) templates.Past {
 	period := v.r.URL.Query()
-	for _, name := range []string{"q", "state", "sort", "page", "blocks"} {
+	for _, name := range []string{"q", "state", "sort", "page", "blocks", "stop"} {
 		period.Del(name)
 	}
 	kept, _ := httpx.Keep(v.view.Cache, httpx.Key{Route: "model past", Name: m.Prefix, Query: period.Encode()}, func() (templates.Past, error) {

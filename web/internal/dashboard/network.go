@@ -1,0 +1,94 @@
+package dashboard
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/templates"
+	"github.com/swarmvitals/swarmvitals/web/internal/httpx"
+)
+
+const (
+	// gridSize is how many rows and columns of pings fit on a phone. More servers share them.
+	gridSize = 14
+	// maxTroubles is how many servers are listed for their slow or cut links.
+	maxTroubles = 6
+)
+
+// network returns the pictures of a model's network. They are worked out once for each publication.
+func (v visit) network(m *health.Model) *templates.Network {
+	network, _ := httpx.Keep(v.view.Cache, httpx.Key{Route: "network", Name: m.Prefix}, func() (*templates.Network, error) {
+		n := &templates.Network{Route: m.TimedRoute(), Pings: m.Pings()}
+		n.Grid = pingGrid(m, n.Pings.All)
+		n.Troubles, n.MoreFaults = troubles(n.Pings)
+		if g := v.view.Geography(m); g != nil {
+			n.HasMap, n.Unplaced = true, g.Unplaced
+			for _, c := range g.Countries {
+				n.Countries = append(n.Countries, templates.Country(c))
+			}
+		}
+		return n, nil
+	})
+	return network
+}
+
+// pingGrid orders the servers that ping or are pinged by their blocks, and gives neighbours one row if there are many.
+func pingGrid(m *health.Model, pings []health.Ping) []templates.PingRow {
+	rowOf := map[string]int{}
+	for _, p := range pings {
+		rowOf[p.From], rowOf[p.To] = 0, 0
+	}
+	var servers []*health.Server
+	for _, id := range slices.Sorted(maps.Keys(rowOf)) {
+		servers = append(servers, m.Server(id))
+	}
+	slices.SortStableFunc(servers, byBlocks)
+	rows := make([]templates.PingRow, min(len(servers), gridSize))
+	for i, s := range servers {
+		rowOf[s.PeerID] = i * len(rows) / len(servers)
+		row := &rows[rowOf[s.PeerID]]
+		row.Servers = append(row.Servers, s)
+	}
+	for i := range rows {
+		rows[i].Cells = make([][]health.Ping, len(rows))
+	}
+	for _, p := range pings {
+		cell := &rows[rowOf[p.From]].Cells[rowOf[p.To]]
+		*cell = append(*cell, p)
+	}
+	return rows
+}
+
+// troubles gathers the faulty links around the servers that they have in common, since one bad server makes many.
+// It also returns how many links are left over.
+func troubles(pings health.Pings) (list []templates.Trouble, more int) {
+	faults := slices.Clone(pings.Faults())
+	for len(faults) > 0 && len(list) < maxTroubles {
+		id := mostAtFault(faults)
+		touches := func(p health.Ping) bool { return p.From == id || p.To == id }
+		t := templates.Trouble{PeerID: id}
+		for _, p := range pings.All {
+			if touches(p) {
+				t.Pings = append(t.Pings, p)
+			}
+		}
+		list, faults = append(list, t), slices.DeleteFunc(faults, touches)
+	}
+	return list, len(faults)
+}
+
+// mostAtFault returns the server with most links as bad as the worst, and of equals the one that is pinged.
+func mostAtFault(faults []health.Ping) string {
+	type tally struct{ links, pinged int }
+	tallies := map[string]tally{}
+	for _, p := range faults[:health.CountPings(faults, faults[0].Quality)] {
+		tallies[p.To] = tally{tallies[p.To].links + 1, tallies[p.To].pinged + 1}
+		tallies[p.From] = tally{tallies[p.From].links + 1, tallies[p.From].pinged}
+	}
+	return slices.MaxFunc(slices.Collect(maps.Keys(tallies)), func(a, b string) int {
+		return cmp.Or(tallies[a].links-tallies[b].links, tallies[a].pinged-tallies[b].pinged, strings.Compare(b, a))
+	})
+}
