@@ -134,7 +134,7 @@ func (s *swarm) newFleet(settings *config.Settings, previous *fleet.Fleet) (buil
 		OnChange: func(report *fleet.Report) { s.publishFleet(built, report) }, OnLists: s.observe,
 	}
 	if s.history != nil {
-		options.History = s.history
+		options.History, options.Past = s.history, s.history
 	}
 	return fleet.New(settings.Fleet, options)
 }

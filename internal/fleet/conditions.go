@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/swarmvitals/swarmvitals/health/finding"
 	"github.com/swarmvitals/swarmvitals/internal/sanitize"
 	"github.com/swarmvitals/swarmvitals/internal/subject"
 )
@@ -34,7 +35,7 @@ func conditions(r *Report, q subject.Query) subject.Conditions {
 	}
 
 	if !slices.ContainsFunc(r.Backends, func(b Backend) bool { return !b.Polled() }) {
-		all.List = append(all.List, modelConditions(r.Backends, q.Names[ModelNoBackend])...)
+		all.List = append(all.List, modelConditions(r.Backends, r.servedNames(), q.Names[ModelNoBackend])...)
 	}
 	// A backend that has not been online since the monitor started may have any model.
 	if slices.ContainsFunc(r.Backends, func(b Backend) bool { return !b.Polled() || b.State != Online && len(b.Models) == 0 }) {
@@ -56,7 +57,10 @@ func conditions(r *Report, q subject.Query) subject.Conditions {
 // titled starts a title, and keeps the name from crowding out the rest.
 func titled(noun, name string) string { return noun + " " + sanitize.Clip(sanitize.Words(name), 64) }
 
-func backendNames(b Backend) []string { return []string{b.Label(), b.Hash, b.URL, b.URL + "/"} }
+func backendNames(b Backend) []string {
+	url := strings.TrimRight(b.URL, "/")
+	return append([]string{b.Label(), b.Hash, url, url + "/"}, filter(b.Hashes, func(hash string) bool { return hash != b.Hash })...)
+}
 
 func backendCondition(b Backend) subject.Condition {
 	c := subject.Condition{Kind: BackendOffline, Name: b.Label(), Aliases: backendNames(b)[1:], Subject: subject.Backend(b.Hash)}
@@ -67,16 +71,31 @@ func backendCondition(b Backend) subject.Condition {
 	case b.State == Online:
 		return c.Clear(title+" is online again", "")
 	default:
-		c.Cause, c.Advice = "Its health check failed: "+b.Reason+".", "Check that it is running and that the monitor can reach it, and look in its log."
-		return c.Holds(title+" is offline", "")
+		c.Cause, c.Advice = "Its health check failed: "+b.Reason+".", b.ownFindings()[0].Advice
+		if b.State == Stalled || b.Code == finding.BackendTrialFailed || b.Code == finding.BackendNoModel {
+			c.Cause = "It answers polls, but " + b.Reason + "."
+		}
+		return c.Holds(title+" is "+string(b.State), "")
 	}
 }
 
-// modelConditions judges each model that a backend serves or last served, and each that a rule names.
-func modelConditions(backends []Backend, wanted []string) []subject.Condition {
+// modelConditions judges each model that a backend serves, last served or has lost, and each that a rule names.
+func modelConditions(backends []Backend, served servedNames, wanted []string) []subject.Condition {
 	holders := map[string][]Backend{} // by lower-case ID or alias
+	losses := map[string]string{}     // likewise
 	var names []string
 	for _, b := range backends {
+		for _, m := range b.Unavailable {
+			if m.State != ModelFailed && m.State != ModelGone {
+				continue
+			}
+			for _, name := range m.names() {
+				losses[strings.ToLower(name)] = titled("Backend", b.Label()) + " lost it: " + m.Reason + "."
+			}
+			if !served.has(m) {
+				names = append(names, m.ID)
+			}
+		}
 		for _, m := range b.Models {
 			names = append(names, m.ID)
 			for _, name := range subject.Distinct([]string{m.ID}, m.Aliases) {
@@ -86,17 +105,22 @@ func modelConditions(backends []Backend, wanted []string) []subject.Condition {
 	}
 	var all []subject.Condition
 	for _, name := range subject.Distinct(wanted, names) {
-		all = append(all, modelCondition(name, holders[strings.ToLower(name)]))
+		all = append(all, modelCondition(name, holders[strings.ToLower(name)], losses[strings.ToLower(name)]))
 	}
 	return all
 }
 
-func modelCondition(name string, holders []Backend) subject.Condition {
+// modelCondition takes a sentence on how a backend lost the model, if one did.
+func modelCondition(name string, holders []Backend, loss string) subject.Condition {
 	c, title := subject.Condition{Kind: ModelNoBackend, Name: name, Model: name}, titled("Model", name)
 	if i := slices.IndexFunc(holders, func(b Backend) bool { return b.State == Online }); i >= 0 {
 		return c.Clear(title+" has an online backend again", titled("Backend", holders[i].Label())+" serves it.")
 	}
 	c = c.Holds(title+" has no online backend", "Requests to pick one for it are refused.")
+	if loss != "" {
+		c.Cause, c.Advice = loss, "Look in that backend's log, or load the model on another."
+		return c
+	}
 	if len(holders) == 0 {
 		c.Cause, c.Advice = "No backend lists it.", "Load it on a backend, or check its name in the rule."
 		return c

@@ -46,7 +46,11 @@ func (f *Fleet) watchContainers(ctx context.Context) {
 			}
 			known, knownGeneration = read, generation
 			view.Loading, view.Endpoints = present(read)
-			view.Down = downEndpoints(slices.Concat(old.Endpoints, old.Down), view.Endpoints, time.Now())
+			earlier := slices.Concat(old.Endpoints, old.Down)
+			if !view.Warming {
+				earlier, f.awaited = append(earlier, f.awaited...), nil
+			}
+			view.Down = downEndpoints(earlier, view.Endpoints, time.Now())
 		}
 		f.publishContainers(old, &view)
 

@@ -12,14 +12,14 @@ const maxDown = 200
 
 // downEndpoints returns those of the earlier endpoints, up or down, that are not up now and have not been down for too long.
 func downEndpoints(earlier, up []Endpoint, now time.Time) []Endpoint {
-	isUp := map[string]bool{}
+	listed := map[string]bool{}
 	for _, e := range up {
-		isUp[e.ID] = true
+		listed[e.ID] = true
 	}
 	var down []Endpoint
 	for _, e := range earlier {
-		if e.DownSince = cmp.Or(e.DownSince, now); !isUp[e.ID] && now.Sub(e.DownSince) < listedFor {
-			e.Instances, e.Stats = nil, Stats{}
+		if e.DownSince = cmp.Or(e.DownSince, now); !listed[e.ID] && now.Sub(e.DownSince) < listedFor {
+			e.Instances, e.Stats, listed[e.ID] = nil, Stats{}, true
 			down = append(down, e)
 		}
 	}
@@ -39,7 +39,7 @@ func downEndpoints(earlier, up []Endpoint, now time.Time) []Endpoint {
 
 // replicaOf reports whether two endpoints differ only in their URL.
 func (e Endpoint) replicaOf(other Endpoint) bool {
-	return e.Name != "" && e.Tenant == other.Tenant && strings.EqualFold(e.Name, other.Name)
+	return e.ID != other.ID && e.Name != "" && e.Tenant == other.Tenant && strings.EqualFold(e.Name, other.Name)
 }
 
 // replacedBy reports whether a container started after the endpoint went down, or around its last report,
@@ -47,7 +47,7 @@ func (e Endpoint) replicaOf(other Endpoint) bool {
 func (e Endpoint) replacedBy(i Instance) bool {
 	const around = 2 * time.Minute
 	started := i.startedAt()
-	return started.After(e.DownSince) || started.After(e.LastUpdate.Add(-around)) && started.After(e.UpSince.Add(around))
+	return started.After(e.DownSince) || started.After(cmp.Or(e.LastUpdate, e.DownSince).Add(-around)) && started.After(e.UpSince.Add(around))
 }
 
 // startedAt goes by the container's uptime too, because a restart of the monitor makes every container register anew.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/swarmvitals/swarmvitals/internal/subject"
@@ -16,6 +17,8 @@ type facts struct {
 	// Containers and Endpoints are by their subject's ID.
 	Containers map[string]knownMember `json:"containers,omitempty"`
 	Endpoints  map[string]knownMember `json:"endpoints,omitempty"`
+	// Down has the Report's endpoints that are down, for the next start.
+	Down map[string]knownMember `json:"down,omitempty"`
 	// Read is whether the registry has ever been read, and Complete whether it has had time to hear from every live container.
 	Read     bool `json:"read,omitempty"`
 	Complete bool `json:"complete,omitempty"`
@@ -23,6 +26,11 @@ type facts struct {
 
 type knownBackend struct {
 	State State `json:"state"`
+	// Models has the sorted IDs of what it serves, and is nil until it has listed them. Gone says since when it lacks others.
+	Models []string             `json:"models,omitzero"`
+	Gone   map[string]time.Time `json:"gone,omitempty"`
+	// StalledAt is the reading of its progress that has stood still, if it is stalled.
+	StalledAt *float64 `json:"stalled_at,omitempty"`
 	// GapStart is set from a gap in the record until the backend is polled again.
 	GapStart time.Time `json:"gap_start,omitzero"`
 }
@@ -35,6 +43,12 @@ type knownMember struct {
 	// Name is the endpoint's.
 	Name  string `json:"name,omitempty"`
 	Model string `json:"model,omitempty"`
+	// These are an endpoint's, as in Endpoint.
+	Tenant    string    `json:"tenant,omitempty"`
+	Replica   string    `json:"replica,omitempty"`
+	UpSince   time.Time `json:"up_since,omitzero"`
+	DownSince time.Time `json:"down_since,omitzero"`
+	Replaced  bool      `json:"replaced,omitempty"`
 	// GapStart is set from a gap in the record until the member is seen again.
 	GapStart time.Time `json:"gap_start,omitzero"`
 }
@@ -85,11 +99,12 @@ func (c *comparison) backends(before map[string]knownBackend) map[string]knownBa
 			}
 			c.changes.Statuses = append(c.changes.Statuses, subject.Status{Subject: status.Subject, Name: status.Name})
 		default:
-			if after[b.Hash] = (knownBackend{State: b.State}); known && was.State != b.State {
+			if after[b.Hash] = b.known(was); known && was.State != b.State {
 				e := backendEvent(b)
 				e.Cause, e.GapStart = status.Cause, was.GapStart
 				c.add(backendEvents[b.State], e)
 			}
+			c.models(b, was, after[b.Hash])
 		}
 	}
 	return after
@@ -126,10 +141,14 @@ func (c *comparison) containers(before facts, after *facts) {
 		list(e.ID, e.Instances)
 	}
 	for _, e := range r.Endpoints {
-		now := knownMember{Endpoint: e.ID, Name: e.Name, Model: e.Model}
+		now := e.known()
 		if after.Endpoints[e.ID] = now; isNew(before.Endpoints, e.ID, e.Instances...) {
-			c.add(EventEndpointUp, now.event(subject.Endpoint(e.ID), c.gapStart))
+			c.addOfEndpoint(EventEndpointUp, now, c.gapStart)
 		}
+	}
+	after.Down = map[string]knownMember{}
+	for _, e := range r.Down {
+		after.Down[e.ID] = e.known()
 	}
 	c.departures(EventContainerLeft, subject.ContainerKind, before.Containers, after.Containers)
 	c.departures(EventEndpointDown, subject.EndpointKind, before.Endpoints, after.Endpoints)
@@ -145,10 +164,30 @@ func (c *comparison) departures(kind subject.EventKind, of subject.Kind, before,
 		case stays:
 		case !r.ContainersKnown, !was.GapStart.IsZero() && (r.Warming || r.ContainersStale):
 			after[id] = was
+		case of == subject.EndpointKind:
+			c.addOfEndpoint(kind, was, was.GapStart)
 		default:
 			c.add(kind, was.event(subject.Subject{Kind: of, ID: id}, was.GapStart))
 		}
 	}
+}
+
+func (e Endpoint) known() knownMember {
+	return knownMember{
+		Endpoint: e.ID, Name: e.Name, Model: e.Model, Tenant: e.Tenant, Replica: e.Replica, UpSince: e.UpSince, DownSince: e.DownSince, Replaced: e.Replaced,
+	}
+}
+
+// addOfEndpoint tells of an endpoint as one replica, if others of its name are up.
+func (c *comparison) addOfEndpoint(kind subject.EventKind, m knownMember, gapStart time.Time) {
+	e := m.event(subject.Endpoint(m.Endpoint), gapStart)
+	if others := len(filter(c.report.Endpoints, Endpoint{ID: m.Endpoint, Tenant: m.Tenant, Name: m.Name}.replicaOf)); others > 0 {
+		e.Values = map[string]string{replicaValue: m.Replica, othersValue: strconv.Itoa(others)}
+		if kind == EventEndpointDown {
+			kind = EventReplicaDown
+		}
+	}
+	c.add(kind, e)
 }
 
 func (m knownMember) event(of subject.Subject, gapStart time.Time) subject.Event {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/swarmvitals/swarmvitals/health"
@@ -32,10 +33,11 @@ func (r *Report) Findings() []Finding {
 	}
 	for i, e := range r.Down {
 		switch {
+		case e.LastUpdate.IsZero() && r.Warming: // it is from before a restart, and its replicas may yet report
 		case e.LiveReplicas == 0 && !slices.ContainsFunc(r.Down[:i], e.replicaOf):
 			all = append(all, Finding{Endpoint: e.ID, Finding: finding.New(finding.EndpointDown, "Endpoint %s is down: it has no container left.", quoted(e.Label()))})
 		case e.LiveReplicas > 0 && !e.Replaced:
-			all = append(all, Finding{Endpoint: e.ID, Finding: finding.New(finding.ReplicaDown, "%s", replicaDown(e.Replica, e.Label(), e.LiveReplicas))})
+			all = append(all, Finding{Endpoint: e.ID, Finding: finding.New(finding.ReplicaDown, "%s", replicaDown(e.Replica, e.Label(), strconv.Itoa(e.LiveReplicas)))})
 		}
 	}
 	order := []finding.Severity{finding.Error, finding.Warning, finding.Info}
@@ -45,12 +47,12 @@ func (r *Report) Findings() []Finding {
 	return all
 }
 
-func replicaDown(replica, endpoint string, live int) string {
-	others := "1 other replica is"
-	if live > 1 {
-		others = fmt.Sprintf("%d other replicas are", live)
+func replicaDown(replica, endpoint, others string) string {
+	are := "replicas are"
+	if others == "1" {
+		are = "replica is"
 	}
-	return fmt.Sprintf("Replica %s of endpoint %s is down; %s still up.", quoted(replica), quoted(endpoint), others)
+	return fmt.Sprintf("Replica %s of endpoint %s is down; %s other %s still up.", quoted(replica), quoted(endpoint), others, are)
 }
 
 // quoted fits an untrusted name into a sentence.
@@ -80,9 +82,12 @@ func (b Backend) ownFindings() []finding.Finding {
 	return found
 }
 
-// modelFindings are about the models that the backend has lost. An outage of the backend itself hides them.
+// listsModels reports whether the backend's models, or their lack, are what decides its state.
+func (b Backend) listsModels() bool { return b.State == Online || b.Code == finding.BackendNoModel }
+
+// modelFindings are about the models that the backend cannot serve. An outage of the backend itself hides them.
 func (b Backend) modelFindings(served servedNames) []finding.Finding {
-	if b.State != Online && b.Code != finding.BackendNoModel {
+	if !b.listsModels() {
 		return nil
 	}
 	var found []finding.Finding
@@ -94,6 +99,8 @@ func (b Backend) modelFindings(served servedNames) []finding.Finding {
 			if served.has(m) {
 				f.Severity = finding.Warning
 			}
+		case m.State == ModelLoading:
+			f = finding.New(finding.BackendLoading, "Backend %s is loading model %s.", quoted(b.Label()), quoted(m.ID))
 		case m.State == ModelGone && !served.has(m):
 			f = finding.New(finding.ModelNoBackend, "Model %s has gone from backend %s, and no other serves it.", quoted(m.ID), quoted(b.Label()))
 		default:

@@ -28,6 +28,8 @@ type Options struct {
 	Log *slog.Logger
 	// History takes the containers' samples.
 	History sample.History
+	// Past gives back what was recorded before this Fleet started.
+	Past Past
 	// Redis shares containers and turns between instances. Its client must honour deadlines.
 	Redis redis.UniversalClient
 	// Swarm names this monitor's keys in Redis.
@@ -49,6 +51,8 @@ type Fleet struct {
 	serving       *clearml.Service
 	publicTenants []string
 	charts        *chartCache
+	// awaited has the endpoints that were up before a restart, until they have had time to report. It belongs to watchContainers.
+	awaited []Endpoint
 
 	report         atomic.Pointer[Report]
 	changed, moved signal
@@ -96,6 +100,11 @@ func New(config Config, options Options) (*Fleet, error) {
 	// Redis too may have lost the containers, or let them expire, while no monitor ran.
 	enabled := f.serving != nil
 	report := &Report{At: now, Serving: enabled, ContainersKnown: enabled && options.Redis == nil, Warming: enabled, started: now}
+	if options.Past != nil {
+		if err := f.recall(options.Past, report); err != nil {
+			options.Log.Warn("cannot read the fleet's past, so it starts without", "error", err)
+		}
+	}
 	if previous.Report() != nil {
 		f.takeOver(previous, report)
 	}

@@ -59,7 +59,7 @@ func (b *Backend) judgeModels(list modelList, now time.Time) condition {
 	}
 
 	unusable := filter(models, func(m Model) bool { return !usable(m) })
-	b.Models, b.Unavailable = filter(models, usable), append(unusable, b.goneFrom(models, now)...)
+	b.Models, b.Unavailable, b.recalled = filter(models, usable), append(unusable, b.goneFrom(models, now)...), nil
 	switch {
 	case len(b.Models) > 0 || len(unusable) == 0:
 		return verdict
@@ -76,13 +76,20 @@ func (b Backend) goneFrom(list []Model, now time.Time) []Model {
 		listed[m.ID] = true
 	}
 	var gone []Model
-	for _, m := range slices.Concat(b.Models, b.Unavailable) {
+	for _, m := range slices.Concat(b.Models, b.Unavailable, b.recalled) {
 		if m.State != ModelGone {
-			m.State, m.Reason, m.GoneAt = ModelGone, "it is no longer listed", now
+			m = m.gone(now)
 		}
 		if !listed[m.ID] && now.Sub(m.GoneAt) < listedFor && len(gone) < maxModels {
 			gone = append(gone, m)
 		}
 	}
 	return gone
+}
+
+const notListed = "it is no longer listed"
+
+func (m Model) gone(at time.Time) Model {
+	m.State, m.Reason, m.GoneAt = ModelGone, notListed, at
+	return m
 }

@@ -81,6 +81,8 @@ type Backend struct {
 
 	meter    loadMeter
 	schedule trialSchedule
+	// recalled has the models from before a restart, until it has listed its own.
+	recalled []Model
 }
 
 // Polled reports whether the backend's State was observed. Until then it counts as Offline.
@@ -133,6 +135,7 @@ type Endpoint struct {
 	URL string
 	// Stats has the longest uptime, the sums of requests and of their rate, and the mean latency.
 	Stats
+	// LastUpdate is zero, and URL empty, for one that has not reported since the monitor started.
 	LastUpdate time.Time
 	// Instances is sorted by ID, and empty only while the endpoint is down.
 	Instances []Instance

@@ -8,18 +8,27 @@ import (
 
 // The kinds of event in a fleet.
 const (
-	EventBackendOnline   subject.EventKind = "backend_online"
-	EventBackendLoading  subject.EventKind = "backend_loading"
-	EventBackendOffline  subject.EventKind = "backend_offline"
-	EventBackendStalled  subject.EventKind = "backend_stalled"
-	EventContainerJoined subject.EventKind = "container_joined"
-	EventContainerLeft   subject.EventKind = "container_left"
-	EventEndpointUp      subject.EventKind = "endpoint_up"
-	EventEndpointDown    subject.EventKind = "endpoint_down"
+	EventBackendOnline     subject.EventKind = "backend_online"
+	EventBackendLoading    subject.EventKind = "backend_loading"
+	EventBackendOffline    subject.EventKind = "backend_offline"
+	EventBackendStalled    subject.EventKind = "backend_stalled"
+	EventBackendModelLost  subject.EventKind = "backend_model_lost"
+	EventBackendModelAdded subject.EventKind = "backend_model_added"
+	EventContainerJoined   subject.EventKind = "container_joined"
+	EventContainerLeft     subject.EventKind = "container_left"
+	EventEndpointUp        subject.EventKind = "endpoint_up"
+	EventEndpointDown      subject.EventKind = "endpoint_down"
+	EventReplicaDown       subject.EventKind = "replica_down"
 )
 
-// containerValue names the container's own ID among an event's Values.
-const containerValue = "container"
+// The keys of an event's Values.
+const (
+	// containerValue is a container's own ID.
+	containerValue = "container"
+	// replicaValue tells an endpoint from others of its name, and othersValue is how many of those are up.
+	replicaValue = "replica"
+	othersValue  = "others"
+)
 
 // Wordings has a row for each kind of event in a fleet.
 var Wordings = []subject.Wording{
@@ -35,13 +44,25 @@ var Wordings = []subject.Wording{
 	{Kind: EventBackendStalled, Tone: subject.Bad, Sentence: func(e subject.Event) string {
 		return "Backend " + memberLabel(e) + " is stalled: " + e.Cause.Text + "."
 	}},
+	{Kind: EventBackendModelLost, Tone: subject.Departure, Sentence: func(e subject.Event) string {
+		return "Backend " + memberLabel(e) + " lost model " + e.Model + ": " + cmp.Or(e.Cause.Text, notListed) + "."
+	}},
+	{Kind: EventBackendModelAdded, Tone: subject.Arrival, Sentence: func(e subject.Event) string {
+		return "Backend " + memberLabel(e) + " now serves model " + e.Model + "."
+	}},
 	{Kind: EventContainerJoined, Tone: subject.Arrival, Sentence: func(e subject.Event) string { return containerSentence(e, "joined") }},
 	{Kind: EventContainerLeft, Tone: subject.Departure, Sentence: func(e subject.Event) string { return containerSentence(e, "left") }},
 	{Kind: EventEndpointUp, Tone: subject.Good, Sentence: func(e subject.Event) string {
+		if replica := e.Values[replicaValue]; replica != "" {
+			return "Replica " + replica + " of endpoint " + memberLabel(e) + " is up."
+		}
 		return "Endpoint " + memberLabel(e) + " is up."
 	}},
 	{Kind: EventEndpointDown, Tone: subject.Bad, Sentence: func(e subject.Event) string {
 		return "Endpoint " + memberLabel(e) + " is down: it has no container left."
+	}},
+	{Kind: EventReplicaDown, Tone: subject.Departure, Sentence: func(e subject.Event) string {
+		return replicaDown(e.Values[replicaValue], memberLabel(e), e.Values[othersValue])
 	}},
 }
 

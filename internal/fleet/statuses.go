@@ -3,7 +3,19 @@ package fleet
 import (
 	"cmp"
 
+	"github.com/swarmvitals/swarmvitals/health"
 	"github.com/swarmvitals/swarmvitals/internal/subject"
+)
+
+// The figures of a backend. Times are in seconds.
+var (
+	RequestsRunning = subject.Figure{Name: "requests_running"}
+	RequestsWaiting = subject.Figure{Name: "requests_waiting"}
+	TokensPerSec    = subject.Figure{Name: "generated_tokens"}
+	CacheUse        = subject.Figure{Name: "cache_use"}
+	// FirstToken is that of the last trial request, and Latency that of the last poll.
+	FirstToken = subject.Figure{Name: "first_token"}
+	Latency    = subject.Figure{Name: "round_trip"}
 )
 
 func statuses(r *Report) []subject.Status {
@@ -16,7 +28,7 @@ func statuses(r *Report) []subject.Status {
 
 // backendStatus says that a backend is up while it is online, and unknown until it has been polled.
 func backendStatus(b Backend) subject.Status {
-	s := subject.Status{Subject: subject.Backend(b.Hash), Name: b.Name}
+	s := subject.Status{Subject: subject.Backend(b.Hash), Name: b.Name, Figures: b.figures()}
 	switch {
 	case !b.Polled():
 	case b.State == Online:
@@ -25,4 +37,22 @@ func backendStatus(b Backend) subject.Status {
 		s.State, s.Cause = subject.Down, subject.Cause{Code: cmp.Or(string(b.Code), string(b.State)), Text: b.Reason}
 	}
 	return s
+}
+
+func (b Backend) figures() map[subject.Figure]float64 {
+	figures := map[subject.Figure]float64{}
+	for figure, value := range map[subject.Figure]*float64{
+		RequestsRunning: b.Load.Running, RequestsWaiting: b.Load.Waiting, TokensPerSec: b.Load.TokensPerSec, CacheUse: b.Load.CacheUse,
+	} {
+		if value != nil {
+			figures[figure] = *value
+		}
+	}
+	if b.State == Online {
+		figures[Latency] = b.Latency.Seconds()
+		if b.Trial.Outcome == health.Passed {
+			figures[FirstToken] = b.Trial.FirstToken.Seconds()
+		}
+	}
+	return figures
 }

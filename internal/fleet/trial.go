@@ -92,7 +92,7 @@ func (c client) try(ctx context.Context, model string, timeout time.Duration) (t
 // failure is what a failed trial makes of a backend that has no other model to offer.
 func (t Trial) failure() condition {
 	if t.TimedOut {
-		return condition{Stalled, finding.BackendStalled, "it passes its health check, but a trial request " + t.Reason}
+		return condition{Stalled, finding.BackendStalled, "a trial request " + t.Reason}
 	}
 	return condition{Offline, finding.BackendTrialFailed, "a trial request failed: " + t.Reason}
 }

@@ -14,6 +14,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/swarmvitals/swarmvitals/internal/testing/testenv"
 )
@@ -50,15 +51,38 @@ func signalProcess(t *testing.T, pid int, signal syscall.Signal) {
 	}
 }
 
-// complete asks for a token as a user would, and returns the status.
-func complete(t *testing.T, url, model string) int {
+// postModel makes a call about a model, such as a request for a token, and returns the status.
+func postModel(t *testing.T, url, model string) int {
 	t.Helper()
-	response, err := http.Post(url+"/v1/completions", "application/json", strings.NewReader(`{"model":"`+model+`","prompt":"Hi","max_tokens":1}`))
+	client := http.Client{Timeout: time.Minute}
+	response, err := client.Post(url, "application/json", strings.NewReader(`{"model":"`+model+`","prompt":"Hi","max_tokens":1}`))
 	if err != nil {
 		t.Fatal(err)
 	}
 	defer response.Body.Close()
 	return response.StatusCode
+}
+
+// failToLoad has a router try its broken model. It can miss that a model's server has exited, until it is told to unload it.
+func failToLoad(t *testing.T, router, model string) {
+	t.Helper()
+	nudges := time.Tick(time.Second)
+	testenv.WaitFor(t, "the router to call a model failed", func() bool {
+		_, list := fleetGet(t, router+"/v1/models")
+		switch {
+		case strings.Contains(list, `"failed":true`):
+			return true
+		case !strings.Contains(list, `"value":"loading"`):
+			postModel(t, router+"/models/load", model)
+		default:
+			select {
+			case <-nudges:
+				postModel(t, router+"/models/unload", model)
+			default:
+			}
+		}
+		return false
+	})
 }
 
 func wantPick(t *testing.T, monitor, model string, status int, text string) {
@@ -108,9 +132,10 @@ func TestIntegrationLlamaRoutersLoadedModelIsPickedUntilItFreezes(t *testing.T) 
 	}
 	_, cold := startLlama(t, "--models-dir", models, "--metrics")
 	router, warm := startLlama(t, "--models-dir", models, "--metrics")
-	if tiny, broken := complete(t, warm, "tiny"), complete(t, warm, "broken"); tiny != http.StatusOK || broken == http.StatusOK {
-		t.Fatalf("the router answered %d for the good model and %d for the broken one", tiny, broken)
+	if status := postModel(t, warm+"/v1/completions", "tiny"); status != http.StatusOK {
+		t.Fatalf("the router answered %d", status)
 	}
+	failToLoad(t, warm, "broken")
 	_, monitor := serveFleet(t, fmt.Sprintf(`{backend_poll_period: 200ms, backend_timeout: 2s, backends: [
 		{name: cold, url: '%s'}, {name: warm, url: '%s', priority: 1, trial_period: 200ms, trial_timeout: 2s}]}`, cold, warm))
 	pick := monitor + "/api/v2/pick?model=tiny"
@@ -156,7 +181,7 @@ func TestIntegrationPollsLetLlamaServerSleep(t *testing.T) {
 	_, url := startLlama(t, "--model", filepath.Join(tinyModels(t, "tiny"), "tiny.gguf"), "--sleep-idle-seconds", "1")
 	_, monitor := serveFleet(t, fmt.Sprintf("{backend_poll_period: 100ms, backends: [{url: '%s'}]}", url))
 	waitForFleetText(t, monitor+"/api/v2/backends", `"state":"online"`)
-	complete(t, url, "tiny")
+	postModel(t, url+"/v1/completions", "tiny")
 	waitForFleetText(t, url+"/props", `"is_sleeping":true`)
 	waitForFleetText(t, monitor+"/api/v2/backends", `"state":"idle"`)
 }

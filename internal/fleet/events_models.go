@@ -1,0 +1,59 @@
+package fleet
+
+import (
+	"slices"
+	"time"
+
+	"github.com/swarmvitals/swarmvitals/internal/subject"
+)
+
+// maxModelEvents is for one backend at one time, and for each direction.
+const maxModelEvents = 10
+
+// known returns what a polled backend adds to what was known of it. Only one that gave its list tells of its models.
+func (b Backend) known(was knownBackend) knownBackend {
+	now := knownBackend{State: b.State, Models: was.Models, Gone: was.Gone}
+	if b.meter.stalled() {
+		now.StalledAt = b.meter.last.progress
+	}
+	if !b.listsModels() {
+		return now
+	}
+	now.Models, now.Gone = make([]string, 0, len(b.Models)), map[string]time.Time{}
+	for _, m := range b.Models {
+		now.Models = append(now.Models, m.ID)
+	}
+	for _, m := range b.Unavailable {
+		switch {
+		case m.State == ModelGone:
+			now.Gone[m.ID] = m.GoneAt
+		case m.State == ModelLoading && slices.Contains(was.Models, m.ID): // a router loads its models by turns
+			now.Models = append(now.Models, m.ID)
+		}
+	}
+	slices.Sort(now.Models)
+	return now
+}
+
+// models tells of the models that a backend has lost or gained. Its first list is no change.
+func (c *comparison) models(b Backend, was, now knownBackend) {
+	if was.Models == nil {
+		return
+	}
+	tell := func(kind subject.EventKind, these, butNot []string) {
+		changed := filter(these, func(id string) bool {
+			_, found := slices.BinarySearch(butNot, id)
+			return !found
+		})
+		for _, id := range changed[:min(len(changed), maxModelEvents)] {
+			e := backendEvent(b)
+			e.Model, e.GapStart = id, was.GapStart
+			if i := slices.IndexFunc(b.Unavailable, func(m Model) bool { return m.ID == id }); i >= 0 {
+				e.Cause = subject.Cause{Code: string(b.Unavailable[i].State), Text: b.Unavailable[i].Reason}
+			}
+			c.add(kind, e)
+		}
+	}
+	tell(EventBackendModelLost, was.Models, now.Models)
+	tell(EventBackendModelAdded, now.Models, was.Models)
+}
