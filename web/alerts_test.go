@@ -15,8 +15,9 @@ import (
 	"time"
 
 	"github.com/swarmvitals/swarmvitals/internal/alert"
-	"github.com/swarmvitals/swarmvitals/internal/config"
+	"github.com/swarmvitals/swarmvitals/internal/fleet"
 	"github.com/swarmvitals/swarmvitals/internal/leader"
+	"github.com/swarmvitals/swarmvitals/internal/subject"
 	"github.com/swarmvitals/swarmvitals/internal/swarm"
 	"github.com/swarmvitals/swarmvitals/internal/testing/healthtest"
 	"github.com/swarmvitals/swarmvitals/internal/testing/testenv"
@@ -43,7 +44,8 @@ func alertsOn(t *testing.T, models ...healthtest.Model) *alert.Engine {
 	leadership.Lead(0)
 	atOnce := new(time.Duration(0))
 	engine, err := alert.New(alert.Config{
-		Sources: config.AlertSources(true, true), Receivers: []alert.Receiver{{Name: "ops", URL: hook.URL + "/hunter2"}},
+		Sources:   []alert.Source{{Name: subject.Swarm, Types: swarm.AlertTypes}, {Name: subject.Fleet, Types: fleet.AlertTypes}},
+		Receivers: []alert.Receiver{{Name: "ops", URL: hook.URL + "/hunter2"}},
 		Rules: []alert.Rule{
 			{When: swarm.ModelBroken, For: atOnce, Models: []string{models[len(models)-1].Prefix}},
 			{When: swarm.ServerDown, For: atOnce, Servers: []string{"gone"}},
