@@ -53,6 +53,7 @@ func (c *Crawler) Try(ctx context.Context, o *Observation) *Observation {
 	if t == nil || o.Failure != "" {
 		return o
 	}
+	c.config.Progress("trying inference")
 	round := t.rounds.Add(1)
 	report := Assess(t.withResults(o))
 	targets := map[string]map[string]trial.Target{}
@@ -85,7 +86,17 @@ func (c *Crawler) Try(ctx context.Context, o *Observation) *Observation {
 		})
 	}
 	running.Wait()
-	return t.withResults(o)
+	return c.WithTrials(o)
+}
+
+// WithTrials returns a crawl's Observation with the trials that have ended since, or o itself if none has.
+func (c *Crawler) WithTrials(o *Observation) *Observation {
+	if c.trials == nil || o.Failure != "" || !c.trials.HasNewer(o.Reading.Trials) {
+		return o
+	}
+	amended := c.trials.withResults(o)
+	amended.Time = now()
+	return amended
 }
 
 // withResults returns a copy of a good crawl's Observation that has the trials so far.

@@ -50,10 +50,11 @@ func (m *Model) judgeTrials(trials trial.Model, peers *peerSet) {
 			t.Result, t.Finding = trial.NotChecked, nil
 		}
 		for _, f := range s.judgeTrial(t, comparison) {
-			f.Model = m.Prefix
-			p := peers.get(s.PeerID)
-			p.Findings = append(p.Findings, f)
+			f.Model, f.PeerID = m.Prefix, s.PeerID
+			s.TrialFindings = append(s.TrialFindings, f)
 		}
+		p := peers.get(s.PeerID)
+		p.Findings = append(p.Findings, s.TrialFindings...)
 	}
 }
 

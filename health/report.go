@@ -172,6 +172,8 @@ type Server struct {
 	Step      time.Duration
 	// Fault is why it does not work although it is online, and otherwise nil.
 	Fault *finding.Finding
+	// TrialFindings are those of its peer that come from trials of this span.
+	TrialFindings []finding.Finding
 	// Output is the comparison of its output with other servers'. It fails for NaN too.
 	Output Check
 	// Differs has the blocks on which its output is not the others', and Outvoted those on which they are the majority.

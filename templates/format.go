@@ -243,6 +243,7 @@ var stageNames = map[probe.Stage]string{
 	probe.StageClock:         "Compare clocks",
 	probe.StageInfo:          "Call the server",
 	probe.StageAnnouncements: "Read its announcements",
+	probe.StageInference:     "Try inference",
 }
 
 func either(condition bool, yes, no string) string {

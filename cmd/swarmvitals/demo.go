@@ -22,8 +22,9 @@ func newDemoCommand() *cobra.Command {
 A few simulated whole-model servers and a simulated past come with it. It needs no network and leaves no files.`,
 	}
 	servers := cmd.Flags().Int("servers", simswarm.DemoServers, "`number` of simulated servers")
-	settings := config.Bind(cmd.Flags(), config.Serving)
+	settings := config.Bind(cmd.Flags(), config.Serving, []string{"inference"})
 	settings.SetDefault("update-period", demoPeriod.String())
+	settings.SetDefault("inference-period", (6 * demoPeriod).String())
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if err := load(cmd, settings, args); err != nil {
 			return err

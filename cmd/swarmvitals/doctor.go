@@ -26,7 +26,7 @@ func newDoctorCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "doctor TARGET",
 		Short: "Say why a peer is unreachable, and what to do about it",
-		Long: `Checks a peer step by step: its addresses, the connection to each, its DHT node, clock, server process and announcements.
+		Long: `Checks a peer step by step: its addresses, the connection to each, its DHT node, clock, server process, announcements and inference.
 
 It also measures its link, asks other peers whether they reach it, and says whether clients would route through it.
 
@@ -79,7 +79,7 @@ Exit codes: 0 reachable, 1 not reachable or not for new clients, 2 bad usage, 3 
 		switch {
 		case err != nil || !d.Checked:
 			return exitError{exitUnknown, err}
-		case doctor.Judge(&d) != doctor.Reachable:
+		case !slices.Contains([]doctor.Verdict{doctor.Reachable, doctor.FailsInference}, doctor.Judge(&d)):
 			return exitError{code: exitNo}
 		}
 		return nil
@@ -170,7 +170,7 @@ func diagnoseHere(ctx context.Context, settings *config.Settings, target string,
 			return nil
 		}
 	})
-	d.OnStep, d.EntersByTarget = onStep, entersByTarget
+	d.OnStep, d.EntersByTarget, d.TriesInference = onStep, entersByTarget, settings.Crawl.InferencePeriod > 0
 	if doctor.MayName(target) {
 		<-crawled
 		if !report.HasData() {

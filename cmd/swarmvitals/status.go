@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/swarmvitals/swarmvitals/dht"
 	"github.com/swarmvitals/swarmvitals/health"
 	"github.com/swarmvitals/swarmvitals/internal/app"
 	"github.com/swarmvitals/swarmvitals/internal/config"
@@ -22,9 +23,10 @@ func newStatusCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "status",
 		Short: "Crawl the swarm once and print its models, servers and faults",
-		Long: `Crawls the swarm once, and prints each model's blocks and servers, then the findings.
+		Long: `Crawls the swarm once, tries inference on its servers, and prints each model's blocks and servers, then the findings.
+A server that hangs takes about a minute to tell from a busy one. --inference off gives a quick look without trials.
 
-Exit codes: 0 all watched models are usable, 1 some are broken or none was found, 2 bad usage, 3 the swarm could not be read.
+Exit codes: 0 all watched models are usable or degraded, 1 some are broken or none was found, 2 bad usage, 3 the swarm could not be read.
 The watched models are the configured ones, or all if none is configured.`,
 		Example: `  swarmvitals status --initial-peers /ip4/10.0.0.1/tcp/31337/p2p/12D3Koo…
   swarmvitals status --config swarmvitals.yaml --json --dump crawl.json`,
@@ -70,11 +72,19 @@ func crawlOrReplay(ctx context.Context, settings *config.Settings) (*monitor.Sna
 	// One crawl is mostly garbage, and the process then exits, which closes the connections too.
 	debug.SetGCPercent(400)
 	debug.SetMemoryLimit(min(debug.SetMemoryLimit(-1), 256<<20))
-	_, crawler, err := app.NewCrawler(settings)
+	client, crawler, err := app.NewCrawler(settings)
 	if err != nil {
 		return nil, err
 	}
-	return &monitor.Snapshot{Observation: crawler.Crawl(ctx, nil), UpdatePeriod: settings.UpdatePeriod}, nil
+	return &monitor.Snapshot{Observation: crawlAndTry(ctx, client, crawler, nil), UpdatePeriod: settings.UpdatePeriod}, nil
+}
+
+// crawlAndTry gives the trials time to confirm a hang and to try another route. What they have not reached by then is not checked.
+func crawlAndTry(ctx context.Context, client *dht.Client, crawler *health.Crawler, previous *health.Observation) *health.Observation {
+	o := crawler.Crawl(ctx, previous)
+	ctx, cancel := context.WithTimeout(ctx, 10*client.Peers().Timeout())
+	defer cancel()
+	return crawler.Try(ctx, o)
 }
 
 func showStatus(crawl *monitor.Snapshot, settings *config.Settings, asJSON bool) error {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/swarmvitals/swarmvitals/health"
@@ -35,7 +36,7 @@ func (p *printer) report(r *health.Report) {
 	}
 	if len(r.Models) > 0 {
 		p.line("")
-		p.colouredProse(faint, "Block map: online servers on each block (+ is over 9), ~ only joining ones, · none, ? no answer.")
+		p.colouredProse(faint, "Block map: working servers on each block (+ is over 9), ~ only joining ones, · none, ? no answer.")
 	}
 
 	findings := slices.Collect(r.AllFindings())
@@ -56,14 +57,17 @@ func (p *printer) report(r *health.Report) {
 
 func (p *printer) model(m *health.Model) {
 	facts := fmt.Sprintf("%d blocks, %d of %d servers online", m.NumBlocks, m.Count(health.Online), len(m.Servers))
-	if m.FastestRoute != nil {
-		facts += fmt.Sprintf(", an estimated %.1f tokens/s", m.FastestRoute.TokensPerSecond)
+	if speed, measured := m.Speed(); measured {
+		facts += fmt.Sprintf(", a measured %.3g tokens/s, first token in %.2f s", speed, m.Inference.FirstToken.Seconds())
+	} else if m.FastestRoute != nil {
+		facts += fmt.Sprintf(", an estimated %.1f tokens/s", speed)
 	}
 	if m.Name != m.Prefix {
 		facts += ", prefix " + m.Prefix
 	}
 	p.line("\n%s  %s", p.paint(bold, "%.100s", m.Name), p.paint(verdictColours[m.Verdict], "%s", m.Verdict))
 	p.colouredProse(faint, "%s", facts)
+	p.colouredProse(faint, "%s", m.Inference.Summary+describeCapacity(m))
 	for start := 0; start < m.NumBlocks; start += mapWidth {
 		var row painted
 		for i, block := range m.Blocks[start:min(start+mapWidth, m.NumBlocks)] {
@@ -84,9 +88,28 @@ func (p *printer) model(m *health.Model) {
 		if s.Info.UsingRelay != nil && *s.Info.UsingRelay {
 			notes = append(notes, "(relayed)")
 		}
-		p.line("  %s  %s  %9s  %7.4g tokens/s  %s", finding.ShortID(s.PeerID), p.paint(stateColours[s.State], "%-11s", s.State),
+		state, colour := strings.ToLower(templates.StateWords(&s)), stateColours[s.State]
+		if s.State == health.Online && !s.Works() {
+			colour = red
+		} else if state != string(s.State) {
+			colour = yellow
+		}
+		p.line("  %s  %s  %9s  %7.4g tokens/s  %s", finding.ShortID(s.PeerID), p.paint(colour, "%-15s", state),
 			s.Label(), s.Info.Throughput, strings.Join(notes, " "))
 	}
+}
+
+// describeCapacity returns a sentence after a space, or nothing.
+func describeCapacity(m *health.Model) string {
+	c := m.Capacity
+	if c == nil || !m.Whole() {
+		return ""
+	}
+	sessions := strconv.Itoa(c.Sessions)
+	if c.AtLeast {
+		sessions += " or more"
+	}
+	return fmt.Sprintf(" Room for sessions of 2,048 tokens: %s, limited by %s.", sessions, health.DescribeBlocks(c.Limit))
 }
 
 func (p *printer) block(b health.Block) painted {

@@ -80,7 +80,7 @@ func whatIfHere(ctx context.Context, settings *config.Settings, q whatif.Questio
 	defer client.Close()
 	var observation *health.Observation
 	for {
-		observation = crawler.Try(ctx, crawler.Crawl(ctx, observation))
+		observation = crawlAndTry(ctx, client, crawler, observation)
 		report := health.Assess(observation)
 		answer, err := whatif.Ask(report, q)
 		switch {

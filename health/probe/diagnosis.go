@@ -52,6 +52,7 @@ const (
 	StageClock         Stage = "clock"
 	StageInfo          Stage = "rpc_info"
 	StageAnnouncements Stage = "announcements"
+	StageInference     Stage = "inference"
 	StageLink          Stage = "link"
 	StageNewcomers     Stage = "newcomers"
 	StageRoute         Stage = "route"

@@ -13,6 +13,7 @@ import (
 
 	"github.com/swarmvitals/swarmvitals/dht"
 	"github.com/swarmvitals/swarmvitals/health/finding"
+	"github.com/swarmvitals/swarmvitals/health/trial"
 	"github.com/swarmvitals/swarmvitals/internal/net/p2p"
 )
 
@@ -37,6 +38,9 @@ type Doctor struct {
 	From string
 	// EntersByTarget means that Client's initial peer is only the target's own address, so the target need not be a bootstrap peer.
 	EntersByTarget bool
+	// TriesInference runs a session on a server that has no LastTrial. A monitor that makes trials of its own leaves it unset,
+	// so that visitors cannot have it open more sessions.
+	TriesInference bool
 	// OnStep, if set, is called with each step as it ends, one call at a time.
 	OnStep func(Step)
 }
@@ -75,6 +79,9 @@ type Span struct {
 	// Route is OK if clients would route through it, and otherwise Skipped. Use says why, and what would help.
 	Route Outcome
 	Use   string
+	// Target describes it for a trial of inference. LastTrial is nil unless a monitor has made one.
+	Target    trial.Target
+	LastTrial *LastTrial
 }
 
 // examination is one diagnosis under way.
@@ -105,6 +112,7 @@ func (d *Doctor) Diagnose(ctx context.Context, target string) Diagnosis {
 		if conn != nil {
 			e.noteReached(conn, failures)
 			e.examineReached(ctx, conn)
+			e.tryInference(ctx, conn)
 		} else {
 			e.examineUnreached(ctx, failures)
 		}

@@ -26,6 +26,8 @@ type Runner struct {
 	models map[string]Model
 	// collected is the Time of the newest Results that were collected or adopted.
 	collected time.Time
+	// changed is when a trial was last recorded.
+	changed time.Time
 	// busy has, for each peer with a session, a channel that is closed when that ends.
 	busy map[string]chan struct{}
 }
@@ -103,7 +105,14 @@ func (r *Runner) change(prefix string, update func(*Model)) {
 		m = m.clone()
 	}
 	update(&m)
-	r.models[prefix] = m
+	r.models[prefix], r.changed = m, now()
+}
+
+// HasNewer reports whether a trial has been recorded since these results were collected.
+func (r *Runner) HasNewer(results *Results) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return results != nil && r.changed.After(results.Time)
 }
 
 // TryServer waits for the peer's turn, and tries the target if due still says so then. A new fault must show twice.

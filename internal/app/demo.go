@@ -10,7 +10,6 @@ import (
 	"github.com/swarmvitals/swarmvitals/health"
 	"github.com/swarmvitals/swarmvitals/internal/config"
 	fleetdemo "github.com/swarmvitals/swarmvitals/internal/fleet/demo"
-	"github.com/swarmvitals/swarmvitals/internal/monitor"
 	"github.com/swarmvitals/swarmvitals/internal/simswarm"
 	swarmsource "github.com/swarmvitals/swarmvitals/internal/swarm"
 )
@@ -54,7 +53,7 @@ func RunDemo(ctx context.Context, settings *config.Settings, servers int, option
 
 // withPast is a crawler that gives the history an invented past, to fit its first good crawl.
 type withPast struct {
-	monitor.Crawler
+	*health.Crawler
 	swarm *swarm
 	once  sync.Once
 }

@@ -112,7 +112,7 @@ func (s *swarm) Run(ctx context.Context) {
 	}
 	workers.Go(func() { s.runFleet(ctx) })
 	if d := s.options.demo; d != nil {
-		loop.Source, loop.Crawler = monitor.Demo, &withPast{Crawler: loop.Crawler, swarm: s}
+		loop.Source, loop.Crawler = monitor.Demo, &withPast{Crawler: loop.Crawler.(*health.Crawler), swarm: s}
 		workers.Go(func() { d.fleet.Run(ctx, p.fleet, s.history) })
 	} else {
 		loop.Changed = func() (time.Duration, monitor.Crawler) {

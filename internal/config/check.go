@@ -25,6 +25,9 @@ func (s *Settings) complete() error {
 		s.usePetals()
 	}
 	s.Crawl.ForgetAfter = max(s.Crawl.ForgetAfter, time.Nanosecond) // to the crawler, zero means the default
+	if s.noInference {
+		s.Crawl.InferencePeriod = 0
+	}
 	if s.Crawl.OnlyConfigured && len(s.Crawl.Models) == 0 && !s.isTopOfList() {
 		return setting.At(errors.New("--only-configured-models needs at least one --model"), "only_configured_models")
 	}

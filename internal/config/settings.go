@@ -49,6 +49,8 @@ type Settings struct {
 	Alerts alert.Config
 	Fleet  fleet.Config
 
+	noInference bool
+
 	file string
 	// all has every setting's flag.
 	all    *pflag.FlagSet
@@ -61,9 +63,9 @@ type Settings struct {
 // Groups of settings, for Bind. "alerts", "fleet" and "swarms" are sections of the file and have no flag.
 var (
 	Reaching = []string{"initial-peers", "network", "dial-private", "dial-loopback", "kad-protocol", "probe-timeout"}
-	Crawling = []string{"model", "only-configured-models", "index-key", "vantage-points"}
+	Crawling = []string{"model", "only-configured-models", "index-key", "vantage-points", "inference"}
 	Serving  = []string{
-		"listen", "update-period", "title", "notice", "notice-url", "base-path", "public-url", "hide-addresses", "hide-names", "geoip",
+		"listen", "update-period", "inference-period", "title", "notice", "notice-url", "base-path", "public-url", "hide-addresses", "hide-names", "geoip",
 		"public-name-min-blocks", "join-peers", "trusted-proxies", "token", "log-level",
 	}
 	Keeping = []string{"swarm", "forget-after", "data-dir", "history", "retention", "store", "follow", "elect", "alerts", "fleet", "swarms"}
@@ -87,6 +89,8 @@ func (s *Settings) define() {
 	toggle(f, &s.Crawl.OnlyConfigured, "only-configured-models", "ignore the swarm's model index")
 	f.Var(&listValue{list: &s.Crawl.IndexKeys}, "index-key", "a further DHT `key` that lists models; repeatable")
 	f.Var(&listValue{list: &s.VantagePoints}, "vantage-points", "monitors of this swarm on other networks, whose view counts too: `[LABEL=]URL`; repeatable")
+	f.Var(choice(&s.noInference, map[string]bool{"on": false, "off": true}), "inference", "try a few steps of inference on each online server: `on|off`")
+	f.Var(seconds(&s.Crawl.InferencePeriod, health.DefaultInferencePeriod, shortestPeriod), "inference-period", "`time` between trials of a sound server or route; new, moved and failing servers are tried after each crawl")
 	f.Var(duration(&s.Crawl.ForgetAfter, health.DefaultForgetAfter), "forget-after", "`time` for which a model that left the index stays listed")
 
 	f.Var(text(&s.Listen, "127.0.0.1:5000"), "listen", "`host:port` to serve HTTP on")

@@ -59,13 +59,13 @@ func describe(r *health.Report, id string) *probe.Swarm {
 	}
 	swarm.Helpers = slices.Insert(swarm.Helpers, min(len(swarm.Helpers), 3), bootstrap...)
 	if p := r.Peer(id); p != nil {
-		describePeer(swarm, p)
+		describePeer(swarm, r, p)
 		describeEntrance(swarm, r, p)
 	}
 	return swarm
 }
 
-func describePeer(swarm *probe.Swarm, p *health.Peer) {
+func describePeer(swarm *probe.Swarm, r *health.Report, p *health.Peer) {
 	swarm.Program, swarm.AwaitsAddress = p.Program(), p.AwaitsAddress
 	for _, s := range p.Servers {
 		span := probe.Span{Model: s.Model, Start: s.Start, End: s.End, State: s.Info.State.String(), Route: probe.Skipped}
@@ -75,6 +75,7 @@ func describePeer(swarm *probe.Swarm, p *health.Peer) {
 		if summary, advice := s.DescribeUse(); s.Use.Reason != "" {
 			span.Use = strings.TrimSpace(summary + " " + advice)
 		}
+		span.Target, span.LastTrial = s.TrialTarget(r.Model(s.Model).NumBlocks), lastTrial(&s)
 		swarm.Spans = append(swarm.Spans, span)
 		swarm.UsesRelay = swarm.UsesRelay || (s.Info.UsingRelay != nil && *s.Info.UsingRelay)
 	}
@@ -113,4 +114,12 @@ func describeEntrance(swarm *probe.Swarm, r *health.Report, p *health.Peer) {
 		}
 		swarm.Context = append(swarm.Context, f)
 	}
+}
+
+// lastTrial returns nil if the monitor has not tried the span.
+func lastTrial(s *health.Server) *probe.LastTrial {
+	if s.Inference.At.IsZero() {
+		return nil
+	}
+	return &probe.LastTrial{Time: s.Inference.At, Passed: s.Inference.Outcome == health.Passed, Step: s.Step, Findings: s.TrialFindings}
 }

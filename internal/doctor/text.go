@@ -19,12 +19,18 @@ const (
 	Reachable
 	// OnlyFromHere means that the check reached it, and that the swarm's users do not.
 	OnlyFromHere
+	// FailsInference means that it is reachable, and that its trial of inference found an error.
+	FailsInference
 	// NotYet means that it is not reached, and that this is still normal.
 	NotYet
 	// TooSlow means that its machine answers, over a link too slow for a connection to open in time.
 	TooSlow
 	Unreachable
 )
+
+var inferenceFaults = []finding.Code{
+	finding.InferenceError, finding.InferenceTimeout, finding.InferenceInvalid, finding.InferenceMissing, finding.OutputDiffers,
+}
 
 // Judge returns a diagnosis's verdict.
 func Judge(d *probe.Diagnosis) Verdict {
@@ -36,6 +42,8 @@ func Judge(d *probe.Diagnosis) Verdict {
 		return NotChecked
 	case d.Reachable && (has(finding.UnreachableByOthers, finding.Error) || has(finding.NewcomersCannotJoin, finding.Error)):
 		return OnlyFromHere
+	case d.Reachable && slices.ContainsFunc(inferenceFaults, func(code finding.Code) bool { return has(code, finding.Error) }):
+		return FailsInference
 	case d.Reachable:
 		return Reachable
 	case has(finding.WaitingForRelay, finding.Info):
@@ -50,12 +58,13 @@ func Judge(d *probe.Diagnosis) Verdict {
 // Sentence says a diagnosis's verdict, with the peer and the place of the check.
 func Sentence(d *probe.Diagnosis) string {
 	return fmt.Sprintf(map[Verdict]string{
-		NotChecked:   "%s could not be checked from %s.",
-		Reachable:    "%s is reachable from %s.",
-		OnlyFromHere: "%s is reachable from %s, and is of no use to new clients.",
-		NotYet:       "%s is not reachable from %s yet, which is normal at first.",
-		TooSlow:      "%s is too slow to reach from %s.",
-		Unreachable:  "%s is not reachable from %s.",
+		NotChecked:     "%s could not be checked from %s.",
+		Reachable:      "%s is reachable from %s.",
+		OnlyFromHere:   "%s is reachable from %s, and is of no use to new clients.",
+		FailsInference: "%s is reachable from %s, and fails inference.",
+		NotYet:         "%s is not reachable from %s yet, which is normal at first.",
+		TooSlow:        "%s is too slow to reach from %s.",
+		Unreachable:    "%s is not reachable from %s.",
 	}[Judge(d)], d.PeerID, d.From)
 }
 

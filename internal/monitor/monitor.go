@@ -29,6 +29,7 @@ type monitor struct {
 	// results carries what each job wants done on the loop once it has ended.
 	results     chan func()
 	cancelCrawl context.CancelFunc
+	between     betweenCrawls
 
 	sharing
 	election
@@ -58,13 +59,14 @@ func Run(ctx context.Context, config Config) {
 	lingering, stopLingering := context.WithCancel(context.WithoutCancel(ctx))
 	defer stopLingering()
 
-	crashed, awaitWatcher := m.watchCrashes(ctx)
-	defer awaitWatcher()
+	m.between.news = make(chan struct{}, 1)
+	defer m.between.running.Wait()
 
 	m.restore(ctx)
 	for ctx.Err() == nil {
 		m.takeChanges()
 		m.chooseRole()
+		m.keepWatch(ctx)
 		m.publish()
 		m.contend(lingering)
 		m.share(lingering)
@@ -73,9 +75,9 @@ func Run(ctx context.Context, config Config) {
 		case apply := <-m.results:
 			m.chooseRole() // the process may have been paused for longer than its lease
 			apply()
-		case <-crashed:
+		case <-m.between.news:
 			m.chooseRole()
-			if amended := m.withCrashes(m.data); amended != m.data {
+			if amended := m.withNews(m.data); amended != m.data {
 				m.takeCrawl(amended)
 			}
 		case <-time.After(m.untilDue()):
@@ -154,7 +156,8 @@ func (m *monitor) startCrawl(ctx context.Context) {
 		return func() {
 			defer cancel()
 			if ctx.Err() == nil {
-				m.takeCrawl(m.withCrashes(crawled))
+				m.takeCrawl(m.withNews(crawled))
+				m.between.startTrials(m.data.Observation)
 			}
 		}
 	})
