@@ -102,7 +102,7 @@ func (m *Model) condition() string {
 		return name + " " + cmp.Or(degradations[m.Cause.Code], "is degraded")
 	case len(m.CutOff) > 0:
 		return "new clients find no server for " + DescribeBlocks(m.CutOff) + " of " + name
-	case m.Cause != nil && m.Cause.Code == finding.ModelMismatch && m.Disputed:
+	case m.Cause != nil && m.Cause.Code == finding.ModelMismatch && m.Verdict == Unknown:
 		return "the number of blocks of " + name + " is in dispute"
 	case m.Cause != nil && m.Cause.Code == finding.ModelMismatch:
 		return "no server uses the prefix " + fmt.Sprintf("%.64s", m.Prefix)

@@ -95,6 +95,7 @@ func (m *Model) judgeMismatch(reading *ModelReading, peers *peerSet) {
 				m.Prefix, l.Prefix, l.NumBlocks)
 			f.Advice = fmt.Sprintf("If that is the model, name it by its DHT prefix: --model %s:%d. Otherwise its own servers are gone.", l.Prefix, l.NumBlocks)
 			m.Findings = slices.DeleteFunc(m.Findings, func(f finding.Finding) bool { return f.Code == finding.BlocksMissing })
+			m.Disputed = true
 			if f = m.note(f); m.Verdict == Broken {
 				m.Cause = &f
 			}

@@ -258,3 +258,8 @@ func (r *Report) swarmFindings(reading *Reading) []finding.Finding {
 	}
 	return findings
 }
+
+// BootstrapFindings returns the findings about the swarm that are about one initial peer.
+func (r *Report) BootstrapFindings(peerID string) []finding.Finding {
+	return slices.DeleteFunc(slices.Clone(r.Findings), func(f finding.Finding) bool { return f.PeerID != peerID })
+}

@@ -104,7 +104,7 @@ type Model struct {
 	Verdict Verdict
 	// CutOff has the blocks that have live servers, to none of which the initial peers lead a new client.
 	CutOff []Range
-	// Disputed means that the configuration, the indexes and the servers disagree on its length.
+	// Disputed means that the configuration, the indexes and the servers disagree on its prefix or length.
 	Disputed bool
 	// Cause is the finding that a Broken or Degraded verdict rests on, or that makes a Disputed model Unknown, and otherwise nil.
 	// It is one of Findings, or with CutOff one of the Report's.

@@ -2,6 +2,7 @@ package health
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -144,10 +145,13 @@ func (a *arrival) offerEach(previous []*arrival) {
 
 // Placement returns where a new server with room for this many blocks helps most, by Petals' own rule:
 // the window whose throughputs, sorted ascending, compare lowest, and the earliest of equals.
-// It refuses while the model has Unanswered blocks, which would look like the weakest.
+// It refuses while the model has Unanswered blocks, which would look like the weakest, or is Disputed.
 func (m *Model) Placement(blocks int) (Range, error) {
 	if len(m.Unanswered) > 0 {
 		return Range{}, fmt.Errorf("no node answered for %s, so the best range is unknown", DescribeBlocks(m.Unanswered))
+	}
+	if m.Disputed {
+		return Range{}, errors.New("the monitor's settings and the swarm disagree on what this model is, so the best range is unknown")
 	}
 	if blocks < 1 || blocks > m.NumBlocks {
 		return Range{}, fmt.Errorf("the number of blocks must be from 1 to %d, the length of this model", m.NumBlocks)

@@ -14,7 +14,11 @@ import (
 const (
 	modelPlaceholder = "PATH_TO_MODEL"
 	peersPlaceholder = "INITIAL_PEER_ADDRESS"
+	ipPlaceholder    = "YOUR_PUBLIC_IP"
 )
+
+// routerPort is the port that RouterCommand suggests. Any free one will do.
+const routerPort = "31330"
 
 // RunServerCommand returns a shell command that starts a server for some blocks of a model, with the program that its others run.
 // Whatever the swarm calls the model, the name stays one argument and is never taken for an option.
@@ -45,6 +49,15 @@ func RunServerCommand(m *health.Model, blocks health.Range, initialPeers []strin
 		"--identity_path server.id",
 		"--initial_peers " + strings.Join(peers, " \\\n    "),
 	}, " \\\n  ")
+}
+
+// RouterCommand is RunServerCommand for a server whose port is forwarded to it.
+func RouterCommand(m *health.Model, blocks health.Range, initialPeers []string) string {
+	command := RunServerCommand(m, blocks, initialPeers)
+	if m.Fork == announce.KwaaiNet {
+		return "kwaainet config set port " + routerPort + "\nkwaainet config set public_ip " + ipPlaceholder + "\n" + command
+	}
+	return command + " \\\n  --port " + routerPort + " --public_ip " + ipPlaceholder
 }
 
 // modelArgument returns the name by which Petals downloads the model, if it can.

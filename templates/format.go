@@ -43,6 +43,8 @@ func stateMark(state health.State) mark {
 
 func serverMark(s *health.Server) mark {
 	switch {
+	case s.Stuck:
+		return risky("Joining, stuck")
 	case s.State != health.Online:
 	case !s.Works():
 		return failed("Online, failing")
@@ -211,6 +213,10 @@ func capital(text string) string {
 // coverageSummary says in words what a model's coverage strip shows.
 func coverageSummary(m *health.Model) string {
 	switch {
+	case len(m.CutOff) > 0:
+		return "New clients find no server for " + health.DescribeBlocks(m.CutOff) + "."
+	case m.Disputed && m.Cause != nil:
+		return prose(m.Cause.Summary)
 	case m.Verdict == health.Unknown:
 		return "No node answered for " + health.DescribeBlocks(m.Unanswered) + "."
 	case len(m.Unanswered) > 0:
@@ -243,6 +249,9 @@ var stageNames = map[probe.Stage]string{
 	probe.StageClock:         "Compare clocks",
 	probe.StageInfo:          "Call the server",
 	probe.StageAnnouncements: "Read its announcements",
+	probe.StageLink:          "Measure its link",
+	probe.StageNewcomers:     "Join as a new client",
+	probe.StageRoute:         "Find its place on the route",
 	probe.StageInference:     "Try inference",
 }
 

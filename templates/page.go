@@ -13,6 +13,8 @@ import (
 
 // Page is what every page has in common. Its methods are the pages.
 type Page struct {
+	// Diagnosis is the one that the address of a peer's page names, if it names one.
+	Diagnosis DiagnosisView
 	// Title names the site.
 	Title string
 	// Notice and NoticeURL are the operator's, and can be empty.

@@ -62,6 +62,9 @@ func (p *stepPrinter) verdict(d probe.Diagnosis, ranHere bool) {
 			p.line("%11s%s", "", p.paint(faint, "detail: %s", f.Detail))
 		}
 	}
+	if d.Link != "" {
+		p.line("\nTo share it: %s", d.Link)
+	}
 }
 
 func reachedInPublic(s probe.Step) bool {

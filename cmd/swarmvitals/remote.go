@@ -58,14 +58,17 @@ func localMonitor(settings *config.Settings) string {
 
 // call sends request as JSON, unless it is nil, and decodes the answer into reply.
 func (m *remoteMonitor) call(ctx context.Context, method, route string, request, reply any) error {
-	const maxReply = 1 << 20
+	const maxReply = 64 << 20
 	var body bytes.Buffer
 	if request != nil {
 		if err := json.NewEncoder(&body).Encode(request); err != nil {
 			return err
 		}
 	}
-	outgoing, err := http.NewRequestWithContext(ctx, method, m.base.JoinPath(route).String(), &body)
+	path, query, _ := strings.Cut(route, "?")
+	target := m.base.JoinPath(path)
+	target.RawQuery = cmp.Or(query, target.RawQuery)
+	outgoing, err := http.NewRequestWithContext(ctx, method, target.String(), &body)
 	if err != nil {
 		return err
 	}

@@ -6,12 +6,14 @@ import (
 	"fmt"
 	"os"
 	"runtime/debug"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/swarmvitals/swarmvitals/dht"
 	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/health/finding"
 	"github.com/swarmvitals/swarmvitals/internal/app"
 	"github.com/swarmvitals/swarmvitals/internal/config"
 	"github.com/swarmvitals/swarmvitals/internal/monitor"
@@ -26,12 +28,14 @@ func newStatusCommand() *cobra.Command {
 		Long: `Crawls the swarm once, tries inference on its servers, and prints each model's blocks and servers, then the findings.
 A server that hangs takes about a minute to tell from a busy one. --inference off gives a quick look without trials.
 
-Exit codes: 0 all watched models are usable or degraded, 1 some are broken or none was found, 2 bad usage, 3 the swarm could not be read.
+Exit codes: 0 all watched models are usable or degraded, 1 some are broken or disputed, or none was found, 2 bad usage, 3 the swarm could not be read.
 The watched models are the configured ones, or all if none is configured.`,
 		Example: `  swarmvitals status --initial-peers /ip4/10.0.0.1/tcp/31337/p2p/12D3Koo…
-  swarmvitals status --config swarmvitals.yaml --json --dump crawl.json`,
+  swarmvitals status --config swarmvitals.yaml --json --dump crawl.json
+  swarmvitals status --via https://health.example.org`,
 	}
 	asJSON := cmd.Flags().Bool("json", false, "print the JSON of /api/v1/state")
+	via := cmd.Flags().String("via", "", "show what the monitor at this `URL` last saw from its network, in place of a crawl")
 	dump := cmd.Flags().String("dump", "", "also save the crawl to a `file`, for --replay and bug reports; it holds peers' addresses and names, even if they are hidden")
 	settings := config.Bind(cmd.Flags(), []string{"config"}, config.Reaching, config.Crawling, []string{"replay", "update-period", "hide-addresses", "hide-names", "public-name-min-blocks"})
 	cmd.Flag("public-name-min-blocks").Usage = "under --hide-names, still show a server's name from this many `blocks`"
@@ -39,6 +43,12 @@ The watched models are the configured ones, or all if none is configured.`,
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if err := load(cmd, settings, args); err != nil {
 			return err
+		}
+		if *via != "" {
+			if *dump != "" || settings.Replay != "" || settings.HideAddresses || settings.HideNames {
+				return errors.New("--via shows what that monitor shows, and cannot go with --dump, --replay, --hide-addresses or --hide-names")
+			}
+			return statusVia(cmd.Context(), *via, *asJSON)
 		}
 		crawl, err := crawlOrReplay(cmd.Context(), settings)
 		if err != nil {
@@ -67,7 +77,7 @@ func crawlOrReplay(ctx context.Context, settings *config.Settings) (*monitor.Sna
 	if !settings.HasSwarm() {
 		return nil, config.ErrNoSwarm
 	}
-	settings.Crawl.Progress = progress
+	settings.Crawl.Progress, settings.Crawl.Known = progress, app.RememberedServers(ctx, settings)
 	defer progress("")
 	// One crawl is mostly garbage, and the process then exits, which closes the connections too.
 	debug.SetGCPercent(400)
@@ -106,20 +116,36 @@ func showStatus(crawl *monitor.Snapshot, settings *config.Settings, asJSON bool)
 		if settings.Replay != "" {
 			p.line("%s\n", p.paint(yellow, "%s", label))
 		}
-		p.report(report)
+		p.report(newStatusView(report))
 	}
-	watched := 0
-	for _, m := range report.Models {
-		if m.Watched {
-			watched++
-		}
-	}
-	switch verdict, _ := report.Headline(); {
-	case report.Stale():
-		return exitError{exitUnknown, whyUnreadable(report)}
-	case verdict == health.Broken || watched == 0:
+	return statusExit(newStatusView(report))
+}
+
+// statusView is a Report with its judgements, which another monitor may have made.
+type statusView struct {
+	*health.Report
+	verdict  health.Verdict
+	headline string
+	findings []finding.Finding
+	// source qualifies data that is not live.
+	source string
+}
+
+func newStatusView(r *health.Report) statusView {
+	view := statusView{Report: r, findings: slices.Collect(r.AllFindings())}
+	view.verdict, view.headline = r.Headline()
+	finding.Sort(view.findings)
+	return view
+}
+
+func statusExit(view statusView) error {
+	watched := slices.DeleteFunc(slices.Clone(view.Models), func(m health.Model) bool { return !m.Watched })
+	switch {
+	case view.Stale():
+		return exitError{exitUnknown, whyUnreadable(view.Report)}
+	case view.verdict == health.Broken || len(watched) == 0 || slices.ContainsFunc(watched, func(m health.Model) bool { return m.Disputed }):
 		return exitError{code: exitNo}
-	case verdict == health.Unknown:
+	case view.verdict == health.Unknown:
 		return exitError{code: exitUnknown}
 	}
 	return nil

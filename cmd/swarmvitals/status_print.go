@@ -20,9 +20,8 @@ var (
 	stateColours   = map[health.State]colour{health.Online: green, health.Joining: yellow, health.Offline: faint, health.Unreachable: red}
 )
 
-func (p *printer) report(r *health.Report) {
-	verdict, headline := r.Headline()
-	p.colouredProse(bold+";"+verdictColours[verdict], "%s.", headline)
+func (p *printer) report(r statusView) {
+	p.colouredProse(bold+";"+verdictColours[r.verdict], "%s.", r.headline)
 	online := 0
 	for _, b := range r.Bootstrap {
 		if b.Online {
@@ -39,16 +38,20 @@ func (p *printer) report(r *health.Report) {
 		p.colouredProse(faint, "Block map: working servers on each block (+ is over 9), ~ only joining ones, · none, ? no answer.")
 	}
 
-	findings := slices.Collect(r.AllFindings())
-	finding.Sort(findings)
-	if len(findings) > 0 {
+	names := map[string]string{}
+	for _, m := range r.Models {
+		for _, s := range m.Servers {
+			names[s.PeerID] = cmp.Or(names[s.PeerID], s.Info.Name())
+		}
+	}
+	if len(r.findings) > 0 {
 		p.line("\n%s", p.paint(bold, "Findings"))
 	}
 	advised := map[string]bool{}
-	for _, f := range findings {
+	for _, f := range r.findings {
 		subject := f.PeerID
-		if peer := r.Peer(f.PeerID); peer != nil && peer.Name != "" {
-			subject += " (" + templates.Label(peer.Name) + ")"
+		if name := names[f.PeerID]; name != "" {
+			subject += " (" + templates.Label(name) + ")"
 		}
 		p.finding(f, subject, !advised[f.Advice])
 		advised[f.Advice] = true

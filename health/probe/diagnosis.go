@@ -17,6 +17,9 @@ type Diagnosis struct {
 	// From says where the check ran, in words and without an address.
 	From string    `json:"from"`
 	Time time.Time `json:"time"`
+	// Remark qualifies the verdict, and Link leads to this diagnosis. Only a monitor sets them.
+	Remark string `json:"remark,omitempty"`
+	Link   string `json:"link,omitempty"`
 	// Findings are the gravest first. Neither they nor Steps are ever nil.
 	Findings []finding.Finding `json:"findings"`
 	Steps    []Step            `json:"steps"`

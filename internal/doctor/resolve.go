@@ -2,6 +2,7 @@ package doctor
 
 import (
 	"fmt"
+	"regexp"
 	"strings"
 
 	"github.com/swarmvitals/swarmvitals/health"
@@ -13,11 +14,13 @@ import (
 // maxListed is how many candidates an error names.
 const maxListed = 10
 
+var addressPart = regexp.MustCompile(`(?i)/(?:p2p|tcp|udp)/`)
+
 // MayName reports whether a target is no peer ID or address, and could be a public name or the end of an ID.
 func MayName(target string) bool {
 	_, _, err := probe.ParseTarget(target)
 	text := p2p.Trim(target)
-	return err != nil && text != "" && !strings.HasPrefix(text, "/") && !strings.Contains(strings.ToLower(text), "/p2p/")
+	return err != nil && text != "" && !strings.HasPrefix(text, "/") && !addressPart.MatchString(text)
 }
 
 // Resolve returns the peers that a public name or the end of a peer ID stands for.

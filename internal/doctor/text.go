@@ -68,15 +68,15 @@ func Sentence(d *probe.Diagnosis) string {
 	}[Judge(d)], d.PeerID, d.From)
 }
 
-// Text returns a diagnosis for a chat or a bug report. Redact it first. The remark and the link can be empty.
-func Text(d *probe.Diagnosis, remark, link string) string {
+// Text returns a diagnosis for a chat or a bug report. Redact it first.
+func Text(d *probe.Diagnosis) string {
 	var text strings.Builder
 	line := func(format string, args ...any) {
 		// A backtick would end the code block that it is pasted into.
 		text.WriteString(strings.ReplaceAll(sanitize.Clip(fmt.Sprintf(format, args...), 1000), "`", "'") + "\n")
 	}
 	line("swarmvitals diagnosis, %s", d.Time.UTC().Format("2006-01-02 15:04 MST"))
-	line("%s", strings.TrimSpace(Sentence(d)+" "+remark))
+	line("%s", strings.TrimSpace(Sentence(d)+" "+d.Remark))
 	for _, f := range d.Findings {
 		line("")
 		line("%s %s: %s", f.Severity, f.Code, f.Summary)
@@ -97,9 +97,9 @@ func Text(d *probe.Diagnosis, remark, link string) string {
 		address = s.Address
 		line("[%s] %s: %s", s.Result, s.Name, s.Summary)
 	}
-	if link != "" {
+	if d.Link != "" {
 		line("")
-		line("%s", link)
+		line("%s", d.Link)
 	}
 	return text.String()
 }

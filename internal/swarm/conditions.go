@@ -14,18 +14,20 @@ import (
 
 // The kinds of alert about a swarm.
 const (
-	ModelBroken       subject.AlertKind = "model_broken"
-	ModelDegraded     subject.AlertKind = "model_degraded"
-	ModelSlow         subject.AlertKind = "model_slow"
-	ModelSingleServer subject.AlertKind = "model_single_server"
-	BootstrapDown     subject.AlertKind = "bootstrap_down"
-	CrawlStale        subject.AlertKind = "crawl_stale"
-	ServerDown        subject.AlertKind = "server_down"
+	NewcomersCannotJoin subject.AlertKind = "newcomers_cannot_join"
+	ModelBroken         subject.AlertKind = "model_broken"
+	ModelDegraded       subject.AlertKind = "model_degraded"
+	ModelSlow           subject.AlertKind = "model_slow"
+	ModelSingleServer   subject.AlertKind = "model_single_server"
+	BootstrapDown       subject.AlertKind = "bootstrap_down"
+	CrawlStale          subject.AlertKind = "crawl_stale"
+	ServerDown          subject.AlertKind = "server_down"
 )
 
 // AlertTypes has a row for each kind of alert about a swarm, as docs/alerts.md does.
 // Of two faults with the same cause, the earlier row gets the message.
 var AlertTypes = []subject.AlertType{
+	{Kind: NewcomersCannotJoin, For: 2 * time.Minute},
 	{Kind: ModelBroken, For: 2 * time.Minute, NarrowedBy: "models"},
 	{Kind: ModelDegraded, For: 5 * time.Minute, NarrowedBy: "models"},
 	{Kind: ModelSlow, For: 15 * time.Minute, NarrowedBy: "models", Below: "tokens a second"},
@@ -46,10 +48,11 @@ func conditions(r *health.Report, q subject.Query) subject.Conditions {
 		}
 		return all
 	}
+	all.List = append(all.List, newcomersCondition(r))
 	lost := departuresIn(r, q.Events)
 	for i := range r.Models {
 		m := &r.Models[i]
-		all.List = append(all.List, brokenCondition(m, lost), degradedCondition(m), singleServerCondition(r, m, lost))
+		all.List = append(all.List, followsNewcomers(r, m, brokenCondition(m, lost)), degradedCondition(m), singleServerCondition(r, m, lost))
 		for _, limit := range q.Thresholds[ModelSlow] {
 			all.List = append(all.List, slowCondition(m, limit))
 		}

@@ -20,7 +20,7 @@ import (
 	"github.com/swarmvitals/swarmvitals/health/finding"
 )
 
-// Route is where an instance serves its Reply.
+// Route is where an instance serves its Reach.
 const Route = "/api/v2/reach"
 
 const (
@@ -35,35 +35,35 @@ const (
 	freshAnyway  = 30 * time.Second
 )
 
-// Reply is what an instance reaches itself. It has nothing that it learned from other vantage points.
-type Reply struct {
-	Source       string     `json:"source" enum:"live,demo,replay"`
-	UpdatedAt    *time.Time `json:"updated_at" doc:"When the last good crawl ended; null if there has been none."`
-	Stale        bool       `json:"stale" doc:"The data is older than it should be."`
-	UpdatePeriod float64    `json:"update_period_seconds"`
-	Newcomers    string     `json:"newcomers" enum:"passed,failed,not_checked" doc:"Whether a new client on this monitor's network can join."`
-	Servers      []Server   `json:"servers" doc:"Those that are known to be reached or not, from here."`
+// Reach is what an instance reaches itself. It has nothing that it learned from other vantage points.
+type Reach struct {
+	Source       string          `json:"source" enum:"live,demo,replay"`
+	UpdatedAt    *time.Time      `json:"updated_at" doc:"When the last good crawl ended; null if there has been none."`
+	Stale        bool            `json:"stale" doc:"The data is older than it should be."`
+	UpdatePeriod float64         `json:"update_period_seconds"`
+	Newcomers    string          `json:"newcomers" enum:"passed,failed,not_checked" doc:"Whether a new client on this monitor's network can join."`
+	Servers      []ReachedServer `json:"servers" doc:"Those that are known to be reached or not, from here."`
 }
 
-// Server is one server of a Reply.
-type Server struct {
+// ReachedServer is one server of a Reach.
+type ReachedServer struct {
 	PeerID  string       `json:"peer_id"`
 	Reached bool         `json:"reached"`
 	Code    finding.Code `json:"code,omitempty" doc:"Why it is not reached."`
 }
 
-// NewReply leaves out a server that was not checked, that has its one crawl's grace, or that still waits for a relay.
-func NewReply(r *health.Report, source string, period time.Duration) Reply {
-	reply := Reply{Source: source, Stale: r.Stale(), UpdatePeriod: period.Seconds(), Newcomers: r.Newcomers.Outcome.String(), Servers: []Server{}}
+// NewReach leaves out a server that was not checked, that has its one crawl's grace, or that still waits for a relay.
+func NewReach(r *health.Report, source string, period time.Duration) Reach {
+	reply := Reach{Source: source, Stale: r.Stale(), UpdatePeriod: period.Seconds(), Newcomers: r.Newcomers.Outcome.String(), Servers: []ReachedServer{}}
 	if r.HasData() {
 		reply.UpdatedAt = &r.UpdatedAt
 	}
 	for i := range r.Peers {
 		switch p := &r.Peers[i]; {
 		case p.Reach.Outcome == health.Passed:
-			reply.Servers = append(reply.Servers, Server{PeerID: p.ID, Reached: true})
+			reply.Servers = append(reply.Servers, ReachedServer{PeerID: p.ID, Reached: true})
 		case p.Reach.Outcome == health.Failed && p.State == health.Unreachable && len(p.Findings) > 0 && p.Findings[0].Code != finding.WaitingForRelay:
-			reply.Servers = append(reply.Servers, Server{PeerID: p.ID, Code: p.Findings[0].Code})
+			reply.Servers = append(reply.Servers, ReachedServer{PeerID: p.ID, Code: p.Findings[0].Code})
 		}
 	}
 	return reply
@@ -158,7 +158,7 @@ func (p Point) read(ctx context.Context) health.Vantage {
 }
 
 // fetch also returns the time by the point's own clock, so that the age of its data does not depend on ours.
-func (p Point) fetch(ctx context.Context) (reply Reply, theirNow time.Time, err error) {
+func (p Point) fetch(ctx context.Context) (reply Reach, theirNow time.Time, err error) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, p.URL.JoinPath(Route).String(), nil)
 	if err != nil {
 		return reply, theirNow, err

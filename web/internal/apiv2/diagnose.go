@@ -5,18 +5,19 @@ import (
 
 	"github.com/swarmvitals/swarmvitals/health/probe"
 	"github.com/swarmvitals/swarmvitals/web/internal/httpx"
+	"github.com/swarmvitals/swarmvitals/web/internal/site"
 )
 
 func (s *api) diagnoseRoutes() []httpx.Route {
 	return []httpx.Route{{
 		Method: http.MethodPost, Path: "/api/v2/diagnose", Handle: s.postDiagnose,
 		ID: "diagnose", Summary: "Check a peer now, stage by stage, in up to 20 seconds",
-		Request: diagnoseRequest{}, Reply: probe.Diagnosis{}, Refusals: []int{400, 401, 403, 413, 429, 503},
+		Request: diagnoseRequest{}, Reply: probe.Diagnosis{}, Refusals: []int{400, 401, 403, 409, 413, 429, 503},
 	}}
 }
 
 type diagnoseRequest struct {
-	Target string `json:"target" doc:"A peer ID or, with the operator's token, a multiaddr."`
+	Target string `json:"target" doc:"A peer ID, the end of one or a public name; or, with the operator's token, a multiaddr."`
 }
 
 func (s *api) postDiagnose(w http.ResponseWriter, r *http.Request) error {
@@ -24,9 +25,16 @@ func (s *api) postDiagnose(w http.ResponseWriter, r *http.Request) error {
 	if err := httpx.ReadJSON(w, r, &request, false, `{"target": "PEER_ID"}`); err != nil {
 		return err
 	}
-	d, err := s.Diagnose(r, request.Target)
+	target, _, err := site.ResolveTarget(s.View(), request.Target)
 	if err != nil {
 		return err
+	}
+	d, err := s.Diagnose(r, target)
+	if err != nil {
+		return err
+	}
+	if !s.NoSwarm {
+		s.Keep(r, &d)
 	}
 	return httpx.WriteJSON(w, http.StatusOK, httpx.TypeJSON, d)
 }

@@ -41,6 +41,8 @@ type modelSummary struct {
 	ServerCounts    serverCounts     `json:"server_counts"`
 	Missing         []health.Range   `json:"missing" doc:"Half-open ranges of blocks that were read and have no server that works."`
 	Unanswered      []health.Range   `json:"unanswered" doc:"Ranges that no node answered for, and on which no online server is known."`
+	CutOff          []health.Range   `json:"cut_off" doc:"Ranges with live servers, to none of which the initial peers lead a new client."`
+	Disputed        bool             `json:"disputed" doc:"The configuration, the indexes and the servers disagree on its prefix or length."`
 	TokensPerSecond *float64         `json:"tokens_per_second" doc:"An estimate for the fastest route; null if there is none. The measured speed is in inference."`
 	Inference       modelInference   `json:"inference" doc:"The outcome of sending tokens through all blocks."`
 	Capacity        *capacity        `json:"capacity" doc:"Null if the servers do not say how much cache they have."`
@@ -89,15 +91,18 @@ type serverSpan struct {
 	State  health.State `json:"state" enum:"online,joining,offline,unreachable"`
 	Capped bool         `json:"capped" doc:"Reached only through a relay too tightly capped for inference."`
 	serverChecks
-	Announced apiv1.ServerInfo  `json:"announced"`
-	Extra     map[string]string `json:"extra,omitempty" doc:"Announced fields that Petals does not define, printed for display."`
-	PingsToMe apiv1.Pings       `json:"pings_to_me"`
+	Use          serverUse         `json:"use" doc:"Whether clients would route through it, and if not, why."`
+	JoiningSince *time.Time        `json:"joining_since,omitempty" doc:"When a joining server was first seen so."`
+	Announced    apiv1.ServerInfo  `json:"announced"`
+	Extra        map[string]string `json:"extra,omitempty" doc:"Announced fields that Petals does not define, printed for display."`
+	PingsToMe    apiv1.Pings       `json:"pings_to_me"`
 }
 
 type placementReply struct {
 	Model string `json:"model"`
 	health.Range
-	Command string `json:"command" doc:"A shell command that starts a server on these blocks."`
+	Command       string `json:"command" doc:"A shell command that starts a server on these blocks."`
+	RouterCommand string `json:"command_behind_router" doc:"The same with a fixed port and a placeholder for the public address."`
 	freshness
 }
 
@@ -114,6 +119,8 @@ func newModelSummary(m *health.Model) modelSummary {
 		ServerCounts: serverCounts{m.Count(health.Online), m.Count(health.Joining), m.Count(health.Offline), m.Count(health.Unreachable)},
 		Missing:      httpx.List(m.Missing),
 		Unanswered:   httpx.List(m.Unanswered),
+		CutOff:       httpx.List(m.CutOff),
+		Disputed:     m.Disputed,
 		Inference:    newModelInference(m.Inference),
 		Capacity:     newCapacity(m.Capacity),
 		Cause:        m.Cause,
@@ -127,7 +134,10 @@ func newModelSummary(m *health.Model) modelSummary {
 func newHop(h *health.Hop) hop { return hop(*h) }
 
 func newServerSpan(s *health.Server) serverSpan {
-	return serverSpan{s.PeerID, s.Model, s.Range, s.State, s.Capped, newServerChecks(s), apiv1.NewServerInfo(s.Info), s.Info.Extra, apiv1.NewPings(s.PingsToMe)}
+	return serverSpan{
+		s.PeerID, s.Model, s.Range, s.State, s.Capped, newServerChecks(s), newServerUse(s), httpx.TimeOrNull(s.JoiningSince),
+		apiv1.NewServerInfo(s.Info), s.Info.Extra, apiv1.NewPings(s.PingsToMe),
+	}
 }
 
 // askedModel returns the model that the request names.
@@ -188,10 +198,12 @@ func (s *api) getPlacement(w http.ResponseWriter, r *http.Request) error {
 	best, err := m.Placement(blocks)
 	if err != nil {
 		const refusal = "Cannot place %d blocks: %v."
-		if len(m.Unanswered) > 0 {
+		if len(m.Unanswered) > 0 || m.Disputed {
 			return httpx.Refuse(http.StatusServiceUnavailable, refusal, blocks, err).RetryAfter(15 * time.Second)
 		}
 		return httpx.Refuse(http.StatusBadRequest, refusal, blocks, err)
 	}
-	return httpx.WriteJSON(w, http.StatusOK, httpx.TypeJSON, placementReply{m.Prefix, best, templates.RunServerCommand(m, best, s.JoinPeers), newFreshness(v)})
+	return httpx.WriteJSON(w, http.StatusOK, httpx.TypeJSON, placementReply{
+		m.Prefix, best, templates.RunServerCommand(m, best, s.JoinPeers), templates.RouterCommand(m, best, s.JoinPeers), newFreshness(v),
+	})
 }

@@ -28,15 +28,16 @@ type peerReply struct {
 	Name   string `json:"name"`
 	State  string `json:"state" enum:"online,joining,offline,unreachable,not_announcing,departed,unknown" doc:"The best state among its servers. Unknown means absent from the last crawl, and not seen to leave."`
 	freshness
-	Bootstrap   bool              `json:"bootstrap"`
-	Servers     []serverSpan      `json:"servers"`
-	LastSpans   []lastSpan        `json:"last_spans,omitempty" doc:"What a peer without servers last served."`
-	Addresses   []string          `json:"addresses"`
-	Connected   []string          `json:"connected" doc:"The addresses of the monitor's open connections to it."`
-	Location    *site.Location    `json:"location"`
-	Probed      bool              `json:"probed" doc:"The last good crawl checked it."`
-	Relayed     bool              `json:"relayed" doc:"That check went through a relay."`
-	RoundTrip   *float64          `json:"round_trip_seconds"`
+	Bootstrap bool           `json:"bootstrap"`
+	Servers   []serverSpan   `json:"servers"`
+	LastSpans []lastSpan     `json:"last_spans,omitempty" doc:"What a peer without servers last served."`
+	Addresses []string       `json:"addresses"`
+	Connected []string       `json:"connected" doc:"The addresses of the monitor's open connections to it."`
+	Location  *site.Location `json:"location"`
+	Probed    bool           `json:"probed" doc:"The last good crawl checked it."`
+	Relayed   bool           `json:"relayed" doc:"That check went through a relay."`
+	RoundTrip *float64       `json:"round_trip_seconds"`
+	peerPaths
 	FirstSeen   *time.Time        `json:"first_seen"`
 	LastSeen    *time.Time        `json:"last_seen" doc:"The last crawl that found it in the swarm. A server that has announced itself offline has left."`
 	Findings    []finding.Finding `json:"findings" doc:"The gravest first. For a departed peer, the last that it had."`
@@ -94,6 +95,7 @@ func newPeerReply(v *site.View, p *health.Peer) peerReply {
 		Probed:      p.Probed,
 		Relayed:     p.Relayed,
 		RoundTrip:   httpx.SecondsOrNull(p.RoundTrip),
+		peerPaths:   newPeerPaths(p),
 		FirstSeen:   httpx.TimeOrNull(p.FirstSeen),
 		Findings:    httpx.List(p.Findings),
 		LastFailure: p.LastFailure,
@@ -106,7 +108,7 @@ func newPeerReply(v *site.View, p *health.Peer) peerReply {
 	}
 	for _, b := range v.Report.Bootstrap {
 		if b.PeerID == p.ID {
-			reply.Findings = httpx.List(slices.Concat(p.Findings, b.Findings))
+			reply.Findings = httpx.List(slices.Concat(p.Findings, v.Report.BootstrapFindings(p.ID)))
 			finding.Sort(reply.Findings)
 		}
 	}

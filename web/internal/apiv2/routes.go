@@ -23,6 +23,7 @@ func Routes(of *site.Site) []httpx.Route {
 		s.whatIfRoutes(),
 		s.peerRoutes(),
 		s.diagnoseRoutes(),
+		s.reachRoutes(),
 		s.eventRoutes(),
 		s.feedRoutes(),
 		s.historyRoutes(),

@@ -41,6 +41,8 @@ type swarmReply struct {
 	AttemptedAt  *time.Time        `json:"attempted_at" doc:"When the latest crawl ended, good or not. Bootstrap states are of this time."`
 	UpdatePeriod float64           `json:"update_period_seconds"`
 	Bootstrap    []bootstrapPeer   `json:"bootstrap"`
+	Newcomers    checkOutcome      `json:"newcomers" doc:"Whether the initial peers alone lead a new client to the live servers."`
+	Vantages     []vantagePoint    `json:"vantage_points"`
 	Models       []modelSummary    `json:"models"`
 	Contributors []contributor     `json:"contributors"`
 	Findings     []finding.Finding `json:"findings" doc:"Those of the swarm, its models and its peers, the gravest first."`
@@ -94,6 +96,8 @@ func (s *api) getSwarm(w http.ResponseWriter, r *http.Request) error {
 			AttemptedAt:  httpx.TimeOrNull(report.AttemptedAt),
 			UpdatePeriod: v.Status.UpdatePeriod.Seconds(),
 			Bootstrap:    httpx.Each(report.Bootstrap, newBootstrapPeer),
+			Newcomers:    newCheckOutcome(report.Newcomers),
+			Vantages:     httpx.Each(report.Vantages, newVantagePoint),
 			Models:       httpx.Each(report.Models, newModelSummary),
 			Contributors: httpx.Each(report.Contributors, func(c *health.Contributor) contributor { return contributor(*c) }),
 			Findings:     httpx.List(slices.Collect(report.AllFindings())),

@@ -9,6 +9,7 @@ import (
 	"github.com/a-h/templ"
 
 	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/health/finding"
 	"github.com/swarmvitals/swarmvitals/internal/history"
 	"github.com/swarmvitals/swarmvitals/internal/swarm"
 	"github.com/swarmvitals/swarmvitals/internal/whatif"
@@ -60,13 +61,17 @@ func (s *dashboard) getModelPage(v visit) error {
 	page.Placement.InitialPeers = s.JoinPeers
 	build := func() templ.Component {
 		table := v.serverTable(m)
-		page.Findings = groupFindings(m.Findings, overviewFindingsEach)
+		findings := m.Findings
+		if len(m.CutOff) > 0 { // its cause is a finding of the swarm
+			findings = append([]finding.Finding{*m.Cause}, findings...)
+		}
+		page.Findings = groupFindings(findings, overviewFindingsEach)
 		page.Lanes, page.Rows = table.lanes, table.rows(query, &page.Paging)
 		page.Network, page.WhatIf = v.network(m), v.whatIf(query.Stop)
 		page.Past = s.modelPast(v, m)
 		return v.page.Model(page)
 	}
-	if page.Placement.Refusal != "" && len(m.Unanswered) == 0 { // then the visitor's number is at fault
+	if page.Placement.Refusal != "" && len(m.Unanswered) == 0 && !m.Disputed { // then the visitor's number is at fault
 		return v.render(http.StatusBadRequest, build())
 	}
 	return v.renderOnce(httpx.Key{Route: "model page", Name: m.Prefix, Query: v.r.URL.Query().Encode()}, build)

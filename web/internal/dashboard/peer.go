@@ -18,9 +18,8 @@ import (
 )
 
 func (s *dashboard) routePeers() {
-	s.route("GET /peers/{id}", s.getPeerPage, windowParam)
-	s.route("GET /diagnose", getDiagnosePage, httpx.Param{Name: "peer"})
-	s.route("POST /diagnose", s.postDiagnosePage, httpx.Param{Name: "peer"})
+	s.route("GET /peers/{id}", s.getPeerPage, diagnosisParam, windowParam)
+	s.routeDiagnoses()
 }
 
 func (s *dashboard) getPeerPage(v visit) error {
@@ -28,6 +27,7 @@ func (s *dashboard) getPeerPage(v visit) error {
 	if !ok {
 		return httpx.Refuse(http.StatusNotFound, "That is not a peer ID. Search by a public name or any part of an ID instead.")
 	}
+	v.page.Diagnosis = s.keptDiagnosis(v)
 	past := s.readPast(v)
 	defer past.close()
 	peer, events := v.view.Report.Peer(id), history.Filter{Members: []string{id}}
@@ -59,7 +59,7 @@ func peerView(v *site.View, peer *health.Peer) templates.PeerView {
 	findings, addrs := peer.Findings, slices.Concat(peer.Connected, peer.Addrs)
 	if i := slices.IndexFunc(v.Report.Bootstrap, func(b health.Bootstrap) bool { return b.PeerID == peer.ID }); i >= 0 {
 		page.Bootstrap = &v.Report.Bootstrap[i]
-		findings, addrs = slices.Concat(page.Bootstrap.Findings, findings), append(addrs, page.Bootstrap.Addrs...)
+		findings, addrs = slices.Concat(v.Report.BootstrapFindings(peer.ID), findings), append(addrs, page.Bootstrap.Addrs...)
 	}
 	from, to := map[string]float64{}, map[string]float64{}
 	for _, server := range peer.Servers {
@@ -97,31 +97,6 @@ func sortPings(seconds map[string]float64) []templates.Ping {
 		return cmp.Or(cmp.Compare(a.Seconds, b.Seconds), cmp.Compare(a.PeerID, b.PeerID))
 	})
 	return pings
-}
-
-// getDiagnosePage only fills in the form, so that following a link causes no swarm traffic.
-func getDiagnosePage(v visit) error {
-	return v.render(http.StatusOK, v.page.Diagnose(templates.DiagnosisView{Target: v.param("peer")}))
-}
-
-func (s *dashboard) postDiagnosePage(v visit) error {
-	if err := v.r.ParseForm(); err != nil {
-		return httpx.Refuse(http.StatusBadRequest, "The form could not be read. It is malformed, or over the limit of 1 MiB.")
-	}
-	page := templates.DiagnosisView{Target: strings.TrimSpace(v.r.Form.Get("peer"))}
-	target := page.Target
-	if id, ok := peerIDIn(target); ok && !s.HasToken(v.r) {
-		target = id // a visitor who pastes a whole address gets its peer checked, and never the address dialled
-	}
-	d, err := s.Diagnose(v.r, target)
-	if err != nil {
-		refusal := s.Explain(v.w, v.r, err)
-		page.Refusal = refusal.Detail
-		return v.render(refusal.Status, v.page.Diagnose(page))
-	}
-	page.Result, page.Findings = &d, allGrouped(d.Findings)
-	v.w.Header().Set("Cache-Control", "no-store")
-	return v.render(http.StatusOK, v.page.Diagnose(page))
 }
 
 // peerIDIn returns the peer ID that pasted text is or ends in, as a multiaddr or a peer's URL does.

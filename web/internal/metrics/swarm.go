@@ -38,6 +38,7 @@ func (e exposition) swarm(v *site.View) {
 		}
 		e.v1Servers(r.Models)
 		e.peers(r.Peers)
+		e.users(r)
 	}
 	e.findings("findings", "Findings about the swarm, its models and its peers.", findings)
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/swarmvitals/swarmvitals/health/finding"
 	"github.com/swarmvitals/swarmvitals/health/probe"
+	"github.com/swarmvitals/swarmvitals/internal/doctor"
 	"github.com/swarmvitals/swarmvitals/internal/ratelimit"
 	"github.com/swarmvitals/swarmvitals/internal/redact"
 	"github.com/swarmvitals/swarmvitals/web/internal/httpx"
@@ -159,8 +160,8 @@ func (s *Site) Diagnose(r *http.Request, target string) (probe.Diagnosis, error)
 	case len(target) > maxTarget:
 		err = httpx.Refuse(http.StatusBadRequest, "The target is over %d bytes long.", maxTarget)
 	case s.HasToken(r):
-	case !strings.Contains(target, "/"):
-		err = ErrBadPeerID
+	case doctor.MayName(target):
+		err = httpx.Refuse(http.StatusBadRequest, "That is not a peer ID. %s.", doctor.Unresolved(target, nil))
 	case s.Token == "":
 		err = httpx.Refuse(http.StatusForbidden, "This monitor checks peer IDs only. Give the ID after the last /p2p/, or run swarmvitals doctor on the address.")
 	default:

@@ -4,7 +4,7 @@ package site
 func (s *Site) TakeOver(previous *Site) {
 	s.Close()
 	s.Lifetime, s.Close, s.Streams = previous.Lifetime, previous.Close, previous.Streams
-	s.diagnoses, s.reaches = previous.diagnoses, previous.reaches
+	s.diagnoses, s.reaches, s.kept = previous.diagnoses, previous.reaches, previous.kept
 	previous.successor.Store(s)
 	previous.Refresh() // which wakes its streams
 }

@@ -37,6 +37,7 @@ type Site struct {
 	currentFleet atomic.Pointer[FleetView]
 
 	diagnoses, reaches *checks
+	kept               *keptDiagnoses
 	// successor is set once a reload has replaced the site.
 	successor atomic.Pointer[Site]
 }
@@ -59,6 +60,7 @@ func New(opts Options) (*Site, error) {
 	}
 	s.Lifetime, s.Close = context.WithCancel(context.Background())
 	s.diagnoses, s.reaches = newChecks(s.Lifetime, diagnosisLimits), newChecks(s.Lifetime, reachLimits)
+	s.kept = newKeptDiagnoses()
 	s.Publish(nil, monitor.Status{})
 	s.PublishFleet(nil)
 	if opts.Fleet != nil {

@@ -336,6 +336,14 @@ async function diagnose(form) {
     const page = await fetchPage(form.action, { method: "POST", body: new URLSearchParams(new FormData(form)) });
     show(result, page.getElementById("diagnosis"));
     announce(result.querySelector(".callout").textContent);
+    // The address names the diagnosis, so that Back and a reload bring it back.
+    const link = byId("diagnosis-link");
+    if (link) {
+      const query = new URLSearchParams(link.pathname === location.pathname ? link.search : location.search);
+      query.set("diagnosis", new URLSearchParams(link.search).get("diagnosis"));
+      history.replaceState(null, "", `${location.pathname}?${query}`);
+      shownQuery = location.search;
+    }
   } catch {
     say("The monitor did not answer, so nothing was checked.");
   }

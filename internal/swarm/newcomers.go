@@ -1,0 +1,31 @@
+package swarm
+
+import (
+	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/health/finding"
+	"github.com/swarmvitals/swarmvitals/internal/subject"
+)
+
+func newcomersCondition(r *health.Report) subject.Condition {
+	c := subject.Condition{Kind: NewcomersCannotJoin, Subject: subject.Monitor()}
+	switch r.Newcomers.Outcome {
+	case health.Passed:
+		return c.Clear("New clients can join the swarm again", "")
+	case health.Failed:
+		why := findingOf(r.Findings, finding.NewcomersCannotJoin)
+		if c.Advice, c.PeerID = why.Advice, why.PeerID; len(bootstrapFaults(r)) == len(r.Bootstrap) {
+			c.Follows = bootstrapFaults(r)
+		}
+		return c.Holds("New clients cannot join the swarm", why.Summary)
+	default:
+		return c
+	}
+}
+
+// followsNewcomers makes one message of a swarm that newcomers cannot join, and of the models that this breaks.
+func followsNewcomers(r *health.Report, m *health.Model, c subject.Condition) subject.Condition {
+	if len(m.CutOff) > 0 && r.Newcomers.Outcome == health.Failed {
+		c.Follows = append(newcomersCondition(r).Follows, subject.Fault{Kind: NewcomersCannotJoin, Names: []string{""}})
+	}
+	return c
+}

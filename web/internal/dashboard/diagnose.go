@@ -1,0 +1,83 @@
+package dashboard
+
+import (
+	"net/http"
+	"strings"
+
+	"github.com/swarmvitals/swarmvitals/health/probe"
+	"github.com/swarmvitals/swarmvitals/templates"
+	"github.com/swarmvitals/swarmvitals/web/internal/httpx"
+	"github.com/swarmvitals/swarmvitals/web/internal/site"
+)
+
+// diagnosisParam is the key of a kept diagnosis.
+var diagnosisParam = httpx.Param{Name: "diagnosis"}
+
+// maxCandidates is how many peers the page offers for a name that fits several.
+const maxCandidates = 50
+
+const addressIgnored = "The address that was pasted was not tried, since only the operator can have an address dialled. " +
+	"This is about the addresses that the swarm knows for the peer. To try that one, run swarmvitals doctor on it."
+
+func (s *dashboard) routeDiagnoses() {
+	s.route("GET /diagnose", s.getDiagnosePage, httpx.Param{Name: "peer"}, diagnosisParam)
+	s.route("POST /diagnose", s.postDiagnosePage, httpx.Param{Name: "peer"})
+}
+
+// getDiagnosePage fills in the form and shows a kept diagnosis, so that following a link causes no swarm traffic.
+func (s *dashboard) getDiagnosePage(v visit) error {
+	page := s.keptDiagnosis(v)
+	if page.Target = v.param("peer"); page.Refusal != "" {
+		return v.render(http.StatusNotFound, v.page.Diagnose(page))
+	}
+	return v.render(http.StatusOK, v.page.Diagnose(page))
+}
+
+// keptDiagnosis is empty unless the page's address names a diagnosis.
+func (s *dashboard) keptDiagnosis(v visit) templates.DiagnosisView {
+	page := templates.DiagnosisView{Key: v.param("diagnosis")}
+	if page.Key == "" {
+		return page
+	}
+	if page.Result = s.Kept(v.r, page.Key); page.Result == nil {
+		return templates.DiagnosisView{Refusal: "That diagnosis is no longer kept. One lasts for a week at most, and not beyond a restart of the monitor. Diagnose the peer again."}
+	}
+	page.Findings = allGrouped(page.Result.Findings)
+	return page
+}
+
+func (s *dashboard) postDiagnosePage(v visit) error {
+	if err := v.r.ParseForm(); err != nil {
+		return httpx.Refuse(http.StatusBadRequest, "The form could not be read. It is malformed, or over the limit of 1 MiB.")
+	}
+	page := templates.DiagnosisView{Target: strings.TrimSpace(v.r.Form.Get("peer"))}
+	target, remark := s.visitorsTarget(v, page.Target)
+	target, candidates, err := site.ResolveTarget(v.view, target)
+	var d probe.Diagnosis
+	if err == nil {
+		d, err = s.Diagnose(v.r, target)
+	}
+	if err != nil {
+		refusal := s.Explain(v.w, v.r, err)
+		page.Refusal, page.Candidates, page.AllCandidates = refusal.Detail, candidates[:min(len(candidates), maxCandidates)], len(candidates)
+		return v.render(refusal.Status, v.page.Diagnose(page))
+	}
+	d.Remark = remark
+	page.Key, page.Result, page.Findings = s.Keep(v.r, &d), &d, allGrouped(d.Findings)
+	v.w.Header().Set("Cache-Control", "no-store")
+	return v.render(http.StatusOK, v.page.Diagnose(page))
+}
+
+// visitorsTarget gives a visitor who pastes an address a check of its peer, and never has the address dialled.
+func (s *dashboard) visitorsTarget(v visit, pasted string) (target, remark string) {
+	id, ok := peerIDIn(pasted)
+	isAddress := strings.Contains(strings.ToLower(pasted), "/tcp/") || strings.Contains(strings.ToLower(pasted), "/udp/") || strings.Contains(pasted, "/dnsaddr/")
+	switch {
+	case !ok || (isAddress && s.HasToken(v.r)):
+		return pasted, ""
+	case isAddress:
+		return id, addressIgnored
+	default:
+		return id, ""
+	}
+}

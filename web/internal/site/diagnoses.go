@@ -1,0 +1,74 @@
+package site
+
+import (
+	"crypto/rand"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	lru "github.com/hashicorp/golang-lru/v2"
+
+	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/health/probe"
+	"github.com/swarmvitals/swarmvitals/internal/doctor"
+	"github.com/swarmvitals/swarmvitals/internal/redact"
+	"github.com/swarmvitals/swarmvitals/web/internal/httpx"
+)
+
+// The limits of the diagnoses that are kept for their links. They are in memory only.
+const (
+	maxKept      = 1000
+	maxKeptSteps = 100
+	keptFor      = 7 * 24 * time.Hour
+)
+
+type keptDiagnoses = lru.Cache[string, probe.Diagnosis]
+
+func newKeptDiagnoses() *keptDiagnoses {
+	kept, _ := lru.New[string, probe.Diagnosis](maxKept) // only a size below 1 fails
+	return kept
+}
+
+// Keep remembers a diagnosis under a key that cannot be guessed, and gives it its Link.
+func (s *Site) Keep(r *http.Request, d *probe.Diagnosis) (key string) {
+	key = strings.ToLower(rand.Text()[:16])
+	kept := *d
+	if extra := len(kept.Steps) - maxKeptSteps; extra > 0 { // the dials of very many addresses lie in the middle
+		kept.Steps = append(kept.Steps[:maxKeptSteps/2:maxKeptSteps/2], kept.Steps[maxKeptSteps/2+extra:]...)
+	}
+	s.kept.Add(key, kept)
+	d.Link = s.diagnosisLink(r, d.PeerID, key)
+	return key
+}
+
+// Kept returns a diagnosis by its key, under the present redaction policy, or nil.
+func (s *Site) Kept(r *http.Request, key string) *probe.Diagnosis {
+	d, ok := s.kept.Get(key)
+	if !ok || time.Since(d.Time) > keptFor {
+		return nil
+	}
+	d = redact.Apply(s.View().Policy, d)
+	d.Link = s.diagnosisLink(r, d.PeerID, key)
+	return &d
+}
+
+func (s *Site) diagnosisLink(r *http.Request, peerID, key string) string {
+	return s.URL(r) + "/diagnose?" + url.Values{"diagnosis": {key}, "peer": {peerID}}.Encode()
+}
+
+// ResolveTarget turns a public name or a short ID into a peer ID, by the names that the view shows. Any other target
+// comes back as it is. If several peers fit, it returns them and a problem that lists them.
+func ResolveTarget(v *View, target string) (resolved string, candidates []*health.Peer, err error) {
+	if len(target) > maxTarget || !doctor.MayName(target) {
+		return target, nil, nil
+	}
+	switch candidates = doctor.Resolve(v.Report, target); len(candidates) {
+	case 0:
+		return target, nil, nil
+	case 1:
+		return candidates[0].ID, nil, nil
+	default:
+		return "", candidates, httpx.Refuse(http.StatusConflict, "%s.", doctor.Unresolved(target, candidates))
+	}
+}
