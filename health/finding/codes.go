@@ -101,6 +101,7 @@ const (
 // Faults of the monitor's own services.
 const (
 	HistoryFailing  Code = "history_failing"
+	HistoryLost     Code = "history_lost"
 	AlertsFailing   Code = "alerts_failing"
 	StoreFailing    Code = "store_failing"
 	SnapshotInvalid Code = "snapshot_invalid"
@@ -192,6 +193,7 @@ var catalogue = map[Code]struct {
 	ReplicaDown:         {Warning, "Start its container, and check that its reports reach the monitor. If it was removed on purpose, this finding ends after a day."},
 
 	HistoryFailing:  {Warning, "Check the database and its disk. Recording resumes by itself."},
+	HistoryLost:     {Warning, "To get the earlier history back, stop the monitor and restore history.db from a backup. Check the disk."},
 	AlertsFailing:   {Warning, "Check the receiver with swarmvitals alerts test. The monitor keeps trying."},
 	StoreFailing:    {Warning, "Check the server or folder named by --store. The monitor keeps trying."},
 	SnapshotInvalid: {Warning, "Run the same release on every instance. The next published snapshot replaces this one."},

@@ -92,7 +92,7 @@ func (s *swarm) hintAtEarlierData(folder string, settings *config.Settings) {
 
 func (s *swarm) openHistory(ctx context.Context, settings *config.Settings, folder string) (err error) {
 	s.history, err = history.Open(ctx, history.Options{
-		Location: settings.History, DataDir: folder, InMemory: s.options.demo != nil,
+		Location: settings.History, DataDir: folder, RanBefore: folder != "" && hasSnapshots(folder), InMemory: s.options.demo != nil,
 		Swarm: settings.Swarm, Retention: settings.Retention, Leadership: &s.leadership,
 		OnChange: s.refresh, Log: s.log,
 	})

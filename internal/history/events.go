@@ -147,7 +147,7 @@ func (h *History) eachEvent(ctx context.Context, rest string, args []any, visit 
 		[]any{&columns.ID, &at, &columns.Kind, &columns.Subject.Kind, &columns.Model, &columns.Member, &columns.Text, &fields}, func() error {
 			e := eventFields{Event: columns}
 			if err := json.Unmarshal(fields, &e); err != nil {
-				return fmt.Errorf("event %d is damaged: %w", e.ID, err)
+				return fmt.Errorf("%w: event %d: %w", errDamaged, e.ID, err)
 			}
 			e.Time, e.Subject.ID = fromMillis(at), cmp.Or(e.SubjectID, usualSubjectID(e.Event))
 			visit(e.Event)

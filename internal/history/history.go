@@ -13,7 +13,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/swarmvitals/swarmvitals/health/finding"
 	"github.com/swarmvitals/swarmvitals/internal/faultlog"
 	"github.com/swarmvitals/swarmvitals/internal/leader"
 )
@@ -43,6 +42,8 @@ type Options struct {
 	Retention time.Duration
 	// Leadership says when to record. Without one, the History has its own, and stands by until its Lead is called.
 	Leadership *leader.State
+	// RanBefore says that DataDir has other traces of an earlier run, so that an empty file there has lost its content.
+	RanBefore bool
 	// OnChange, if set, is called when Version has grown. It must not block.
 	OnChange func()
 	Log      *slog.Logger
@@ -59,6 +60,9 @@ type History struct {
 	// retention is a time.Duration.
 	retention atomic.Int64
 
+	// lostAt is when Open found the file emptied, or zero.
+	lostAt time.Time
+
 	inbox      inbox
 	containers containerQueue
 	// wake is for the recorder, and led for the removal of old data.
@@ -70,22 +74,12 @@ type History struct {
 	writing  chan struct{}
 	recorder *recorder
 
-	mu        sync.Mutex // guards the rest
-	faults    [numJobs]error
-	failing   faultlog.Latch
-	version   int64
-	lastWrite string
+	mu               sync.Mutex // guards the rest
+	faults           [numJobs]error
+	failing, damaged faultlog.Latch
+	version          int64
+	lastWrite        string
 }
-
-// job is a part of the work that can fail by itself.
-type job int
-
-const (
-	reaching job = iota
-	recording
-	sampling
-	numJobs
-)
 
 const (
 	// queryTimeout keeps a database that hangs from hanging the pages.
@@ -115,6 +109,7 @@ func Open(ctx context.Context, opts Options) (*History, error) {
 		scanning: make(chan struct{}, 1), writing: make(chan struct{}, 1),
 	}
 	h.SetRetention(opts.Retention)
+	h.noteLoss()
 	first, cancel := context.WithTimeout(ctx, queryTimeout)
 	defer cancel()
 	if err = db.prepare(first); errors.Is(err, ErrNewer) {
@@ -139,11 +134,13 @@ func (h *History) Close() error { return h.db.close() }
 func (h *History) Run(ctx context.Context) {
 	var others sync.WaitGroup
 	defer others.Wait()
+	others.Go(func() { h.checkFile(ctx) })
 	others.Go(func() { h.followLeadership(ctx) })
 	others.Go(func() { repeat(ctx, pollPeriod, nil, func() { h.poll(ctx) }) })
 	others.Go(func() {
 		repeat(ctx, prunePeriod, h.led, func() {
-			if err := h.prune(ctx, time.Now()); err != nil && ctx.Err() == nil && len(h.Findings()) == 0 {
+			err := h.prune(ctx, time.Now())
+			if h.noteDamage(err); err != nil && ctx.Err() == nil && !h.failing.Failing() && !h.damaged.Failing() {
 				h.opts.Log.Warn("could not remove old history", "error", err)
 			}
 		})
@@ -248,36 +245,6 @@ func (h *History) change(update func() bool) {
 	}
 }
 
-// note keeps the outcome of a job's last attempt.
-func (h *History) note(j job, err error) {
-	h.change(func() bool {
-		flipped := (h.faults[j] == nil) != (err == nil)
-		h.faults[j] = err
-		h.failing.Note(h.opts.Log, cmp.Or(h.faults[:]...), "history is failing", "history works again")
-		return flipped
-	})
-}
-
-// Findings has one finding while the database fails, and otherwise none.
-func (h *History) Findings() []finding.Finding {
-	h.mu.Lock()
-	unreachable, err := h.faults[reaching] != nil, cmp.Or(h.faults[:]...)
-	h.mu.Unlock()
-	f := finding.New(finding.HistoryFailing, "The history database does not take writes, so the newest events and uptime are missing.")
-	switch {
-	case err == nil:
-		return nil
-	case errors.Is(err, ErrNewer):
-		f.Summary, f.Advice = "The history database is from a newer release, so this one does not write to it.", "Run the same release on every instance."
-	case errors.Is(err, ErrFenced):
-		f.Summary, f.Advice = "Another instance has taken the lead, so this one does not record.", "Nothing, unless it lasts. Then restart this instance."
-	case unreachable:
-		f.Summary = "The history database is not available, so events and uptime can be neither recorded nor shown."
-	}
-	f.Detail = err.Error()
-	return []finding.Finding{f}
-}
-
 // read runs queries. While the database is known to be out of reach, it fails at once.
 func (h *History) read(ctx context.Context, queries func(context.Context) error) error {
 	return h.readWithin(ctx, queryTimeout, queries)
@@ -306,6 +273,7 @@ func (h *History) readWithin(ctx context.Context, timeout time.Duration, queries
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	if err := queries(ctx); err != nil {
+		h.noteDamage(err)
 		return fmt.Errorf("%w: %w", ErrUnavailable, err)
 	}
 	return nil

@@ -3,7 +3,7 @@ package history
 import (
 	"context"
 	"encoding/binary"
-	"errors"
+	"fmt"
 	"hash/fnv"
 	"maps"
 	"math"
@@ -66,7 +66,7 @@ func (all means) pack() []byte {
 
 func unpackMeans(packed []byte, visit func(key int64, m mean)) error {
 	if len(packed)%meanSize != 0 {
-		return errors.New("a stored series is damaged")
+		return fmt.Errorf("%w: a series has the wrong length", errDamaged)
 	}
 	for b := range slices.Chunk(packed, meanSize) {
 		visit(int64(binary.LittleEndian.Uint64(b)), mean{int64(binary.LittleEndian.Uint32(b[8:])), math.Float64frombits(binary.LittleEndian.Uint64(b[12:]))})
