@@ -21,6 +21,7 @@ const (
 	sglangTimeout = 25 * time.Second
 	// A trial can have to wait for its model to load.
 	defaultTrialTimeout = time.Minute
+	minTimeout          = 10 * time.Millisecond
 	minPollPeriod       = 100 * time.Millisecond
 	maxBackends         = 500
 )
@@ -68,8 +69,8 @@ func (c Config) Validate() error {
 		return setting.At(fmt.Errorf("backends has %d entries; the limit is %d", len(c.Backends), maxBackends), "backends")
 	case c.PollPeriod != 0 && c.PollPeriod < minPollPeriod:
 		return setting.At(fmt.Errorf("backend_poll_period must be at least %s, as in 15s", minPollPeriod), "backend_poll_period")
-	case c.Timeout < 0:
-		return setting.At(errors.New("backend_timeout must be positive, as in 10s"), "backend_timeout")
+	case tooShort(c.Timeout):
+		return setting.At(fmt.Errorf("backend_timeout must be at least %s, as in 10s", minTimeout), "backend_timeout")
 	}
 	urls, names := map[string]int{}, map[string]int{}
 	for i, backend := range c.Backends {
@@ -92,6 +93,9 @@ func (c Config) Validate() error {
 	return setting.At(c.Serving.Validate(), "serving")
 }
 
+// tooShort reports whether a time-out would have every backend look offline. Zero means the default.
+func tooShort(timeout time.Duration) bool { return timeout != 0 && timeout < minTimeout }
+
 func (b BackendConfig) validate() error {
 	refuse := func(key, problem string) error { return setting.At(errors.New(problem), key) }
 	u, err := url.Parse(strings.TrimSpace(b.URL))
@@ -104,12 +108,12 @@ func (b BackendConfig) validate() error {
 		return refuse("api_key", "a password in url and api_key both need the Authorization header; keep one")
 	case strings.ContainsFunc(strings.TrimSpace(b.APIKey), unicode.IsControl):
 		return refuse("api_key", "api_key must be one line of text")
-	case b.Timeout < 0:
-		return refuse("timeout", "timeout must be positive, as in 10s")
+	case tooShort(b.Timeout):
+		return refuse("timeout", "timeout must be at least "+minTimeout.String()+", as in 10s")
 	case b.TrialPeriod != 0 && b.TrialPeriod < minPollPeriod:
 		return refuse("trial_period", "trial_period must be at least "+minPollPeriod.String()+", as in 5m")
-	case b.TrialTimeout < 0:
-		return refuse("trial_timeout", "trial_timeout must be positive, as in 60s")
+	case tooShort(b.TrialTimeout):
+		return refuse("trial_timeout", "trial_timeout must be at least "+minTimeout.String()+", as in 60s")
 	case b.TrialPeriod == 0 && (b.TrialModel != "" || b.TrialTimeout != 0):
 		return refuse("trial_period", "trial_model and trial_timeout need trial_period, as in 5m, which turns the trial request on")
 	}
