@@ -143,10 +143,11 @@ func (cr *crawl) keepSightings(vantages []Vantage) []Vantage {
 
 // askOthers gets second opinions on a few of the servers that we reach directly, and carries the other ones forward.
 func (cr *crawl) askOthers(ctx context.Context) map[string]*OpinionReading {
-	// Helpers find addresses as newcomers do, so their no would only repeat that fault.
-	if v := cr.view; v == nil || v.Searched.IsZero() || len(v.Unfound)+len(v.Unlocated) > 0 {
+	if cr.view == nil {
 		return nil
 	}
+	// Helpers find addresses as newcomers do. While those fail, a no counts only with other evidence.
+	findable := !cr.view.Searched.IsZero() && len(cr.view.Unfound)+len(cr.view.Unlocated) == 0
 	opinions, doubted := map[string]*OpinionReading{}, cr.doubted()
 	var (
 		due     []turn
@@ -165,6 +166,7 @@ func (cr *crawl) askOthers(ctx context.Context) map[string]*OpinionReading {
 		switch refused := old.Opinions != nil && old.Opinions.refused(); {
 		case refused && age >= faultyEvery, doubted[id] && (age >= suspectEvery || !old.Opinions.Doubted):
 			due = append(due, turn{id, suspect, age})
+		case !findable:
 		case cr.view.Age == 0 && age >= routineEvery, age == never && !cr.previous.Time.IsZero() && old.Probe == nil:
 			due = append(due, turn{id, ordinary, age})
 		}
@@ -173,8 +175,8 @@ func (cr *crawl) askOthers(ctx context.Context) map[string]*OpinionReading {
 		}
 	}
 	rand.Shuffle(len(helpers), func(i, j int) { helpers[i], helpers[j] = helpers[j], helpers[i] })
-	for _, id := range cr.client.Peers().Initial() {
-		if !slices.Contains(helpers, id) {
+	for i, id := range cr.client.Peers().Initial() {
+		if cr.view.Greetings[i].Living > 0 && !slices.Contains(helpers, id) {
 			helpers = slices.Insert(helpers, min(len(helpers), 2), id)
 		}
 	}

@@ -109,7 +109,11 @@ func (cr *crawl) measureLink(ctx context.Context, id string) *LinkReading {
 			}
 		})
 	}
-	link := probe.LinkMeter{Network: peers.Network(), Reference: cr.referenceConn}.Measure(ctx, peerID, conn, addr, peers.Timeout())
+	patience := peers.Timeout()
+	if conn != nil && !result.Reachable { // one time-out has not been enough for a round trip
+		patience += patience / 2
+	}
+	link := probe.LinkMeter{Network: peers.Network(), Reference: cr.referenceConn}.Measure(ctx, peerID, conn, addr, patience)
 	cancel()
 	if calling.Wait(); answered > 0 && link.Slow() {
 		*result = Probe{Checked: true, Reachable: true, Relayed: p2p.IsRelayed(conn.Addr), Addr: conn.Addr.String(), RoundTrip: answered}

@@ -187,7 +187,7 @@ func (j *newcomerJudge) explain(g Greeting) (fault, fix string) {
 		return name + " leads to the servers' records, and not to their addresses.",
 			"Give the servers an address that the bootstrap peer can reach, with --public_ip and --port, and restart them."
 	default:
-		return name + " answers, and leads to other nodes than those of the servers: the swarm has split, or they have joined another.", rejoinAdvice
+		return name + " answers, and leads to other nodes than those of the servers: the swarm has split, or those servers are shut off from it or have joined another.", rejoinAdvice
 	}
 }
 

@@ -38,8 +38,19 @@ type remoteModel struct {
 	Disputed        bool
 	Verdict         health.Verdict
 	TokensPerSecond *float64 `json:"tokens_per_second"`
-	Blocks          []health.Block
-	Servers         []struct {
+	Inference       struct {
+		State, Summary  string
+		TokensPerSecond float64 `json:"tokens_per_second"`
+		FirstToken      float64 `json:"first_token_seconds"`
+	}
+	Capacity *struct {
+		Sessions int
+		AtLeast  bool           `json:"at_least"`
+		Limit    []health.Range `json:"limited_by"`
+	}
+	Missing, Unanswered []health.Range
+	Blocks              []health.Block
+	Servers             []struct {
 		PeerID string `json:"peer_id"`
 		health.Range
 		State     health.State
@@ -115,6 +126,11 @@ func fetchStatus(ctx context.Context, monitor *remoteMonitor) (statusView, error
 
 func (m remoteModel) model() health.Model {
 	model := health.Model{Prefix: m.Prefix, Name: m.Name, NumBlocks: len(m.Blocks), Watched: m.Watched, Disputed: m.Disputed, Verdict: m.Verdict, Blocks: m.Blocks}
+	model.Missing, model.Unanswered, model.Capacity = m.Missing, m.Unanswered, (*health.Capacity)(m.Capacity)
+	if model.Inference.Summary = m.Inference.Summary; m.Inference.State == health.Passed.String() {
+		model.Inference.Outcome, model.Inference.TokensPerSecond = health.Passed, m.Inference.TokensPerSecond
+		model.Inference.FirstToken = time.Duration(m.Inference.FirstToken * float64(time.Second))
+	}
 	if m.TokensPerSecond != nil {
 		model.FastestRoute = &health.Route{TokensPerSecond: *m.TokensPerSecond}
 	}

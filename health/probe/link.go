@@ -1,6 +1,7 @@
 package probe
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -162,15 +163,17 @@ func timeEchoes(ctx context.Context, conn *p2p.Conn, heard func()) Link {
 	)
 	started := time.Now()
 	_ = conn.Echoes(ctx, func(echo p2p.Echo) error { // what was timed before a failure still counts
-		for i := range smallEchoes {
+		if negotiated := time.Since(started); negotiated >= slowRoundTrip { // a round trip too, and perhaps the only one that ends in time
+			heard()
+			link.RoundTrip = negotiated
+		}
+		for range smallEchoes {
 			took, err := echo(0)
 			if err != nil {
 				return err
 			}
-			if heard(); i == 0 || took < link.RoundTrip {
-				link.RoundTrip = took
-			}
-			if link.RoundTrip >= 4*slowRoundTrip {
+			heard()
+			if link.RoundTrip = min(cmp.Or(link.RoundTrip, took), took); link.RoundTrip >= 4*slowRoundTrip {
 				return nil // it needs no more load from us
 			}
 		}
