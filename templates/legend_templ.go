@@ -213,7 +213,7 @@ func laneLegend(m *health.Model, lanes []*health.Server) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 8, " are drawn: those that the model depends on, those that do not work, then the longest. <a href=\"#servers\">The table has all.</a></span></li>")
+			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 8, " are drawn: those that the model depends on, a few that do not work, and the longest. <a href=\"#servers\">The table has all.</a></span></li>")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

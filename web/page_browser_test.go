@@ -13,7 +13,6 @@ import (
 	"time"
 
 	"github.com/chromedp/cdproto/emulation"
-	"github.com/chromedp/cdproto/input"
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 
@@ -235,14 +234,7 @@ func TestIntegrationBrowserCopiesAHostileModelAsText(t *testing.T) {
 	}
 	b.press("#placement [data-copy]", kb.Enter)
 	b.waitForText("#placement [data-copy]", "Copied")
-	b.text(`document.body.append(Object.assign(document.createElement("textarea"), {id: "pasted"}))`)
-	b.press("#pasted", "")
-	if _, err := chromedp.Call(b.ctx, input.DispatchKeyEvent, input.DispatchKeyEventParams{Type: "keyDown", Commands: []string{"paste"}}); err != nil {
-		t.Fatal(err)
-	}
-	b.waitFor(element("#pasted") + ".value")
-
-	script := `python() { printf '%s\n' "$@"; }; ` + b.text(element("#pasted")+".value")
+	script := `python() { printf '%s\n' "$@"; }; ` + b.clipboard()
 	output, err := exec.Command(testenv.Program(t, "bash"), "-c", script).CombinedOutput()
 	if want := "\nPATH_TO_MODEL\n--dht_prefix=" + hostilePrefix + "\n--block_indices\n50:58\n"; err != nil || !strings.Contains(string(output), want) {
 		t.Errorf("the pasted command passes %q, %v; want %q among them", output, err, want)

@@ -1,10 +1,10 @@
 package web
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"net/url"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -149,16 +149,22 @@ func (a answer) omits(id string, phrases ...string) {
 	}
 }
 
-// everyPage follows the links from the front page, one for each path, and returns the pages by their URLs.
-// It fails the test for a link that leaves the base path or leads nowhere.
+// everyPage follows the links from the front page, one for each path.
 func (s testSite) everyPage() map[string]answer {
 	s.t.Helper()
-	pages, seen := map[string]answer{}, map[string]bool{}
-	var alike []string // the long model's servers differ in nothing that matters, after the first few
+	alike := map[string]string{} // the long model's servers differ in nothing that matters, after the first few
 	for i := 3; i < longServers; i++ {
-		alike = append(alike, "/peers/"+idOf(fmt.Sprint("rack-", i)))
+		alike[s.BasePath()+"/peers/"+idOf(fmt.Sprint("rack-", i))] = "another rack"
 	}
-	for queue := []string{s.site.BasePath + "/"}; len(queue) > 0; queue = queue[1:] {
+	return s.pagesFrom([]string{s.BasePath() + "/"}, func(link *url.URL) string { return cmp.Or(alike[link.Path], link.Path) })
+}
+
+// pagesFrom follows links from the first ones, one of each kind, and returns the pages by their URLs.
+// It fails the test for a link that leaves the base path or leads nowhere.
+func (s testSite) pagesFrom(first []string, kind func(*url.URL) string) map[string]answer {
+	s.t.Helper()
+	pages, seen := map[string]answer{}, map[string]bool{}
+	for queue := first; len(queue) > 0; queue = queue[1:] {
 		got := s.get(queue[0])
 		if got.Code >= 400 {
 			s.t.Errorf("a page links to %s, which answers %d", queue[0], got.Code)
@@ -172,11 +178,12 @@ func (s testSite) everyPage() map[string]answer {
 			if link == "" || strings.HasPrefix(link, "https://") || strings.HasPrefix(link, "http://") {
 				continue
 			}
-			if !strings.HasPrefix(link, s.site.BasePath+"/") {
+			parsed, err := url.Parse(link)
+			if err != nil || !strings.HasPrefix(link, s.BasePath()+"/") {
 				s.t.Fatalf("%s links to %q, outside the site", queue[0], link)
 			}
-			if path, _, _ := strings.Cut(link, "?"); !seen[path] && !slices.Contains(alike, strings.TrimPrefix(path, s.site.BasePath)) {
-				seen[path], queue = true, append(queue, link)
+			if !seen[kind(parsed)] {
+				seen[kind(parsed)], queue = true, append(queue, link)
 			}
 		}
 	}

@@ -13,7 +13,6 @@ import (
 
 	"github.com/swarmvitals/swarmvitals/health"
 	"github.com/swarmvitals/swarmvitals/internal/testing/healthtest"
-	"github.com/swarmvitals/swarmvitals/web/internal/httpx"
 )
 
 // crowdedModels have 10,000 servers, of which a fifth are unreachable, many share a name, and a quarter ping one.
@@ -109,35 +108,4 @@ func BenchmarkViewers(b *testing.B) {
 func kindOfPage(link *url.URL) string {
 	section, _, _ := strings.Cut(link.Path[1:], "/")
 	return fmt.Sprint(section, strings.Count(link.Path, "/"), slices.Sorted(maps.Keys(link.Query())))
-}
-
-// pagesFrom follows links from the first ones, one of each kind, and returns the pages by their URLs.
-// It fails the test for a link that leaves the base path or leads nowhere.
-func (s testSite) pagesFrom(first []string, kind func(*url.URL) string) map[string]answer {
-	s.t.Helper()
-	pages, seen := map[string]answer{}, map[string]bool{}
-	for queue := first; len(queue) > 0; queue = queue[1:] {
-		got := s.get(queue[0])
-		if got.Code >= 400 {
-			s.t.Errorf("a page links to %s, which answers %d", queue[0], got.Code)
-		}
-		if got.Header().Get("Content-Type") != httpx.TypeHTML {
-			continue
-		}
-		pages[queue[0]] = got
-		for _, element := range got.elements() {
-			link, _, _ := strings.Cut(attribute(element, "href")+attribute(element, "src")+attribute(element, "action"), "#")
-			if link == "" || strings.HasPrefix(link, "https://") || strings.HasPrefix(link, "http://") {
-				continue
-			}
-			parsed, err := url.Parse(link)
-			if err != nil || !strings.HasPrefix(link, s.BasePath()+"/") {
-				s.t.Fatalf("%s links to %q, outside the site", queue[0], link)
-			}
-			if !seen[kind(parsed)] {
-				seen[kind(parsed)], queue = true, append(queue, link)
-			}
-		}
-	}
-	return pages
 }

@@ -63,7 +63,7 @@ func (t *serverTable) rows(query templates.ModelQuery, paging *templates.Paging)
 
 func byBlocks(a, b *health.Server) int { return cmp.Or(a.Start-b.Start, a.End-b.End) }
 
-// chooseLanes prefers the servers that the model depends on, then those that do not work, then the longest.
+// chooseLanes takes the servers that the model depends on, a few that do not work, and then the longest.
 func chooseLanes(m *health.Model, servers []*health.Server) []*health.Server {
 	needed := map[string]bool{}
 	for _, hop := range m.SingleServer {
@@ -74,10 +74,19 @@ func chooseLanes(m *health.Model, servers []*health.Server) []*health.Server {
 			needed[hop.PeerID] = true
 		}
 	}
-	rank := func(s *health.Server) int { return slices.Index([]bool{needed[s.PeerID], !s.Works(), true}, true) }
-	lanes := firstOf(slices.SortedStableFunc(slices.Values(servers), func(a, b *health.Server) int {
-		return cmp.Or(rank(a)-rank(b), b.Len()-a.Len())
-	}), serversPerPage)
+	var first, rest []*health.Server
+	troubled := 0
+	for _, s := range slices.SortedStableFunc(slices.Values(servers), func(a, b *health.Server) int { return b.Len() - a.Len() }) {
+		switch {
+		case needed[s.PeerID]:
+			first = append(first, s)
+		case !s.Works() && troubled < serversPerPage/10:
+			first, troubled = append(first, s), troubled+1
+		default:
+			rest = append(rest, s)
+		}
+	}
+	lanes := firstOf(append(first, rest...), serversPerPage)
 	slices.SortStableFunc(lanes, byBlocks)
 	return lanes
 }

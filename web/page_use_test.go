@@ -1,0 +1,63 @@
+package web
+
+import (
+	"net/url"
+	"testing"
+	"time"
+
+	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/health/finding"
+	"github.com/swarmvitals/swarmvitals/internal/testing/healthtest"
+)
+
+func TestAModelThatNobodyAnsweredForIsUnknown(t *testing.T) {
+	o := healthtest.Observation(time.Now(), healthtest.Model{Prefix: "m", Blocks: 12})
+	o.Reading.Models[0].Unanswered = []health.Range{{End: 12}}
+	s := emptySite(t, Options{})
+	s.Publish(health.Assess(o), everyMinute)
+	s.get("/").says("models", "Online Unknown").omits("models", "0 of 0")
+	s.get("/models/m").
+		says("summary", "Servers online – Unknown", "Blocks served – 12 unknown", "Estimated speed – Unknown", "Bottleneck – Unknown").
+		says("coverage", "Servers for each block Unknown", "Throughput Unknown").
+		lacks("No complete route", "Up to 0", " 0 tokens/s", "is lowest at", "No working server")
+}
+
+func TestEachDrawingHasALegendOfItsOwnStripes(t *testing.T) {
+	s := fullSite(t, Options{})
+	gappy := s.get("/models/gappy").says("plot-legend", "Online servers Joining servers No working server").says("lane-legend", "Online Joining Offline Missing blocks")
+	gappy.omits("coverage", "Unreachable")
+	s.get("/models/lab/whole").says("lane-legend", "Online Unreachable On the fastest route").omits("plot-legend", "No working server")
+	s.get("/models/long").says("lane-legend", "Online, capped")
+}
+
+func TestAServerIsFoundAsThePagesPrintIt(t *testing.T) {
+	s, end := fullSite(t, Options{}), finding.ShortID(idOf("south"))
+	for _, text := range []string{"south " + end, "south" + end, "south\n" + end, "“south” (" + end + ")", "south ..." + idOf("south")[46:]} {
+		s.get("/search?q="+url.QueryEscape(text)).says("results", "south", "Online")
+		s.get("/models/lab/whole?q="+url.QueryEscape(text)).says("servers", "1 of 3", "south")
+	}
+	s.get("/search?q="+url.QueryEscape("tiny-visitor "+finding.ShortID(idOf("tiny-visitor")))).says("departed", "tiny-visitor")
+	for _, text := range []string{"https://lab.example.org/", "HTTP://lab.example.org", "lab.example.org", "https://lab"} {
+		s.get("/models/long?q="+url.QueryEscape(text)).says("servers", "1 of 30", "lab.example.org")
+	}
+}
+
+func TestAPinnedNameThatMayBeHiddenIsNotCalledAbsent(t *testing.T) {
+	s := fullSite(t, Options{PublicNameMinBlocks: 10})
+	for _, name := range []string{"east", "nobody"} { // the answer must not tell them apart
+		s.get("/search?pin="+name).says("pins", name+" Hidden or absent", "10 blocks or more").lacks("Not in the swarm")
+	}
+	s.get("/search?pin="+idOf("nobody")).says("pins", "Not in the swarm")
+	s.get("/search?pin=south&pin="+idOf("south")).says("pins", "Pin name", "Pin ID")
+	s.get("/peers/"+idOf("south")).says("hero", "Pin this ID", "Pin this name")
+}
+
+func TestABootstrapPeerThatWasNotCheckedIsNotCalledUnreachable(t *testing.T) {
+	o := healthtest.Observation(time.Now(), apiModels()...)
+	o.Bootstrap = append(o.Bootstrap, health.Bootstrap{PeerID: idOf("socket"), Findings: []finding.Finding{finding.New(finding.NotChecked, "It was not dialled.")}})
+	s := emptySite(t, Options{})
+	s.Publish(health.Assess(o), everyMinute)
+	s.get("/").says("bootstrap", "Not checked").omits("bootstrap", "Unreachable")
+	s.get("/peers/"+idOf("socket")).says("facts", "Not checked")
+	s.get("/metrics").lacks(`swarmvitals_bootstrap_online{peer_id="` + idOf("socket"))
+}
