@@ -84,6 +84,8 @@ func (s *settings) compileRule(entry Rule) (rule, error) {
 		return rule{}, setting.At(errors.New("for cannot be negative; 0s alerts at once"), "for")
 	case r.repeat < 0:
 		return rule{}, setting.At(errors.New("repeat cannot be negative; 0s sends no reminders"), "repeat")
+	case r.repeat > 0 && r.repeat < time.Second:
+		return rule{}, setting.At(errors.New("repeat must be at least 1s, as in 4h; 0s sends no reminders"), "repeat")
 	case k.Below == "" && r.below != 0:
 		return rule{}, setting.At(fmt.Errorf("%s takes no below; remove that key", k.Kind), "below")
 	case k.Below != "" && (r.below <= 0 || math.IsNaN(r.below) || math.IsInf(r.below, 0)):
