@@ -27,8 +27,8 @@ type FindingGroup struct {
 // topic is the model or peer that a page is about, which its findings need not link to.
 type topic struct {
 	model, peerID string
-	// kinds filters the link to all its events.
-	kinds string
+	// These only filter the link to all its events.
+	kinds, backend, endpoint string
 }
 
 func (p *Page) findingGroups(groups []FindingGroup, about topic) templ.Component {

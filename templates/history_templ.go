@@ -20,7 +20,7 @@ import (
 	"github.com/swarmvitals/swarmvitals/internal/subject"
 )
 
-// Past is what the history holds of a model or a peer.
+// Past is what the history holds of a model, a peer or a backend.
 type Past struct {
 	Subject subject.Subject
 	// Failed means that the database did not answer, so that the rest is incomplete.
@@ -967,9 +967,9 @@ func (p *Page) recentEvents(events []event.Told, about topic) templ.Component {
 			return templ_7745c5c3_Err
 		}
 		var templ_7745c5c3_Var48 string
-		templ_7745c5c3_Var48, templ_7745c5c3_Err = templruntime.NewAttributeExpression(p.link("/events", "model", about.model, "peer", about.peerID, "kind", about.kinds)).ResolveURL(ctx)
+		templ_7745c5c3_Var48, templ_7745c5c3_Err = templruntime.NewAttributeExpression(p.link("/events", "model", about.model, "peer", about.peerID, "kind", about.kinds, "backend", about.backend, "endpoint", about.endpoint)).ResolveURL(ctx)
 		if templ_7745c5c3_Err != nil {
-			return templ.Error{Err: templ_7745c5c3_Err, FileName: `templates/history.templ`, Line: 182, Col: 95}
+			return templ.Error{Err: templ_7745c5c3_Err, FileName: `templates/history.templ`, Line: 182, Col: 149}
 		}
 		_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ_7745c5c3_Var48)
 		if templ_7745c5c3_Err != nil {

@@ -90,7 +90,7 @@ func (c *comparison) backends(before map[string]knownBackend) map[string]knownBa
 	for _, b := range c.report.Backends {
 		was, known := before[b.Hash]
 		was.GapStart = cmp.Or(was.GapStart, c.gapStart)
-		status := backendStatus(b)
+		status := b.Status()
 		switch {
 		// A poll from before the gap says nothing of now. A new leader's can even be older than its predecessor's.
 		case status.State == subject.Unknown, !b.CheckedAt.After(was.GapStart):

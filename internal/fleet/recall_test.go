@@ -120,7 +120,7 @@ func TestModelsThatComeAndGoAreEventsAcrossARestartToo(t *testing.T) {
 func TestAStallOutlastsARestartOfTheMonitor(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s, past := step(t, BackendConfig{}, replies{"/health": "200 ", "/v1/models": vllmModels, "/metrics": vllmMetrics(3, 5, 5)}), &record{}
-		if figures := backendStatus(s.polls(2)).Figures; !cmp.Equal(figures, map[subject.Figure]float64{RequestsRunning: 3, TokensPerSec: 0, Latency: 0}) {
+		if figures := s.polls(2).Status().Figures; !cmp.Equal(figures, map[subject.Figure]float64{RequestsRunning: 3, TokensPerSec: 0, Latency: 0}) {
 			t.Errorf("figures = %v", figures)
 		}
 		past.want(t, s.fleet.Report())

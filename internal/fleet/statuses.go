@@ -14,6 +14,7 @@ var (
 	TokensPerSec    = subject.Figure{Name: "generated_tokens"}
 	CacheUse        = subject.Figure{Name: "cache_use"}
 	// FirstToken is that of the last trial request, and Latency that of the last poll.
+	// They have the names of the swarm's like figures, so that the API gives them in the same fields.
 	FirstToken = subject.Figure{Name: "first_token"}
 	Latency    = subject.Figure{Name: "round_trip"}
 )
@@ -21,13 +22,13 @@ var (
 func statuses(r *Report) []subject.Status {
 	all := make([]subject.Status, len(r.Backends))
 	for i, b := range r.Backends {
-		all[i] = backendStatus(b)
+		all[i] = b.Status()
 	}
 	return all
 }
 
-// backendStatus says that a backend is up while it is online, and unknown until it has been polled.
-func backendStatus(b Backend) subject.Status {
+// Status says that a backend is up while it is online, and unknown until it has been polled.
+func (b Backend) Status() subject.Status {
 	s := subject.Status{Subject: subject.Backend(b.Hash), Name: b.Name, Figures: b.figures()}
 	switch {
 	case !b.Polled():

@@ -27,7 +27,7 @@ const (
 var storedMetrics = [...]sample.Metric{
 	sample.Requests, sample.RequestsMin, sample.LatencyMS, sample.CPUCount, sample.GPUCount, sample.CPUUtil, sample.GPUUtil,
 	sample.RAMTotal, sample.RAMUsed, sample.RAMFree, sample.GPURAMTotal, sample.GPURAMUsed, sample.GPURAMFree,
-	sample.NetworkRX, sample.NetworkTX,
+	sample.NetworkRX, sample.NetworkTX, sample.GPURAMCards,
 }
 
 type containerKey struct {

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/swarmvitals/swarmvitals/internal/fleet"
 	"github.com/swarmvitals/swarmvitals/internal/history"
 	"github.com/swarmvitals/swarmvitals/internal/monitor"
 	"github.com/swarmvitals/swarmvitals/internal/subject"
@@ -43,15 +44,19 @@ type uptime struct {
 }
 
 type point struct {
-	Time          time.Time `json:"time" doc:"The start of the step."`
-	Servers       float64   `json:"servers" doc:"A model's working servers, or a peer's working spans."`
-	Blocks        float64   `json:"blocks" doc:"A model's blocks that have a working server, or those that a peer serves."`
-	Throughput    float64   `json:"throughput" doc:"That of a model's weakest block, or what a peer announces."`
-	Speed         float64   `json:"tokens_per_second" doc:"The estimate for a model's fastest route; 0 while it is broken, and for a peer."`
-	MeasuredSpeed *float64  `json:"measured_tokens_per_second" doc:"That of the trials through all of a model's blocks."`
-	FirstToken    *float64  `json:"first_token_seconds" doc:"Their time to the first token."`
-	Sessions      *float64  `json:"sessions" doc:"How many more sessions of 2,048 tokens a model had room for."`
-	RoundTrip     *float64  `json:"round_trip_seconds" doc:"That of the monitor's checks of a peer."`
+	Time            time.Time `json:"time" doc:"The start of the step."`
+	Servers         float64   `json:"servers" doc:"A model's working servers, or a peer's working spans."`
+	Blocks          float64   `json:"blocks" doc:"A model's blocks that have a working server, or those that a peer serves."`
+	Throughput      float64   `json:"throughput" doc:"That of a model's weakest block, or what a peer announces."`
+	Speed           float64   `json:"tokens_per_second" doc:"The estimate for a model's fastest route; 0 while it is broken, and for a peer."`
+	MeasuredSpeed   *float64  `json:"measured_tokens_per_second" doc:"That of the trials through all of a model's blocks."`
+	FirstToken      *float64  `json:"first_token_seconds" doc:"Their time to the first token, or that of a backend's trial requests."`
+	Sessions        *float64  `json:"sessions" doc:"How many more sessions of 2,048 tokens a model had room for."`
+	RoundTrip       *float64  `json:"round_trip_seconds" doc:"That of the monitor's checks of a peer, or of its polls of a backend."`
+	RequestsRunning *float64  `json:"requests_running,omitempty" doc:"This and the next three are a backend's load, as far as it publishes that."`
+	RequestsWaiting *float64  `json:"requests_waiting,omitempty"`
+	GeneratedTokens *float64  `json:"generated_tokens_per_second,omitempty"`
+	CacheUse        *float64  `json:"cache_use,omitempty" doc:"From 0 to 1."`
 }
 
 func newUptime(b *history.Bucket) uptime {
@@ -63,13 +68,18 @@ func newUptime(b *history.Bucket) uptime {
 }
 
 // seriesFigures are those that a point has.
-var seriesFigures = []subject.Figure{swarm.Servers, swarm.Blocks, swarm.Throughput, swarm.Speed, swarm.RoundTrip, swarm.MeasuredSpeed, swarm.FirstToken, swarm.Sessions}
+var seriesFigures = []subject.Figure{
+	swarm.Servers, swarm.Blocks, swarm.Throughput, swarm.Speed, swarm.RoundTrip, swarm.MeasuredSpeed, swarm.FirstToken, swarm.Sessions,
+	fleet.RequestsRunning, fleet.RequestsWaiting, fleet.TokensPerSec, fleet.CacheUse,
+}
 
 func newPoint(p *history.Point) point {
 	return point{
 		Time: p.Time, Servers: p.Means[swarm.Servers], Blocks: p.Means[swarm.Blocks], Throughput: p.Means[swarm.Throughput],
 		Speed: p.Means[swarm.Speed], RoundTrip: p.Means.Of(swarm.RoundTrip),
 		MeasuredSpeed: p.Means.Of(swarm.MeasuredSpeed), FirstToken: p.Means.Of(swarm.FirstToken), Sessions: p.Means.Of(swarm.Sessions),
+		RequestsRunning: p.Means.Of(fleet.RequestsRunning), RequestsWaiting: p.Means.Of(fleet.RequestsWaiting),
+		GeneratedTokens: p.Means.Of(fleet.TokensPerSec), CacheUse: p.Means.Of(fleet.CacheUse),
 	}
 }
 

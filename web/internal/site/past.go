@@ -155,7 +155,7 @@ func (s *Site) findPeers(ctx context.Context, typed string) ([]string, error) {
 func (s *Site) findInFleet(ctx context.Context, kind subject.Kind, typed string) (ids []string, err error) {
 	if f := s.FleetView().Report; f != nil {
 		for _, b := range f.Backends {
-			if kind == subject.BackendKind && (b.Hash == typed || strings.EqualFold(b.Name, typed)) {
+			if kind == subject.BackendKind && (b.Hash == typed || slices.Contains(b.Hashes, typed) || strings.EqualFold(b.Name, typed)) {
 				return []string{b.Hash}, nil
 			}
 		}
