@@ -67,6 +67,7 @@ func (c *Client) tryPaced(ctx context.Context, id peer.ID, bytes int, effort eff
 	// Any failure to connect can hide a time-out, such as that of the lookup which would have found a better address.
 	timedOut := errors.Is(err, context.DeadlineExceeded) || (broke(err) && time.Since(started) >= c.lookupTimeout())
 	if timedOut && !errors.Is(err, errSplit) {
+		link.NoteLoss(started)
 		return link.Excuse(err, started)
 	}
 	return err

@@ -117,10 +117,20 @@ func (l *Link) Congested(ctx context.Context, since time.Time) bool {
 
 // Excuse returns a *CongestedError in place of err if our own link may be why a peer has not answered since then.
 func (l *Link) Excuse(err error, since time.Time) error {
-	if load := l.Load(since); load.much(load.suspect) {
-		return &CongestedError{Cause: err, Proven: load.much(load.saturated)}
+	load := l.Load(since)
+	if !load.much(load.suspect) {
+		return err
 	}
-	return err
+	return &CongestedError{Cause: err, Proven: load.much(load.saturated)}
+}
+
+// NoteLoss makes calls start more gently for a while, after one has failed while the link was setting their pace.
+func (l *Link) NoteLoss(since time.Time) {
+	if load := l.Load(since); load.much(load.Limiting) {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		l.lostAt = time.Now()
+	}
 }
 
 // AwaitQuiet returns once nothing is being downloaded or waits to be, or with ctx's error.

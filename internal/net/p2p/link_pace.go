@@ -10,10 +10,13 @@ import (
 const (
 	windowSpan  = 2 * time.Second
 	windowFloor = 256 << 10
-	// The short span applies while the link delays other traffic, and the low floor for lowFloorFor after that.
-	shortWindowSpan = 400 * time.Millisecond
-	lowWindowFloor  = 16 << 10
-	lowFloorFor     = 2 * time.Minute
+	// These apply while the link delays other traffic, the floor for lowFloorFor after that as well.
+	// They still claim a share of a link that someone else fills.
+	shortWindowSpan = time.Second
+	lowWindowFloor  = 64 << 10
+	// This applies for as long after the link has cost a call its answer.
+	lowestWindowFloor = 16 << 10
+	lowFloorFor       = 2 * time.Minute
 )
 
 // A peer that is silent uses none of the link. Its reservation lapses after the first of these times if nothing
@@ -29,6 +32,8 @@ type pacer struct {
 	admitted map[*reservation]time.Time
 	awaited  int  // the bytes of admitted
 	ticking  bool // whether a call of lapse is due
+	// lostAt is when the link last cost a call its answer.
+	lostAt time.Time
 }
 
 type reservation struct {
@@ -49,7 +54,10 @@ func (l *Link) window() int {
 	if l.latest != prompt {
 		span = shortWindowSpan
 	}
-	if time.Since(l.delayedAt) < lowFloorFor {
+	switch {
+	case time.Since(l.lostAt) < lowFloorFor:
+		floor = lowestWindowFloor
+	case time.Since(l.delayedAt) < lowFloorFor:
 		floor = lowWindowFloor
 	}
 	return max(l.receivedWithin(span), floor)
