@@ -2,12 +2,15 @@ package web
 
 import (
 	"bytes"
+	"encoding/json"
 	"errors"
 	"time"
 
 	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/internal/fleet"
 	"github.com/swarmvitals/swarmvitals/internal/redact"
 	"github.com/swarmvitals/swarmvitals/web/internal/apiv1"
+	"github.com/swarmvitals/swarmvitals/web/internal/apiv2"
 )
 
 // StateOptions are the settings that bear on the v1 state.
@@ -27,3 +30,6 @@ func StateJSON(report *health.Report, opts StateOptions) ([]byte, error) {
 	err := apiv1.WriteState(&out, report, opts.UpdatePeriod, nil)
 	return out.Bytes(), err
 }
+
+// FleetJSON returns the body of /api/v2/fleet.
+func FleetJSON(report *fleet.Report) ([]byte, error) { return json.Marshal(apiv2.FleetReply(report)) }

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -24,17 +25,22 @@ import (
 func newStatusCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "status",
-		Short: "Crawl the swarm once and print its models, servers and faults",
+		Short: "Look once at the swarm and the fleet, and print their models, servers and faults",
 		Long: `Crawls the swarm once, tries inference on its servers, and prints each model's blocks and servers, then the findings.
 A server that hangs takes about a minute to tell from a busy one. --inference off gives a quick look without trials.
 
 Exit codes: 0 all watched models are usable or degraded, 1 some are broken or disputed, or none was found, 2 bad usage, 3 the swarm could not be read.
-The watched models are the configured ones, or all if none is configured.`,
+The watched models are the configured ones, or all if none is configured.
+
+It then polls the config file's backends once. An error among the fleet's findings also gives exit code 1.
+Stalls, tokens a second and containers take a running monitor to see, so ask one with --via.`,
 		Example: `  swarmvitals status --initial-peers /ip4/10.0.0.1/tcp/31337/p2p/12D3Koo…
   swarmvitals status --config swarmvitals.yaml --json --dump crawl.json
   swarmvitals status --via https://health.example.org`,
 	}
-	asJSON := cmd.Flags().Bool("json", false, "print the JSON of /api/v1/state")
+	asJSON := cmd.Flags().Bool("json", false, "print the JSON of /api/v1/state, or for a fleet alone that of /api/v2/fleet")
+	fleetOnly := cmd.Flags().Bool("fleet", false, "look only at the whole-model servers")
+	withTrials := cmd.Flags().Bool("trial", false, "send one trial request to each backend that has a trial_period")
 	via := cmd.Flags().String("via", "", "show what the monitor at this `URL` last saw from its network, in place of a crawl")
 	dump := cmd.Flags().String("dump", "", "also save the crawl to a `file`, for --replay and bug reports; it holds peers' addresses and names, even if they are hidden")
 	settings := config.Bind(cmd.Flags(), []string{"config"}, config.Reaching, config.Crawling, []string{"replay", "update-period", "hide-addresses", "hide-names", "public-name-min-blocks"})
@@ -44,27 +50,46 @@ The watched models are the configured ones, or all if none is configured.`,
 		if err := load(cmd, settings, args); err != nil {
 			return err
 		}
-		if *via != "" {
-			if *dump != "" || settings.Replay != "" || settings.HideAddresses || settings.HideNames {
-				return errors.New("--via shows what that monitor shows, and cannot go with --dump, --replay, --hide-addresses or --hide-names")
-			}
-			return statusVia(cmd.Context(), *via, *asJSON)
+		showSwarm := func() error { return statusHere(cmd.Context(), settings, *dump, *asJSON) }
+		readFleet := func() (json.RawMessage, error) { return pollFleet(cmd.Context(), settings, *withTrials) }
+		switch {
+		case *via != "" && (*dump != "" || settings.Replay != "" || settings.HideAddresses || settings.HideNames || *withTrials):
+			return errors.New("--via shows what that monitor shows, and cannot go with --dump, --replay, --trial, --hide-addresses or --hide-names")
+		case *fleetOnly && (*dump != "" || settings.Replay != ""):
+			return errors.New("--dump and --replay are for a swarm's crawl, and cannot go with --fleet")
+		case settings.Replay != "", *dump != "" && !settings.HasSwarm():
+			return showSwarm()
+		case *via != "":
+			showSwarm = func() error { return statusVia(cmd.Context(), *via, *asJSON) }
+			readFleet = func() (json.RawMessage, error) { return askFleet(cmd.Context(), *via) }
 		}
-		crawl, err := crawlOrReplay(cmd.Context(), settings)
+		if !*fleetOnly {
+			return swarmThenFleet(showSwarm, readFleet, *asJSON)
+		}
+		body, err := readFleet()
 		if err != nil {
 			return err
 		}
-		var dumpErr error
-		if *dump != "" {
-			dumpErr = snapshot.WriteDump(*dump, crawl)
-		}
-		err = showStatus(crawl, settings, *asJSON)
-		if dumpErr != nil { // after the result, which is not to be lost
-			return dumpErr
-		}
-		return err
+		return showFleet(body, *asJSON)
 	}
 	return cmd
+}
+
+// statusHere prints a crawl of its own or a replay, and saves it if dump names a file.
+func statusHere(ctx context.Context, settings *config.Settings, dump string, asJSON bool) error {
+	crawl, err := crawlOrReplay(ctx, settings)
+	if err != nil {
+		return err
+	}
+	var dumpErr error
+	if dump != "" {
+		dumpErr = snapshot.WriteDump(dump, crawl)
+	}
+	err = showStatus(crawl, settings, asJSON)
+	if dumpErr != nil { // after the result, which is not to be lost
+		return dumpErr
+	}
+	return err
 }
 
 func crawlOrReplay(ctx context.Context, settings *config.Settings) (*monitor.Snapshot, error) {
