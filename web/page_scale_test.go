@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/internal/swarm"
 	"github.com/swarmvitals/swarmvitals/internal/testing/healthtest"
 )
 
@@ -37,7 +38,12 @@ func crowdedModels() []healthtest.Model {
 func TestEveryPageOfTenThousandServersIsSmall(t *testing.T) {
 	const mostBytes, mostElements = 300_000, 15_000
 	s := fullSite(t, Options{Fleet: demoFleet(t), GeoIP: writeGeoIP(t)})
-	s.Publish(healthtest.Report(time.Now(), crowdedModels()...), everyMinute)
+	report := healthtest.Report(time.Now(), crowdedModels()...)
+	s.site.History.Observe(swarm.Lists(report, time.Minute))
+	if err := s.site.History.Flush(t.Context()); err != nil {
+		t.Fatal(err)
+	}
+	s.Publish(report, everyMinute)
 	pins := "/search?pin=farm-0"
 	for i := 1; i < 50; i++ {
 		pins += fmt.Sprint("&pin=farm-", i)

@@ -21,7 +21,10 @@ func (e exposition) swarm(v *site.View) {
 	e.gauge("stale", "Whether the data is older than it should be.", oneIf(r.Stale()))
 	e.gauge("update_period_seconds", "Time between crawls.", v.Status.UpdatePeriod.Seconds())
 	for _, b := range r.Bootstrap {
-		e.gauge("bootstrap_online", "Whether the initial peer answered a DHT call in the latest crawl.", oneIf(b.Online), "peer_id", b.PeerID)
+		if b.Outcome() != health.NotChecked {
+			e.gauge("bootstrap_online", "Whether the initial peer answered a DHT call in the latest crawl. Absent if it was not checked.",
+				oneIf(b.Online), "peer_id", b.PeerID)
+		}
 	}
 	if r.HasData() {
 		e.gauge("last_update_timestamp_seconds", "When the last good crawl ended.", float64(r.UpdatedAt.UnixMicro())/1e6)
