@@ -44,7 +44,7 @@ func alertsOn(t *testing.T, models ...healthtest.Model) *alert.Engine {
 	leadership.Lead(0)
 	atOnce := new(time.Duration(0))
 	engine, err := alert.New(alert.Config{
-		Sources:   []alert.Source{{Name: subject.Swarm, Types: swarm.AlertTypes}, {Name: subject.Fleet, Types: fleet.AlertTypes}},
+		Sources:   []alert.Source{{Name: subject.Swarm, Types: swarm.AlertTypes, Period: time.Minute}, {Name: subject.Fleet, Types: fleet.AlertTypes, Period: time.Minute}},
 		Receivers: []alert.Receiver{{Name: "ops", URL: hook.URL + "/hunter2"}},
 		Rules: []alert.Rule{
 			{When: swarm.ModelBroken, For: atOnce, Models: []string{models[len(models)-1].Prefix}},

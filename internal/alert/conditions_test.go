@@ -168,7 +168,7 @@ func TestEachThresholdIsAnAlertOfItsOwn(t *testing.T) {
 		const slow = "slow"
 		configure := func(rules string) Config {
 			config := parseConfig(t, toOps+rules)
-			config.Sources = []Source{{Name: subject.Swarm, Types: []subject.AlertType{{Kind: slow, Below: "tokens a second"}}}}
+			config.Sources = []Source{{Name: subject.Swarm, Types: []subject.AlertType{{Kind: slow, Below: "tokens a second"}}, Period: time.Minute}}
 			return config
 		}
 		if err := configure("rules: [{when: slow}]").Validate(); err == nil || !strings.Contains(err.Error(), "needs below, a number of tokens a second") {

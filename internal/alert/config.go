@@ -32,8 +32,9 @@ type Config struct {
 type Source struct {
 	Name  subject.Source
 	Types []subject.AlertType
-	// Off means that the source is not configured. Rules for its kinds are valid, and do nothing.
-	Off bool
+	// Period is the time between its crawls or polls. It is zero if the source is not configured:
+	// rules for its kinds are then valid, and do nothing.
+	Period time.Duration
 }
 
 // Receiver is a place to send messages to.
@@ -87,7 +88,7 @@ type settings struct {
 type kind struct {
 	subject.AlertType
 	source subject.Source
-	off    bool
+	period time.Duration
 }
 
 func (c Config) compile() (*settings, error) {
@@ -104,7 +105,7 @@ func (c Config) compile() (*settings, error) {
 	s := &settings{}
 	for _, source := range c.Sources {
 		for _, t := range source.Types {
-			s.kinds = append(s.kinds, kind{t, source.Name, source.Off})
+			s.kinds = append(s.kinds, kind{t, source.Name, source.Period})
 		}
 	}
 	var err error
@@ -131,7 +132,7 @@ func (c Config) compile() (*settings, error) {
 		if err != nil {
 			return nil, setting.At(fmt.Errorf("alerts: rule %d: %w", i+1, err), "rules", i)
 		}
-		if !r.kind.off {
+		if r.kind.period > 0 {
 			s.rules = append(s.rules, r)
 		}
 	}

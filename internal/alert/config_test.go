@@ -26,7 +26,7 @@ func TestBadConfigIsRefusedWithoutQuotingSecrets(t *testing.T) {
 		`receivers: [{url: 'https://a.test', headers: {A: "hunter2secret\nb"}}]`: "single lines",
 		"receivers: [{url: 'https://a.test', name: 'https://hunter2secret'}]":    "name must be",
 		"receivers: [{url: 'https://a.test'}, {url: 'https://b.test'}]":          `receiver 2: another one is called "webhook"`,
-		toOps + "rules: [{when: crawl_stale}, {when: broken}]":                   "rule 2: when is \"broken\"; it must be one of model_broken,",
+		toOps + "rules: [{when: crawl_stale}, {when: broken}]":                   "rule 2: when is \"broken\"; it must be one of ",
 		toOps + "rules: [{when: model_broken, for: -1m}]":                        "negative",
 		toOps + "rules: [{when: model_broken, servers: [a]}]":                    "takes no servers",
 		toOps + "rules: [{when: model_broken, models: ['']}]":                    "empty item",

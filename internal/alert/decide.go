@@ -12,9 +12,10 @@ const (
 	// An alert whose subject has vanished is kept, so that its return is still a recovery, within these bounds.
 	keepVanished = 30 * 24 * time.Hour
 	maxVanished  = 1000
-	// sameIncident is how far apart a cause and its effect can begin and still share a message. A later effect is news.
-	sameIncident = 5 * time.Minute
 )
+
+// sameIncident is how far apart a cause and its effect can begin and still share a message. A later effect is news.
+func (k kind) sameIncident() time.Duration { return max(5*time.Minute, 3*k.period) }
 
 // round is one look at one source, with all that a decision depends on besides the state.
 type round struct {
@@ -27,8 +28,7 @@ type round struct {
 	now time.Time
 	// elapsed is the watched time since the source's last round. It is zero for the first of a term,
 	// so that the monitor's own downtime never counts.
-	elapsed    time.Duration
-	longestGap time.Duration
+	elapsed time.Duration
 	// ledSince is when this term began. No reminder counts time before it.
 	ledSince time.Time
 }
@@ -56,7 +56,7 @@ func (s *state) decide(r round) {
 			finished[a] = true
 			continue
 		}
-		finished[a] = s.see(a, c, r, waitsOf(rules, r.longestGap))
+		finished[a] = s.see(a, c, r, waitsOf(rules))
 		if c.State == subject.Down {
 			down = append(down, sighting{a, rules})
 		}
@@ -141,11 +141,11 @@ func (s *state) notify(a sighting, r round) {
 	if !a.Firing || len(silencing(r.silences, r.now, a.asFault(), a.Follows)) > 0 {
 		return
 	}
-	related := s.relatedTo(a.openAlert, max(sameIncident, r.longestGap))
+	related := s.relatedTo(a.openAlert, a.rules[0].kind.sameIncident())
 	for _, rule := range a.rules {
 		for _, receiver := range rule.to {
 			last, told := a.LastTold[receiver], a.wasTold(receiver)
-			m := func() message { return a.alarm(r.swarm, related, waitsOf(a.rules, r.longestGap), r.now) }
+			m := func() message { return a.alarm(r.swarm, related, waitsOf(a.rules), r.now) }
 			switch {
 			case !a.isDue(rule):
 			case !told && slices.ContainsFunc(related, func(other *openAlert) bool { return other.wasTold(receiver) }):

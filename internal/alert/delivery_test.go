@@ -249,7 +249,7 @@ func TestHeartbeatFollowsEachGoodCrawl(t *testing.T) {
 
 		status.Store(http.StatusOK)
 		fleetOnly := parseConfig(t, config)
-		fleetOnly.Sources[0].Off = true
+		fleetOnly.Sources[0].Period = 0
 		e.reconfigure(t, fleetOnly)
 		beats.Store(0)
 		if time.Sleep(5*time.Minute - time.Second); beats.Load() != 5 {

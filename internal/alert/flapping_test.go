@@ -49,6 +49,13 @@ func TestFlappingSendsOneAlertThatSaysSoAndOneRecovery(t *testing.T) {
 	}
 }
 
+func TestCrashLoopThatIsMostlyDownIsFlapping(t *testing.T) {
+	withRules(t, "{when: backend_offline, for: 4s}", func(t *testing.T, e running, ops *hook) {
+		e.polls(20, strings.Repeat("x", 30)+"......")
+		ops.expect(t, aOffline, aOnline, aOffline, aOnline, aFlapping)
+	})
+}
+
 func TestBlipsAreNoFlapping(t *testing.T) {
 	withRules(t, "{when: backend_offline, for: 4s}", func(t *testing.T, e running, ops *hook) {
 		e.polls(20, "xxx.xxx..............")
@@ -63,7 +70,7 @@ func TestBlipsAreNoFlapping(t *testing.T) {
 func TestFlappingThatSettlesIntoAnOutageRecoversLikeOne(t *testing.T) {
 	withRules(t, "{when: backend_offline, for: 4s}", func(t *testing.T, e running, ops *hook) {
 		e.polls(5, "xxx.")
-		e.polls(30, "x")
+		e.polls(130, "x")
 		e.polls(5, ".")
 		ops.expect(t, aFlapping, aOnline)
 	})

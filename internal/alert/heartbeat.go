@@ -54,7 +54,7 @@ type heartbeatCaller struct {
 
 // note starts a call after a good crawl. A failed call is not repeated, since the next crawl brings another.
 func (c *heartbeatCaller) note(ctx context.Context, s *settings, lists *subject.Lists) {
-	hasSwarm := slices.ContainsFunc(s.kinds, func(k kind) bool { return k.source == subject.Swarm && !k.off })
+	hasSwarm := slices.ContainsFunc(s.kinds, func(k kind) bool { return k.source == subject.Swarm && k.period > 0 })
 	due := lists.Source == subject.Swarm || !hasSwarm && time.Since(c.lastAt) >= fleetHeartbeat
 	if s.heartbeat == nil || lists.Blind || !due || c.busy.Swap(true) {
 		return

@@ -137,7 +137,7 @@ func (l *leaderLoop) judge(o observation) {
 	}
 	r := round{
 		settings: l.settings, Conditions: o.Conditions(query), swarm: l.engine.options.Swarm, silences: l.engine.silences.current(),
-		source: o.Source, now: o.at.UTC(), longestGap: o.LongestGap, ledSince: l.began,
+		source: o.Source, now: o.at.UTC(), ledSince: l.began,
 	}
 	longest := o.LongestGap
 	if o.Source == subject.Fleet { // it holds between ticks, which a slow store can delay

@@ -173,7 +173,7 @@ func parseConfig(t *testing.T, text string) Config {
 	t.Helper()
 	decoder := yaml.NewDecoder(strings.NewReader(text))
 	decoder.KnownFields(true)
-	config := Config{Sources: []Source{{Name: subject.Swarm, Types: swarm.AlertTypes}, {Name: subject.Fleet, Types: fleet.AlertTypes}}}
+	config := Config{Sources: []Source{{subject.Swarm, swarm.AlertTypes, time.Minute}, {subject.Fleet, fleet.AlertTypes, time.Second}}}
 	if err := decoder.Decode(&config); err != nil && !errors.Is(err, io.EOF) {
 		t.Fatal(err)
 	}

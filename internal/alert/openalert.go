@@ -114,17 +114,18 @@ func (a *openAlert) asFault() subject.Fault {
 type waits struct {
 	// shortest and longest are among the rules' delays.
 	shortest, longest time.Duration
-	// steady is how long the subject must stay up, or stay down, to count as not flapping.
-	steady time.Duration
+	// steady is how long the subject must stay up to count as not flapping, and settled how long it must stay down.
+	steady, settled time.Duration
 }
 
-// waitsOf takes at least one rule. longestGap is the source's, which is some two of its periods.
-func waitsOf(rules []rule, longestGap time.Duration) waits {
+// waitsOf takes at least one rule.
+func waitsOf(rules []rule) waits {
 	w := waits{shortest: rules[0].delay}
 	for _, r := range rules {
 		w.shortest, w.longest = min(w.shortest, r.delay), max(w.longest, r.delay)
 	}
-	w.steady = max(3*w.shortest, longestGap*3/2)
+	w.steady = 3 * max(w.shortest, rules[0].kind.period)
+	w.settled = 10 * w.steady // a crash loop can spend most of its time down
 	return w
 }
 
@@ -137,12 +138,12 @@ func (a *openAlert) seeDown(now time.Time, elapsed time.Duration, w waits) {
 		}
 	} else {
 		a.addDowntime(elapsed, w)
-		if a.Lasted < w.longest || a.Outages > 1 && a.Lasted < w.steady {
+		if a.Lasted < w.longest || a.Outages > 1 && a.Lasted < w.settled {
 			a.Lasted += elapsed
 		}
 	}
 	switch {
-	case a.Outages > 1 && a.Lasted >= w.steady:
+	case a.Outages > 1 && a.Lasted >= w.settled:
 		a.Outages, a.Flapping = 1, false
 	case a.Outages >= flappingOutages && a.Downtime >= w.shortest:
 		if a.Flapping = true; !a.Firing {
@@ -179,6 +180,10 @@ func (a *openAlert) isDue(r rule) bool {
 
 // describe takes the latest words for the fault, and keeps what the condition no longer knows.
 func (d *details) describe(c subject.Condition, source subject.Source) {
+	// A fault that began by itself does not come to follow from a later one, whose silence would then hide it.
+	if d.Title != "" && len(d.Follows) == 0 {
+		c.Follows = nil
+	}
 	d.About, d.Model, d.PeerID = cmp.Or(c.Subject, d.About), c.Model, cmp.Or(c.PeerID, d.PeerID)
 	if len(c.Aliases) > 0 {
 		d.Aliases = c.Aliases

@@ -137,8 +137,8 @@ func (e *Engine) describeAlert(s *state, a *openAlert) Alert {
 		Firing: a.Firing, Flapping: a.Flapping, Recovering: a.isUp(), Unknown: a.Unknown, Told: slices.Clone(a.Told),
 		fault: a.asFault(), follows: slices.Clone(a.Follows),
 	}
-	if a.Firing && len(a.Told) == 0 {
-		for _, other := range s.relatedTo(a, sameIncident) {
+	if k, err := e.settings.Load().findKind(a.Kind); err == nil && a.Firing && len(a.Told) == 0 {
+		for _, other := range s.relatedTo(a, k.sameIncident()) {
 			if len(other.Told) > 0 {
 				described.ToldWith = append(described.ToldWith, other.id(e.options.Swarm))
 			}

@@ -237,8 +237,8 @@ func TestEndpointThatGoesJustAfterTheStart(t *testing.T) {
 
 // roundOf is a round a minute after the last, under a model_broken rule for each delay.
 func roundOf(now time.Time, list []subject.Condition, delays ...time.Duration) round {
-	broken := kind{AlertType: subject.AlertType{Kind: swarm.ModelBroken}, source: subject.Swarm}
-	r := round{settings: &settings{kinds: []kind{broken}}, swarm: "lab", source: subject.Swarm, now: now, elapsed: time.Minute, longestGap: 2 * time.Minute}
+	broken := kind{AlertType: subject.AlertType{Kind: swarm.ModelBroken}, source: subject.Swarm, period: time.Minute}
+	r := round{settings: &settings{kinds: []kind{broken}}, swarm: "lab", source: subject.Swarm, now: now, elapsed: time.Minute}
 	for _, delay := range delays {
 		r.rules = append(r.rules, rule{kind: broken, delay: delay, to: []string{"ops"}})
 	}

@@ -176,7 +176,11 @@ func (e *Engine) plannedWork(o observation) func(subject.Status) bool {
 	planned := map[subject.Subject]bool{}
 	for _, c := range o.Conditions(query).List {
 		fault := subject.Fault{Kind: c.Kind, Names: append([]string{c.Name}, c.Aliases...)}
-		if silencesAllOf(fault.Names...) || c.State == subject.Down && len(silencing(silences, o.at, fault, slices.Concat(knownCauses[keyOf(c)], c.Follows))) > 0 {
+		causes, open := knownCauses[keyOf(c)]
+		if !open || len(causes) > 0 { // as in describe
+			causes = slices.Concat(causes, c.Follows)
+		}
+		if silencesAllOf(fault.Names...) || c.State == subject.Down && len(silencing(silences, o.at, fault, causes)) > 0 {
 			planned[c.Subject] = true
 		}
 	}

@@ -79,6 +79,18 @@ func TestSecondFaultDuringPlannedWorkIsSent(t *testing.T) {
 	})
 }
 
+func TestPlannedWorkHidesNoFaultThatCameBeforeIt(t *testing.T) {
+	withRules(t, "{when: model_broken}", func(t *testing.T, e running, ops *hook) {
+		e.silence(t, SilenceRequest{Subject: "south", Duration: time.Hour})
+		e.crawls(1, llama(span("south", 4, 8)))
+		if e.Observe(llama())(subject.Status{Subject: subject.Model("llama")}) {
+			t.Error("the model's downtime is marked as planned")
+		}
+		e.crawls(2, llama())
+		ops.expect(t, llamaBroken)
+	})
+}
+
 func TestSilenceHoldsFromItsStartUntilItEnds(t *testing.T) {
 	withRules(t, "{when: model_broken, for: 0s}", func(t *testing.T, e running, ops *hook) {
 		e.silence(t, SilenceRequest{Subject: "llama", Start: time.Now().Add(time.Minute), Duration: 30 * time.Minute})
@@ -154,7 +166,7 @@ func TestBadSilencesAreRefused(t *testing.T) {
 			}
 		}
 		refused(SilenceRequest{Subject: " ", Duration: time.Hour}, "a subject, a kind or both")
-		refused(SilenceRequest{Kind: "down", Duration: time.Hour}, "one of model_broken")
+		refused(SilenceRequest{Kind: "down", Duration: time.Hour}, "model_broken, ")
 		refused(SilenceRequest{Subject: "a"}, "more than zero")
 		refused(SilenceRequest{Subject: "a", Duration: 2 * longestSilence}, "at most a year")
 		refused(SilenceRequest{Subject: "a\nb", Duration: time.Hour}, "one line")

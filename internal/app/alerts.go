@@ -12,7 +12,7 @@ func (s *swarm) newAlerts(settings *config.Settings) (*alert.Engine, error) {
 	sharesDatabase := strings.HasPrefix(strings.ToLower(strings.TrimSpace(settings.History)), "postgres")
 	alerts := settings.Alerts
 	if s.options.demo != nil { // which sends nothing, and sets its swarm and fleet after the settings are loaded
-		alerts = alert.Config{Sources: config.AlertSources(true, true)}
+		alerts = alert.Config{Sources: config.AlertSources(settings.UpdatePeriod, settings.Fleet.Period())}
 	}
 	return alert.New(alerts, alert.Options{
 		Swarm: settings.Swarm, Store: s.alertState, Leadership: &s.leadership, Log: s.log,

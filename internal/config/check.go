@@ -48,7 +48,7 @@ func (s *Settings) checkEach() error {
 	if port, err := strconv.ParseUint(s.Listen, 10, 16); err == nil {
 		s.Listen = fmt.Sprintf("127.0.0.1:%d", port)
 	}
-	s.Alerts.Sources = AlertSources(s.HasSwarm(), s.Fleet.Enabled())
+	s.Alerts.Sources = s.alertSources()
 	s.DHT.InitialPeers = p2p.SplitAddresses(strings.Join(s.DHT.InitialPeers, " "))
 	s.JoinPeers = p2p.SplitAddresses(strings.Join(s.JoinPeers, " "))
 	_, vantageErr := vantage.Parse(s.VantagePoints)

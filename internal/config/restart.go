@@ -28,7 +28,7 @@ func (s *Settings) KeepFixed(running *Settings) (keys []string) {
 	// Whether there is a swarm at all decides whether snapshots are kept.
 	if s.HasSwarm() != running.HasSwarm() && !s.Follow {
 		s.DHT.InitialPeers, keys = running.DHT.InitialPeers, append(keys, "initial_peers")
-		s.Alerts.Sources = AlertSources(s.HasSwarm(), s.Fleet.Enabled())
+		s.Alerts.Sources = s.alertSources()
 	}
 	return keys
 }

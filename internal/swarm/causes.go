@@ -70,6 +70,16 @@ func (all departures) blame(c subject.Condition, blocks []health.Range) subject.
 	return c
 }
 
+// precede makes a model's condition follow from all of that model's departures, and leaves it its own cause.
+func (all departures) precede(c subject.Condition) subject.Condition {
+	for _, lost := range all {
+		if lost.Model == c.Model {
+			c.Follows = append(c.Follows, lost.faults...)
+		}
+	}
+	return c
+}
+
 // bootstrapFaults has a fault for each bootstrap peer that is down.
 func bootstrapFaults(r *health.Report) []subject.Fault {
 	var faults []subject.Fault

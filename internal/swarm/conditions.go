@@ -52,9 +52,9 @@ func conditions(r *health.Report, q subject.Query) subject.Conditions {
 	lost := departuresIn(r, q.Events)
 	for i := range r.Models {
 		m := &r.Models[i]
-		all.List = append(all.List, followsNewcomers(r, m, brokenCondition(m, lost)), degradedCondition(m), singleServerCondition(r, m, lost))
+		all.List = append(all.List, followsNewcomers(r, m, brokenCondition(m, lost)), lost.precede(degradedCondition(m)), singleServerCondition(r, m, lost))
 		for _, limit := range q.Thresholds[ModelSlow] {
-			all.List = append(all.List, slowCondition(m, limit))
+			all.List = append(all.List, lost.precede(slowCondition(m, limit)))
 		}
 	}
 	for i := range r.Bootstrap {

@@ -25,7 +25,10 @@ func newcomersCondition(r *health.Report) subject.Condition {
 // followsNewcomers makes one message of a swarm that newcomers cannot join, and of the models that this breaks.
 func followsNewcomers(r *health.Report, m *health.Model, c subject.Condition) subject.Condition {
 	if len(m.CutOff) > 0 && r.Newcomers.Outcome == health.Failed {
-		c.Follows = append(newcomersCondition(r).Follows, subject.Fault{Kind: NewcomersCannotJoin, Names: []string{""}})
+		// Only the first cause counts, so that a bootstrap peer's silence covers the model too.
+		if c.Follows = newcomersCondition(r).Follows; len(c.Follows) == 0 {
+			c.Follows = []subject.Fault{{Kind: NewcomersCannotJoin, Names: []string{""}}}
+		}
 	}
 	return c
 }
