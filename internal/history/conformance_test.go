@@ -47,6 +47,11 @@ func conformance(t *testing.T, empty func(*testing.T) Options) {
 		"hostile values":       testHostileValues,
 		"container samples":    testContainerSamples,
 		"retention":            testRetention,
+		"outages":              testOutages,
+		"short stops":          testShortStopsDipLess,
+		"last seen":            testLastSeenIsBeforeLeaving,
+		"everything agrees":    testEverythingAgrees,
+		"upgrade":              testUpgradeOfTiersAndFleetEvents,
 	}
 	for _, name := range slices.Sorted(maps.Keys(tests)) {
 		t.Run(name, func(t *testing.T) { tests[name](t, empty(t)) })

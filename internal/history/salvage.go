@@ -110,34 +110,34 @@ func copyTable(ctx context.Context, from, to session, name string) (SalvagedTabl
 		return table, err
 	}
 	list := strings.Join(columns, ", ")
-	var last int64
-	values, into := make([]any, len(columns)), []any{&last}
+	var rowID int64
+	values, into := make([]any, len(columns)), []any{&rowID}
 	for i := range values {
 		into = append(into, &values[i])
 	}
-	query := "SELECT rowid, " + list + " FROM " + name + " WHERE rowid > ? ORDER BY rowid"
-	for more := true; more; {
-		err := from.each(ctx, query, []any{last}, into, func() error {
-			table.Rows++
+	query := "SELECT rowid, " + list + " FROM " + name + " WHERE rowid >= ? ORDER BY rowid"
+	for next, more := int64(1), true; more; {
+		err := from.each(ctx, query, []any{next}, into, func() error {
+			table.Rows, next = table.Rows+1, rowID+1
 			return to.exec(ctx, "INSERT OR IGNORE INTO "+name+" ("+list+") VALUES "+placeholders(len(values)), values...)
 		})
 		if !isDamage(err) {
 			return table, err
 		}
 		table.Gaps++
-		last, more = pastDamage(last, func(after int64) bool {
-			return !isDamage(from.row(ctx, query+" LIMIT 1", after).Scan(append([]any{new(int64)}, into[1:]...)...))
+		next, more = pastDamage(next, func(first int64) bool {
+			return !isDamage(from.row(ctx, query+" LIMIT 1", first).Scan(into...))
 		})
 	}
 	return table, nil
 }
 
-// pastDamage returns the lowest row ID above last after which reading works again, if there is one.
-func pastDamage(last int64, readableAfter func(int64) bool) (int64, bool) {
+// pastDamage returns the lowest row ID above last from which reading works again, if there is one.
+func pastDamage(last int64, readableFrom func(int64) bool) (int64, bool) {
 	const farthest = 1 << 30
 	for reach := 1; reach < farthest; reach *= 2 {
-		if readableAfter(last + int64(reach)) {
-			return last + 1 + int64(sort.Search(reach-1, func(i int) bool { return readableAfter(last + 1 + int64(i)) })), true
+		if readableFrom(last + int64(reach)) {
+			return last + 1 + int64(sort.Search(reach-1, func(i int) bool { return readableFrom(last + 1 + int64(i)) })), true
 		}
 	}
 	return 0, false
