@@ -129,7 +129,7 @@ func adjust(schemas huma.Registry, schema *huma.Schema, t reflect.Type) {
 	schema.AdditionalProperties = nil
 	for _, field := range reflect.VisibleFields(t) {
 		name, _, optional := strings.Cut(field.Tag.Get("json"), ",omit")
-		if name != "" && schema.Properties[name] == nil {
+		if name != "" && name != "-" && schema.Properties[name] == nil {
 			schema.Properties[name] = huma.SchemaFromField(schemas, field, "")
 			if !optional {
 				schema.Required = append(schema.Required, name)

@@ -17,6 +17,7 @@ import (
 	"github.com/swarmvitals/swarmvitals/health"
 	"github.com/swarmvitals/swarmvitals/health/finding"
 	"github.com/swarmvitals/swarmvitals/internal/testing/healthtest"
+	"github.com/swarmvitals/swarmvitals/web/internal/httpx"
 )
 
 // writeGeoIP puts all of 203.0.113.0/24 in Oslo.
@@ -138,6 +139,41 @@ func TestHiddenNamesAppearNowhere(t *testing.T) {
 		for _, server := range []string{"east", "tiny-visitor", "south"} {
 			if found := regexp.MustCompile(`\b` + server + `\b`).MatchString(all); found != strings.Contains(test.shown, server) {
 				t.Errorf("%s: whether %s is named is %t", name, server, found)
+			}
+		}
+	}
+}
+
+// TestNoPageOrRouteShowsWhatIsHidden takes its addresses from the links and the table of routes, so it covers those added later.
+func TestNoPageOrRouteShowsWhatIsHidden(t *testing.T) {
+	secrets := []string{`203\.0\.113`, `31330`, `127\.0\.0\.1`, `Oslo`, `Norway`, `\bsouth\b`, `tiny-visitor`, `rack-17`}
+	for _, hide := range []bool{true, false} {
+		s := fullSite(t, Options{HideAddresses: hide, HideNames: hide, GeoIP: writeGeoIP(t), Fleet: demoFleet(t)})
+		replies := s.pagesFrom([]string{"/", "/models/lab/whole?stop=" + idOf("south"), "/peers/" + idOf("gone")}, kindOfPage)
+		for _, route := range s.routes() {
+			if route.Method != "" || route.ContentType == httpx.TypeStream || route.ID == "getOpenAPI" {
+				continue
+			}
+			for _, peer := range []string{"south", "gone", "tiny-visitor"} {
+				for _, query := range []string{"", "?format=csv", "?model=lab/whole", "?model=long", "?peer=" + idOf(peer)} {
+					link := strings.Replace(route.Path, "{peer_id}", idOf(peer), 1) + query
+					if _, asked := replies[link]; !asked && route.ID != "isReachable" {
+						replies[link] = s.get(link)
+					}
+				}
+			}
+		}
+		for _, secret := range secrets {
+			pattern, found := regexp.MustCompile(`[^\d.]`+secret+`\D`), false
+			for link, reply := range replies {
+				if at := pattern.FindIndex(reply.Body.Bytes()); at != nil && hide {
+					t.Errorf("%s shows %s: …%.160s", link, secret, reply.Body.Bytes()[max(0, at[0]-80):])
+				} else if at != nil {
+					found = true
+				}
+			}
+			if !found && !hide {
+				t.Errorf("%s is not shown even when nothing is hidden", secret)
 			}
 		}
 	}
