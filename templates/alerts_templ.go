@@ -342,7 +342,7 @@ func (p *Page) openAlert(a alert.Alert, m mark, v AlertsView) templ.Component {
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		templ_7745c5c3_Err = sign(m).Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = markIcon(m).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}

@@ -52,13 +52,13 @@ func strip(m *health.Model) templ.Component {
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		for r, c := range covers(m) {
-			templ_7745c5c3_Err = stretch(m, r, c, string(c)).Render(ctx, templ_7745c5c3_Buffer)
+		for r, c := range coverRuns(m) {
+			templ_7745c5c3_Err = blockRange(m, r, c, string(c)).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
 		}
-		templ_7745c5c3_Err = cuts(m).Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = blockDividers(m).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
@@ -70,7 +70,7 @@ func strip(m *health.Model) templ.Component {
 	})
 }
 
-func stretch(m *health.Model, r health.Range, c cover, meaning string) templ.Component {
+func blockRange(m *health.Model, r health.Range, c cover, meaning string) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -372,8 +372,8 @@ func coverShape(c cover, x, width string) templ.Component {
 	})
 }
 
-// cuts parts the blocks of a drawing with one dashed line, as long as they are wide enough to tell apart.
-func cuts(m *health.Model) templ.Component {
+// blockDividers parts the blocks of a drawing with one dashed line, as long as they are wide enough to tell apart.
+func blockDividers(m *health.Model) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -640,13 +640,13 @@ func gaps(m *health.Model) templ.Component {
 		ctx = templ.InitializeContext(ctx)
 		ctx = templ.ClearChildren(ctx)
 		for _, r := range m.Missing {
-			templ_7745c5c3_Err = stretch(m, r, coverMissing, "no online server").Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = blockRange(m, r, coverMissing, "no online server").Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
 		}
 		for _, r := range m.Unanswered {
-			templ_7745c5c3_Err = stretch(m, r, coverUnknown, "no node answered").Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = blockRange(m, r, coverUnknown, "no node answered").Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -1141,7 +1141,7 @@ func serversPlot(m *health.Model, top int) templ.Component {
 				return templ_7745c5c3_Err
 			}
 		}
-		templ_7745c5c3_Err = cuts(m).Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = blockDividers(m).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
@@ -1189,7 +1189,7 @@ func throughputPlot(m *health.Model, top float64) templ.Component {
 		}
 		for r, b := range runs(m, throughputOf) {
 			if b.Unanswered {
-				templ_7745c5c3_Err = stretch(m, r, coverUnknown, "no node answered").Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = blockRange(m, r, coverUnknown, "no node answered").Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -1293,7 +1293,7 @@ func throughputPlot(m *health.Model, top float64) templ.Component {
 				}
 			}
 		}
-		templ_7745c5c3_Err = cuts(m).Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = blockDividers(m).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
@@ -1513,7 +1513,7 @@ func (p *Page) lanes(m *health.Model, servers []*health.Server) templ.Component 
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = sign(serverMark(s)).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = markIcon(serverMark(s)).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

@@ -104,7 +104,7 @@ func (p *Page) Diagnose(v DiagnosisView) templ.Component {
 			}
 			return nil
 		})
-		templ_7745c5c3_Err = p.layout(frame{title: "Diagnose a peer", section: "/diagnose", still: true}).Render(templ.WithChildren(ctx, templ_7745c5c3_Var2), templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = p.layout(frame{title: "Diagnose a peer", section: "/diagnose", noLiveUpdates: true}).Render(templ.WithChildren(ctx, templ_7745c5c3_Var2), templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
@@ -475,7 +475,7 @@ func (p *Page) diagnosis(v DiagnosisView) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = sign(outcomeMark(step.Result)).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = markIcon(outcomeMark(step.Result)).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -564,7 +564,7 @@ func (p *Page) diagnosis(v DiagnosisView) templ.Component {
 					return templ_7745c5c3_Err
 				}
 			}
-			templ_7745c5c3_Err = raw("Raw error", step.Detail).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = rawDetails("Raw error", step.Detail).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

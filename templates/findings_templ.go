@@ -58,7 +58,7 @@ func (p *Page) findingGroups(groups []FindingGroup, about topic) templ.Component
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = sign(severityMark(first.Severity)).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = markIcon(severityMark(first.Severity)).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -199,7 +199,7 @@ func (p *Page) findingText(f finding.Finding, about topic) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = raw("Raw error", f.Detail).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = rawDetails("Raw error", f.Detail).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

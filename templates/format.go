@@ -262,4 +262,6 @@ func either(condition bool, yes, no string) string {
 	return no
 }
 
-func only(f finding.Finding) []FindingGroup { return []FindingGroup{{Findings: []finding.Finding{f}}} }
+func singleFinding(f finding.Finding) []FindingGroup {
+	return []FindingGroup{{Findings: []finding.Finding{f}}}
+}

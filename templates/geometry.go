@@ -44,7 +44,7 @@ const (
 	coverUnknown cover = "unknown"
 )
 
-func covers(m *health.Model) iter.Seq2[health.Range, cover] {
+func coverRuns(m *health.Model) iter.Seq2[health.Range, cover] {
 	return runs(m, func(b health.Block) cover {
 		switch {
 		case b.Online > 1:

@@ -1047,7 +1047,7 @@ func (p *Page) event(e event.Told, about topic) templ.Component {
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		templ_7745c5c3_Err = sign(eventMark(e)).Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = markIcon(eventMark(e)).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}

@@ -205,7 +205,7 @@ func (p *Page) layout(f frame) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			if f.still {
+			if f.noLiveUpdates {
 				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 18, " data-still")
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err

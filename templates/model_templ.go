@@ -800,7 +800,7 @@ func (p *Page) placement(v ModelView) templ.Component {
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		templ_7745c5c3_Err = carry("q", v.Query.Filter, "state", v.Query.State, "sort", v.Query.Sort, "stop", v.Query.Stop, "window", v.Query.Window, "page", v.Query.Page).Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = hiddenFields("q", v.Query.Filter, "state", v.Query.State, "sort", v.Query.Sort, "stop", v.Query.Stop, "window", v.Query.Window, "page", v.Query.Page).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}

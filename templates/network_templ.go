@@ -812,7 +812,7 @@ func (p *Page) troubles(n *Network) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = sign(pingMark(t.Pings[0].Quality)).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = markIcon(pingMark(t.Pings[0].Quality)).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -954,7 +954,7 @@ func (p *Page) troubles(n *Network) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = sign(good("Fine")).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = markIcon(good("Fine")).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

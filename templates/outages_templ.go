@@ -223,7 +223,7 @@ func (p *Page) Outages(v OutagesView) templ.Component {
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = carry("model", q.Model, "bootstrap", q.Bootstrap, "backend", q.Backend).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = hiddenFields("model", q.Model, "bootstrap", q.Bootstrap, "backend", q.Backend).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -494,7 +494,7 @@ func (p *Page) outage(o periodreport.Outage) templ.Component {
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		templ_7745c5c3_Err = sign(outageMark(o)).Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = markIcon(outageMark(o)).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}

@@ -50,8 +50,8 @@ type frame struct {
 	section string
 	// search is the text in the search box.
 	search string
-	// still keeps live updates from replacing the content, which would be lost if fetched again.
-	still bool
+	// noLiveUpdates keeps live updates from replacing the content, which would be lost if fetched again.
+	noLiveUpdates bool
 }
 
 func (p *Page) documentTitle(f frame) string {

@@ -169,8 +169,8 @@ func icon(name string) templ.Component {
 	})
 }
 
-// sign is an icon that stands for its mark's word.
-func sign(m mark) templ.Component {
+// markIcon is an icon that stands for its mark's word.
+func markIcon(m mark) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -837,8 +837,8 @@ func (p *Page) namedLink(id, name string) templ.Component {
 	})
 }
 
-// who is a peer's link, with a second one to its website if its name is one.
-func (p *Page) who(id string) templ.Component {
+// peerWithWebsite is a peer's link, with a second one to its website if its name is one.
+func (p *Page) peerWithWebsite(id string) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -1188,7 +1188,7 @@ func copyButton(id string) templ.Component {
 	})
 }
 
-func raw(summary, detail string) templ.Component {
+func rawDetails(summary, detail string) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -1338,8 +1338,8 @@ func explainedField(name string, t term, value string) templ.Component {
 	})
 }
 
-// carry keeps the other settings of a page in a form that changes some of them. The pairs are names and values.
-func carry(pairs ...string) templ.Component {
+// hiddenFields keeps the other settings of a page in a form that changes some of them. The pairs are names and values.
+func hiddenFields(pairs ...string) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {

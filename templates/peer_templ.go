@@ -285,7 +285,7 @@ func (p *Page) lastFailure(id string, failure *health.Failure) templ.Component {
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		templ_7745c5c3_Err = p.findingGroups(only(failure.Cause), topic{peerID: id}).Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = p.findingGroups(singleFinding(failure.Cause), topic{peerID: id}).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
@@ -726,7 +726,7 @@ func (p *Page) spanCard(s *health.Server) templ.Component {
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		templ_7745c5c3_Err = cuts(m).Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = blockDividers(m).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}

@@ -228,7 +228,7 @@ func (p *Page) PeriodReport(v ReportView) templ.Component {
 			}
 			return nil
 		})
-		templ_7745c5c3_Err = p.layout(frame{title: "Report", section: "/events", still: true}).Render(templ.WithChildren(ctx, templ_7745c5c3_Var2), templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = p.layout(frame{title: "Report", section: "/events", noLiveUpdates: true}).Render(templ.WithChildren(ctx, templ_7745c5c3_Var2), templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}

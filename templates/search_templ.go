@@ -530,7 +530,7 @@ func (p *Page) result(peer *health.Peer, pin string) templ.Component {
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		templ_7745c5c3_Err = p.who(peer.ID).Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = p.peerWithWebsite(peer.ID).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}

@@ -147,7 +147,7 @@ func (p *Page) servers(v ModelView) templ.Component {
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		templ_7745c5c3_Err = carry("sort", v.Query.Sort, "blocks", v.Query.Blocks, "stop", v.Query.Stop, "window", v.Query.Window).Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = hiddenFields("sort", v.Query.Sort, "blocks", v.Query.Blocks, "stop", v.Query.Stop, "window", v.Query.Window).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
@@ -359,7 +359,7 @@ func (p *Page) serverRow(s ServerRow, numBlocks int) templ.Component {
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		templ_7745c5c3_Err = p.who(s.PeerID).Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = p.peerWithWebsite(s.PeerID).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}

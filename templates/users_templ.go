@@ -55,7 +55,7 @@ func (p *Page) entrance() templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = p.findingGroups(only(*f), topic{}).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = p.findingGroups(singleFinding(*f), topic{}).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

@@ -27,8 +27,8 @@ func (s *api) streamRoutes() []httpx.Route {
 const (
 	// Heartbeats, in seconds, stay under the 60 after which nginx drops a silent upstream.
 	usualHeartbeat, slowestHeartbeat = 15, 45
-	// settling makes one event of a crawl and the history's record of it, which follows at once.
-	settling = 250 * time.Millisecond
+	// mergeDelay makes one event of a crawl and the history's record of it, which follows at once.
+	mergeDelay = 250 * time.Millisecond
 )
 
 // swarmUpdate is the data of a swarm event. It stays small, since every open page gets it.
@@ -109,7 +109,7 @@ func (s *api) getStream(w http.ResponseWriter, r *http.Request) error {
 		}
 		select {
 		case <-v.Replaced:
-			time.Sleep(settling)
+			time.Sleep(mergeDelay)
 		case <-f.Replaced:
 		case <-beat:
 			out.send(heartbeat)

@@ -89,8 +89,8 @@ func (s *dashboard) withPage(h pageHandler) http.HandlerFunc {
 	}
 }
 
-// keptOr answers with the page kept under key if it has been rendered, which takes no allocation.
-func (s *dashboard) keptOr(key httpx.Key, render http.Handler) http.HandlerFunc {
+// cachedOr answers with the page kept under key if it has been rendered, which takes no allocation.
+func (s *dashboard) cachedOr(key httpx.Key, render http.Handler) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		if kept := s.View().Kept(key); kept != nil && r.URL.RawQuery == "" {
 			w.Header()["Content-Security-Policy"] = pagePolicy

@@ -22,7 +22,7 @@ const (
 var overviewKey = httpx.Key{Route: "overview page"}
 
 func (s *dashboard) routeOverview() {
-	s.mux.Handle("GET /{$}", s.keptOr(overviewKey, s.withParams(s.getOverview, nil)))
+	s.mux.Handle("GET /{$}", s.cachedOr(overviewKey, s.withParams(s.getOverview, nil)))
 	s.route("GET /findings", getFindingsPage, httpx.Param{Name: "code"}, severityParam, pageParam)
 }
 
