@@ -70,29 +70,24 @@ func (w *backendWatch) poll(ctx context.Context) {
 		return
 	}
 	stray := addAliases(w.seen.models, w.config.Aliases)
-	var trialDue bool
-	b := w.update(func(b Backend, now time.Time) Backend {
+	var modelToTry string
+	w.update(func(b Backend, now time.Time) Backend {
 		if w.seen.state == Online {
 			b.StrayAliases = stray
 		}
-		if w.trialEnded == nil {
-			trialDue = b.schedule.take(now, w.seen.state == Online, b.Trial)
+		if w.trialEnded == nil && b.Trial.Period > 0 {
+			modelToTry = b.dueTrial(w.seen, strings.TrimSpace(w.config.TrialModel), now)
 		}
 		return b.afterPoll(w.seen, w.config.Size, now)
 	})
-	if !trialDue {
+	if modelToTry == "" {
 		return
 	}
 	ended := make(chan Trial, 1)
 	w.trialEnded = ended
-	model, whyNot := trialModel(w.seen.models, strings.TrimSpace(w.config.TrialModel), b.Trial)
-	if model == "" {
-		ended <- Trial{Reason: whyNot}
-		return
-	}
 	w.trials.Go(func() {
 		defer close(ended)
-		if trial, counts := w.poller.try(ctx, model, cmp.Or(w.config.TrialTimeout, defaultTrialTimeout)); counts && ctx.Err() == nil {
+		if trial, counts := w.poller.try(ctx, modelToTry, cmp.Or(w.config.TrialTimeout, defaultTrialTimeout)); counts && ctx.Err() == nil {
 			ended <- trial
 		}
 	})
@@ -110,8 +105,9 @@ func (w *backendWatch) endTrial(trial Trial, counts bool) {
 }
 
 // update publishes a change to the backend, and logs what began or ended with it.
-func (w *backendWatch) update(change func(b Backend, now time.Time) Backend) (b Backend) {
+func (w *backendWatch) update(change func(b Backend, now time.Time) Backend) {
 	f := w.fleet
+	var b Backend
 	f.publish(func(r *Report) {
 		b = change(f.backends[w.index], r.At)
 		f.backends[w.index] = b
@@ -129,7 +125,18 @@ func (w *backendWatch) update(change func(b Backend, now time.Time) Backend) (b 
 	} else {
 		w.strayAliases.End(log, "every alias names a model of this backend again", "backend", b.Label())
 	}
-	return b
+}
+
+// dueTrial returns the model to try after this poll, if any. A backend with nothing to try does not lose its turn.
+func (b *Backend) dueTrial(seen outcome, configured string, now time.Time) string {
+	model, whyNot := trialModel(seen.models, configured, b.Trial)
+	if seen.state == Online && (model == "" || b.Trial.Model == "") {
+		b.Trial = Trial{Period: b.Trial.Period, Reason: whyNot}
+	}
+	if !b.schedule.take(now, seen.state == Online && model != "", b.Trial) {
+		return ""
+	}
+	return model
 }
 
 // listing returns the backends in the Report's order. Ties keep the configured order.

@@ -45,7 +45,7 @@ func (f *Fleet) watchContainers(ctx context.Context) {
 				keepMissing(read, known)
 			}
 			known, knownGeneration = read, generation
-			view.Loading, view.Endpoints = present(read)
+			view.Loading, view.Endpoints = groupByEndpoint(read)
 			earlier := slices.Concat(old.Endpoints, old.Down)
 			if !view.Warming {
 				earlier, f.awaited = append(earlier, f.awaited...), nil
@@ -108,7 +108,7 @@ func keepMissing(read, known map[string][]clearml.Container) {
 	}
 }
 
-func present(byTenant map[string][]clearml.Container) (loading []Instance, endpoints []Endpoint) {
+func groupByEndpoint(byTenant map[string][]clearml.Container) (loading []Instance, endpoints []Endpoint) {
 	for tenant, containers := range byTenant {
 		waiting, groups := clearml.Group(containers)
 		loading = append(loading, instances(tenant, waiting)...)
@@ -137,7 +137,7 @@ func instances(tenant string, containers []clearml.Container) []Instance {
 		list[i] = Instance{
 			ID: c.ID, Tenant: tenant, Endpoint: sanitize.Words(c.EndpointName), Model: sanitize.Words(c.ModelName),
 			Stats: Stats(c.Stats), CPUs: c.CPUs, GPUs: c.GPUs,
-			RegisteredAt: c.RegisteredAt, LastUpdate: c.LastUpdate, ExpiresAt: c.ExpiresAt(), unannounced: c.Automatic,
+			RegisteredAt: c.RegisteredAt, LastUpdate: c.LastUpdate, ExpiresAt: c.ExpiresAt(), neverRegistered: c.Automatic,
 		}
 		if c.ModelVersion != nil {
 			list[i].ModelVersion = sanitize.Words(*c.ModelVersion)

@@ -31,8 +31,16 @@ type knownBackend struct {
 	Gone   map[string]time.Time `json:"gone,omitempty"`
 	// StalledAt is the reading of its progress that has stood still, if it is stalled.
 	StalledAt *float64 `json:"stalled_at,omitempty"`
+	// FailedTrial is set while its last trial has failed.
+	FailedTrial *failedTrial `json:"failed_trial,omitempty"`
 	// GapStart is set from a gap in the record until the backend is polled again.
 	GapStart time.Time `json:"gap_start,omitzero"`
+}
+
+type failedTrial struct {
+	Model    string `json:"model"`
+	Reason   string `json:"reason"`
+	TimedOut bool   `json:"timed_out,omitempty"`
 }
 
 // knownMember is a container or an endpoint.
@@ -201,7 +209,7 @@ func (m knownMember) event(of subject.Subject, gapStart time.Time) subject.Event
 // outlivedRestart reports whether one of the containers is new only because the monitor is.
 func (r *Report) outlivedRestart(instances ...Instance) bool {
 	for _, i := range instances {
-		if r.Warming && i.unannounced && i.UptimeSec != nil && *i.UptimeSec > int64(i.LastUpdate.Sub(r.started)/time.Second) {
+		if r.Warming && i.neverRegistered && i.UptimeSec != nil && *i.UptimeSec > int64(i.LastUpdate.Sub(r.started)/time.Second) {
 			return true
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/swarmvitals/swarmvitals/health"
 	"github.com/swarmvitals/swarmvitals/internal/subject"
 )
 
@@ -15,6 +16,9 @@ func (b Backend) known(was knownBackend) knownBackend {
 	now := knownBackend{State: b.State, Models: was.Models, Gone: was.Gone}
 	if b.meter.stalled() {
 		now.StalledAt = b.meter.last.progress
+	}
+	if t := b.Trial; t.Outcome == health.Failed {
+		now.FailedTrial = &failedTrial{t.Model, t.Reason, t.TimedOut}
 	}
 	if !b.listsModels() {
 		return now

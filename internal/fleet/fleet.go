@@ -46,7 +46,7 @@ type Options struct {
 type Fleet struct {
 	config  Config
 	options Options
-	turns   *turns
+	turns   *roundRobin
 	// serving is nil unless it is configured.
 	serving       *clearml.Service
 	publicTenants []string
@@ -74,7 +74,7 @@ func New(config Config, options Options) (*Fleet, error) {
 	keyPrefix := "swarmvitals:" + url.QueryEscape(cmp.Or(options.Swarm, "default")) + ":fleet:"
 	f := &Fleet{
 		config: config, options: options,
-		turns:         &turns{redis: options.Redis, prefix: keyPrefix, log: options.Log},
+		turns:         &roundRobin{redis: options.Redis, prefix: keyPrefix, log: options.Log},
 		charts:        newChartCache(),
 		publicTenants: config.Serving.PublicTenants(),
 		changed:       make(signal, 1), moved: make(signal, 1),

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/swarmvitals/swarmvitals/health"
 	"github.com/swarmvitals/swarmvitals/internal/subject"
 )
 
@@ -18,8 +19,8 @@ type Past interface {
 	LastObserved(context.Context, subject.Subject) (time.Time, error)
 }
 
-// recall takes from the history what a restart must not lose: each backend's hash, a stall, and the models
-// and endpoints whose absence would otherwise go unnoticed.
+// recall takes from the history what a restart must not lose: each backend's hash, a stall, a failed trial,
+// and the models and endpoints whose absence would otherwise go unnoticed.
 func (f *Fleet) recall(past Past, report *Report) error {
 	ctx, cancel := context.WithTimeout(context.Background(), recallTimeout)
 	defer cancel()
@@ -64,6 +65,9 @@ func recordedHash(ctx context.Context, past Past, known facts, hashes []string) 
 func (b *Backend) recall(known knownBackend) {
 	if known.StalledAt != nil {
 		b.meter = loadMeter{last: loadReading{progress: known.StalledAt}, stuck: stallPolls}
+	}
+	if t := known.FailedTrial; t != nil && b.Trial.Period > 0 { // it stands until the first new trial ends
+		b.Trial.Outcome, b.Trial.Model, b.Trial.Reason, b.Trial.TimedOut = health.Failed, t.Model, t.Reason, t.TimedOut
 	}
 	for _, id := range known.Models {
 		b.recalled = append(b.recalled, Model{ID: id})

@@ -136,6 +136,22 @@ func TestAStallOutlastsARestartOfTheMonitor(t *testing.T) {
 	})
 }
 
+func TestAFailedTrialOutlastsARestartOfTheMonitor(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s, past := step(t, BackendConfig{TrialPeriod: time.Hour}, liteLLM(replies{chatPath: "500 "})), &record{}
+		s.polls(1)
+		past.want(t, s.fleet.Report())
+		s.restart(past)
+		s.replies[chatPath] = completion
+		if s.poll(t.Context()); s.picks("gpt") {
+			t.Error("it is picked before its new trial has passed")
+		}
+		if s.endTrial(<-s.trialEnded, true); !s.picks("gpt") {
+			t.Error("it is not picked after its new trial has passed")
+		}
+	})
+}
+
 func TestEndpointsThatAreDownOutlastARestart(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		f, past := start(t, Config{Serving: twoTenants}, Options{}), &record{}

@@ -176,8 +176,8 @@ type Instance struct {
 	// ExpiresAt is when the container is dropped unless it reports again.
 	RegisteredAt, LastUpdate, ExpiresAt time.Time
 
-	// unannounced is true if the container's first call was a status report.
-	unannounced bool
+	// neverRegistered is true if the container's first call was a status report.
+	neverRegistered bool
 }
 
 // Endpoint returns the endpoint with this ID, be it up or down.

@@ -111,6 +111,17 @@ func TestAFailedTrialIsRepeatedOnceAfterARestart(t *testing.T) {
 	})
 }
 
+func TestABackendIsTriedAsSoonAsItHasAModel(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := step(t, BackendConfig{TrialPeriod: time.Hour}, liteLLM(replies{chatPath: completion, "/v1/models": `200 {"data":[]}`}))
+		s.polls(2)
+		s.replies["/v1/models"] = liteLLM(nil)["/v1/models"]
+		if b := s.polls(1); b.Trial.Outcome != health.Passed || s.posts != 1 {
+			t.Errorf("after %d requests, its trial is %+v", s.posts, b.Trial)
+		}
+	})
+}
+
 func TestATrialLoadsNoModelIfOneIsLoaded(t *testing.T) {
 	list := []Model{{ID: "bad", Reason: "failed"}, {ID: "cold", State: ModelUnloaded}, {ID: "warm", State: ModelLoaded}}
 	for _, test := range []struct {

@@ -30,9 +30,9 @@ const (
 	maxTokens = 10_000
 )
 
-// gate authenticates callers. A client that has failed too often is refused even with the right secret,
+// authenticator checks the credentials of callers. A client that has failed too often is refused even with the right secret,
 // or it could go on guessing. Tokens already seen still pass, so it cannot silence its neighbours behind a NAT.
-type gate struct {
+type authenticator struct {
 	credentials map[string]Credential
 
 	// admitting spans each check, so that parallel guesses cannot outrun the count.
@@ -42,14 +42,14 @@ type gate struct {
 	tokens *lru.Cache[[sha256.Size]byte, struct{}]
 }
 
-func newGate(credentials []Credential) *gate {
+func newAuthenticator(credentials []Credential) *authenticator {
 	tokens, _ := lru.New[[sha256.Size]byte, struct{}](maxTokens) // it refuses only a size below 1
-	g := &gate{credentials: map[string]Credential{}, failures: ratelimit.New(failureEvery, failureBurst), tokens: tokens}
+	a := &authenticator{credentials: map[string]Credential{}, failures: ratelimit.New(failureEvery, failureBurst), tokens: tokens}
 	for _, credential := range credentials {
-		credential = credential.tidy()
-		g.credentials[credential.Key] = credential
+		credential = credential.normalized()
+		a.credentials[credential.Key] = credential
 	}
-	return g
+	return a
 }
 
 func unauthorized(subcode int, cause string) error {
@@ -61,7 +61,7 @@ var (
 	errBadToken    = unauthorized(subcodeBadToken, "the token is invalid, or its credential has changed")
 )
 
-func (g *gate) admit(authorization string, client netip.Addr) (Credential, error) {
+func (a *authenticator) admit(authorization string, client netip.Addr) (Credential, error) {
 	scheme, value, _ := strings.Cut(strings.TrimSpace(authorization), " ")
 	value = strings.TrimSpace(value)
 	var check func(string) (Credential, error)
@@ -69,32 +69,32 @@ func (g *gate) admit(authorization string, client netip.Addr) (Credential, error
 	case "":
 		return Credential{}, unauthorized(subcodeNoCredentials, "no credentials were sent")
 	case "basic":
-		check = g.checkSecret
+		check = a.checkSecret
 	case "bearer":
-		check = g.checkToken
+		check = a.checkToken
 	default:
 		return Credential{}, unauthorized(subcodeUnknownScheme, "use Basic or Bearer authorization")
 	}
 
-	g.admitting.Lock()
-	defer g.admitting.Unlock()
-	if g.failures.Exhausted(client) && !g.tokens.Contains(sha256.Sum256([]byte(value))) {
+	a.admitting.Lock()
+	defer a.admitting.Unlock()
+	if a.failures.Exhausted(client) && !a.tokens.Contains(sha256.Sum256([]byte(value))) {
 		return Credential{}, refuse(http.StatusTooManyRequests, 0, "Too many failed logins from this address: wait %s", failureEvery)
 	}
 	credential, err := check(value)
 	if errors.Is(err, errWrongSecret) || errors.Is(err, errBadToken) {
-		g.failures.Spend(client)
+		a.failures.Spend(client)
 	}
 	return credential, err
 }
 
-func (g *gate) checkSecret(value string) (Credential, error) {
+func (a *authenticator) checkSecret(value string) (Credential, error) {
 	pair, err := base64.StdEncoding.DecodeString(value)
 	key, secret, found := strings.Cut(string(pair), ":")
 	if err != nil || !found {
 		return Credential{}, unauthorized(subcodeMalformedBasic, "Basic authorization must be KEY:SECRET in base64")
 	}
-	credential, known := g.credentials[strings.TrimSpace(key)]
+	credential, known := a.credentials[strings.TrimSpace(key)]
 	sent, wanted := sha256.Sum256([]byte(strings.TrimSpace(secret))), sha256.Sum256([]byte(credential.Secret))
 	if !hmac.Equal(sent[:], wanted[:]) || !known {
 		return Credential{}, errWrongSecret
@@ -117,13 +117,13 @@ func (c Credential) signingKey() []byte {
 	return mac.Sum(nil)
 }
 
-func (g *gate) checkToken(token string) (Credential, error) {
+func (a *authenticator) checkToken(token string) (Credential, error) {
 	if len(token) > maxAuthorization {
 		return Credential{}, errBadToken
 	}
 	var said claims
 	_, err := jwt.ParseWithClaims(token, &said, func(*jwt.Token) (any, error) {
-		credential, known := g.credentials[said.Subject]
+		credential, known := a.credentials[said.Subject]
 		if !known {
 			return nil, errBadToken
 		}
@@ -135,13 +135,15 @@ func (g *gate) checkToken(token string) (Credential, error) {
 	case err != nil:
 		return Credential{}, errBadToken
 	}
-	g.remember(token)
-	return g.credentials[said.Subject], nil
+	a.remember(token)
+	return a.credentials[said.Subject], nil
 }
 
-func (g *gate) remember(token string) { g.tokens.Add(sha256.Sum256([]byte(token)), struct{}{}) }
+func (a *authenticator) remember(token string) {
+	a.tokens.Add(sha256.Sum256([]byte(token)), struct{}{})
+}
 
-func (g *gate) issue(credential Credential, life time.Duration) (string, error) {
+func (a *authenticator) issue(credential Credential, life time.Duration) (string, error) {
 	token, err := jwt.NewWithClaims(jwt.SigningMethodHS256, claims{
 		RegisteredClaims: jwt.RegisteredClaims{ID: newID(), Subject: credential.Key, ExpiresAt: jwt.NewNumericDate(time.Now().Add(life))},
 		APIVersion:       apiVersion,
@@ -151,7 +153,7 @@ func (g *gate) issue(credential Credential, life time.Duration) (string, error) 
 	if err != nil {
 		return "", err
 	}
-	g.remember(token)
+	a.remember(token)
 	return token, nil
 }
 
@@ -170,6 +172,6 @@ func (s *Service) login(_ context.Context, r request) (any, error) {
 	if fields.ExpirationSec >= 1 {
 		life = fields.ExpirationSec.seconds(maxTokenLife)
 	}
-	token, err := s.gate.issue(r.Credential, life)
+	token, err := s.authenticator.issue(r.Credential, life)
 	return map[string]string{"token": token}, err
 }

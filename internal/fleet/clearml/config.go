@@ -38,7 +38,7 @@ type Credential struct {
 	Public bool `yaml:"public"`
 }
 
-func (c Credential) tidy() Credential {
+func (c Credential) normalized() Credential {
 	c.Key, c.Secret = strings.TrimSpace(c.Key), strings.TrimSpace(c.Secret)
 	c.Tenant = cmp.Or(strings.TrimSpace(c.Tenant), defaultTenant)
 	return c
@@ -52,7 +52,7 @@ func (c Config) PublicTenants() []string {
 	var tenants []string
 	for _, credential := range c.Credentials {
 		if credential.Public {
-			tenants = append(tenants, credential.tidy().Tenant)
+			tenants = append(tenants, credential.normalized().Tenant)
 		}
 	}
 	slices.Sort(tenants)
@@ -69,7 +69,7 @@ func (c Config) Validate() error {
 	}
 	keys, public := map[string]int{}, map[string]bool{}
 	for i, credential := range c.Credentials {
-		credential = credential.tidy()
+		credential = credential.normalized()
 		entry := fmt.Sprintf("serving.credentials, entry %d", i+1)
 		wasPublic, seen := public[credential.Tenant]
 		switch {

@@ -142,7 +142,7 @@ func (s *Service) answer(w http.ResponseWriter, r *http.Request, client netip.Ad
 		return nil, refuse(http.StatusNotFound, 0, "Unknown call %s: this server has only auth.login and the serving calls", endpoint.Name)
 	}
 	endpoint.ActualVersion = new("1.0")
-	credential, err := s.gate.admit(r.Header.Get("Authorization"), client)
+	credential, err := s.authenticator.admit(r.Header.Get("Authorization"), client)
 	if err != nil {
 		return nil, err
 	}

@@ -26,10 +26,10 @@ type Options struct {
 
 // Service keeps the containers of every tenant.
 type Service struct {
-	config   Config
-	options  Options
-	registry registry
-	gate     *gate
+	config        Config
+	options       Options
+	registry      registry
+	authenticator *authenticator
 }
 
 // New returns a Service for a valid Config.
@@ -38,7 +38,7 @@ func New(config Config, options Options) *Service {
 	config.MaxContainers = cmp.Or(config.MaxContainers, defaultMaxContainers)
 	config.AutoRegister = cmp.Or(config.AutoRegister, new(true))
 	config.AutoUnregister = cmp.Or(config.AutoUnregister, new(true))
-	s := &Service{config: config, options: options, gate: newGate(config.Credentials)}
+	s := &Service{config: config, options: options, authenticator: newAuthenticator(config.Credentials)}
 	s.options.Previous = nil // or each would keep all earlier ones alive
 	if options.Redis != nil {
 		s.registry = &redisRegistry{client: options.Redis, prefix: options.KeyPrefix, limit: config.MaxContainers, log: options.Log}

@@ -18,8 +18,8 @@ const (
 	maxCounters  = 10_000
 )
 
-// turns counts the picks for each model: in Redis, for all instances, or else in this process.
-type turns struct {
+// roundRobin counts the picks for each model: in Redis, for all instances, or else in this process.
+type roundRobin struct {
 	redis  redis.UniversalClient
 	prefix string
 	log    *slog.Logger
@@ -31,7 +31,7 @@ type turns struct {
 }
 
 // take returns how many turns came before this one.
-func (t *turns) take(ctx context.Context, model string) uint64 {
+func (t *roundRobin) take(ctx context.Context, model string) uint64 {
 	if t.redis != nil && !t.outage.Failing() {
 		// A caller that hangs up says nothing about Redis.
 		turn, err := t.takeShared(context.WithoutCancel(ctx), model)
@@ -49,7 +49,7 @@ func (t *turns) take(ctx context.Context, model string) uint64 {
 	return t.local[model] - 1
 }
 
-func (t *turns) takeShared(ctx context.Context, model string) (uint64, error) {
+func (t *roundRobin) takeShared(ctx context.Context, model string) (uint64, error) {
 	ctx, cancel := context.WithTimeout(ctx, turnTimeout)
 	defer cancel()
 	key, pipe := t.prefix+"turn:"+model, t.redis.Pipeline()
@@ -60,7 +60,7 @@ func (t *turns) takeShared(ctx context.Context, model string) (uint64, error) {
 }
 
 // watch returns to Redis once it takes writes again. No model has the empty name.
-func (t *turns) watch(ctx context.Context) {
+func (t *roundRobin) watch(ctx context.Context) {
 	for sleep(ctx, redisRecheck) {
 		if !t.outage.Failing() {
 			continue
