@@ -65,17 +65,17 @@ func pingGrid(m *health.Model, pings []health.Ping) []templates.PingRow {
 // troubles gathers the faulty links around the servers that they have in common, since one bad server makes many.
 // It also returns how many links are left over.
 func troubles(pings health.Pings) (list []templates.Trouble, more int) {
-	faults := slices.Clone(pings.Faults())
+	faults, rest := slices.Clone(pings.Faults()), slices.Clone(pings.All)
 	for len(faults) > 0 && len(list) < maxTroubles {
 		id := mostAtFault(faults)
 		touches := func(p health.Ping) bool { return p.From == id || p.To == id }
 		t := templates.Trouble{PeerID: id}
-		for _, p := range pings.All {
+		for _, p := range rest {
 			if touches(p) {
 				t.Pings = append(t.Pings, p)
 			}
 		}
-		list, faults = append(list, t), slices.DeleteFunc(faults, touches)
+		list, faults, rest = append(list, t), slices.DeleteFunc(faults, touches), slices.DeleteFunc(rest, touches)
 	}
 	return list, len(faults)
 }
