@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"errors"
 	"os"
 	"strings"
@@ -25,14 +26,18 @@ Exit codes: 0 the file is good, 2 it is not.`,
 	settings := bindServe(check)
 	check.Flags().VisitAll(func(f *pflag.Flag) { f.Hidden = true })
 	check.RunE = func(cmd *cobra.Command, args []string) error {
+		files := 0
 		if len(args) > 0 && !cmd.Flag("config").Changed {
 			if err := cmd.Flags().Set("config", args[0]); err != nil {
 				return err
 			}
-			args = args[1:]
+			files = 1
 		}
-		if err := load(cmd, settings, args); err != nil {
+		switch rest, err := settings.Load(args, files); {
+		case err != nil:
 			return err
+		case len(rest) > files:
+			return fmt.Errorf("unexpected argument %q; config check takes one file", rest[files])
 		}
 		return checkConfig(settings)
 	}

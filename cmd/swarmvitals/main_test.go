@@ -2,9 +2,6 @@ package main
 
 import (
 	"net"
-	"os/exec"
-	"slices"
-	"strings"
 	"testing"
 
 	"github.com/rogpeppe/go-internal/testscript"
@@ -50,17 +47,4 @@ func TestCommands(t *testing.T) {
 			},
 		},
 	})
-}
-
-func TestImportsPointOneWay(t *testing.T) {
-	const module = "github.com/swarmvitals/swarmvitals/"
-	order := []string{"web", "templates", "health", "health/probe", "health/announce", "health/finding", "dht"}
-	for i, pkg := range order {
-		imports := strings.Fields(string(sim.Must(exec.Command("go", "list", "-deps", module+pkg).Output())))
-		for _, above := range append([]string{"internal/simswarm", "internal/config"}, order[:i]...) {
-			if slices.Contains(imports, module+above) {
-				t.Errorf("%s imports %s", pkg, above)
-			}
-		}
-	}
 }

@@ -22,7 +22,7 @@ func (s *Settings) Locate(err error) error {
 		line = s.source.entry.line
 	}
 	for _, p := range s.source.pairs() {
-		if f := s.all.Lookup(p.setting); len(path) == 0 || path[0] != p.key.Value || f != nil && f.Changed {
+		if f := s.all.Lookup(p.setting); len(path) == 0 || !p.gives(path[0]) || f != nil && f.Changed {
 			continue
 		}
 		// Of two alerts sections, the entry's is at fault unless it lacks the key.
@@ -37,6 +37,11 @@ func (s *Settings) Locate(err error) error {
 		err = fmt.Errorf("swarm %s: %w", s.source.entry.name, err)
 	}
 	return s.input.blame(fmt.Errorf("line %d: %w", line, err))
+}
+
+// gives reports whether the pair sets a key of the top level. The notice's long form sets two.
+func (p pair) gives(key any) bool {
+	return key == p.key.Value || key == "notice_url" && p.setting == "notice" && resolve(p.value).Kind == yaml.MappingNode
 }
 
 // follow goes along a path of keys and indexes as far as the file has it, and returns that line and the number of steps.
