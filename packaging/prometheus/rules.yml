@@ -1,4 +1,5 @@
 # Example Prometheus alerting rules. They expect the job name "swarmvitals".
+# A monitor of several swarms gives each series, and so each alert, the label "swarm".
 # Model, peer and endpoint names are written by strangers: escape them in any template that reaches a chat.
 groups:
   - name: swarmvitals
@@ -15,29 +16,50 @@ groups:
         for: 5m
         labels: {severity: critical}
         annotations:
-          summary: The monitor at {{ $labels.instance }} cannot read the swarm.
+          summary: The monitor at {{ $labels.instance }} cannot read the swarm{{ with $labels.swarm }} {{ . }}{{ end }}.
 
       # The swarm's metrics keep their last values while the data is stale, so these rules leave that time out.
       - alert: SwarmModelBroken
         expr: |
           (swarmvitals_model_whole == 0 and swarmvitals_model_watched == 1)
-          unless on (job, instance) swarmvitals_stale == 1
+          unless on (job, instance, swarm) swarmvitals_stale == 1
         for: 2m
         labels: {severity: critical}
         annotations:
-          summary: Some block of {{ $labels.model }} has no online server.
+          summary: Some block of {{ $labels.model }} has no server that works.
+
+      - alert: SwarmModelDegraded
+        expr: |
+          (swarmvitals_model_verdict{verdict="degraded"} == 1 and ignoring (verdict) swarmvitals_model_watched == 1)
+          unless on (job, instance, swarm) swarmvitals_stale == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: A client of {{ $labels.model }} can get wrong output, find no room, or need a capped relay.
+
+      # For a model that is too slow, put in your own figure. The series exists only with --inference.
+      # - alert: SwarmModelSlow
+      #   expr: swarmvitals_model_measured_tokens_per_second < 2 unless on (job, instance, swarm) swarmvitals_stale == 1
+      #   for: 15m
+
+      - alert: SwarmNewcomersCannotJoin
+        expr: swarmvitals_findings{code="newcomers_cannot_join"} > 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: Servers are alive, but the initial peers do not lead a new client to them.
 
       - alert: SwarmModelSingleServer
         expr: |
           (swarmvitals_model_min_online_servers == 1 and swarmvitals_model_watched == 1)
-          unless on (job, instance) swarmvitals_stale == 1
+          unless on (job, instance, swarm) swarmvitals_stale == 1
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: Some block of {{ $labels.model }} has only one online server.
+          summary: Some block of {{ $labels.model }} has only one server that works.
 
       - alert: SwarmBootstrapDown
-        expr: swarmvitals_bootstrap_online == 0 unless on (job, instance) swarmvitals_stale == 1
+        expr: swarmvitals_bootstrap_online == 0 unless on (job, instance, swarm) swarmvitals_stale == 1
         for: 5m
         labels: {severity: warning}
         annotations:
@@ -47,7 +69,7 @@ groups:
       # - alert: SwarmServerDown
       #   expr: |
       #     swarmvitals_stale == 0
-      #     unless on (job, instance) swarmvitals_peer_online{peer_id="PEER_ID"} == 1
+      #     unless on (job, instance, swarm) swarmvitals_peer_online{peer_id="PEER_ID"} == 1
       #   for: 5m
 
       - alert: SwarmBackendNotOnline
@@ -55,8 +77,23 @@ groups:
         for: 10m
         labels: {severity: warning}
         annotations:
-          summary: Backend {{ or $labels.name $labels.backend }} is offline or still loading.
+          summary: Backend {{ or $labels.name $labels.backend }} is offline, stalled or still loading.
 
+      - alert: SwarmBackendTrialFailing
+        expr: swarmvitals_backend_trial_passed == 0 and swarmvitals_backend_online == 1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Backend {{ or $labels.name $labels.backend }} is online, but fails its trial request.
+
+      - alert: SwarmEndpointDown
+        expr: swarmvitals_endpoint_instances == 0
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: No container reports for the endpoint {{ $labels.name }}.
+
+      # This covers a failing database, store, lease or receiver, a refused config file, and changes that wait for a restart.
       - alert: SwarmMonitorServiceFailing
         expr: swarmvitals_monitor_findings > 0
         for: 10m
