@@ -107,7 +107,7 @@ func TestOutagesRoute(t *testing.T) {
 		s.get("/outages?"+query).is(400, cause)
 	}
 	s.get("/api/v2/outages?model=lama").is(404, "never observed")
-	s.get("/outages").is(200).says("main", "llama broke", "3 min", "Planned for 1 min", "Has not come back", "Backend gpu1")
+	s.get("/outages").is(200).says("main", "llama broke", "3 min", "Planned for 1 min", "Backend gpu1", "Has not come back")
 	s.get("/outages?kind=peer&format=csv").is(302).header("Location", "/api/v2/outages?format=csv&kind=peer")
 }
 
@@ -140,7 +140,7 @@ func TestReportRoute(t *testing.T) {
 		last["name"] != `'=HYPERLINK("http://203.0.113.9";"x");'@SUM(1)` {
 		t.Errorf("the file has %v", rows)
 	}
-	s.get("/report?"+period).is(200).says("models", "62.5%", "3 min", "1 min planned").says("contributors", "back", "2.33")
+	s.get("/report?"+period).is(200).says("models", "62.5%", "3 min", "1 min planned").says("contributors", "back", "2.3", "75.3%")
 	s.get("/report?until=2020-01-01").is(200).says("main", "observed nothing")
 	s.get("/api/v2/report?until=2020-01-01").is(200, `"models":[]`, `"contributors":[]`, `"outages":[]`)
 	s.get("/report?since=soon").is(400).says("main", "not a time")
