@@ -91,7 +91,7 @@ func TestSlowAndCutLinksStandOut(t *testing.T) {
 		`{"from":"`+idOf("node-0")+`","to":"`+idOf("node-1")+`","quality":"slow","seconds":0.4}`, `"geography":null`, `"measured_at":null`)
 
 	large := linkedSite(t, 999, Options{}).get("/models/linked").is(200)
-	large.says("links", "share a row", "1 72 servers at 0", "14 71 servers at 32").says("troubles", "6 cut, 1 slow", "node-998")
+	large.says("links", "share a row", "1 84 servers at 0", "12 83 servers at 32").says("troubles", "6 cut, 1 slow", "node-998")
 }
 
 func TestRouteSaysWhetherItWasMeasured(t *testing.T) {
@@ -121,7 +121,8 @@ func TestWhatIf(t *testing.T) {
 	s := linkedSite(t, 6, Options{})
 	s.get("/models/linked").says("in-use", "Versions", "2.3.0 3 servers", "48 of 48 blocks", "2.2.0 3 servers", "Precisions", "bfloat16 nf4 6 servers")
 	s.get("/models/linked?stop=node-1").is(200).says("stop-answer", "Safe to stop.", "node-1", "Healthy Healthy", "By one server only 0 16", "Room for sessions 8 4")
-	s.get("/models/linked?stop=node-1,NODE-4").is(200).says("stop-answer", "Not safe to stop.", "Healthy Broken", "32 of 48 Without blocks 16–31", "No route")
+	s.get("/models/linked?stop=node-1,NODE-4").is(200).says("stop-answer", "Not safe to stop.", "Healthy Broken", "Would go missing Blocks 16–31", "32 of 48", "No route")
+	s.get("/peers/"+idOf("node-1")).is(200, `href="/models/linked?stop=`+idOf("node-1")+`#what-if"`)
 	s.get("/models/linked?stop=node-1,nobody").is(200).says("stop-answer", `"nobody"`).omits("stop-answer", "Safe")
 	s.get("/models/linked?stop=" + strings.Repeat("x", 6001)).is(400)
 

@@ -71,7 +71,7 @@ Exit codes: 0 safe, 1 not safe, 2 bad usage, 3 unknown, as when the data is stal
 
 // whatIfHere crawls until the answer is safe or the deadline has passed, and at least once.
 func whatIfHere(ctx context.Context, settings *config.Settings, q whatif.Question, deadline time.Time) (whatif.Answer, error) {
-	settings.Crawl.Progress = progress
+	settings.Crawl.Progress, settings.Crawl.Known = progress, app.RememberedServers(ctx, settings)
 	defer progress("")
 	client, crawler, err := app.NewCrawler(settings)
 	if err != nil {

@@ -67,7 +67,7 @@ func (s *dashboard) getModelPage(v visit) error {
 		}
 		page.Findings = groupFindings(findings, overviewFindingsEach)
 		page.Lanes, page.Rows = table.lanes, table.rows(query, &page.Paging)
-		page.Network, page.WhatIf = v.network(m), v.whatIf(query.Stop)
+		page.Network, page.WhatIf = v.network(m), v.whatIf(m, query.Stop)
 		page.Past = s.modelPast(v, m)
 		return v.page.Model(page)
 	}

@@ -13,7 +13,7 @@ import (
 
 const (
 	// gridSize is how many rows and columns of pings fit on a phone. More servers share them.
-	gridSize = 14
+	gridSize = 12
 	// maxTroubles is how many servers are listed for their slow or cut links.
 	maxTroubles = 6
 )
