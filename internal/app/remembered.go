@@ -24,7 +24,7 @@ func RememberedServers(ctx context.Context, settings *config.Settings) []string 
 		return nil
 	}
 	defer local.Close()
-	last, _ := (&snapshot.Keeper{Store: local}).Fetch(ctx) // one that cannot be read is no memory
+	last, _ := (&snapshot.Storage{Store: local}).Fetch(ctx) // one that cannot be read is no memory
 	if last == nil || last.Observation.Reading == nil || !slices.ContainsFunc(last.Observation.Bootstrap, func(b health.Bootstrap) bool {
 		return slices.ContainsFunc(b.Addrs, func(addr string) bool { return slices.Contains(settings.DHT.InitialPeers, addr) })
 	}) {

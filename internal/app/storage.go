@@ -113,7 +113,7 @@ func (s *swarm) openSnapshots(settings *config.Settings, localFolder string) err
 		}
 		return opened, err
 	}
-	snapshots := &snapshot.Keeper{Logger: s.log, StateJSON: func(r *health.Report, period time.Duration) ([]byte, error) {
+	snapshots := &snapshot.Storage{Logger: s.log, StateJSON: func(r *health.Report, period time.Duration) ([]byte, error) {
 		return web.StateJSON(s.parts.Load().settings.Redaction().Report(r), web.StateOptions{UpdatePeriod: period})
 	}}
 	var err error

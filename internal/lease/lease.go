@@ -22,7 +22,7 @@ const createTable = `CREATE TABLE IF NOT EXISTS swarmvitals_lease (
 
 // hold is one statement, so a paused instance holds no lock, and only the database's clock counts.
 // A new holder's fence is at least that clock in milliseconds, so fences go on rising after the table is lost.
-// An expiry further ahead than any term means that the clock has been set back.
+// An expiry further ahead than any lease lasts means that the clock has been set back.
 const hold = `INSERT INTO swarmvitals_lease AS old (swarm, holder, fence, expires)
 VALUES ($1, $2, greatest((extract(epoch FROM now()) * 1000)::bigint, $4), now() + $3::interval)
 ON CONFLICT (swarm) DO UPDATE SET
@@ -62,11 +62,11 @@ func Open(url, swarm string) (*Lease, error) {
 	return &Lease{pool: pool, swarm: swarm, holder: rand.Text()}, nil
 }
 
-// Hold takes or renews the lease for a term of up to a minute, and returns a fencing number of at least atLeast.
+// Hold takes or renews the lease for a duration of up to a minute, and returns a fencing number of at least atLeast.
 // The number is 0 if another instance holds the lease.
-func (l *Lease) Hold(ctx context.Context, term time.Duration, atLeast int64) (fence int64, err error) {
+func (l *Lease) Hold(ctx context.Context, duration time.Duration, atLeast int64) (fence int64, err error) {
 	try := func() error {
-		err := l.pool.QueryRow(ctx, hold, l.swarm, l.holder, term, atLeast).Scan(&fence)
+		err := l.pool.QueryRow(ctx, hold, l.swarm, l.holder, duration, atLeast).Scan(&fence)
 		if errors.Is(err, pgx.ErrNoRows) {
 			return nil
 		}

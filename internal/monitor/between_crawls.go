@@ -67,7 +67,7 @@ func (b *betweenCrawls) startTrials(o *health.Observation) {
 }
 
 // withNews returns an own crawl with the crashes and trials since, or d itself if there are none.
-func (m *monitor) withNews(d *data) *data {
+func (m *monitor) withNews(d *assessedCrawl) *assessedCrawl {
 	watcher := m.between.watcher
 	if watcher == nil || d == nil || d.origin != ownCrawl || m.role == Follower {
 		return d

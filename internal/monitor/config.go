@@ -52,9 +52,9 @@ type Duty interface {
 
 // Lease chooses one leader among the instances that share it.
 type Lease interface {
-	// Hold takes or renews the lease for a term, and returns a fencing number of at least atLeast.
+	// Hold takes or renews the lease for a duration, and returns a fencing number of at least atLeast.
 	// The number is 0 if another instance holds the lease. Each new holder gets a higher one.
-	Hold(ctx context.Context, term time.Duration, atLeast int64) (fence int64, err error)
+	Hold(ctx context.Context, duration time.Duration, atLeast int64) (fence int64, err error)
 	// Release gives the lease up, if this instance holds it.
 	Release(ctx context.Context) error
 }

@@ -7,11 +7,11 @@ import (
 	"github.com/swarmvitals/swarmvitals/health/finding"
 )
 
-// A term is one update period, within these bounds.
-const shortestTerm, longestTerm = time.Second, 30 * time.Second
+// The lease lasts one update period, within these bounds.
+const shortestLease, longestLease = time.Second, 30 * time.Second
 
-// election is the monitor's dealings with the lease.
-type election struct {
+// leaseState is what the loop knows of the lease.
+type leaseState struct {
 	// fence is the number under which this instance last held the lease, and 0 once it knows of a successor.
 	fence int64
 	// leaseEnds is counted from before the lease was asked for, so it is no later than the database's view of it.
@@ -21,18 +21,18 @@ type election struct {
 	leaseErr     error
 }
 
-// contend asks for the lease four times a term, so that a leader outlasts a failed call or two.
-func (m *monitor) contend(ctx context.Context) {
+// askForLease asks for the lease four times in its duration, so that a leader outlasts a failed call or two.
+func (m *monitor) askForLease(ctx context.Context) {
 	if m.Lease == nil || !m.lease.ready() {
 		return
 	}
-	term := min(max(m.UpdatePeriod, shortestTerm), longestTerm)
+	duration := min(max(m.UpdatePeriod, shortestLease), longestLease)
 	asked, atLeast := time.Now(), m.highestFence+1
-	m.lease.due = asked.Add(term / 4)
+	m.lease.due = asked.Add(duration / 4)
 	m.start(&m.lease, func() func() {
-		ctx, cancel := context.WithTimeout(ctx, max(term/2, shortestTerm))
+		ctx, cancel := context.WithTimeout(ctx, max(duration/2, shortestLease))
 		defer cancel()
-		fence, err := m.Lease.Hold(ctx, term, atLeast)
+		fence, err := m.Lease.Hold(ctx, duration, atLeast)
 		return func() {
 			m.leaseErr = err
 			switch {
@@ -40,7 +40,7 @@ func (m *monitor) contend(ctx context.Context) {
 			case fence == 0:
 				m.stepDown()
 			default:
-				m.fence, m.leaseEnds = fence, asked.Add(term)
+				m.fence, m.leaseEnds = fence, asked.Add(duration)
 			}
 		}
 	})
@@ -48,7 +48,7 @@ func (m *monitor) contend(ctx context.Context) {
 
 func (m *monitor) stepDown() {
 	if m.fence != 0 {
-		m.publisherOverdue = time.Now().Add(patience(m.UpdatePeriod))
+		m.publisherOverdue = time.Now().Add(longestSnapshotGap(m.UpdatePeriod))
 	}
 	m.fence, m.leaseEnds, m.unsaved, m.saveErr = 0, time.Time{}, nil, nil
 }
@@ -69,7 +69,7 @@ func (m *monitor) resign(ctx context.Context) {
 	_ = m.Lease.Release(ctx) // the lease then runs out by itself
 }
 
-func (m *monitor) dueRole() Role {
+func (m *monitor) currentRole() Role {
 	switch {
 	case m.Follow:
 		return Follower
@@ -77,7 +77,7 @@ func (m *monitor) dueRole() Role {
 		return Standalone
 	case !reached(m.leaseEnds):
 		return Leader
-	case m.leaseErr != nil, m.cutOff() && m.fence == 0:
+	case m.leaseErr != nil, m.snapshotsStopped() && m.fence == 0:
 		return Isolated
 	default:
 		return Follower
@@ -86,9 +86,9 @@ func (m *monitor) dueRole() Role {
 
 // chooseRole takes up the role that is due, and the data that goes with it.
 func (m *monitor) chooseRole() {
-	defer m.considerOffer()
+	defer m.showFetched()
 	was := m.role
-	m.role = m.dueRole()
+	m.role = m.currentRole()
 	switch {
 	case m.role == was && (m.role != Leader || m.fence == m.Leadership.Term().Fence):
 	case m.role == Standalone, m.role == Leader:

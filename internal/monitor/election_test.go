@@ -54,7 +54,7 @@ func TestCleanStopHandsOverEarly(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		leader, follower := electTwo(t)
 		leader.stop()
-		pass(longestTerm / 4)
+		pass(longestLease / 4)
 		follower.is(t, Leader)
 	})
 }
@@ -95,7 +95,7 @@ func TestEveryoneCrawlsWithoutTheLease(t *testing.T) {
 		leader, follower := electTwo(t)
 		onlooker := leader.start(t, follow)
 		locked(func() { leader.leaseErr, follower.leaseErr = errRefused, errRefused })
-		pass(longestTerm / 2)
+		pass(longestLease / 2)
 		leader.is(t, Leader, finding.LeaseFailing)
 		pass(5 * period)
 		for _, i := range []*instance{leader, follower} {

@@ -22,8 +22,8 @@ const (
 type monitor struct {
 	Config
 	role Role
-	// data is what is on show, and what the next crawl builds on.
-	data *data
+	// shown is the crawl on show, and what the next crawl builds on.
+	shown *assessedCrawl
 
 	crawl, store, lease job
 	// results carries what each job wants done on the loop once it has ended.
@@ -31,8 +31,8 @@ type monitor struct {
 	cancelCrawl context.CancelFunc
 	between     betweenCrawls
 
-	sharing
-	election
+	storeState
+	leaseState
 	faults *faultLog
 
 	publishedReport *health.Report
@@ -56,8 +56,8 @@ func Run(ctx context.Context, config Config) {
 	m := &monitor{Config: config, results: make(chan func()), cancelCrawl: func() {}, faults: newFaultLog(config.Logger)}
 
 	// Saves and lease calls outlive ctx for a moment, so that a restart finds the last crawl and a free lease.
-	lingering, stopLingering := context.WithCancel(context.WithoutCancel(ctx))
-	defer stopLingering()
+	withGrace, endGrace := context.WithCancel(context.WithoutCancel(ctx))
+	defer endGrace()
 
 	m.between.news = make(chan struct{}, 1)
 	defer m.between.running.Wait()
@@ -68,8 +68,8 @@ func Run(ctx context.Context, config Config) {
 		m.chooseRole()
 		m.keepWatch(ctx)
 		m.publish()
-		m.contend(lingering)
-		m.share(lingering)
+		m.askForLease(withGrace)
+		m.saveOrFetch(withGrace)
 		m.startCrawl(ctx)
 		select {
 		case apply := <-m.results:
@@ -77,7 +77,7 @@ func Run(ctx context.Context, config Config) {
 			apply()
 		case <-m.between.news:
 			m.chooseRole()
-			if amended := m.withNews(m.data); amended != m.data {
+			if amended := m.withNews(m.shown); amended != m.shown {
 				m.takeCrawl(amended)
 			}
 		case <-time.After(m.untilDue()):
@@ -85,10 +85,10 @@ func Run(ctx context.Context, config Config) {
 		}
 	}
 
-	defer time.AfterFunc(shutdownGrace, stopLingering).Stop()
+	defer time.AfterFunc(shutdownGrace, endGrace).Stop()
 	m.awaitJobs()
 	if m.unsaved != nil && m.saveErr == nil {
-		m.save(lingering)
+		m.save(withGrace)
 		m.awaitJobs()
 	}
 	m.resign(context.WithoutCancel(ctx))
@@ -140,8 +140,8 @@ func (m *monitor) startCrawl(ctx context.Context) {
 		return
 	}
 	var previous *health.Observation
-	if m.data != nil {
-		previous = m.data.Observation
+	if m.shown != nil {
+		previous = m.shown.Observation
 	}
 	m.crawl.due = time.Now().Add(m.UpdatePeriod)
 	ctx, cancel := context.WithCancel(ctx)
@@ -157,14 +157,14 @@ func (m *monitor) startCrawl(ctx context.Context) {
 			defer cancel()
 			if ctx.Err() == nil {
 				m.takeCrawl(m.withNews(crawled))
-				m.between.startTrials(m.data.Observation)
+				m.between.startTrials(m.shown.Observation)
 			}
 		}
 	})
 }
 
-func (m *monitor) takeCrawl(crawled *data) {
-	m.data = crawled
+func (m *monitor) takeCrawl(crawled *assessedCrawl) {
+	m.shown = crawled
 	m.publish()
 	m.faults.noteCrawl(crawled.report)
 	if m.role == Standalone || m.role == Leader {
@@ -188,10 +188,10 @@ func (m *monitor) publish() {
 	finding.Sort(status.Findings)
 
 	var report *health.Report
-	if m.data != nil {
-		report = m.data.marked(m.staleReason())
+	if m.shown != nil {
+		report = m.shown.reportMarkedStale(m.staleReason())
 		if m.role == Follower {
-			status.UpdatePeriod = m.data.UpdatePeriod
+			status.UpdatePeriod = m.shown.UpdatePeriod
 		}
 	}
 	last := m.publishedStatus

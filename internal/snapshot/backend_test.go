@@ -21,8 +21,8 @@ import (
 	"github.com/swarmvitals/swarmvitals/web"
 )
 
-func withRealState(s store.Store) *Keeper {
-	k := newKeeper(s)
+func withRealState(s store.Store) *Storage {
+	k := newStorage(s)
 	k.StateJSON = func(report *health.Report, period time.Duration) ([]byte, error) {
 		return web.StateJSON(report, web.StateOptions{UpdatePeriod: period})
 	}
@@ -79,7 +79,7 @@ func holdsGroups(t *testing.T, location string) {
 		if err := k.Save(t.Context(), saved, health.Assess(saved.Observation), 0); err != nil {
 			t.Fatal(err)
 		}
-		fetched, err := newKeeper(openStore(t, location, "large")).Fetch(t.Context())
+		fetched, err := newStorage(openStore(t, location, "large")).Fetch(t.Context())
 		if !reflect.DeepEqual(saved, fetched) {
 			t.Fatalf("Fetch did not give what was saved: %v", err)
 		}

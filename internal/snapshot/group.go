@@ -24,7 +24,7 @@ var memberNames = []string{observationMember, stateMember}
 // attempts is how often a writer starts again because another writer came between.
 const attempts = 3
 
-// group has the content of each member.
+// group is the files of one snapshot, by name. The manifest calls them members, and one version of them a generation.
 type group map[string][]byte
 
 func pack(snapshot *monitor.Snapshot, state []byte) (group, error) {
@@ -65,8 +65,8 @@ func invalid(name string, cause error) error {
 func publish(ctx context.Context, s store.Store, g group, fence int64) (generation string, err error) {
 	for range attempts {
 		generation = newGeneration()
-		if err = claim(ctx, s, generation, fence); err == nil {
-			err = fill(ctx, s, generation, g)
+		if err = claimGeneration(ctx, s, generation, fence); err == nil {
+			err = writeMembers(ctx, s, generation, g)
 		}
 		if !errors.Is(err, store.ErrConflict) {
 			break
@@ -75,8 +75,8 @@ func publish(ctx context.Context, s store.Store, g group, fence int64) (generati
 	return generation, err
 }
 
-// claim announces a generation in the manifest. From then on no earlier claim can be completed.
-func claim(ctx context.Context, s store.Store, generation string, fence int64) error {
+// claimGeneration announces a generation in the manifest. From then on no earlier claim can be completed.
+func claimGeneration(ctx context.Context, s store.Store, generation string, fence int64) error {
 	return s.Update(ctx, manifestName, func(old []byte) ([]byte, error) {
 		m, _ := parseManifest(old) // an unusable manifest is replaced
 		if fence != 0 && fence < m.Fence {
@@ -94,14 +94,14 @@ func claim(ctx context.Context, s store.Store, generation string, fence int64) e
 	})
 }
 
-// fill writes a claimed generation's members, and then makes it current if the claim still stands.
-func fill(ctx context.Context, s store.Store, generation string, g group) error {
+// writeMembers writes a claimed generation's members, and then makes it current if the claim still stands.
+func writeMembers(ctx context.Context, s store.Store, generation string, g group) error {
 	members := map[string]member{}
 	for name, content := range g {
 		if err := s.Put(ctx, generation+"."+name, content); err != nil {
 			return err
 		}
-		members[name] = describe(content)
+		members[name] = sizeAndChecksum(content)
 	}
 	err := s.Update(ctx, manifestName, func(old []byte) ([]byte, error) {
 		m, _ := parseManifest(old) // an unusable manifest has no claim
@@ -165,7 +165,7 @@ func readGroup(ctx context.Context, s store.Store, m manifest) (group, error) {
 		switch {
 		case errors.Is(err, store.ErrMiss):
 			return nil, nil
-		case errors.Is(err, store.ErrTooLarge), err == nil && describe(content) != want:
+		case errors.Is(err, store.ErrTooLarge), err == nil && sizeAndChecksum(content) != want:
 			return nil, invalid(name, errors.New("its size or checksum differs from the manifest's"))
 		case err != nil:
 			return nil, err

@@ -44,8 +44,8 @@ func newFolder(t testing.TB) (s store.Store, dir string) {
 	return openStore(t, dir, "default"), filepath.Join(dir, "default")
 }
 
-func newKeeper(s store.Store) *Keeper {
-	return &Keeper{
+func newStorage(s store.Store) *Storage {
+	return &Storage{
 		Store: s, Logger: slog.New(slog.DiscardHandler),
 		StateJSON: func(r *health.Report, _ time.Duration) ([]byte, error) { return json.Marshal(r.UpdatedAt) },
 	}
@@ -53,7 +53,7 @@ func newKeeper(s store.Store) *Keeper {
 
 func save(ctx context.Context, s store.Store, number int, fence int64) error {
 	snapshot := crawl(number, 4)
-	return newKeeper(s).Save(ctx, snapshot, health.Assess(snapshot.Observation), fence)
+	return newStorage(s).Save(ctx, snapshot, health.Assess(snapshot.Observation), fence)
 }
 
 func mustSave(t testing.TB, s store.Store, number int, fence int64) {
@@ -66,7 +66,7 @@ func mustSave(t testing.TB, s store.Store, number int, fence int64) {
 // stored returns the number of the crawl that a newly started reader gets, or 0 for a miss.
 func stored(t *testing.T, s store.Store) int {
 	t.Helper()
-	snapshot, err := newKeeper(s).Fetch(t.Context())
+	snapshot, err := newStorage(s).Fetch(t.Context())
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -210,7 +210,7 @@ func TestUnusableSnapshotIsReportedAndReplaced(t *testing.T) {
 			if err != nil || os.WriteFile(paths[0], c.damage(content), 0o600) != nil {
 				t.Fatal("cannot damage ", paths)
 			}
-			reader := newKeeper(s)
+			reader := newStorage(s)
 			for range 2 {
 				if snapshot, err := reader.Fetch(t.Context()); snapshot != nil || !errors.Is(err, monitor.ErrInvalidSnapshot) || !strings.Contains(err.Error(), c.want) {
 					t.Errorf("Fetch = %v, %v", snapshot, err)
@@ -237,13 +237,13 @@ func TestEvictedMemberIsAMiss(t *testing.T) {
 
 func TestFetchGivesEachSnapshotOnce(t *testing.T) {
 	s, _ := newFolder(t)
-	writer, reader := newKeeper(s), newKeeper(s)
+	writer, reader := newStorage(s), newStorage(s)
 	failed := &health.Observation{Time: epoch, Failure: "No node answered."}
 	writer.StateJSON = nil // a Report without data has no state
 	if err := writer.Save(t.Context(), &monitor.Snapshot{Observation: failed, UpdatePeriod: time.Second}, health.Assess(failed), 0); err != nil {
 		t.Fatal(err)
 	}
-	for i, k := range []*Keeper{reader, reader, writer} {
+	for i, k := range []*Storage{reader, reader, writer} {
 		if snapshot, err := k.Fetch(t.Context()); err != nil || (snapshot != nil) != (i == 0) {
 			t.Errorf("fetch %d = %v, %v", i, snapshot, err)
 		}
@@ -254,7 +254,7 @@ func TestLocalCopy(t *testing.T) {
 	remote, _ := newFolder(t)
 	local, localDir := newFolder(t)
 	var log bytes.Buffer
-	k := newKeeper(remote)
+	k := newStorage(remote)
 	k.LocalCopy, k.Logger = local, slog.New(slog.NewTextHandler(&log, nil))
 	if k.Restore(t.Context()) != nil {
 		t.Error("restored something from an empty folder")

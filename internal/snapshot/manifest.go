@@ -39,7 +39,7 @@ type member struct {
 	SHA256 string `json:"sha256"`
 }
 
-func describe(content []byte) member {
+func sizeAndChecksum(content []byte) member {
 	return member{Size: len(content), SHA256: fmt.Sprintf("%x", sha256.Sum256(content))}
 }
 

@@ -10,6 +10,7 @@ import (
 	"github.com/oschwald/maxminddb-golang/v2"
 
 	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/internal/faultlog"
 	"github.com/swarmvitals/swarmvitals/web/internal/httpx"
 )
 
@@ -22,9 +23,9 @@ type Location struct {
 
 // locator opens its file anew for each report, so that an updated file is used and none of it stays resident.
 type locator struct {
-	path    string
-	log     *slog.Logger
-	failing bool
+	path  string
+	log   *slog.Logger
+	fault faultlog.Latch
 }
 
 func newLocator(path string, log *slog.Logger) (*locator, error) {
@@ -44,13 +45,7 @@ func (l *locator) locate(peers []health.Peer) map[string]Location {
 		return nil
 	}
 	locations, err := l.read(peers)
-	switch {
-	case err != nil && !l.failing:
-		l.log.Warn("cannot read the GeoIP file; locations are left out", "error", err)
-	case err == nil && l.failing:
-		l.log.Info("the GeoIP file is readable again")
-	}
-	l.failing = err != nil
+	l.fault.Note(l.log, err, "cannot read the GeoIP file; locations are left out", "the GeoIP file is readable again")
 	return locations
 }
 

@@ -12,8 +12,8 @@ import (
 	"github.com/swarmvitals/swarmvitals/internal/store"
 )
 
-// Keeper implements monitor.Snapshots on a store.
-type Keeper struct {
+// Storage saves a swarm's latest snapshot to a store, and fetches it from there. It implements monitor.Snapshots.
+type Storage struct {
 	Store store.Store
 	// LocalCopy gets every group that is read from Store or written to it. It is nil if Store is itself local.
 	LocalCopy store.Store
@@ -31,47 +31,47 @@ type Keeper struct {
 }
 
 // Restore returns the local copy, or nil.
-func (k *Keeper) Restore(ctx context.Context) *monitor.Snapshot {
-	if k.LocalCopy == nil {
+func (s *Storage) Restore(ctx context.Context) *monitor.Snapshot {
+	if s.LocalCopy == nil {
 		return nil
 	}
-	snapshot, err := (&Keeper{Store: k.LocalCopy}).Fetch(ctx)
+	snapshot, err := (&Storage{Store: s.LocalCopy}).Fetch(ctx)
 	if err != nil {
-		k.Logger.Warn("ignoring the local copy of the last snapshot", "cause", err)
+		s.Logger.Warn("ignoring the local copy of the last snapshot", "cause", err)
 	}
 	return snapshot
 }
 
 // Fetch returns the store's snapshot, or nil if there is no new one. It then costs one small read.
-func (k *Keeper) Fetch(ctx context.Context) (*monitor.Snapshot, error) {
-	m, err := readManifest(ctx, k.Store)
+func (s *Storage) Fetch(ctx context.Context) (*monitor.Snapshot, error) {
+	m, err := readManifest(ctx, s.Store)
 	if err != nil || m.Generation == "" {
 		return nil, err
 	}
-	if m.Generation == k.generation {
-		return nil, k.unusable
+	if m.Generation == s.generation {
+		return nil, s.unusable
 	}
 	var snapshot *monitor.Snapshot
-	g, err := readGroup(ctx, k.Store, m)
+	g, err := readGroup(ctx, s.Store, m)
 	if g != nil {
 		snapshot, err = g.unpack()
 	}
 	if snapshot != nil || errors.Is(err, monitor.ErrInvalidSnapshot) {
-		k.generation, k.unusable = m.Generation, err
+		s.generation, s.unusable = m.Generation, err
 	}
 	if snapshot != nil {
-		k.copy(ctx, g)
+		s.saveLocalCopy(ctx, g)
 	}
 	return snapshot, err
 }
 
 // Save publishes a snapshot, first of all to the local copy.
-func (k *Keeper) Save(ctx context.Context, snapshot *monitor.Snapshot, report *health.Report, fence int64) error {
-	if snapshot != k.packedFrom {
+func (s *Storage) Save(ctx context.Context, snapshot *monitor.Snapshot, report *health.Report, fence int64) error {
+	if snapshot != s.packedFrom {
 		var state []byte
 		if report.HasData() {
 			var err error
-			if state, err = k.StateJSON(report, snapshot.UpdatePeriod); err != nil {
+			if state, err = s.StateJSON(report, snapshot.UpdatePeriod); err != nil {
 				return err
 			}
 		}
@@ -79,21 +79,21 @@ func (k *Keeper) Save(ctx context.Context, snapshot *monitor.Snapshot, report *h
 		if err != nil {
 			return err
 		}
-		k.packedFrom, k.packed = snapshot, g
-		k.copy(ctx, g)
+		s.packedFrom, s.packed = snapshot, g
+		s.saveLocalCopy(ctx, g)
 	}
-	generation, err := publish(ctx, k.Store, k.packed, fence)
+	generation, err := publish(ctx, s.Store, s.packed, fence)
 	if err == nil {
-		k.generation, k.unusable, k.packedFrom, k.packed = generation, nil, nil, nil
+		s.generation, s.unusable, s.packedFrom, s.packed = generation, nil, nil, nil
 	}
 	return err
 }
 
-// copy fails nobody's fetch or save, since the copy only matters to a later start.
-func (k *Keeper) copy(ctx context.Context, g group) {
-	if k.LocalCopy == nil {
+// saveLocalCopy only logs a failure, since the copy matters only to a later start.
+func (s *Storage) saveLocalCopy(ctx context.Context, g group) {
+	if s.LocalCopy == nil {
 		return
 	}
-	_, err := publish(ctx, k.LocalCopy, g, 0)
-	k.copyFault.Note(k.Logger, err, "cannot keep a local copy of the snapshot", "keeping a local copy of the snapshot again")
+	_, err := publish(ctx, s.LocalCopy, g, 0)
+	s.copyFault.Note(s.Logger, err, "cannot keep a local copy of the snapshot", "keeping a local copy of the snapshot again")
 }

@@ -15,30 +15,30 @@ const (
 	fromLocalCopy
 )
 
-// data is one crawl and its assessment.
-type data struct {
+// assessedCrawl is one crawl and its assessment.
+type assessedCrawl struct {
 	*Snapshot
 	origin origin
 	report *health.Report
 	// overdue is when, by this machine's clock, a newer crawl should long have come.
 	overdue time.Time
-	// stale is the copy that marked last made.
+	// stale is the copy that reportMarkedStale last made.
 	stale *health.Report
 }
 
-func assess(snapshot *Snapshot, origin origin, made time.Time) *data {
+func assess(snapshot *Snapshot, origin origin, made time.Time) *assessedCrawl {
 	report := health.Assess(snapshot.Observation)
-	return &data{
+	return &assessedCrawl{
 		Snapshot: snapshot, origin: origin, report: report,
-		overdue: made.Add(patience(snapshot.UpdatePeriod) + report.Cost.Duration),
+		overdue: made.Add(longestSnapshotGap(snapshot.UpdatePeriod) + report.Cost.Duration),
 	}
 }
 
-// patience is how long to wait for the next snapshot. It lets one be missed, as in a change of leader.
-func patience(period time.Duration) time.Duration { return 2*period + 2*pollPeriod }
+// longestSnapshotGap is how long to wait for the next snapshot. It lets one be missed, as in a change of leader.
+func longestSnapshotGap(period time.Duration) time.Duration { return 2*period + 2*pollPeriod }
 
-// marked returns the Report, with this reason for being stale if there is one. The same reason gives the same pointer.
-func (d *data) marked(reason string) *health.Report {
+// reportMarkedStale returns the Report, with this reason for being stale if there is one. The same reason gives the same pointer.
+func (d *assessedCrawl) reportMarkedStale(reason string) *health.Report {
 	if reason == "" {
 		return d.report
 	}
@@ -52,7 +52,7 @@ func (d *data) marked(reason string) *health.Report {
 
 // staleReason says why the data on show is older than it should be, apart from a failed crawl.
 func (m *monitor) staleReason() string {
-	switch d := m.data; {
+	switch d := m.shown; {
 	case d.origin == fromLocalCopy, d.origin == fromStore && m.role == Standalone:
 		return "The monitor has restarted, and shows its last snapshot until it has new data."
 	case d.origin == ownCrawl && m.role != Follower, !reached(d.overdue):

@@ -19,30 +19,30 @@ const (
 	firstFetchWait = 2 * time.Second
 )
 
-// sharing is the monitor's dealings with the store.
-type sharing struct {
+// storeState is what the loop knows of the snapshot store.
+type storeState struct {
 	started time.Time
 	// fetchedOnce is whether any fetch has ended, and lastFetch is when the last good one began.
 	fetchedOnce bool
 	lastFetch   time.Time
-	// offered is the store's latest crawl, while it is not on show.
-	offered *data
+	// fetched is the store's latest crawl, while it is not on show.
+	fetched *assessedCrawl
 	// publisherOverdue is when to conclude that no other instance is publishing.
 	publisherOverdue time.Time
 	// unsaved is the latest own crawl, until the store has it.
-	unsaved           *data
+	unsaved           *assessedCrawl
 	fetchErr, saveErr error
 }
 
 // restore takes up the local copy, which needs no network and so comes before anything else.
 func (m *monitor) restore(ctx context.Context) {
 	m.started = time.Now()
-	m.publisherOverdue = m.started.Add(patience(m.UpdatePeriod))
+	m.publisherOverdue = m.started.Add(longestSnapshotGap(m.UpdatePeriod))
 	if m.Snapshots == nil {
 		return
 	}
 	if snapshot := m.Snapshots.Restore(ctx); snapshot != nil {
-		m.data = assess(snapshot, fromLocalCopy, time.Time{})
+		m.shown = assess(snapshot, fromLocalCopy, time.Time{})
 	}
 }
 
@@ -55,8 +55,8 @@ func (m *monitor) awaitsFirstFetch() bool {
 // that safe, and it keeps followers supplied while the lease cannot be reached.
 func (m *monitor) maySave() bool { return m.role == Standalone || m.fence != 0 }
 
-// share starts the save or fetch that is due.
-func (m *monitor) share(ctx context.Context) {
+// saveOrFetch starts the save or fetch that is due.
+func (m *monitor) saveOrFetch(ctx context.Context) {
 	if m.Snapshots == nil || !m.store.ready() {
 		return
 	}
@@ -96,7 +96,7 @@ func (m *monitor) fetch(ctx context.Context) {
 		ctx, cancel := context.WithTimeout(ctx, storeTimeout)
 		defer cancel()
 		snapshot, err := m.Snapshots.Fetch(ctx)
-		var fetched *data
+		var fetched *assessedCrawl
 		if snapshot != nil {
 			// It was published between two fetches, whatever its maker's clock says.
 			age := min(max(time.Since(snapshot.Observation.Time), 0), time.Since(notBefore))
@@ -108,7 +108,7 @@ func (m *monitor) fetch(ctx context.Context) {
 				m.lastFetch = began
 			}
 			if fetched != nil {
-				m.offered = fetched
+				m.fetched = fetched
 				if !reached(fetched.overdue) {
 					m.publisherOverdue = fetched.overdue
 				}
@@ -117,22 +117,22 @@ func (m *monitor) fetch(ctx context.Context) {
 	})
 }
 
-// considerOffer shows the store's crawl, unless this instance shows its own or a newer one.
-func (m *monitor) considerOffer() {
-	offered, shown := m.offered, m.data
+// showFetched shows the store's crawl, unless this instance shows its own or a newer one.
+func (m *monitor) showFetched() {
+	fetched, shown := m.fetched, m.shown
 	switch {
-	case offered == nil:
+	case fetched == nil:
 	case shown == nil:
-		m.data, m.offered = offered, nil
+		m.shown, m.fetched = fetched, nil
 	case shown.origin == ownCrawl && m.role != Follower:
 	// Clocks can differ, so a current crawl replaces an overdue one even if it is dated earlier.
-	case !offered.Observation.Time.Before(shown.Observation.Time), reached(shown.overdue) && !reached(offered.overdue):
-		m.data, m.offered = offered, nil
+	case !fetched.Observation.Time.Before(shown.Observation.Time), reached(shown.overdue) && !reached(fetched.overdue):
+		m.shown, m.fetched = fetched, nil
 	}
 }
 
-// cutOff reports whether other instances' crawls have stopped arriving.
-func (m *monitor) cutOff() bool {
+// snapshotsStopped reports whether other instances' crawls have stopped arriving.
+func (m *monitor) snapshotsStopped() bool {
 	return m.Snapshots != nil && (m.fetchErr != nil || reached(m.publisherOverdue))
 }
 
@@ -144,7 +144,7 @@ func (m *monitor) storeFindings() []finding.Finding {
 		return m.serviceFault(finding.SnapshotInvalid, "The snapshot in the store cannot be used, and is ignored.", m.fetchErr)
 	case m.fetchErr != nil:
 		return m.serviceFault(finding.StoreFailing, "The monitor cannot read its store.", m.fetchErr)
-	case m.cutOff() && !m.maySave() && m.leaseErr == nil:
+	case m.snapshotsStopped() && !m.maySave() && m.leaseErr == nil:
 		findings := m.serviceFault(finding.StoreFailing, "No instance is publishing snapshots of this swarm.", nil)
 		findings[0].Advice = "Check that the instance that crawls is running, can write to the store, and has the same --store and --swarm."
 		return findings
