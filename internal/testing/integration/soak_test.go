@@ -102,6 +102,14 @@ func TestSoak(t *testing.T) {
 		}
 	}
 
+	// A fifth's first value of a counter is also its least. The dead grow in number, and their cost must not.
+	for _, name := range []string{"swarmvitals_swarm_dials_total", "swarmvitals_swarm_calls_total"} {
+		early, late := levels[2][name]-levels[1][name], w.metrics(t)[name]-levels[4][name]
+		if t.Logf("%s: %.0f in the second fifth, %.0f in the last", name, early, late); late > 3*early+100 || early == 0 {
+			t.Errorf("%s grows with the dead", name)
+		}
+	}
+
 	cancel()
 	visitors.Wait()
 	if err := w.Process.Process.Signal(syscall.SIGTERM); err != nil {
@@ -165,7 +173,9 @@ func (s *churning) churn(t *testing.T, step int) {
 		t.Fatal(err)
 	}
 	if s.passing = append(s.passing, simswarm.Must(s.Add(fmt.Sprint("passing-", step), simswarm.NodeOptions{}))); len(s.passing) > 2 {
-		s.passing[0].Forget()
+		if s.passing[0].Stop(); step%4 == 0 { // the others go on naming the rest
+			s.passing[0].Forget()
+		}
 		s.passing = s.passing[1:]
 	}
 	s.announceAll()
