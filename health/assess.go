@@ -35,6 +35,7 @@ func Assess(o *Observation) *Report {
 
 	if o.Failure != "" {
 		r.Findings = append(r.Findings, finding.New(finding.CrawlFailed, "%s", o.Failure))
+		r.Entrance = nil
 	} else {
 		r.Findings = append(r.Findings, outside...)
 	}

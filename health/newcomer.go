@@ -88,7 +88,7 @@ func (r *Report) judgeNewcomers(reading *Reading, peers *peerSet) []finding.Find
 	}
 	switch {
 	case cutOff:
-		r.Newcomers = Check{Failed, reading.Time}
+		r.Newcomers, r.Entrance = Check{Failed, reading.Time}, &cause
 		return []finding.Finding{cause}
 	case j.Searched.IsZero():
 		return j.loners(r)
@@ -216,6 +216,7 @@ func (j *newcomerJudge) loners(r *Report) []finding.Finding {
 		findings = append(findings, f)
 	}
 	if unknown && len(findings) > 0 {
+		r.Entrance = new(findings[0])
 		for i := range r.Models {
 			r.Models[i].readvise(finding.BlocksMissing, "See first whether its servers are running: the bootstrap peer may have lost them.")
 		}

@@ -129,7 +129,7 @@ func (set *peerSet) describe(p *Peer, seen *PeerReading) {
 		case result.Reachable:
 			p.Findings = append(p.Findings, result.Findings...)
 		case set.waitsForRelay(p, seen):
-			causes = append(causes, probe.ExplainRelayWait())
+			causes, p.WaitingForRelay = append(causes, probe.ExplainRelayWait()), true
 		case !result.Checked && (seen.unreachable() || !seen.Crashed.IsZero()) && seen.LastFailure != nil:
 			causes = append(append(causes, seen.LastFailure.Cause), result.Findings...)
 		default:

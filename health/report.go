@@ -30,6 +30,8 @@ type Report struct {
 	Bootstrap []Bootstrap
 	// Newcomers is whether the initial peers alone lead a new client to live servers for the watched models' blocks.
 	Newcomers Check
+	// Entrance is the one of Findings that says why new clients do not get in, or may not, and otherwise nil.
+	Entrance *finding.Finding
 	// PublicEntrance is whether an initial peer answers at a public address, so that users can come from anywhere.
 	PublicEntrance bool
 	// Vantages has the configured vantage points, in order.
@@ -221,7 +223,8 @@ type Peer struct {
 	Sightings []Sighting
 	Link      Link
 	// AwaitsAddress means that it is behind NAT, and too new to be expected to have found a relay.
-	AwaitsAddress bool
+	// WaitingForRelay means that its probe failed for that reason, which is normal.
+	AwaitsAddress, WaitingForRelay bool
 	// FirstSeen is when this monitor first saw it announce, in its present run of announcements.
 	FirstSeen time.Time
 	// Findings begin with the causes of a failed probe, and go on from the gravest.

@@ -76,7 +76,7 @@ func (m *Model) wrongOutputFinding(first *Server) finding.Finding {
 
 func (m *Model) missingFinding() finding.Finding {
 	f := finding.New(finding.BlocksMissing, "%s has no online server for %s.", m.ShortName, DescribeBlocks(m.Missing))
-	missing := func(block int) bool { return m.Blocks[block].Online == 0 && !m.Blocks[block].Unanswered }
+	missing := func(block int) bool { return Range{block, block + 1}.overlaps(m.Missing) }
 	loading := rangesWhere(m.NumBlocks, func(block int) bool { return missing(block) && m.Blocks[block].Joining > 0 })
 	untaken := rangesWhere(m.NumBlocks, func(block int) bool { return missing(block) && m.Blocks[block].Joining == 0 })
 	if len(untaken) == 0 {

@@ -44,7 +44,7 @@ var kwaaiNetWords = strings.NewReplacer(
 	"--public_ip", "--public-ip", "--announce_maddrs", "--announce-addr", "--host_maddrs", "--port", "--num_blocks", "--blocks",
 	"Without --identity_path it has a new peer ID after every start.", "", "--identity_path", "--identity-key",
 	"--initial_peers", "initial_peers", "--dht_prefix", "--model", "--expiration", "its records' lifetime",
-	"--attn_cache_tokens", "cache", "--throughput eval", "kwaainet benchmark",
+	"--attn_cache_tokens", "cache", "--torch_dtype ", "", "--throughput eval", "kwaainet benchmark",
 )
 
 // For returns the finding with advice that fits the program.

@@ -200,7 +200,7 @@ func TestStepsOfEachAddressStandSideBySide(t *testing.T) {
 	for path, want := range map[probe.Path]string{
 		probe.Direct:  "resolve:skipped connect:failed ",
 		probe.Relayed: "resolve:skipped connect:ok handshake:ok identity:ok ",
-		"":            "parse:ok addresses:ok dht_ping:skipped clock:skipped rpc_info:ok announcements:ok ",
+		"":            "parse:ok addresses:ok dht_ping:skipped clock:skipped rpc_info:ok announcements:ok link:ok inference:skipped route:ok ",
 	} {
 		if byPath[path] != want {
 			t.Errorf("the steps of path %q are %q, want %q", path, byPath[path], want)
@@ -266,7 +266,7 @@ func TestReachDialsAfreshAndAnswersBeforeItsDeadline(t *testing.T) {
 func TestDiagnosesLeaveNothingBehindAndTheCrawlerAlone(t *testing.T) {
 	c := newClinic(t)
 	c.config.Timeout = 4 * time.Second
-	direct := c.serve("patient", sim.NodeOptions{})
+	direct := c.serve("patient", sim.NodeOptions{Check: sim.Missing}) // a helper that is asked about it would stay connected to it
 	relayed := c.serve("relayed", sim.NodeOptions{Via: c.Bootstrap()})
 	stuck := c.serve("stuck", sim.NodeOptions{Client: true, Announce: []ma.Multiaddr{c.silentPort(), c.silentUDP()}})
 	d := c.doctor()

@@ -62,7 +62,7 @@ func NewReach(r *health.Report, source string, period time.Duration) Reach {
 		switch p := &r.Peers[i]; {
 		case p.Reach.Outcome == health.Passed:
 			reply.Servers = append(reply.Servers, ReachedServer{PeerID: p.ID, Reached: true})
-		case p.Reach.Outcome == health.Failed && p.State == health.Unreachable && len(p.Findings) > 0 && p.Findings[0].Code != finding.WaitingForRelay:
+		case p.Reach.Outcome == health.Failed && p.State == health.Unreachable && len(p.Findings) > 0 && !p.WaitingForRelay:
 			reply.Servers = append(reply.Servers, ReachedServer{PeerID: p.ID, Code: p.Findings[0].Code})
 		}
 	}

@@ -19,6 +19,13 @@ groups:
           summary: The monitor at {{ $labels.instance }} cannot read the swarm{{ with $labels.swarm }} {{ . }}{{ end }}.
 
       # The swarm's metrics keep their last values while the data is stale, so these rules leave that time out.
+      - alert: SwarmNewcomersCannotJoin
+        expr: swarmvitals_newcomers_can_join == 0 unless on (job, instance) swarmvitals_stale == 1
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: The swarm is alive, and new clients cannot join it.
+
       - alert: SwarmModelBroken
         expr: |
           (swarmvitals_model_whole == 0 and swarmvitals_model_watched == 1)
