@@ -274,7 +274,7 @@ func (p *Page) Backend(v BackendView) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = p.past(v.Past, topic{backend: b.Hash}, func(window string) string { return p.link("/fleet/"+b.Hash, "window", window) }).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = p.past(v.Past, topic{backend: b.Hash}, func(window string) string { return p.link("/fleet/backends/"+b.Hash, "window", window) }).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

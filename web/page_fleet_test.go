@@ -19,7 +19,7 @@ func TestFleetPagesShowLoadTrialsAndWhatIsDown(t *testing.T) {
 	stalled := fleet.Backend{Hash: "b1", Name: "gpu2", State: fleet.Stalled, Code: finding.BackendStalled, Reason: "it makes no token", CheckedAt: now}
 	s := emptySite(t, Options{NoSwarm: true, Fleet: demoFleet(t)})
 	s.PublishFleet(&fleet.Report{Backends: []fleet.Backend{working, stalled}})
-	s.get("/fleet").is(200).says("backends", "LiteLLM", "3 running", "cache 50%", "250 ms", "Stalled").says("findings", "backend_stalled", "restart it")
+	s.get("/fleet").is(200).says("backends", "LiteLLM", "3 running", "cache 50%", "250 ms", "Stalled").says("findings", "restart it", "backend_stalled")
 	s.get("/fleet/backends/a2").is(200).says("main", "gpu1 is online").says("facts", "50%", "250 ms").lacks("backend_stalled")
 	s.get("/fleet/backends/b1").is(200).says("main", "gpu2 is stalled").says("findings", "it makes no token").says("facts", "Trial requests are off")
 	s.get("/fleet/backends/none").is(404)
@@ -28,5 +28,5 @@ func TestFleetPagesShowLoadTrialsAndWhatIsDown(t *testing.T) {
 	s.PublishFleet(&fleet.Report{Backends: []fleet.Backend{working}, Serving: true, ContainersKnown: true, Down: []fleet.Endpoint{down}})
 	s.get("/fleet").says("main", "gpu1 is online, but an endpoint is down").says("endpoints", "embed", "Down").says("findings", "endpoint_down")
 	s.get("/fleet/e1").is(200).says("main", "embed is down")
-	s.get("/metrics").is(200, `swarmvitals_endpoint_instances{endpoint="e1",model="",name="embed"} 0`)
+	s.get("/metrics").is(200, `swarmvitals_endpoint_instances{endpoint="e1",name="embed",model=""} 0`)
 }

@@ -140,6 +140,8 @@ func (r reply) failure() condition {
 	case r.status == http.StatusForbidden:
 		return condition{Offline, finding.BackendForbidden,
 			"access refused (" + answered + "); check the Host header that reaches it, any proxy in between, and api_key"}
+	case r.status == http.StatusBadRequest: // as from a LiteLLM that has no database to look a key up in
+		return condition{Offline, finding.BackendReplyInvalid, answered + "; check url and api_key"}
 	case r.status/100 == 3:
 		return condition{Offline, finding.BackendReplyInvalid, answered + "; redirects are not followed, so configure the final url"}
 	case r.status >= http.StatusInternalServerError || r.status == http.StatusTooManyRequests:

@@ -52,7 +52,7 @@ func (r *Report) Headline() (Verdict, string) {
 
 // troubles has the faults that spoil the verdict even while every backend is online.
 var troubles = map[finding.Code]string{
-	finding.BackendNoModel:     "a backend has no model",
+	finding.BackendNoModel:     "a model list is empty",
 	finding.BackendModelFailed: "a model has failed",
 	finding.ModelNoBackend:     "a model has no backend left",
 	finding.EndpointDown:       "an endpoint is down",
