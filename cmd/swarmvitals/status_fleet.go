@@ -42,7 +42,10 @@ type fleetStatus struct {
 	}
 }
 
-var errNoBackends = errors.New("the config file lists no backends; containers report to a running monitor, so ask that with --via URL")
+var (
+	errNoBackends = errors.New("the config file lists no backends; containers report to a running monitor, so ask that with --via URL")
+	errFleetOnly  = errors.New("it watches no swarm")
+)
 
 // pollFleet polls the configured backends once, and returns what /api/v2/fleet would say of them.
 func pollFleet(ctx context.Context, settings *config.Settings, withTrials bool) (json.RawMessage, error) {
@@ -86,7 +89,7 @@ func isAbsent(err error) bool {
 		err = exit.cause
 	}
 	refused, _ := errors.AsType[refusal](err)
-	return refused.status == http.StatusNotFound || errors.Is(err, errNoBackends) || errors.Is(err, config.ErrNoSwarm)
+	return refused.status == http.StatusNotFound || errors.Is(err, errNoBackends) || errors.Is(err, errFleetOnly) || errors.Is(err, config.ErrNoSwarm)
 }
 
 // swarmThenFleet shows whichever of the two there are. The JSON of a swarm has no room for a fleet, and leaves it out.

@@ -19,6 +19,7 @@ import (
 type remoteSwarm struct {
 	Verdict     health.Verdict
 	Headline    string
+	Ready       bool
 	Source      string
 	UpdatedAt   *time.Time `json:"updated_at"`
 	StaleReason string     `json:"stale_reason"`
@@ -100,6 +101,9 @@ func fetchStatus(ctx context.Context, monitor *remoteMonitor) (statusView, error
 	}
 	if swarm.Verdict == "" || len(swarm.Models) > maxModels {
 		return statusView{}, errNotAMonitor
+	}
+	if swarm.Ready && swarm.UpdatedAt == nil { // only one that has nothing to crawl is ready without a crawl
+		return statusView{}, errFleetOnly
 	}
 	view := statusView{verdict: swarm.Verdict, headline: swarm.Headline, findings: swarm.Findings, Report: &health.Report{
 		StaleReason: swarm.StaleReason, Bootstrap: swarm.Bootstrap,

@@ -143,6 +143,10 @@ func TestIntegrationLlamaRoutersLoadedModelIsPickedUntilItFreezes(t *testing.T) 
 	waitForFleetText(t, monitor+"/api/v2/fleet", "All 2 backends are online", `"outcome":"passed"`, `"requests_waiting":0`,
 		`"code":"backend_model_failed"`, "Model broken does not work on backend warm")
 	waitForFleetText(t, pick, `"name":"warm"`)
+	status := testenv.Command(t, "status", "--via", monitor)
+	if output, _ := status.CombinedOutput(); status.ProcessState.ExitCode() != 0 || !strings.Contains(string(output), "warning  backend_model_failed") {
+		t.Errorf("status ended with %s:\n%s", status.ProcessState, output)
+	}
 
 	// The router goes on passing its health check, and only the trial can tell.
 	server := modelServer(t, router, "tiny")
