@@ -19,6 +19,15 @@ func (t *trials) routeDue(m *Model, targets map[string]trial.Target) bool {
 	return slices.ContainsFunc(m.FastestRoute.Hops, func(hop Hop) bool { return t.Last(targets[hop.PeerID]).Since.After(last.Time) })
 }
 
+// replaceRoutes tries another route for each model whose measured one the round's comparisons have put in doubt.
+func (t *trials) replaceRoutes(ctx context.Context, o *Observation) {
+	for _, m := range Assess(t.withResults(o)).Models {
+		if last := t.LastRoute(m.Prefix); last != nil && m.Inference.Outcome == NotChecked && !m.isSoundRoute(last.Hops) {
+			t.tryRoute(ctx, o, m.Prefix, func(trial.Server) bool { return false })
+		}
+	}
+}
+
 // tryRoute tries the route that a client would take. If a server of it turns out to fail, it goes on to the next route.
 func (t *trials) tryRoute(ctx context.Context, o *Observation, prefix string, serverDue func(trial.Server) bool) {
 	const maxAttempts = 4

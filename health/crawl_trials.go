@@ -86,6 +86,9 @@ func (c *Crawler) Try(ctx context.Context, o *Observation) *Observation {
 		})
 	}
 	running.Wait()
+	if t.rounds.Load() == round && t.HasNewer(o.Reading.Trials) {
+		t.replaceRoutes(ctx, o)
+	}
 	return c.WithTrials(o)
 }
 

@@ -233,7 +233,6 @@ func TestWrongWeightsAreOutvoted(t *testing.T) {
 	}
 
 	third := w.host("third", 5, 8, sim.Compute{Noise: 0.008}, sim.Info{TorchDtype: "bfloat16", QuantType: "none"})
-	w.round()
 	m = w.expect(health.Degraded, health.Passed)
 	w.expectPeer(sound, health.Online)
 	w.expectPeer(third, health.Online)
@@ -262,7 +261,6 @@ func TestASoleServerIsComparedWithThoseBeforeIt(t *testing.T) {
 
 	// Two servers that agree show that the weights were changed on purpose. That holds when one of them leaves.
 	second := w.host("second", 0, 8, sim.Compute{Weights: "instruct"}, float32Server)
-	w.round()
 	w.expect(health.Healthy, health.Passed)
 	w.leave(second, 0, 8)
 	w.expect(health.Healthy, health.Passed)
