@@ -51,7 +51,8 @@ func conformance(t *testing.T, empty func(*testing.T) Options) {
 		"short stops":          testShortStopsDipLess,
 		"last seen":            testLastSeenIsBeforeLeaving,
 		"everything agrees":    testEverythingAgrees,
-		"upgrade":              testUpgradeOfTiersAndFleetEvents,
+		"upgrade":              testUpgradeToSchema2,
+		"planned work":         testPlannedWorkEndsForADepartedServer,
 	}
 	for _, name := range slices.Sorted(maps.Keys(tests)) {
 		t.Run(name, func(t *testing.T) { tests[name](t, empty(t)) })

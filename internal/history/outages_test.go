@@ -87,3 +87,17 @@ func testLastSeenIsBeforeLeaving(t *testing.T, opts Options) {
 	wantEvents(t, h, "2 server_left")
 	wantUptime(t, h, subject.Peer(id(spare)), 2, 4)
 }
+
+func testPlannedWorkEndsForADepartedServer(t *testing.T, opts Options) {
+	h := lead(t, opts, 0)
+	for n, r := range slices.Concat(crawls(0, 0, front, back, spare), crawls(1, 9, front, back)) {
+		lists := swarm.Lists(r, time.Minute)
+		lists.Planned = func(s subject.Status) bool { return s.Name == "spare" && n < 4 }
+		h.Observe(lists)
+	}
+	record(t, h)
+	outages := must(h.Outages(t.Context(), OutageFilter{Period: Day.Ending(minute(9)), Subject: subject.Peer(id(spare))})).Outages
+	if len(outages) != 1 || outages[0].Down != 8*time.Minute || outages[0].Planned != 3*time.Minute || outages[0].Ending != Left {
+		t.Errorf("outages = %+v, want one of 8 minutes, of which 3 were planned", outages)
+	}
+}

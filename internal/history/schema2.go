@@ -133,25 +133,45 @@ func (u upgrade) events(ctx context.Context) error {
 
 // peers marks each departure. Schema 1 did not keep how many blocks a server had when, so its last spans stand for all its time.
 func (u upgrade) peers(ctx context.Context) error {
-	var updates [][]any
+	type known struct {
+		id       string
+		lastSeen int64
+		subject.Server
+	}
+	var all []known
 	var id, name, details string
 	var lastSeen int64
 	err := u.each(ctx, `SELECT id, name, coalesce(last_seen, ?), details FROM peers WHERE swarm = ?`,
 		[]any{always.end, u.swarm}, []any{&id, &name, &lastSeen, &details}, func() error {
-			var server subject.Server
-			err, blocks := json.Unmarshal([]byte(details), &server), 0
-			for _, span := range server.Spans {
-				blocks += span.Len()
-			}
 			u.name(subject.Peer(id), name)
-			updates = append(updates, []any{blocks, lastSeen, u.swarm, keyOf(subject.Peer(id))})
-			return err
+			all = append(all, known{id: id, lastSeen: lastSeen})
+			return json.Unmarshal([]byte(details), &all[len(all)-1].Server)
 		})
-	for i := 0; i < len(updates) && err == nil; i++ {
-		err = u.exec(ctx, `UPDATE statuses SET blocks = CASE WHEN status = 1 THEN ? ELSE 0 END, gone = (status = 2 AND at > ?)
-			WHERE swarm = ? AND subject = ?`, updates[i]...)
+	for i := 0; i < len(all) && err == nil; i++ {
+		err = u.peer(ctx, all[i].id, all[i].lastSeen, all[i].Spans)
 	}
 	return err
+}
+
+func (u upgrade) peer(ctx context.Context, id string, lastSeen int64, spans []subject.Span) error {
+	key, blocks, offline := keyOf(subject.Peer(id)), 0, true
+	for _, span := range spans {
+		blocks, offline = blocks+span.Len(), offline && span.State == "offline"
+	}
+	// Schema 1 counted a server as seen for as long as the swarm held its word that it was offline.
+	if offline {
+		var wentDown int64
+		err := u.row(ctx, `SELECT coalesce(max(at), 0) FROM statuses WHERE swarm = ? AND subject = ? AND status = 2 AND at <= ?`, u.swarm, key, lastSeen).Scan(&wentDown)
+		if err == nil && wentDown > 0 {
+			lastSeen = wentDown - 1
+			err = u.exec(ctx, `UPDATE peers SET last_seen = ? WHERE swarm = ? AND id = ?`, lastSeen, u.swarm, id)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return u.exec(ctx, `UPDATE statuses SET blocks = CASE WHEN status = 1 THEN ? ELSE 0 END, gone = (status = 2 AND at > ?)
+		WHERE swarm = ? AND subject = ?`, blocks, lastSeen, u.swarm, key)
 }
 
 // summaries turns sums of readings into means. Schema 1 kept a moment in every tier, and the finest that has it is taken.

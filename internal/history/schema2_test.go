@@ -11,7 +11,7 @@ import (
 )
 
 // Schema 1 kept each reading in all three tiers, and dropped the finer ones by age. No moment may be lost or count twice.
-func testUpgradeOfTiersAndFleetEvents(t *testing.T, opts Options) {
+func testUpgradeToSchema2(t *testing.T, opts Options) {
 	ctx, db := t.Context(), must(openDatabase(t.Context(), opts))
 	defer db.close()
 	must(must(db.migrator()).UpTo(ctx, 1))
@@ -36,8 +36,16 @@ func testUpgradeOfTiersAndFleetEvents(t *testing.T, opts Options) {
 	for kind, sentence := range sentences {
 		must(0, db.exec(ctx, `INSERT INTO events VALUES ('default', ?, ?, ?, '', '', ?)`, len(sentence), at(1), kind, sentence))
 	}
+	// This server was up for an hour, announced that it was offline, and was listed so for another step.
+	must(0, db.exec(ctx, `INSERT INTO peers VALUES ('default', 'p', 'lab', 'lab', ?, ?, '{"spans":[{"model":"llama","start":0,"end":4,"state":"offline"}]}')`, at(0), at(13)))
+	peer := keyOf(subject.Peer("p"))
+	must(0, db.insert(ctx, "statuses", [][]any{{"default", peer, at(0), 1}, {"default", peer, at(12), 2}, {"default", peer, at(14), 2}}, ""))
 
 	h := open(t, opts)
+	totals := must(h.Totals(ctx, Day.Ending(origin), []subject.Kind{subject.PeerKind}))
+	if known := must(h.KnownPeer(ctx, "p")); millis(known.LastSeen) >= at(12) || totals[0].BlockHours != 4 || totals[0].Name != "lab" || totals[0].Outages != 1 {
+		t.Errorf("the departed server is %+v with the totals %+v", known, totals)
+	}
 	for since, step := range map[int]time.Duration{0: 4 * time.Hour, 48: time.Hour, 108: 5 * time.Minute} {
 		series := must(h.Series(ctx, subject.Model("llama"), Period{Since: fromMillis(at(since)), Until: fromMillis(at(steps))}, swarm.Servers))
 		width := int(step / tiers[0].step)

@@ -37,6 +37,8 @@ type sourceState struct {
 	watch stretch
 	// readings are the figures of its last Lists. They are added to the series once it is known how long they lasted.
 	readings []reading
+	// excused has the subjects that left under planned work, which has to be asked about until it ends.
+	excused map[int64]subject.Status
 }
 
 type reading struct {
@@ -56,7 +58,7 @@ func newTracker() *tracker {
 
 func (t *tracker) source(name subject.Source) *sourceState {
 	if t.sources[name] == nil {
-		t.sources[name] = &sourceState{interrupted: true}
+		t.sources[name] = &sourceState{interrupted: true, excused: map[int64]subject.Status{}}
 	}
 	return t.sources[name]
 }
@@ -131,17 +133,26 @@ func (t *tracker) update(s *sourceState, lists subject.Lists, statuses map[int64
 		if now.Gone && !was.Gone && now.Peer != "" {
 			t.batch.depart(now.Peer, cmp.Or(millis(s.seenAt), at))
 		}
-		after[key] = now
+		if after[key] = now; now.Gone && now.Planned {
+			s.excused[key] = *given
+		} else {
+			delete(s.excused, key)
+		}
 	}
 	for key, was := range s.Listed {
-		if _, stays := after[key]; stays || was.Gone {
-			continue
-		}
-		if was.State != subject.Unknown {
+		_, stays := after[key]
+		switch last, excused := s.excused[key]; {
+		case stays, was.Gone && !was.Planned:
+		case excused && lists.Planned != nil && lists.Planned(last):
+			after[key] = was
+		case was.Gone:
+			t.batch.statuses[statusKey{key, at}] = change{at: at, status: status{State: was.State, Gone: true}}
+			delete(s.excused, key)
+		default:
 			t.batch.statuses[statusKey{key, at}] = change{at: at}
-		}
-		if was.Peer != "" {
-			t.batch.depart(was.Peer, millis(s.seenAt))
+			if was.Peer != "" {
+				t.batch.depart(was.Peer, millis(s.seenAt))
+			}
 		}
 	}
 	s.Listed = after

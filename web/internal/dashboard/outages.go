@@ -50,34 +50,41 @@ func (s *dashboard) getOutagesPage(v visit) error {
 	if s.Fleet != nil {
 		v.page.FleetVersion = s.FleetView().Version
 	}
-	status := http.StatusOK
-	if err := s.listOutages(v, &page); err != nil {
+	// Every open page asks again after each crawl, and one reading of all servers' outages serves them all.
+	groups, err := httpx.Keep(v.view.Cache, httpx.Key{Route: "outages", Query: v.r.URL.RawQuery}, func() ([]templates.OutageGroup, error) {
+		return s.outageGroups(v, page.Query.Kind)
+	})
+	if err != nil {
 		refusal := s.Explain(v.w, v.r, err)
-		status, page.Refusal, page.Groups = refusal.Status, refusal.Detail, nil
+		page.Refusal = refusal.Detail
+		return v.render(refusal.Status, v.page.Outages(page))
 	}
-	return v.render(status, v.page.Outages(page))
+	page.Groups = groups
+	return v.render(http.StatusOK, v.page.Outages(page))
 }
 
-// listOutages keeps the servers' many outages from burying the others, unless the visitor has chosen what to see.
-func (s *dashboard) listOutages(v visit, page *templates.OutagesView) error {
+// outageGroups keeps the servers' many outages from burying the others, unless the visitor has chosen what to see.
+func (s *dashboard) outageGroups(v visit, askedKinds string) ([]templates.OutageGroup, error) {
 	filter, err := s.OutageFilter(v.r)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	add := func(title, kind string) error {
+	read := func(title, kinds string) (templates.OutageGroup, error) {
 		list, err := s.Outages(v.r, filter)
-		page.Groups = append(page.Groups, templates.OutageGroup{Title: title, Kind: kind, Outages: list.Outages, Total: list.Total, Next: list.Next})
-		return err
+		return templates.OutageGroup{Title: title, Kind: kinds, Outages: list.Outages, Total: list.Total, Next: list.Next}, err
 	}
 	if len(filter.Kinds) > 0 || filter.Subject.ID != "" || filter.Cursor != "" || s.NoSwarm {
-		return add("", page.Query.Kind)
+		chosen, err := read("", askedKinds)
+		return []templates.OutageGroup{chosen}, err
 	}
 	filter.Kinds = periodreport.Services
-	if err := add("Models, bootstrap peers and backends", templates.ServiceKinds); err != nil {
-		return err
+	services, err := read("Models, bootstrap peers and backends", templates.ServiceKinds)
+	if err != nil {
+		return nil, err
 	}
 	filter.Kinds, filter.Limit = []subject.Kind{subject.PeerKind}, min(filter.Limit, firstServerOutages)
-	return add("Servers", string(subject.PeerKind))
+	servers, err := read("Servers", string(subject.PeerKind))
+	return []templates.OutageGroup{services, servers}, err
 }
 
 func (s *dashboard) getReportPage(v visit) error {
