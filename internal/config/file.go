@@ -9,6 +9,7 @@ import (
 	"maps"
 	"reflect"
 	"slices"
+	"sort"
 	"strings"
 
 	"github.com/spf13/pflag"
@@ -83,7 +84,7 @@ func parseYAML(content []byte) (*yaml.Node, error) {
 		case errors.Is(err, io.EOF):
 			return root, nil
 		case err != nil:
-			return nil, errors.New(strings.TrimPrefix(err.Error(), "yaml: ") + syntaxHint(content))
+			return nil, errors.New(withLine(err, content) + syntaxHint(content))
 		case isNull(next.Content[0]):
 		case root != nil:
 			return nil, fmt.Errorf("line %d: a second YAML document starts; remove the --- before it", next.Content[0].Line)
@@ -93,6 +94,24 @@ func parseYAML(content []byte) (*yaml.Node, error) {
 			root = next.Content[0]
 		}
 	}
+}
+
+// withLine returns the message of a syntax error. The library leaves the line out of some, such as an unknown anchor's
+// and any on the first line. It is then the first line at which a beginning of the file fails in the same way.
+func withLine(err error, content []byte) string {
+	message := strings.TrimPrefix(err.Error(), "yaml: ")
+	if strings.HasPrefix(message, "line ") {
+		return message
+	}
+	lines := bytes.SplitAfter(content, []byte("\n"))
+	at := sort.Search(len(lines), func(i int) bool {
+		earlier := yaml.Unmarshal(bytes.Join(lines[:i+1], nil), new(yaml.Node))
+		return earlier != nil && earlier.Error() == err.Error()
+	})
+	if at == len(lines) {
+		return message
+	}
+	return fmt.Sprintf("line %d: %s", at+1, message)
 }
 
 // syntaxHint names what may have come along when a file that does not parse was typed or pasted.

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+	"golang.org/x/text/unicode/norm"
 )
 
 const maxSwarms = 64
@@ -87,6 +88,7 @@ func (d *document) readSwarm(item *yaml.Node, keys map[string]string) (*swarmEnt
 			if err := d.decode(p.value, &entry.name); err != nil {
 				return nil, err
 			}
+			entry.name = norm.NFC.String(entry.name) // as a browser sends it
 			if err := checkName("name", entry.name); err != nil {
 				return nil, fmt.Errorf("line %d: %w", p.key.Line, err)
 			}
