@@ -48,8 +48,8 @@ func RunDemo(ctx context.Context, settings *config.Settings, servers int, option
 	if err != nil {
 		return err
 	}
-	if s := application.swarms[0]; s.history != nil {
-		past, until := fleet.BackendsPast(s.parts.Load().fleet.Report())
+	if s := application.first.swarms[0]; s.history != nil {
+		past, until := fleet.BackendsPast(application.first.parts[0].fleet.Report())
 		if err := s.history.Simulate(ctx, past, until); err != nil && ctx.Err() == nil {
 			s.log.Warn("the demo's backends have no simulated past", "err", err)
 		}
