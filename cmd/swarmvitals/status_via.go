@@ -19,7 +19,6 @@ import (
 type remoteSwarm struct {
 	Verdict     health.Verdict
 	Headline    string
-	Ready       bool
 	Source      string
 	UpdatedAt   *time.Time `json:"updated_at"`
 	StaleReason string     `json:"stale_reason"`
@@ -76,6 +75,9 @@ func statusVia(ctx context.Context, address string, asJSON bool) error {
 	if err == nil && asJSON && view.HasData() {
 		err = monitor.call(ctx, http.MethodGet, "api/v1/state", nil, &state)
 	}
+	if err == nil && !view.HasData() && isAbsent(monitor.call(ctx, http.MethodGet, "api/v1/state", nil, &state)) {
+		err = errFleetOnly
+	}
 	progress("")
 	switch {
 	case err != nil:
@@ -101,9 +103,6 @@ func fetchStatus(ctx context.Context, monitor *remoteMonitor) (statusView, error
 	}
 	if swarm.Verdict == "" || len(swarm.Models) > maxModels {
 		return statusView{}, errNotAMonitor
-	}
-	if swarm.Ready && swarm.UpdatedAt == nil { // only one that has nothing to crawl is ready without a crawl
-		return statusView{}, errFleetOnly
 	}
 	view := statusView{verdict: swarm.Verdict, headline: swarm.Headline, findings: swarm.Findings, Report: &health.Report{
 		StaleReason: swarm.StaleReason, Bootstrap: swarm.Bootstrap,

@@ -46,11 +46,12 @@ func (f *Fleet) watchContainers(ctx context.Context) {
 			}
 			known, knownGeneration = read, generation
 			view.Loading, view.Endpoints = groupByEndpoint(read)
+			keepUpSince(view.Endpoints, slices.Concat(f.awaited, old.Endpoints))
 			earlier := slices.Concat(old.Endpoints, old.Down)
 			if !view.Warming {
 				earlier, f.awaited = append(earlier, f.awaited...), nil
 			}
-			view.Down = downEndpoints(earlier, view.Endpoints, time.Now())
+			view.Down = downEndpoints(earlier, view.Endpoints, f.awaited, time.Now())
 		}
 		f.publishContainers(old, &view)
 

@@ -11,7 +11,8 @@ import (
 const maxDown = 200
 
 // downEndpoints returns those of the earlier endpoints, up or down, that are not up now and have not been down for too long.
-func downEndpoints(earlier, up []Endpoint, now time.Time) []Endpoint {
+// Awaited has the endpoints that were up before a restart, and still have time to report.
+func downEndpoints(earlier, up, awaited []Endpoint, now time.Time) []Endpoint {
 	listed := map[string]bool{}
 	for _, e := range up {
 		listed[e.ID] = true
@@ -30,9 +31,10 @@ func downEndpoints(earlier, up []Endpoint, now time.Time) []Endpoint {
 		for _, other := range up {
 			if e.replicaOf(other) {
 				down[i].LiveReplicas++
-				down[i].Replaced = down[i].Replaced || slices.ContainsFunc(other.Instances, e.replacedBy)
+				down[i].Replaced = down[i].Replaced || e.replacedBy(other)
 			}
 		}
+		down[i].ReplicasAwaited = down[i].LiveReplicas == 0 && slices.ContainsFunc(awaited, func(other Endpoint) bool { return !listed[other.ID] && e.replicaOf(other) })
 	}
 	return down
 }
@@ -42,18 +44,21 @@ func (e Endpoint) replicaOf(other Endpoint) bool {
 	return e.ID != other.ID && e.Name != "" && e.Tenant == other.Tenant && strings.EqualFold(e.Name, other.Name)
 }
 
-// replacedBy reports whether a container started after the endpoint went down, or around its last report,
-// as in a rolling update. One that started about when the endpoint did is a peer, and no replacement.
-func (e Endpoint) replacedBy(i Instance) bool {
+// replacedBy reports whether another came up after the endpoint went down, or around its last report, as in a rolling update.
+// One that came up about when the endpoint did is its peer, and no replacement.
+func (e Endpoint) replacedBy(other Endpoint) bool {
 	const around = 2 * time.Minute
-	started := i.startedAt()
-	return started.After(e.DownSince) || started.After(cmp.Or(e.LastUpdate, e.DownSince).Add(-around)) && started.After(e.UpSince.Add(around))
+	up := other.UpSince
+	return up.After(e.DownSince) || up.After(cmp.Or(e.LastUpdate, e.DownSince).Add(-around)) && up.After(e.UpSince.Add(around))
 }
 
-// startedAt goes by the container's uptime too, because a restart of the monitor makes every container register anew.
-func (i Instance) startedAt() time.Time {
-	if i.UptimeSec != nil && *i.UptimeSec > int64(i.LastUpdate.Sub(i.RegisteredAt)/time.Second) {
-		return time.Unix(i.LastUpdate.Unix()-*i.UptimeSec, 0)
+// keepUpSince gives endpoints back the time at which they came up, which their containers forget by registering anew.
+func keepUpSince(up, earlier []Endpoint) {
+	since := map[string]time.Time{}
+	for _, e := range earlier {
+		since[e.ID] = e.UpSince
 	}
-	return i.RegisteredAt
+	for i, e := range up {
+		up[i].UpSince = cmp.Or(since[e.ID], e.UpSince)
+	}
 }

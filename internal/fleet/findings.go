@@ -33,7 +33,7 @@ func (r *Report) Findings() []Finding {
 	}
 	for i, e := range r.Down {
 		switch {
-		case e.LastUpdate.IsZero() && r.Warming: // it is from before a restart, and its replicas may yet report
+		case e.ReplicasAwaited:
 		case e.LiveReplicas == 0 && !slices.ContainsFunc(r.Down[:i], e.replicaOf):
 			all = append(all, Finding{Endpoint: e.ID, Finding: finding.New(finding.EndpointDown, "Endpoint %s is down: it has no container left.", quoted(e.Label()))})
 		case e.LiveReplicas > 0 && !e.Replaced:

@@ -39,7 +39,8 @@ func (f *Fleet) recall(past Past, report *Report) error {
 		}
 	}
 	if recent && report.Serving {
-		f.awaited, report.Down = f.recallEndpoints(known.Endpoints), downEndpoints(f.recallEndpoints(known.Down), nil, report.At)
+		f.awaited = f.recallEndpoints(known.Endpoints)
+		report.Down = downEndpoints(f.recallEndpoints(known.Down), nil, f.awaited, report.At)
 	}
 	return nil
 }

@@ -167,6 +167,11 @@ func TestEndpointsThatAreDownOutlastARestart(t *testing.T) {
 		call("unregister_container", "a", "Replica a of endpoint e is down; 1 other replica is still up.")
 
 		f = start(t, Config{Serving: twoTenants}, Options{Past: past})
+		call("container_status_report", "b")
+		wantFindings(t, f.Report(), "degraded: 1 endpoint is reporting, but a replica is down",
+			"warning replica_down: Replica a of endpoint e is down; 1 other replica is still up.")
+
+		f = start(t, Config{Serving: twoTenants}, Options{Past: past})
 		time.Sleep(refreshPeriod)
 		if r := f.Report(); len(r.Down) != 1 || r.Down[0].Replica != "a" {
 			t.Errorf("just after the restart, down = %+v, want a", r.Down)

@@ -141,7 +141,7 @@ type Endpoint struct {
 	Instances []Instance
 	// Replica is the ID of its first container, or of the last that it had. It tells endpoints of one name apart without their URLs.
 	Replica string
-	// UpSince is when the oldest of its containers registered.
+	// UpSince is when it last got its first container.
 	UpSince time.Time
 
 	// DownSince is when it was first seen without a container, and zero while it has one.
@@ -150,6 +150,8 @@ type Endpoint struct {
 	// Replaced means that one of those has started in its place.
 	LiveReplicas int
 	Replaced     bool
+	// ReplicasAwaited means that none is up, and that one from before a restart of the monitor may yet report.
+	ReplicasAwaited bool
 }
 
 // Label names the endpoint without giving its address away.

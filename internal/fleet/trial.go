@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -79,6 +80,9 @@ func (c client) try(ctx context.Context, model string, timeout time.Duration) (t
 	switch {
 	case slices.Contains(unsuitable, answer.status):
 		trial.Outcome, trial.Reason = health.NotChecked, answer.answered()
+	case answer.status == http.StatusInternalServerError && bytes.Contains(answer.body, []byte("Failed to parse input at pos")):
+		// llama.cpp made the token, and could not show it: one token can be half a character.
+		trial.Outcome, trial.FirstToken = health.Passed, answer.took
 	case answer.status != http.StatusOK:
 		trial.Reason = answer.failure().reason
 	case json.Unmarshal(answer.body, &completion) != nil || len(completion.Choices) == 0:

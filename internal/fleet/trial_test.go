@@ -51,6 +51,7 @@ func TestATrialAsksForOneToken(t *testing.T) {
 func TestWhatATrialMakesOfABackend(t *testing.T) {
 	for name, test := range map[string]struct{ chat, plain, want string }{
 		"a token":           {completion, "", "online passed 250ms"},
+		"half a character":  {`500 {"error":{"code":500,"message":"Failed to parse input at pos 22: ?"}}`, "", "online passed 250ms"},
 		"a base model":      {"400 ", completion, "online passed 250ms"},
 		"an embedder":       {"400 ", "404 ", "online not_checked 0s /v1/chat/completions answered 400 Bad Request"},
 		"a rate limit":      {"429 ", completion, "online not_checked 0s /v1/chat/completions answered 429 Too Many Requests"},

@@ -85,7 +85,7 @@ func (r *Report) endpointsHeadline() (Verdict, string) {
 		return Healthy, "1 endpoint is reporting"
 	case len(r.Endpoints) > 1:
 		return Healthy, fmt.Sprintf("%d endpoints are reporting", len(r.Endpoints))
-	case slices.ContainsFunc(r.Down, func(e Endpoint) bool { return !r.Warming || !e.LastUpdate.IsZero() }):
+	case slices.ContainsFunc(r.Down, func(e Endpoint) bool { return !e.ReplicasAwaited }):
 		return Broken, "No endpoint is reporting"
 	case r.Warming:
 		return Starting, "Waiting for containers to report"

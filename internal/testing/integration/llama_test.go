@@ -51,16 +51,15 @@ func signalProcess(t *testing.T, pid int, signal syscall.Signal) {
 	}
 }
 
-// postModel makes a call about a model, such as a request for a token, and returns the status.
-func postModel(t *testing.T, url, model string) int {
+// postModel makes a call about a model, such as a request for a token.
+func postModel(t *testing.T, url, model string) {
 	t.Helper()
 	client := http.Client{Timeout: time.Minute}
 	response, err := client.Post(url, "application/json", strings.NewReader(`{"model":"`+model+`","prompt":"Hi","max_tokens":1}`))
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer response.Body.Close()
-	return response.StatusCode
+	response.Body.Close()
 }
 
 // failToLoad has a router try its broken model. It can miss that a model's server has exited, until it is told to unload it.
@@ -132,9 +131,8 @@ func TestIntegrationLlamaRoutersLoadedModelIsPickedUntilItFreezes(t *testing.T) 
 	}
 	_, cold := startLlama(t, "--models-dir", models, "--metrics")
 	router, warm := startLlama(t, "--models-dir", models, "--metrics")
-	if status := postModel(t, warm+"/v1/completions", "tiny"); status != http.StatusOK {
-		t.Fatalf("the router answered %d", status)
-	}
+	postModel(t, warm+"/models/load", "tiny")
+	waitForFleetText(t, warm+"/v1/models", `"value":"loaded"`)
 	failToLoad(t, warm, "broken")
 	_, monitor := serveFleet(t, fmt.Sprintf(`{backend_poll_period: 200ms, backend_timeout: 2s, backends: [
 		{name: cold, url: '%s'}, {name: warm, url: '%s', priority: 1, trial_period: 200ms, trial_timeout: 2s}]}`, cold, warm))
