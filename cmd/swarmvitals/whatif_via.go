@@ -61,6 +61,9 @@ func askMonitor(ctx context.Context, monitor *remoteMonitor) (reply monitorAnswe
 	if err == nil && (reply.Safety == "" || reply.AnsweredAt.IsZero()) {
 		err = errNotAMonitor
 	}
+	if refused, ok := errors.AsType[refusal](err); ok && refused.status == http.StatusNotFound && refused.detail != askIfMonitor {
+		return monitorAnswer{Answer: noAnswer(refused.detail)}
+	}
 	if failed, ok := errors.AsType[*url.Error](err); ok {
 		err = failed.Err // without the URL and its long query
 	}
