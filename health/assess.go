@@ -17,7 +17,7 @@ func Assess(o *Observation) *Report {
 	r := &Report{AttemptedAt: o.Time, StaleReason: o.Failure, Bootstrap: o.Bootstrap}
 	reading := cmp.Or(o.Reading, &Reading{})
 	r.UpdatedAt, r.Cost, r.ClockOffset = reading.Time, reading.Cost, reading.ClockOffset
-	r.Skipped = slices.Clone(reading.Skipped)
+	r.Skipped, r.TriesInference = slices.Clone(reading.Skipped), reading.Trials != nil
 
 	peers := newPeerSet(reading)
 	peers.entrance = peers.widestEntrance(o.Bootstrap)

@@ -34,6 +34,8 @@ type Report struct {
 	Entrance *finding.Finding
 	// PublicEntrance is whether an initial peer answers at a public address, so that users can come from anywhere.
 	PublicEntrance bool
+	// TriesInference is whether the crawler makes trials of inference, so that a server without one is still waiting for it.
+	TriesInference bool
 	// Vantages has the configured vantage points, in order.
 	Vantages []VantagePoint
 	// Models has the configured models in order, then the indexed ones from the largest.

@@ -185,7 +185,6 @@ func (s *Server) holds(block int) bool { return s.Start <= block && block < s.En
 // doubtAbout names a server that the model would depend on and that is not confirmed, with the reason. It is empty if there is none.
 // A server keeps its state for a crawl after it has gone, which must not make it safe to stop its twin.
 func (r *Report) doubtAbout(m *Model, stopped map[string]bool) string {
-	tried := slices.ContainsFunc(m.Servers, func(s Server) bool { return !s.Inference.At.IsZero() })
 	doubt := func(s *Server) string {
 		switch p := r.Peer(s.PeerID); {
 		case p.Reach.Outcome == Failed:
@@ -196,7 +195,7 @@ func (r *Report) doubtAbout(m *Model, stopped map[string]bool) string {
 			return "a new client does not find"
 		case p.relayedOnlyBy(stopped):
 			return "would lose its relay"
-		case tried && s.Inference.At.IsZero() && !s.Capped:
+		case r.TriesInference && s.Inference.At.IsZero() && !s.Capped:
 			return "has not had its trial of inference yet"
 		default:
 			return ""

@@ -69,6 +69,9 @@ func TestStopping(t *testing.T) {
 		"a twin not yet tried": {stop: "front", want: health.Unsure, says: "trial of inference", change: func(o *health.Observation) {
 			delete(healthtest.Tried(o, time.Millisecond, nil).Reading.Trials.Models["m"].Servers, twinID)
 		}},
+		"no trial has ended yet": {stop: "front", want: health.Unsure, says: "trial of inference", change: func(o *health.Observation) {
+			o.Reading.Trials = &trial.Results{}
+		}},
 		"a twin in its crawl of grace": {stop: "front", want: health.Unsure, says: "failed its last check", change: func(o *health.Observation) {
 			twin(o).Probe, twin(o).Failures = &health.Probe{Checked: true, Findings: []finding.Finding{finding.New(finding.PortClosed, "Refused.")}}, 1
 		}},

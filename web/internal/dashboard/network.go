@@ -15,7 +15,7 @@ const (
 	// gridSize is how many rows and columns of pings fit on a phone. More servers share them.
 	gridSize = 12
 	// maxTroubles is how many servers are listed for their slow or cut links.
-	maxTroubles = 6
+	maxTroubles = 4
 )
 
 // network returns the pictures of a model's network. They are worked out once for each publication.
