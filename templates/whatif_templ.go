@@ -69,7 +69,7 @@ func (p *Page) rollOut(v ModelView) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = p.inUse(v.Model).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = v.Shared("in use", p.inUse(v.Model)).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

@@ -19,7 +19,7 @@ func TestModelPage(t *testing.T) {
 		says("route", "1 north", "0–11", "2 south", "12–23").
 		says("servers", "north", "Adapters tuned", "Online", "0–11", "100 tokens/s", "25 inference 100 forward, 100 network", "bfloat16 nf4", "8,192", "Direct", "2.3.0").
 		says("servers", "south", "ping 50 ms").says("servers", "gone", "Unreachable", "ping failed").
-		says("history", "24 hours 50%", "5 min up, 5 min down", "unknown", "7 days", "30 days", "Servers online", "Weakest block", "Estimated speed")
+		says("history", "24 hours 50%", "5 min up, 5 min down", "unknown", "7 days", "30 days", "Working servers", "Weakest block", "Estimated speed")
 	s.get("/models/lab%2Fwhole/?window=7D").is(200).says("history", "Over the last 7 days")
 	s.get("/models/long").says("summary", "Limited access.").says("command", "run_server lab/Long-405B", "--initial_peers /dns4/boot.example.org/")
 	s.get("/models/gappy?blocks=+5+").is(200).

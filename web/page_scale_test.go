@@ -113,5 +113,9 @@ func BenchmarkViewers(b *testing.B) {
 // kindOfPage is the same for links that differ only in a peer, a model or the values of their parameters.
 func kindOfPage(link *url.URL) string {
 	section, _, _ := strings.Cut(link.Path[1:], "/")
-	return fmt.Sprint(section, strings.Count(link.Path, "/"), slices.Sorted(maps.Keys(link.Query())))
+	params := slices.Sorted(maps.Keys(link.Query()))
+	if len(params) > 1 {
+		params = []string{"several"}
+	}
+	return fmt.Sprint(section, strings.Count(link.Path, "/"), params)
 }

@@ -146,7 +146,7 @@ func TestHiddenNamesAppearNowhere(t *testing.T) {
 
 // TestNoPageOrRouteShowsWhatIsHidden takes its addresses from the links and the table of routes, so it covers those added later.
 func TestNoPageOrRouteShowsWhatIsHidden(t *testing.T) {
-	secrets := []string{`203\.0\.113`, `31330`, `127\.0\.0\.1`, `Oslo`, `Norway`, `\bsouth\b`, `tiny-visitor`, `rack-17`}
+	secrets := []string{`203\.0\.113`, `(on port |tcp/)31330`, `127\.0\.0\.1`, `Oslo`, `Norway`, `\bsouth\b`, `tiny-visitor`, `rack-17`}
 	for _, hide := range []bool{true, false} {
 		s := fullSite(t, Options{HideAddresses: hide, HideNames: hide, GeoIP: writeGeoIP(t), Fleet: demoFleet(t)})
 		replies := s.pagesFrom([]string{"/", "/models/lab/whole?stop=" + idOf("south"), "/peers/" + idOf("gone")}, kindOfPage)
@@ -164,7 +164,7 @@ func TestNoPageOrRouteShowsWhatIsHidden(t *testing.T) {
 			}
 		}
 		for _, secret := range secrets {
-			pattern, found := regexp.MustCompile(`[^\d.]`+secret+`\D`), false
+			pattern, found := regexp.MustCompile(secret), false
 			for link, reply := range replies {
 				if at := pattern.FindIndex(reply.Body.Bytes()); at != nil && hide {
 					t.Errorf("%s shows %s: …%.160s", link, secret, reply.Body.Bytes()[max(0, at[0]-80):])

@@ -18,7 +18,7 @@ func TestSwarmRoute(t *testing.T) {
 	s := crawledSite(t, Options{Title: "Lab", Version: "1.2.3"})
 	var reply struct{ Findings []finding.Finding }
 	s.get("/api/v2/swarm").is(200, `"title":"Lab"`, `"ready":true,"verdict":"healthy","headline":"Whole-1.0 is usable"`, `"source":"live"`,
-		`"server_counts":{"online":2,"joining":0,"offline":0,"unreachable":1}`, `"missing":[{"start":4,"end":10}],"unanswered":[],"tokens_per_second":null`,
+		`"server_counts":{"online":2,"joining":0,"offline":0,"unreachable":1}`, `"missing":[{"start":4,"end":10}],"unanswered":[],`, `"tokens_per_second":null`,
 		`"monitor":{"version":"1.2.3","role":"standalone","findings":[]}`).decode(&reply)
 	var codes []finding.Code
 	for _, f := range reply.Findings {

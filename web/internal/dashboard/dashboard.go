@@ -3,6 +3,8 @@ package dashboard
 
 import (
 	"bytes"
+	"context"
+	"io"
 	"net/http"
 	"runtime"
 	"strings"
@@ -152,6 +154,17 @@ func (v visit) render(status int, page templ.Component) error {
 	v.w.WriteHeader(status)
 	_, _ = v.w.Write(content.Bytes()) // a client that has left needs no answer
 	return nil
+}
+
+// sharedPart is renderOnce for a part of a page.
+func (v visit) sharedPart(key httpx.Key, part templ.Component) templ.Component {
+	return templ.ComponentFunc(func(ctx context.Context, out io.Writer) error {
+		kept, err := v.view.Body(key, httpx.TypeHTML, func(out io.Writer) error { return part.Render(ctx, out) })
+		if err == nil {
+			_, err = out.Write(kept.Content())
+		}
+		return err
+	})
 }
 
 func (v visit) renderBody(page templ.Component) (reply *httpx.Body, err error) {

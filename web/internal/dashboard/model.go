@@ -59,6 +59,9 @@ func (s *dashboard) getModelPage(v visit) error {
 	}
 	page := templates.ModelView{Model: m, Query: query, Paging: paging, Placement: placeServer(m, query.Blocks)}
 	page.Placement.InitialPeers = s.JoinPeers
+	page.Shared = func(name string, part templ.Component) templ.Component {
+		return v.sharedPart(httpx.Key{Route: "model's " + name, Name: m.Prefix}, part)
+	}
 	build := func() templ.Component {
 		table := v.serverTable(m)
 		findings := m.Findings
