@@ -4,6 +4,7 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -33,6 +34,9 @@ SIGHUP reads that file again.`,
 		}
 		if err := settings.CheckRoles(); err != nil {
 			return err
+		}
+		if os.Getenv("GOGC") == "" {
+			debug.SetGCPercent(50) // a monitor is idle most of the time, so its memory counts for more than its CPU time
 		}
 		application, err := app.Open(cmd.Context(), settings, appOptions(settings))
 		if err != nil {

@@ -55,7 +55,7 @@ func (l *faultLog) noteCrawl(report *health.Report) {
 	for _, peer := range report.Bootstrap {
 		if latch := l.bootstrap.Of(peer.PeerID); peer.Online {
 			latch.End(l.log, "a bootstrap peer is back", "peer", peer.PeerID)
-		} else {
+		} else if peer.Outcome() == health.Failed {
 			latch.Begin(l.log, "a bootstrap peer is down", "peer", peer.PeerID, "cause", strings.Join(bootstrapCauses(peer), "; "))
 		}
 	}

@@ -113,7 +113,8 @@ func (n *Network) buildTransports() error {
 	if err != nil {
 		return err
 	}
-	if n.upgrader, err = upgrader.New([]sec.SecureTransport{tls, noiseSecurity}, muxers, nil, n.resources, nil); err != nil {
+	// Noise comes first: a TLS connection keeps about 50 kB of buffers for as long as it is open.
+	if n.upgrader, err = upgrader.New([]sec.SecureTransport{noiseSecurity, tls}, muxers, nil, n.resources, nil); err != nil {
 		return err
 	}
 	var (
