@@ -32,6 +32,8 @@ const (
 type addressBook struct {
 	mu    sync.Mutex
 	peers map[peer.ID]*listing
+	// elder is the book of the client that made this one as a newcomer. It is asked only who is gone.
+	elder *addressBook
 }
 
 type listing struct {
@@ -177,6 +179,9 @@ func (b *addressBook) takeWideLookup(id peer.ID) bool {
 
 // isDead reports whether a peer's port was closed lately or, with silentToo, whether it is backed off for its silence.
 func (b *addressBook) isDead(id peer.ID, silentToo bool) bool {
+	if b.elder != nil && b.elder.isDead(id, false) {
+		return true
+	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	l, now := b.peers[id], time.Now()

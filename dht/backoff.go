@@ -39,6 +39,8 @@ type failedNode struct {
 	// until is the end of its pause, and zero if it has none. due is whether the present search may try it even so.
 	until time.Time
 	due   bool
+	// renamed is whether that search has heard of it under a new DHT ID.
+	renamed bool
 	// dhtIDs are those under which it has been tried.
 	dhtIDs []wire.ID
 	named  time.Time
@@ -57,7 +59,7 @@ func (f *failedNode) pause() time.Duration {
 // noteName takes a node's word that this one exists. A new DHT ID can mean a restart, and earns a try at once.
 func (f *failedNode) noteName(id wire.ID, now time.Time) {
 	if f.named = now; len(f.dhtIDs) < maxDHTIDs && !slices.Contains(f.dhtIDs, id) {
-		f.dhtIDs, f.due = append(f.dhtIDs, id), true
+		f.dhtIDs, f.due, f.renamed = append(f.dhtIDs, id), true, true
 	}
 }
 
@@ -80,7 +82,7 @@ func (b backoff) startSearch(now time.Time) {
 	maps.DeleteFunc(b, func(_ peer.ID, f *failedNode) bool { return now.Sub(f.named) > forgetFailedAfter })
 	var overdue []*failedNode
 	for _, f := range b {
-		if f.due = false; f.paused() && now.After(f.until) {
+		if f.due, f.renamed = false, false; f.paused() && now.After(f.until) {
 			overdue = append(overdue, f)
 		}
 	}

@@ -2,6 +2,7 @@ package dht
 
 import (
 	"context"
+	"slices"
 
 	"github.com/libp2p/go-libp2p/core/peer"
 	ma "github.com/multiformats/go-multiaddr"
@@ -14,10 +15,21 @@ import (
 func (c *Client) Newcomer() (*Client, error) {
 	newcomer, err := New(c.config)
 	if err == nil {
+		newcomer.book.elder = &c.book
 		newcomer.seenPrivate.Store(c.seenPrivate.Load())
 		newcomer.seenLoopback.Store(c.seenLoopback.Load())
 	}
 	return newcomer, err
+}
+
+// LeaveOutGone spares a newcomer's search the nodes that the client of another open search has found gone.
+// They hold nothing, so that changes only its cost.
+func (s *Search) LeaveOutGone(other *Search) {
+	for id, f := range other.client.backoff {
+		if !f.silent && other.client.network.Conn(id) == nil {
+			s.client.backoff[id] = &failedNode{failures: f.failures, until: f.until, dhtIDs: slices.Clone(f.dhtIDs), named: f.named}
+		}
+	}
 }
 
 // Cold reports whether the client knew nothing of the swarm when the search began.

@@ -104,7 +104,7 @@ const (
 	forServer effort = iota
 	// forNode is for a DHT node, which its nearest neighbours always know, and whose keys others hold too.
 	forNode
-	// forLikelyDead is forNode in a search that keeps meeting dead ones. The first address that is found has to do.
+	// forLikelyDead is forNode in a search that keeps meeting dead ones, or on the first retry of one. Any address has to do.
 	forLikelyDead
 )
 

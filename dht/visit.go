@@ -87,7 +87,7 @@ func (v *visit) hasRoom() bool {
 func (s *Search) nextCall(v *visit) call {
 	timeout := s.client.config.Timeout
 	c := call{peer: v.node.peer, to: v, ping: !v.answered && v.flying == 0 && v.initial, effort: forNode}
-	if s.goneNodes > manyGone {
+	if f := s.client.backoff[c.peer]; s.goneNodes > manyGone || (v.wasGone && f.failures == 1 && !f.renamed) {
 		c.effort = forLikelyDead
 	}
 	if !v.called && !v.initial && s.pings < maxPings && v.node.clockIsDue(s.client.clockOffset) {

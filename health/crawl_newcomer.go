@@ -113,6 +113,7 @@ func (cr *crawl) onlineServers() []string {
 func (cr *crawl) searchAsNewcomer(ctx context.Context, view *NewcomerReading, warm dht.Summary) {
 	search := cr.newcomer.client.NewSearch(ctx)
 	defer search.Close()
+	search.LeaveOutGone(cr.search)
 	all := cr.onlineServers()
 	for _, servers := range [][]string{cr.sample(all), all} {
 		var keys []string
