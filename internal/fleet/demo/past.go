@@ -31,6 +31,7 @@ func (d *Fleet) BackendsPast(r *fleet.Report) (iter.Seq[subject.Lists], time.Tim
 func (b backend) pastStatus(listed fleet.Backend, at time.Duration) subject.Status {
 	status := subject.Status{Subject: subject.Backend(listed.Hash), Name: listed.Name, State: subject.Up, Figures: map[subject.Figure]float64{}}
 	running, waiting, _, cacheUse := b.work(at)
+	status.Figures[fleet.Latency] = 0.002 * cacheUse // a busy server answers later
 	if b.metrics != "" {
 		status.Figures[fleet.RequestsRunning], status.Figures[fleet.RequestsWaiting] = running, waiting
 		status.Figures[fleet.TokensPerSec] = running * tokenRate

@@ -32,7 +32,7 @@ func tinyModels(t *testing.T, names ...string) string {
 	return folder
 }
 
-// startLlama runs llama-server, and returns its URL. A router's servers end with it.
+// startLlama runs llama-server, and returns its URL once it takes calls. A router's servers end with it.
 func startLlama(t *testing.T, args ...string) (*testenv.Process, string) {
 	addr := testenv.FreeAddr(t)
 	host, port, _ := net.SplitHostPort(addr)
@@ -41,6 +41,7 @@ func startLlama(t *testing.T, args ...string) (*testenv.Process, string) {
 	process := testenv.Start(t, cmd)
 	t.Cleanup(func() { _ = syscall.Kill(-process.Process.Pid, syscall.SIGKILL) }) // it may have exited already
 	testenv.WaitForPort(t, addr)
+	waitForFleetText(t, "http://"+addr+"/health", `"ok"`)
 	return process, "http://" + addr
 }
 
