@@ -31,6 +31,9 @@ type churn struct {
 	report *health.Report
 }
 
+// crawlMinutes is longer than the default period, to save time. What is stored depends on the changes, and not on the crawls.
+const crawlMinutes = 5
+
 type churningPeer struct {
 	health.PeerReading
 	model  int
@@ -49,13 +52,13 @@ func newChurn() *churn {
 	return c
 }
 
-// step changes a peer as a minute might, and reports whether it did.
+// step changes a peer as the time between two crawls might, and reports whether it did.
 func (c *churn) step(p *churningPeer, flaps bool, at time.Time) bool {
-	every := func(minutes int) bool { return c.random.IntN(minutes) == 0 }
+	every := func(minutes int) bool { return c.random.IntN(minutes) < crawlMinutes }
 	refused := finding.New(finding.PortClosed, "The connection was refused: nothing listens on port 31330.")
 	switch {
 	case p.gone && every(60):
-		if p.gone = false; every(2) {
+		if p.gone = false; c.random.IntN(2) == 0 {
 			p.ID, p.FirstSeen = healthtest.PeerID(fmt.Sprint(at, p.ID)), at
 		}
 	case p.gone:
@@ -80,7 +83,7 @@ func (c *churn) step(p *churningPeer, flaps bool, at time.Time) bool {
 	return true
 }
 
-// next returns the Lists of a minute later, in which every figure has changed a little.
+// next returns the Lists of the next crawl, in which every figure has changed a little.
 func (c *churn) next(at time.Time) subject.Lists {
 	for i := range c.peers {
 		if c.step(&c.peers[i], i < 5, at) {
@@ -92,7 +95,7 @@ func (c *churn) next(at time.Time) subject.Lists {
 	}
 	r := *c.report
 	r.AttemptedAt = at
-	lists := swarm.Lists(&r, time.Minute)
+	lists := swarm.Lists(&r, crawlMinutes*time.Minute)
 	for _, s := range lists.Statuses {
 		for figure := range s.Figures {
 			s.Figures[figure] *= 1 + c.random.Float64()/10
@@ -112,7 +115,7 @@ func (c *churn) observation(at time.Time) *health.Observation {
 			reading.Models[p.model].Records = append(reading.Models[p.model].Records, p.record)
 		}
 	}
-	return &health.Observation{Time: at, Reading: reading, Bootstrap: []health.Bootstrap{{PeerID: "one", Online: true}, {PeerID: "two", Online: c.random.IntN(500) > 0}}}
+	return &health.Observation{Time: at, Reading: reading, Bootstrap: []health.Bootstrap{{PeerID: "one", Online: true}, {PeerID: "two", Online: c.random.IntN(1000) >= crawlMinutes}}}
 }
 
 func BenchmarkMonthInSQLite(b *testing.B) {
@@ -125,12 +128,12 @@ func BenchmarkMonthInSQLite(b *testing.B) {
 	})
 }
 
-// benchmarkMonth records 30 days at one crawl a minute, which takes a few minutes, and then times each page's queries.
+// benchmarkMonth records 30 days, which takes a minute or so, and then times each page's queries.
 func benchmarkMonth(b *testing.B, opts Options, size func(*History) int64) {
 	ctx, now, servers, h := b.Context(), time.Now(), newChurn(), lead(b, opts, 0)
-	for n := 30 * 24 * 60; n >= 0; n-- {
+	for n := 30 * 24 * 60; n >= 0; n -= crawlMinutes {
 		at := now.Add(-time.Duration(n) * time.Minute)
-		if h.Observe(servers.next(at)); n%15 == 0 {
+		if h.Observe(servers.next(at)); n%60 == 0 {
 			record(b, h)
 		}
 		if n%360 == 0 {
