@@ -23,6 +23,7 @@ func TestSimulatedPastIsLabelledAndLeadsToThePresent(t *testing.T) {
 	now := time.Now().Truncate(time.Millisecond)
 	first := healthtest.Observation(now, healthtest.Large(40)...)
 	h.Lead(0)
+	record(t, h)
 	for range 2 { // the second time does nothing
 		if err := h.Simulate(t.Context(), swarm.SimulatedPast(first), first.Time); err != nil {
 			t.Fatal(err)
@@ -33,6 +34,9 @@ func TestSimulatedPastIsLabelledAndLeadsToThePresent(t *testing.T) {
 		t.Fatal(err)
 	}
 
+	if last := must(h.LastObserved(t.Context(), subject.Model("model-3"))); !last.Equal(now) {
+		t.Errorf("the first real crawl is not recorded: the last one is of %v", last)
+	}
 	if until, err := h.SimulatedUntil(t.Context()); err != nil || !until.Equal(now) {
 		t.Errorf("SimulatedUntil() = %v, %v, want %v", until, err, now)
 	}
