@@ -107,7 +107,7 @@ func TestOutagesRoute(t *testing.T) {
 		s.get("/outages?"+query).is(400, cause)
 	}
 	s.get("/api/v2/outages?model=lama").is(404, "never observed")
-	s.get("/outages").is(200).says("main", "llama broke", "3 min", "Planned for 1 min", "Backend gpu1", "Has not come back")
+	s.get("/outages").is(200).says("main", "3 min", "Planned for 1 min", "llama broke", "Backend gpu1", "Has not come back")
 	s.get("/outages?kind=peer&format=csv").is(302).header("Location", "/api/v2/outages?format=csv&kind=peer")
 }
 
