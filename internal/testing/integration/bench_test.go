@@ -30,6 +30,7 @@ var runningHundred = flag.String("hundred", "", "the bootstrap `multiaddr` of a 
 const (
 	hundredEntries = 2039
 	benchRuns      = 3
+	benchPairs     = 5
 	benchCrawls    = 10
 )
 
@@ -47,27 +48,27 @@ func BenchmarkHundred(b *testing.B) {
 	if bootstrap == "" {
 		bootstrap = testenv.StartRealSwarm(b, testenv.Recorded("hundred/scenario.json")).InitialPeers[0]
 	}
-	var runs []float64
-	for range benchRuns {
-		var read struct{ Seconds, Entries float64 }
-		printed, err := testenv.Python(b, "tools/realswarm.py", "--baseline", bootstrap).Output()
-		if err := errors.Join(err, json.Unmarshal(printed, &read)); err != nil {
-			b.Fatalf("hivemind's client: %v", err)
-		}
-		if runs = append(runs, read.Seconds); read.Entries != hundredEntries {
-			b.Logf("hivemind's client found %v of %d entries", read.Entries, hundredEntries)
-		}
-	}
-	baseline := medianOf(runs)
-
 	b.Run("serve", func(b *testing.B) {
-		figures := measureServe(b, bootstrap, 100, hundredEntries)
-		figures["baseline-s"], figures["times-faster"] = baseline, baseline/figures["crawl-s"]
+		// Each run of serve has a baseline of its own just before it, so that both meet the same machine.
+		runs := map[string][]float64{}
+		for range benchPairs {
+			baseline := measureBaseline(b, bootstrap)
+			figures := measureServe(b, bootstrap, "2s", 100, hundredEntries)
+			figures["baseline-s"], figures["times-faster"] = baseline, baseline/figures["crawl-s"]
+			for unit, value := range figures {
+				runs[unit] = append(runs[unit], value)
+			}
+		}
+		figures := map[string]float64{"least-times-faster": slices.Min(runs["times-faster"]), "most-times-faster": slices.Max(runs["times-faster"])}
+		for unit, values := range runs {
+			figures[unit] = medianOf(values)
+		}
 		reportFigures(b, figures)
 	})
 	b.Run("status", func(b *testing.B) {
-		var runs []float64
+		var runs, baselines []float64
 		for range benchRuns {
+			baselines = append(baselines, measureBaseline(b, bootstrap))
 			cmd := testenv.Command(b, "status", "--json", "--initial-peers", bootstrap)
 			started := time.Now()
 			state, _ := cmd.Output() // it exits with 1, for each model has a gap
@@ -76,13 +77,27 @@ func BenchmarkHundred(b *testing.B) {
 				b.Fatalf("%d of 100 servers are online", online)
 			}
 		}
+		baseline := medianOf(baselines)
 		reportFigures(b, map[string]float64{"baseline-s": baseline, "status-s": medianOf(runs), "times-faster": baseline / medianOf(runs)})
 	})
 }
 
+// measureBaseline returns the seconds that a new client of hivemind's takes to read the block keys.
+func measureBaseline(b *testing.B, bootstrap string) float64 {
+	var read struct{ Seconds, Entries float64 }
+	printed, err := testenv.Python(b, "tools/realswarm.py", "--baseline", bootstrap).Output()
+	if err := errors.Join(err, json.Unmarshal(printed, &read)); err != nil {
+		b.Fatalf("hivemind's client: %v", err)
+	}
+	if read.Entries != hundredEntries {
+		b.Logf("hivemind's client found %v of %d entries", read.Entries, hundredEntries)
+	}
+	return read.Seconds
+}
+
 // measureServe runs serve with its defaults but a short period, and fetches the three hot routes after each crawl.
-func measureServe(b *testing.B, bootstrap string, servers, entries int) map[string]float64 {
-	w := watchSwarm(b, []string{bootstrap}, "--update-period", "5s")
+func measureServe(b *testing.B, bootstrap, period string, servers, entries int) map[string]float64 {
+	w := watchSwarm(b, []string{bootstrap}, "--update-period", period)
 	defer w.Kill()
 	next := w.crawls(b)
 	crawl := func() map[string]float64 {
@@ -98,23 +113,21 @@ func measureServe(b *testing.B, bootstrap string, servers, entries int) map[stri
 		return metrics
 	}
 	first := crawl()
-	var warm []map[string]float64
+	var (
+		last    map[string]float64
+		seconds []float64
+	)
 	for range benchCrawls {
-		warm = append(warm, crawl())
+		last = crawl()
+		seconds = append(seconds, last["swarmvitals_crawl_duration_seconds"])
 	}
-	typical := func(name string) float64 {
-		var values []float64
-		for _, metrics := range warm {
-			values = append(values, metrics["swarmvitals_crawl_"+name])
-		}
-		return medianOf(values)
-	}
+	mean := func(counter string) float64 { return (last[counter] - first[counter]) / benchCrawls }
 	return map[string]float64{
-		"crawl-s":           typical("duration_seconds"),
-		"calls/crawl":       typical("calls"),
-		"sent-MB/crawl":     typical("sent_bytes") / 1e6,
-		"received-MB/crawl": typical("received_bytes") / 1e6,
-		"cpu-s/crawl":       (warm[benchCrawls-1]["process_cpu_seconds_total"] - first["process_cpu_seconds_total"]) / benchCrawls,
+		"crawl-s":           medianOf(seconds),
+		"calls/crawl":       mean("swarmvitals_swarm_calls_total"),
+		"sent-MB/crawl":     mean("swarmvitals_swarm_sent_bytes_total") / 1e6,
+		"received-MB/crawl": mean("swarmvitals_swarm_received_bytes_total") / 1e6,
+		"cpu-s/crawl":       mean("process_cpu_seconds_total"),
 		"peak-MB":           w.peakMegabytes(b),
 	}
 }
@@ -143,7 +156,7 @@ func BenchmarkGrowth(b *testing.B) {
 	for _, servers := range []int{100, 1000} {
 		b.Run(fmt.Sprint(servers, "-servers"), func(b *testing.B) {
 			swarm, entries := generatedSwarm(b, servers)
-			figures := measureServe(b, swarm.InitialPeers()[0], servers, entries())
+			figures := measureServe(b, swarm.InitialPeers()[0], "5s", servers, entries())
 			if small == nil {
 				small = figures
 			} else {
