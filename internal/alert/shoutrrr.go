@@ -182,7 +182,7 @@ type replyWatcher struct {
 }
 
 func (w *replyWatcher) Do(r *http.Request) (*http.Response, error) {
-	response, err := httpClient.Do(r.WithContext(w.ctx))
+	response, err := httpClient.Do(r.WithContext(w.ctx)) //nolint:gosec // the operator configured this address
 	if w.last = (deliveryError{}); err == nil && response.StatusCode/100 != 2 {
 		w.last = errorOfReply(response)
 	}
