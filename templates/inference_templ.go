@@ -387,7 +387,7 @@ func spanChecks(s *health.Server) templ.Component {
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		if sessions, known := s.Sessions(); known {
+		if sessions, known := s.Sessions(); known && s.Works() {
 			templ_7745c5c3_Err = explainedField("Room for", termCapacity, plural(sessions, "session")).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err

@@ -68,6 +68,10 @@ func (c *withPast) Crawl(ctx context.Context, previous *health.Observation) *hea
 	o := c.Crawler.Crawl(ctx, previous)
 	if o.Failure == "" {
 		c.once.Do(func() {
+			// The past is to have measured speeds too. A large demo does not wait for all of its trials.
+			trying, cancel := context.WithTimeout(ctx, demoTimeout/2)
+			defer cancel()
+			o = c.Try(trying, o)
 			if err := c.swarm.history.Simulate(ctx, swarmsource.SimulatedPast(o), o.Time); err != nil && ctx.Err() == nil {
 				c.swarm.log.Warn("the demo has no simulated past", "err", err)
 			}

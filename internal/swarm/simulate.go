@@ -92,7 +92,7 @@ func (s script) lists(ago, period time.Duration) subject.Lists {
 	lists := Lists(health.Assess(s.observation(ago)), period)
 	load := 1 - 0.12*(1-math.Cos(2*math.Pi*ago.Hours()/24)) - 0.03*math.Abs(math.Sin(2.3*ago.Hours())) // a daily rhythm
 	for _, status := range lists.Statuses {
-		for figure, factor := range map[subject.Figure]float64{Throughput: load, Speed: load, RoundTrip: 1 / load} {
+		for figure, factor := range map[subject.Figure]float64{Throughput: load, Speed: load, MeasuredSpeed: load, FirstToken: 1 / load, RoundTrip: 1 / load} {
 			if _, known := status.Figures[figure]; known {
 				status.Figures[figure] *= factor
 			}
@@ -104,7 +104,7 @@ func (s script) lists(ago, period time.Duration) subject.Lists {
 func (s script) observation(ago time.Duration) *health.Observation {
 	at, first := s.first.Time.Add(-ago), s.first.Reading
 	refused := finding.New(finding.PortClosed, "The connection was refused.")
-	o := &health.Observation{Time: at, Reading: &health.Reading{Time: at}}
+	o := &health.Observation{Time: at, Reading: &health.Reading{Time: at, Trials: first.Trials}}
 	for i, b := range s.first.Bootstrap {
 		// The first one stays up, or the crawls would have failed.
 		if _, _, absent := s.peerAt(b.PeerID, ago); absent && i > 0 {
