@@ -155,6 +155,8 @@ func (m message) endOf(a *openAlert, swarm string) message {
 // pageOf returns the path of the page that shows a subject, relative to the dashboard.
 func pageOf(source subject.Source, about subject.Subject) string {
 	switch {
+	case about.Kind == subject.BackendKind:
+		return "fleet/backends/" + about.ID
 	case source == subject.Fleet:
 		return "fleet"
 	case about.Kind == subject.PeerKind, about.Kind == subject.BootstrapKind:

@@ -313,6 +313,7 @@ func TestLinks(t *testing.T) {
 		"/":                         {Page: pageOf(subject.Swarm, subject.Monitor())},
 		"/models/lab%2Fa%20b%40all": {Page: pageOf(subject.Swarm, subject.Model("lab/a b@all"))},
 		"/peers/Qm":                 {Page: pageOf(subject.Swarm, subject.Peer("Qm"))},
+		"/fleet/backends/ab-12":     {Page: pageOf(subject.Fleet, subject.Backend("ab-12"))},
 		"/fleet":                    {Page: pageOf(subject.Fleet, subject.Subject{})},
 	} {
 		if got := m.link(dashboard); got != dashboard+want {

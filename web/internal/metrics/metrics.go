@@ -1,3 +1,4 @@
+// Package metrics answers the scrapes of Prometheus.
 package metrics
 
 import (
