@@ -38,6 +38,11 @@ func (a *App) reload(ctx context.Context) {
 		a.waiting = []finding.Finding{finding.New(finding.RestartNeeded, "The config file has changes that take effect only at a restart: %s.", keys)}
 		log.Warn("some changed settings need a restart, and keep their old values until then", "settings", keys)
 	}
+	for _, each := range next.settings.Each() {
+		if len(each.Overridden) > 0 {
+			log.Warn("some keys of the config file have no effect, since a flag or a variable wins over them", "swarm", each.Swarm, "keys", strings.Join(each.Overridden, ", "))
+		}
+	}
 	a.commit(ctx, next)
 	log.Info("reloaded the config file", "file", file)
 }

@@ -62,6 +62,9 @@ func TestABadFileChangesNothingAndAFixedSettingSaysSo(t *testing.T) {
 		}
 		m.shows("/api/v2/events", http.StatusOK)
 	}
+	if m.reload(file + "data_dir: elsewhere"); m.logged("keys=data_dir") != 1 {
+		t.Error("the log does not say that the flag wins over the changed key")
+	}
 }
 
 func TestAReloadAddsAndRemovesSwarms(t *testing.T) {

@@ -149,6 +149,9 @@ func (from source) apply(s, unused *Settings) error {
 		to := s
 		if f := s.all.Lookup(p.setting); !s.input.taken[p.setting] || f != nil && f.Changed {
 			to = unused
+			if s.input.taken[p.setting] && !slices.Contains(s.Overridden, p.key.Value) {
+				s.Overridden = append(s.Overridden, p.key.Value)
+			}
 		}
 		err := from.set(to, p)
 		if _, unset := errors.AsType[unsetError](err); unset && to == unused {

@@ -27,6 +27,8 @@ type Settings struct {
 	// Swarms are the file's list of swarms, each with all its settings. Name is empty except in those.
 	Swarms []*Settings
 	Name   string
+	// Overridden are the keys of the file that have no effect, since a flag or a variable gives that setting.
+	Overridden []string
 
 	DHT   dht.Config
 	Crawl health.Config

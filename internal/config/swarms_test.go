@@ -50,7 +50,7 @@ func TestAnEntryReplacesWhatTheTopLevelGives(t *testing.T) {
 		"https://health.example.org/swarms/gr%C3%B6%C3%9Fe", 1, 1, "model_broken",
 	}}
 	var got [][]any
-	for _, s := range load(t, twoSwarms).Each() {
+	for _, s := range load(t, strings.Replace(twoSwarms, "ö", "o\u0308", 1)).Each() {
 		got = append(got, describe(s))
 	}
 	if diff := cmp.Diff(want, got); diff != "" {
@@ -73,6 +73,9 @@ func TestEveryCommandNamesTheLineOfEveryMistake(t *testing.T) {
 		want string
 	}{
 		{"title: a\ninitial_peers:\n  - " + peerA + "\n  - /ip4/127.0.0.1\n", 4, "initial peer"},
+		{"title: a: b\nswarm: c\n", 1, "not allowed"},
+		{"title: a\n\nswarm: *nowhere\nlisten: 1\n", 3, "unknown anchor"},
+		{"title: a\nswarm: caf\xe9 \nlisten: 1\n", 2, "UTF-8"},
 		{"title: a\njoin_peers: nonsense\n", 2, "join peer"},
 		{"title: a\nlisten: nowhere\n", 2, "host and port"},
 		{"title: a\nlisten: :70000\n", 2, "host and port"},
