@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"sync"
 	"time"
 
 	"github.com/swarmvitals/swarmvitals/internal/monitor"
@@ -30,7 +31,13 @@ func (v *View) WhatIf(q whatif.Question, since time.Time) (whatif.Answer, error)
 	}
 	// Pages can withhold more names than the API, and then find fewer.
 	key := httpx.Key{Route: "what if", Query: fmt.Sprintf("%q %t", q, v.Policy.HideNames)}
-	answer, err := httpx.Keep(v.Cache, key, func() (whatif.Answer, error) { return whatif.Ask(v.Report, q) })
+	answer, err := httpx.Keep(v.Cache, key, func() (whatif.Answer, error) {
+		// New questions take turns, so that a crowd of them cannot starve the crawl.
+		turn, _ := httpx.Keep(v.Cache, httpx.Key{Route: "what if's turn"}, func() (*sync.Mutex, error) { return new(sync.Mutex), nil })
+		turn.Lock()
+		defer turn.Unlock()
+		return whatif.Ask(v.Report, q)
+	})
 	if errors.Is(err, whatif.ErrNotFound) {
 		return answer, httpx.Refuse(http.StatusNotFound, "That cannot be answered, since %v.", err)
 	}
