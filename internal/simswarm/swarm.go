@@ -8,6 +8,7 @@ package simswarm
 import (
 	"crypto/ed25519"
 	"crypto/sha256"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -18,6 +19,8 @@ import (
 	"github.com/libp2p/go-libp2p/core/crypto"
 	"github.com/libp2p/go-libp2p/core/peer"
 	"golang.org/x/time/rate"
+
+	"github.com/swarmvitals/swarmvitals/internal/net/wire"
 )
 
 // Options describe a whole swarm. The zero value is a Petals swarm with one bootstrap node.
@@ -203,7 +206,10 @@ func (s *Swarm) processes() []*process {
 func (s *Swarm) introduce(p *process, previous *contact) {
 	others := s.processes()
 	s.random.Shuffle(len(others), func(i, j int) { others[i], others[j] = others[j], others[i] })
-	for _, other := range others {
+	for i, other := range others {
+		if previous == nil && len(others) > meetAllUpTo && i >= meetAbout && !p.isNear(other, len(others)) {
+			continue
+		}
 		if previous != nil {
 			other.dhtTable.remove(func(c *contact) bool { return c.peer == p.peer && c != previous })
 			other.kadTable.remove(func(c *contact) bool { return c.peer == p.peer })
@@ -211,4 +217,18 @@ func (s *Swarm) introduce(p *process, previous *contact) {
 		p.meet(other)
 		other.meet(p)
 	}
+}
+
+// In a swarm of over meetAllUpTo nodes, a new one meets about meetAbout at random, and as many of the nearest in each DHT.
+// The buckets that the rest would go in are full.
+const (
+	meetAllUpTo = 1500
+	meetAbout   = 64
+)
+
+func (p *process) isNear(other *process, nodes int) bool {
+	near := func(a, b *wire.ID) bool {
+		return int(binary.BigEndian.Uint16(a[:])^binary.BigEndian.Uint16(b[:])) < (1<<16)*meetAbout/nodes
+	}
+	return near(&p.dhtID, &other.dhtID) || near(&p.kadID, &other.kadID)
 }
