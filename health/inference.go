@@ -49,6 +49,9 @@ func (m *Model) judgeTrials(trials trial.Model, peers *peerSet) {
 		if t.Result == trial.NoProtocol && !offered { // the whole swarm may speak a protocol that is named otherwise
 			t.Result, t.Finding = trial.NotChecked, nil
 		}
+		if t.Finding != nil && t.Finding.Code == finding.InferenceTimeout && peers.linkExplainsSilence(s.PeerID) {
+			t.Result, t.Finding = trial.NotChecked, nil
+		}
 		for _, f := range s.judgeTrial(t, comparison) {
 			f.Model, f.PeerID = m.Prefix, s.PeerID
 			s.TrialFindings = append(s.TrialFindings, f)

@@ -8,6 +8,7 @@ import (
 
 	ma "github.com/multiformats/go-multiaddr"
 
+	"github.com/swarmvitals/swarmvitals/dht"
 	"github.com/swarmvitals/swarmvitals/health/announce"
 	"github.com/swarmvitals/swarmvitals/health/finding"
 	"github.com/swarmvitals/swarmvitals/health/probe"
@@ -122,6 +123,12 @@ func relaysOf(addrs []string) []string {
 	}
 	slices.Sort(relays)
 	return slices.Compact(relays)
+}
+
+// linkExplainsSilence reports whether a peer's link is slow enough to be why an answer did not come.
+func (set *peerSet) linkExplainsSilence(id string) bool {
+	seen := set.readings[id]
+	return seen != nil && seen.Link != nil && seen.Link.Explains(dht.DefaultTimeout)
 }
 
 func (p *Peer) usesRelay() bool {

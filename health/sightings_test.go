@@ -16,6 +16,8 @@ import (
 
 	"github.com/swarmvitals/swarmvitals/health"
 	"github.com/swarmvitals/swarmvitals/health/finding"
+	"github.com/swarmvitals/swarmvitals/health/probe"
+	"github.com/swarmvitals/swarmvitals/health/trial"
 	"github.com/swarmvitals/swarmvitals/internal/net/wire"
 	sim "github.com/swarmvitals/swarmvitals/internal/simswarm"
 	"github.com/swarmvitals/swarmvitals/internal/testing/healthtest"
@@ -173,5 +175,20 @@ func TestASlowLinkIsNotAHungProcess(t *testing.T) {
 				t.Errorf("its probe has %s", p.Reach.Outcome)
 			}
 		})
+	}
+}
+
+func TestATrialThatTimesOutOnASlowLinkIsNoFault(t *testing.T) {
+	at, id := time.Now(), healthtest.PeerID("server")
+	for roundTrip, works := range map[time.Duration]bool{time.Millisecond: false, 3 * time.Second: true} {
+		o := healthtest.Observation(at, healthtest.Model{Prefix: "m", Blocks: 8, Servers: []healthtest.Server{{Name: "server", End: 8}}})
+		o.Reading.Peers[0].Link = &health.LinkReading{Link: probe.Link{RoundTrip: roundTrip}, Time: at}
+		var late trial.Server
+		late.End, late.Time, late.Precision = 8, at, trial.Precision{Dtype: "bfloat16", Quant: "nf4"}
+		late.Result, late.Finding = trial.Failed, new(finding.New(finding.InferenceTimeout, "A step does not come back."))
+		o.Reading.Trials = &trial.Results{Models: map[string]trial.Model{"m": {Servers: map[string]trial.Server{id: late}}}}
+		if s := health.Assess(o).Models[0].Servers[0]; s.Works() != works {
+			t.Errorf("with a round trip of %v, its fault is %v", roundTrip, s.Fault)
+		}
 	}
 }
