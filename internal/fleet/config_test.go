@@ -26,7 +26,7 @@ func TestSizeAsPeopleWriteIt(t *testing.T) {
 
 func TestKindAsPeopleWriteIt(t *testing.T) {
 	for text, want := range map[string]Kind{
-		"vLLM": VLLM, "llama.cpp": LlamaCpp, "llamacpp": LlamaCpp, "Llama-CPP": LlamaCpp, " lite_llm ": LiteLLM, "OpenAI-style": OpenAI, "auto": "",
+		"vLLM": VLLM, "llama.cpp": LlamaCpp, "llamacpp": LlamaCpp, "Llama-CPP": LlamaCpp, "Lite LLM": LiteLLM, "OpenAI-style": OpenAI, "auto": "",
 	} {
 		if got := Kind("?"); got.UnmarshalText([]byte(text)) != nil || got != want {
 			t.Errorf("%q = %q, want %q", text, got, want)

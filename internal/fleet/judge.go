@@ -59,7 +59,7 @@ func (b *Backend) judgeModels(list modelList, now time.Time) condition {
 	}
 
 	unusable := filter(models, func(m Model) bool { return !usable(m) })
-	b.Models, b.Unavailable, b.recalled = filter(models, usable), append(unusable, b.goneFrom(models, now)...), nil
+	b.Models, b.Unavailable, b.recalled = filter(models, usable), slices.Concat(unusable, b.goneFrom(models, now)), nil
 	switch {
 	case len(b.Models) > 0 || len(unusable) == 0:
 		return verdict
