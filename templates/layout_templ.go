@@ -386,7 +386,7 @@ func (p *Page) topBar(f frame) templ.Component {
 			}
 		}
 		if p.HasHistory {
-			templ_7745c5c3_Err = p.navLink(f, "/events", "Events").Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = p.navLink(f, "/events", "History").Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
