@@ -35,9 +35,10 @@ func (s *Server) judgeCache(t trial.Server) {
 		tokens = 0
 	case !announced || s.Info.Fork() == announce.KwaaiNet: // KwaaiNet announces a constant
 		return
-	case t.ExtraTensors || (t.CacheTokens != nil && *t.CacheTokens == *s.Info.CacheTokensLeft):
-		// BloomBee's newer source announces plain tokens, the very figure of its rpc_info. Petals announces twice that.
-		tokens = *s.Info.CacheTokensLeft
+	case t.ExtraTensors || (!t.Understood && t.CacheTokens != nil && *t.CacheTokens == *s.Info.CacheTokensLeft):
+		// BloomBee's newer source announces plain tokens, the very figure of its rpc_info. Petals announces twice that,
+		// so its figures are equal too once half of its cache has filled. Its reply to a step tells it apart.
+		tokens = min(*s.Info.CacheTokensLeft, math.MaxInt64-SessionTokens)
 	}
 	if s.CacheTokens = &tokens; t.Result == trial.Passed && SessionTokens-tokens%SessionTokens <= trial.LongestSession {
 		// The server may have announced during a trial, which must not cost it a session.

@@ -1,6 +1,7 @@
 package health_test
 
 import (
+	"math"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -43,6 +44,11 @@ func TestCapacity(t *testing.T) {
 			verdict: health.Degraded, want: &health.Capacity{Limit: blocks(0, 8)}},
 		"BloomBee's plain tokens": {servers: []healthtest.Server{server("a", 0, 8, 256)}, tried: trial.Server{CacheTokens: new(int64(4096))},
 			verdict: health.Healthy, want: &health.Capacity{Sessions: 2, Limit: blocks(0, 8)}},
+		"Petals, half full since its trial": {servers: []healthtest.Server{server("a", 0, 8, 2048)},
+			tried:   trial.Server{Result: trial.Passed, Understood: true, CacheTokens: new(int64(8 * 4096))},
+			verdict: health.Healthy, want: &health.Capacity{Sessions: 1, Limit: blocks(0, 8)}},
+		"the largest figure": {servers: []healthtest.Server{server("a", 0, 8, int64(math.MaxInt64))}, tried: trial.Server{Result: trial.Passed, ExtraTensors: true},
+			verdict: health.Healthy, want: &health.Capacity{Sessions: math.MaxInt32, Limit: blocks(0, 8)}},
 	} {
 		o := healthtest.Observation(epoch, healthtest.Model{Prefix: "m", Blocks: 8, Servers: c.servers})
 		c.tried.End, c.tried.Precision = c.servers[0].End, trial.Precision{Dtype: "bfloat16", Quant: "nf4"}

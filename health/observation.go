@@ -176,6 +176,9 @@ func (o *Observation) Validate() error {
 			end = r.End
 		}
 	}
+	if err := o.Reading.Trials.Validate(maxBlocks); err != nil {
+		return err
+	}
 	return validateModels(specs)
 }
 
