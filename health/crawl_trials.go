@@ -60,7 +60,7 @@ func (c *Crawler) Try(ctx context.Context, o *Observation) *Observation {
 	var running sync.WaitGroup
 	for i := range report.Models {
 		m := &report.Models[i]
-		targets[m.Prefix] = m.trialTargets()
+		targets[m.Prefix] = t.targets(m)
 	}
 	t.Keep(targets)
 	for _, j := range t.plan(o, report, targets) {
@@ -118,12 +118,14 @@ func (t *trials) carryOn(previous *Reading) *trial.Results {
 	return t.Collect()
 }
 
-// trialTargets returns the model's online servers, by peer ID.
-func (m *Model) trialTargets() map[string]trial.Target {
+// targets returns, by peer ID, the model's servers whose trials are kept: those that are online,
+// and those that failed before they became unreachable, which would otherwise come back as working.
+func (t *trials) targets(m *Model) map[string]trial.Target {
 	targets := map[string]trial.Target{}
 	for i := range m.Servers {
-		if s := &m.Servers[i]; s.State == Online {
-			targets[s.PeerID] = s.TrialTarget(m.NumBlocks)
+		s := &m.Servers[i]
+		if target := s.TrialTarget(m.NumBlocks); s.State == Online || (s.State == Unreachable && t.Last(target).Failing()) {
+			targets[s.PeerID] = target
 		}
 	}
 	return targets

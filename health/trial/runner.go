@@ -52,7 +52,21 @@ func (r *Runner) Adopt(results *Results, oldest time.Time) {
 		if m.Route != nil && m.Route.Time.Before(oldest) {
 			m.Route = nil
 		}
+		m.limitTimes(now())
 		r.models[prefix] = m
+	}
+}
+
+// limitTimes brings back the times of a clock that ran ahead, which would put off the next trials. The Model's maps must be the caller's own.
+func (m *Model) limitTimes(now time.Time) {
+	limit := func(t time.Time) time.Time { return slices.MinFunc([]time.Time{t, now}, time.Time.Compare) }
+	for id, s := range m.Servers {
+		s.Time, s.Since, s.Compared = limit(s.Time), limit(s.Since), limit(s.Compared)
+		m.Servers[id] = s
+	}
+	if m.Route != nil {
+		route := *m.Route
+		route.Time, m.Route = limit(route.Time), &route
 	}
 }
 
@@ -126,11 +140,7 @@ func (r *Runner) TryServer(ctx context.Context, target Target, due func(last Ser
 	if !due(last) {
 		return
 	}
-	result, err := r.attempt(ctx, target, last)
-	if err == nil && result.Failing() && result.code() != last.code() {
-		pause(ctx, r.peers.Timeout()/8)
-		result, err = r.attempt(ctx, target, last)
-	}
+	result, err := r.confirmedAttempt(ctx, target, last)
 	if err != nil {
 		return
 	}
@@ -141,6 +151,24 @@ func (r *Runner) TryServer(ctx context.Context, target Target, due func(last Ser
 		result.Outputs, result.Compared = nil, time.Time{}
 	}
 	r.change(target.Prefix, func(m *Model) { m.Servers[target.PeerID] = result })
+}
+
+// confirmedAttempt repeats an attempt until it finds no fault, or the one that the attempt before found.
+func (r *Runner) confirmedAttempt(ctx context.Context, target Target, last Server) (Server, error) {
+	const maxAttempts = 3
+	before := last
+	for i := range maxAttempts {
+		if i > 0 {
+			pause(ctx, r.peers.Timeout()/8)
+		}
+		result, err := r.attempt(ctx, target, last)
+		// A slow session or a full cache does not confirm a hang. Any fault confirms slowness, which changes no verdict.
+		if err != nil || !result.Failing() || (before.Failing() && (result.Result == before.Result || result.Result == Passed)) {
+			return result, err
+		}
+		before = result
+	}
+	return last, errInconclusive
 }
 
 func (r *Runner) attempt(ctx context.Context, target Target, last Server) (Server, error) {

@@ -73,6 +73,9 @@ func (c *contact) try(ctx context.Context, target Target, last Server, askErr er
 // misunderstanding matches the Python errors of a server that takes a request apart differently than Petals does.
 var misunderstanding = regexp.MustCompile(`(?i)unpack|layout|metadata|max_length|argument|out of (range|bounds)|NoneType|attribute|shape|dimension|dtype|must be|unsupported|not supported|^'[^']*'$`)
 
+// deviceError matches the errors of a GPU, which are the server's own whatever words they have.
+var deviceError = regexp.MustCompile(`(CUDA|HIP|cuDNN|cuBLAS) error`)
+
 // judgeError says what the error of a step shows.
 func (c *contact) judgeError(ctx context.Context, result Server, err error) (Server, error) {
 	if errors.Is(err, p2p.ErrUnsupported) {
@@ -91,7 +94,7 @@ func (c *contact) judgeError(ctx context.Context, result Server, err error) (Ser
 		return result.with(Failed, finding.InferenceInvalid, "A step of inference returns something other than its hidden states.", err), nil
 	case refused && strings.HasPrefix(string(refusal), "Could not allocate"):
 		return result.with(CacheFull, finding.CacheFull, "It has no room in its cache for even a short session.", err), nil
-	case refused && !result.Understood && misunderstanding.MatchString(string(refusal)):
+	case refused && !result.Understood && misunderstanding.MatchString(string(refusal)) && !deviceError.MatchString(string(refusal)):
 		return result.with(NotChecked, finding.InferenceUntried, "It does not understand a step of inference as Petals sends it.", err), nil
 	case refused:
 		return result.with(Failed, finding.InferenceError, "A step of inference returns an error.", err), nil
