@@ -57,7 +57,7 @@ func TestIntegrationDataOfTheFirstReleaseOpensWhole(t *testing.T) {
 			swarm.set(0, simswarm.Offline)
 			simswarm.Must(0, os.WriteFile(config, fmt.Appendf(nil,
 				"alerts: {receivers: [{name: ops, url: '%s/%s'}], rules: [{when: model_broken, for: 0s}]}", hook.url, alertSecret), 0o600))
-			_, site := testenv.Serve(t, swarm.serveArgs("--data-dir", folder, "--history", location, "--retention", "36500d", "--config", config)...)
+			_, site := testenv.Serve(t, swarm.serveArgs("--data-dir", folder, "--history", location, "--retention", "500000h", "--config", config)...)
 
 			var events []loggedEvent
 			testenv.WaitFor(t, "the events", func() (ok bool) { events, ok = eventLog(site); return ok })
