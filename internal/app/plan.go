@@ -30,6 +30,7 @@ func (a *App) prepare(ctx context.Context, settings *config.Settings, running []
 			undo.close()
 		}
 	}()
+	a.hintAtEarlierData(settings.Swarms)
 	next := &plan{settings: settings}
 	var sites []*web.Server
 	for i, each := range settings.Each() {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -67,7 +68,6 @@ func (s *swarm) lockFolder(settings *config.Settings) (string, error) {
 	if err := os.MkdirAll(folder, 0o750); err != nil {
 		return "", fmt.Errorf("cannot use the data folder; choose another with --data-dir: %w", err)
 	}
-	s.hintAtEarlierData(folder, settings)
 	lock := flock.New(lockPath(folder, settings.Swarm))
 	switch locked, err := lock.TryLock(); {
 	case err != nil:
@@ -83,10 +83,17 @@ func (s *swarm) lockFolder(settings *config.Settings) (string, error) {
 func lockPath(folder, swarm string) string { return filepath.Join(folder, swarm+".lock") }
 
 // hintAtEarlierData tells an operator who has moved an unnamed swarm into the list, under a new name, where its history is.
-func (s *swarm) hintAtEarlierData(folder string, settings *config.Settings) {
-	_, ownErr := os.Stat(lockPath(folder, settings.Swarm))
-	if _, err := os.Stat(lockPath(folder, "default")); err == nil && ownErr != nil && settings.Name != "" {
-		s.log.Info("this swarm is new to the data folder; if it ran here before without a name, add 'swarm: default' to its entry to go on with that history")
+func (a *App) hintAtEarlierData(listed []*config.Settings) {
+	if slices.ContainsFunc(listed, func(s *config.Settings) bool { return s.Swarm == "default" }) {
+		return
+	}
+	for _, s := range listed {
+		folder, _ := s.Folder() // opening the swarm reports that
+		_, ownErr := os.Stat(lockPath(folder, s.Swarm))
+		if _, err := os.Stat(lockPath(folder, "default")); err == nil && ownErr != nil {
+			a.options.Log.Info("this swarm is new to the data folder; if it ran here before without a name, "+
+				"add 'swarm: default' to its entry to go on with that history", "swarm", s.Name)
+		}
 	}
 }
 
