@@ -2,6 +2,7 @@ package fleet
 
 import (
 	"bytes"
+	"maps"
 	"net/http"
 	"slices"
 	"strings"
@@ -68,6 +69,16 @@ func readLoad(r reply, kind Kind) loadReading {
 		}
 	}
 	return reading
+}
+
+// kindOfMetrics returns the engine whose running requests the text counts, or else OpenAI.
+func kindOfMetrics(text []byte) Kind {
+	for _, kind := range slices.Sorted(maps.Keys(kinds)) {
+		if running := kinds[kind].metrics.running; running != "" && len(parseMetrics(text, []string{running})) > 0 {
+			return kind
+		}
+	}
+	return OpenAI
 }
 
 // parseMetrics returns the values of each wanted metric. Other lines are not parsed, so a bad one costs nothing.

@@ -61,13 +61,18 @@ func vllmMetrics(running, prompt, generated int) string {
 }
 
 func TestABackendThatHoldsRequestsAndMakesNoTokensIsStalled(t *testing.T) {
+	t.Run("named in its model list", func(t *testing.T) { testStall(t, vllmModels) })
+	t.Run("known only by its metrics", func(t *testing.T) { testStall(t, servesChat()["/v1/models"]) })
+}
+
+func testStall(t *testing.T, models string) {
 	synctest.Test(t, func(t *testing.T) {
-		s := step(t, BackendConfig{}, replies{"/health": "200 ", "/v1/models": vllmModels})
+		s := step(t, BackendConfig{}, replies{"/health": "200 ", "/v1/models": models})
 		want := func(when string, polls int, metrics string, state State) {
 			t.Helper()
 			s.replies["/metrics"] = metrics
-			if b := s.polls(polls); b.State != state || s.picks("chat") != (state == Online) {
-				t.Fatalf("%s it is %s (%s), want %s", when, b.State, b.Reason, state)
+			if b := s.polls(polls); b.State != state || b.Kind != VLLM || s.picks("chat") != (state == Online) {
+				t.Fatalf("%s %s is %s (%s), want %s", when, b.Kind, b.State, b.Reason, state)
 			}
 		}
 		want("idle", 50, vllmMetrics(0, 10, 10), Online)

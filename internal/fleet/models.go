@@ -65,6 +65,8 @@ func (s routerStatus) state() (state ModelState, reason string) {
 	switch {
 	case s.Failed:
 		return ModelFailed, fmt.Sprintf("its server failed with exit code %d", s.ExitCode)
+	case s.Value == "failed": // as the router first wrote it
+		return ModelFailed, "its server failed"
 	case s.Value == "loading" || s.Value == "downloading":
 		return ModelLoading, "it is " + s.Value
 	}

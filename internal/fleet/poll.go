@@ -50,6 +50,9 @@ func (p *poller) poll(ctx context.Context) outcome {
 	if x.monitorPaused {
 		seen = p.ask(ctx, p.begin(timeout))
 	}
+	if seen.state != Online && seen.kind == OpenAI { // the poll ended before it could tell more
+		seen.kind = cmp.Or(p.lastKind, OpenAI)
+	}
 	p.lastKind = cmp.Or(seen.kind, p.lastKind)
 	return seen
 }
@@ -75,6 +78,7 @@ func (p *poller) ask(ctx context.Context, x *exchange) outcome {
 			seen = tgi
 		}
 	}
+	listLatency := seen.latency
 	if seen.state == Online {
 		seen = p.checkHealth(ctx, x, seen)
 	}
@@ -84,8 +88,22 @@ func (p *poller) ask(ctx context.Context, x *exchange) outcome {
 		p.askLlamaCpp(ctx, x, &seen)
 	case p.readLoad && kinds[seen.kind].metrics.running != "":
 		seen.load = readLoad(x.get(ctx, "/metrics"), seen.kind)
+	case p.readLoad && p.kind == "" && seen.kind == OpenAI:
+		p.recogniseByMetrics(x.get(ctx, "/metrics"), &seen)
+	}
+	if seen.state == Online && seen.kind == SGLang { // its health check waits a second before it first looks
+		seen.latency = listLatency
 	}
 	return seen
+}
+
+// recogniseByMetrics is for an engine that its model list does not name, as when a wrapper writes that list.
+func (p *poller) recogniseByMetrics(metrics reply, seen *outcome) {
+	seen.kind = kindOfMetrics(metrics.body)
+	seen.load = readLoad(metrics, seen.kind)
+	if seen.load.failed && kinds[p.lastKind].metrics.running != "" {
+		seen.kind = p.lastKind
+	}
 }
 
 // checkHealth adds the kind's own health check to a good model list.
@@ -117,7 +135,7 @@ func (p *poller) checkHealth(ctx context.Context, x *exchange, seen outcome) out
 		notLiteLLM = live.status == http.StatusNotFound && !seen.ownedByOpenAI && len(seen.models) > 0
 	}
 	if notLiteLLM {
-		if seen.kind == SGLang {
+		if seen.kind == SGLang || seen.kind == OpenAI && p.lastKind == SGLang {
 			x.timeout = cmp.Or(p.timeout, sglangTimeout)
 		}
 		if health := x.get(ctx, "/health"); health.status != http.StatusNotFound {
@@ -138,7 +156,7 @@ func (o outcome) withHealth(health reply) outcome {
 	case health.status == http.StatusNotFound:
 	case health.status != http.StatusOK:
 		return outcome{condition: health.failure(), modelList: modelList{kind: o.kind}}
-	case o.kind != SGLang: // its check waits a second before it first looks, so the list's round trip stands
+	default:
 		o.latency = health.took
 	}
 	return o

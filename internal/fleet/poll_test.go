@@ -52,6 +52,7 @@ func TestPollRecognisesEachKind(t *testing.T) {
 		"llama.cpp":          {healthy(llamaModels), "online llama.cpp /models/chat.gguf[]7B"},
 		"llama.cpp, loading": {replies{"*": llamaLoading}, "loading loading its model"},
 		"llama.cpp's router": {healthy(llamaRouter), "online llama.cpp a[z]loaded b[]loading c[]unloaded d[]idle e[]loading f[]failed"},
+		"an early router":    {healthy(`200 {"data":[{"id":"a","owned_by":"llamacpp","status":{"value":"failed"}}]}`), "online llama.cpp a[]failed"},
 		"Ollama":             {replies{"/api/tags": ollamaTags}, "online ollama chat:latest[chat]7.2B tiny:1[]"},
 		"Ollama, empty":      {replies{"/api/tags": `200 {"models":[]}`, "/v1/models": `200 {"object":"list","data":null}`}, "online ollama"},
 		"Ollama, failing":    {replies{"/api/tags": "500 ", "/v1/models": "500 "}, "offline /v1/models answered 500 Internal Server Error"},
@@ -143,7 +144,7 @@ func (s slowHealth) RoundTrip(r *http.Request) (*http.Response, error) {
 		return nil, r.Context().Err()
 	}
 	w := httptest.NewRecorder()
-	replies{"/health": "200 ", "/v1/models": s.models}.ServeHTTP(w, r)
+	replies{"/health": "200 ", "/v1/models": s.models, "/metrics": "200 sglang:num_running_reqs 0"}.ServeHTTP(w, r)
 	return w.Result(), nil
 }
 
@@ -158,6 +159,7 @@ func TestSGLangGetsLongerUnlessATimeoutIsSet(t *testing.T) {
 			{slowHealth{sglangModels, 20 * time.Second}, 0, 0, "online sglang acme/chat[]"},
 			{slowHealth{sglangModels, 26 * time.Second}, 0, 0, "offline sglang timed out after 25s"},
 			{slowHealth{sglangModels, 20 * time.Second}, 0, time.Second, "offline sglang timed out after 1s"},
+			{slowHealth{servesChat()["/v1/models"], time.Second}, 0, 0, "online sglang chat[]"},
 			{slowHealth{tgiModels, 20 * time.Second}, time.Minute, time.Second, "online tgi acme/chat[]"},
 		} {
 			p := newPoller(BackendConfig{URL: "http://gpu1.example.org", Timeout: test.own}, test.common)
