@@ -15,6 +15,9 @@ import (
 // Ticks come faster than the slowest only for rules with short delays.
 const fastestTick, slowestTick = time.Second, 5 * time.Second
 
+// lateTick is how late a tick must be to show that the monitor was frozen.
+const lateTick = 2 * time.Second
+
 // leaderLoop does the leader's work for one term. One goroutine owns it; deliveries only report back.
 type leaderLoop struct {
 	engine *Engine
@@ -69,6 +72,7 @@ func (l *leaderLoop) run(ctx context.Context, over <-chan struct{}) {
 		l.dispatcher.start(sending, l.settings.receivers, l.state.state)
 
 		ticked = false
+		waitBegan := time.Now()
 		select {
 		case <-l.engine.wake:
 		case <-ticker.C:
@@ -84,6 +88,15 @@ func (l *leaderLoop) run(ctx context.Context, over <-chan struct{}) {
 		case <-ctx.Done():
 			return
 		}
+		l.noteWait(time.Since(waitBegan))
+	}
+}
+
+// noteWait leaves a wait out of the fleet's delays if it ran well past the tick. The monitor then stood still,
+// and the last lists say nothing of that time.
+func (l *leaderLoop) noteWait(waited time.Duration) {
+	if waited > l.settings.tick()+lateTick {
+		delete(l.judgedAt, subject.Fleet)
 	}
 }
 
