@@ -82,7 +82,7 @@ func backendCondition(b Backend) subject.Condition {
 // modelConditions judges each model that a backend serves, last served or has lost, and each that a rule names.
 func modelConditions(backends []Backend, served servedNames, wanted []string) []subject.Condition {
 	holders := map[string][]Backend{} // by lower-case ID or alias
-	losses := map[string]string{}     // likewise
+	losses := map[string]loss{}       // likewise
 	var names []string
 	for _, b := range backends {
 		for _, m := range b.Unavailable {
@@ -90,7 +90,9 @@ func modelConditions(backends []Backend, served servedNames, wanted []string) []
 				continue
 			}
 			for _, name := range m.names() {
-				losses[strings.ToLower(name)] = titled("Backend", b.Label()) + " lost it: " + m.Reason + "."
+				if earlier, found := losses[strings.ToLower(name)]; !found || earlier.before(m.GoneAt) || m.State == ModelFailed {
+					losses[strings.ToLower(name)] = loss{titled("Backend", b.Label()) + " lost it: " + m.Reason + ".", m.GoneAt}
+				}
 			}
 			if !served.has(m) {
 				names = append(names, m.ID)
@@ -110,15 +112,24 @@ func modelConditions(backends []Backend, served servedNames, wanted []string) []
 	return all
 }
 
-// modelCondition takes a sentence on how a backend lost the model, if one did.
-func modelCondition(name string, holders []Backend, loss string) subject.Condition {
+// loss says how a backend lost a model. Its time is zero for a model that failed, since that is not known.
+type loss struct {
+	sentence string
+	at       time.Time
+}
+
+func (l loss) before(t time.Time) bool { return !l.at.IsZero() && l.at.Before(t) }
+
+// modelCondition takes the model's latest loss, if it has had one.
+func modelCondition(name string, holders []Backend, lost loss) subject.Condition {
 	c, title := subject.Condition{Kind: ModelNoBackend, Name: name, Model: name}, titled("Model", name)
 	if i := slices.IndexFunc(holders, func(b Backend) bool { return b.State == Online }); i >= 0 {
 		return c.Clear(title+" has an online backend again", titled("Backend", holders[i].Label())+" serves it.")
 	}
 	c = c.Holds(title+" has no online backend", "Requests to pick one for it are refused.")
-	if loss != "" {
-		c.Cause, c.Advice = loss, "Look in that backend's log, or load the model on another."
+	// A loss is not the cause if another backend went on serving the model.
+	if lost.sentence != "" && !slices.ContainsFunc(holders, func(b Backend) bool { return lost.before(b.Since) }) {
+		c.Cause, c.Advice = lost.sentence, "Look in that backend's log, or load the model on another."
 		return c
 	}
 	if len(holders) == 0 {
