@@ -24,7 +24,7 @@ func TestTextLosesAddressesAndPorts(t *testing.T) {
 		"Try /DNSADDR/example.org.":                  "Try [hidden].",
 		"http://[2001:db8::9]:80/":                   "http://[hidden]/",
 		"2001:db8:0:0:0:0:0:9":                       "[hidden]",
-		"gpu.example.org:31330 (localhost:8080)":     "[hidden] ([hidden])",
+		"gpu.example.org:31330 (localhost:8080)":     "[hidden] (localhost:8080)",
 		"Open TCP port 31330. Use --port 31330.":     "Open TCP port [hidden]. Use --port PORT.",
 
 		"v2.3.0.dev2 since 03:10:59, blocks 4:10":       "v2.3.0.dev2 since 03:10:59, blocks 4:10",

@@ -13,7 +13,7 @@ var (
 	// ipv6Text also matches times and hardware addresses, which stay.
 	ipv6Text = regexp.MustCompile(`(?i)[0-9a-f]*(?::[0-9a-f]*){2,}`)
 	// hostAndPort takes a host's name for an address only beside a port. Without one it is a contributor's website.
-	hostAndPort = regexp.MustCompile(`(?i)(?:\[\[hidden\]\]|\[hidden\]|\b(?:[a-z0-9-]+\.)+[a-z]{2,}|\blocalhost):\d{1,5}\b`)
+	hostAndPort = regexp.MustCompile(`(?i)(?:\[\[hidden\]\]|\[hidden\]|\b(?:[a-z0-9-]+\.)+[a-z]{2,}):\d{1,5}\b`)
 	portText    = regexp.MustCompile(`(?i)(--|\b)(port)[ =][1-9]\d{0,4}\b`)
 )
 
