@@ -85,11 +85,6 @@ func (a *arrival) delay(from *arrival, failedPing float64) float64 {
 	}
 }
 
-// fastestRoute returns the cheapest path over the working servers, or nil.
-func fastestRoute(numBlocks int, servers []Server) *Route {
-	return routeOf(arrivalsByEnd(numBlocks, servers))
-}
-
 // arrivalsByEnd returns the working servers that some path leads to, by the end of their spans and from the cheapest.
 // A client enters a span at any block and leaves it only at its end.
 func arrivalsByEnd(numBlocks int, servers []Server) [][]*arrival {

@@ -83,7 +83,7 @@ func TestSlowAndCutLinksStandOut(t *testing.T) {
 	s := linkedSite(t, 9, Options{})
 	page := s.get("/models/linked").is(200)
 	page.says("troubles", "12 pings: 3 cut, 1 slow (up to 400 ms)", "node-8", "3 pings: 3 cut", "From", "failed", "node-1", "From node-0", "400 ms")
-	page.omits("troubles", "To node-8") // a link is blamed on one of its ends
+	page.omits("troubles", "To node-8")                                                                   // a link is blamed on one of its ends
 	if grid := page.words("links"); strings.Count(grid, "×") != 3+1 || !strings.Contains(grid, "! 400") { // one is in the legend
 		t.Errorf("the grid reads %s", grid)
 	}

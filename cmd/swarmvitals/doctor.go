@@ -55,7 +55,7 @@ Exit codes: 0 reachable, 1 not reachable or not for new clients, 2 bad usage, 3 
 		}
 		var d probe.Diagnosis
 		switch _, _, invalid := probe.ParseTarget(target); {
-		case invalid != nil && !(doctor.MayName(target) && (*via != "" || settings.HasSwarm())):
+		case invalid != nil && (!doctor.MayName(target) || (*via == "" && !settings.HasSwarm())):
 			if *asJSON {
 				_ = printJSON((&probe.Doctor{From: thisMachine}).Diagnose(cmd.Context(), target)) // the error below matters more
 			}

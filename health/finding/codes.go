@@ -179,7 +179,7 @@ var catalogue = map[Code]struct {
 	BackendUnreachable:  {Error, "Start the server if it has stopped or frozen. If it is running, check its url, the address that it listens on and the firewall."},
 	BackendUnhealthy:    {Error, "Wait, if it has just started. Otherwise look in its log, or in that of the proxy before it, and restart it."},
 	BackendUnauthorized: {Error, "Set this backend's api_key to a key that the server accepts."},
-	BackendForbidden:    {Error, "Ollama on loopback refuses an unfamiliar Host header: have the tunnel or proxy send Host: localhost:11434, or set OLLAMA_HOST. Otherwise check the proxy's access rules and api_key."},
+	BackendForbidden:    {Error, "Ollama on loopback refuses an unfamiliar Host header: have the tunnel or proxy send localhost as the Host, or set OLLAMA_HOST. Otherwise check the proxy's access rules and api_key."},
 	BackendReplyInvalid: {Error, "Check that url is the root of a model server, and that kind, if it is set, is right."},
 	BackendLoading:      {Info, "Wait for its model to load."},
 	BackendStalled:      {Error, "Look at the server's GPU and log, and restart it. Its own health check does not notice this."},

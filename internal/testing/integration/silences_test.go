@@ -1,3 +1,5 @@
+//go:build integration
+
 package integration
 
 import (
@@ -27,7 +29,7 @@ func silenceID(table string) string {
 	return id
 }
 
-func TestSilenceCommand(t *testing.T) {
+func TestIntegrationSilenceCommand(t *testing.T) {
 	backend := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusInternalServerError) }))
 	t.Cleanup(backend.Close)
 	config := startAlertHook(t).config(t, "token: sesame\nbackends: [{name: gpu-1, url: '"+backend.URL+"'}]")

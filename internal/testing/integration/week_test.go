@@ -105,8 +105,8 @@ alerts:
 	o.run(0, "config", "check", o.file)
 	o.Process, o.url = testenv.Serve(t, "serve", "--config", o.file)
 	o.crawls(t)()
-	silence := func(args ...string) string {
-		return o.run(0, slices.Concat([]string{"silence"}, args, []string{"--config", o.file, "--via", o.url})...)
+	silence := func(args ...string) {
+		o.run(0, slices.Concat([]string{"silence"}, args, []string{"--config", o.file, "--via", o.url})...)
 	}
 
 	t.Log("Monday: a planned restart tells nobody")
