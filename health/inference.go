@@ -134,7 +134,14 @@ func (m *Model) judgeInference(results *trial.Results) {
 	}
 	if stopper := m.stopper(); stopper != nil {
 		m.Inference.Check = Check{Failed, stopper.Inference.At}
-		m.Inference.Summary = fmt.Sprintf("No route gives sound output, because of server %s.", finding.ShortID(stopper.PeerID))
+		summary := "No route gives sound output, because of server %s."
+		switch {
+		case stopper.Works() && stopper.WrongOutput():
+			summary = "No route is known to give sound output, since that of server %s is in doubt."
+		case stopper.Works():
+			summary = "No route has room for a session, since the cache of server %s is full."
+		}
+		m.Inference.Summary = fmt.Sprintf(summary, finding.ShortID(stopper.PeerID))
 		return
 	}
 	switch route := results.Models[m.Prefix].Route; {

@@ -2,6 +2,7 @@ package health_test
 
 import (
 	"encoding/json"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -65,6 +66,14 @@ func TestTrialsSavedByAFastClockAreRepeated(t *testing.T) {
 	n.SetCompute(sim.Compute{})
 	w.round()
 	w.expect(health.Healthy, health.Passed)
+}
+
+func TestAFullCacheIsNotCalledWrongOutput(t *testing.T) {
+	w := newTrying(t, onlyOnce)
+	w.host("full", 0, 8, sim.Compute{Error: "Could not allocate 4096 bytes immediately: out of memory"}, float32Server)
+	if summary := w.expect(health.Degraded, health.Failed).Inference.Summary; !strings.Contains(summary, "No route has room") {
+		t.Errorf("the summary is %q", summary)
+	}
 }
 
 func TestDamagedTrialsAreRefused(t *testing.T) {

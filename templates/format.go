@@ -212,6 +212,7 @@ func capital(text string) string {
 
 // coverageSummary says in words what a model's coverage strip shows.
 func coverageSummary(m *health.Model) string {
+	noServer := either(m.Working() < m.Count(health.Online), "No working server for ", "No online server for ")
 	switch {
 	case len(m.CutOff) > 0:
 		return "New clients find no server for " + health.DescribeBlocks(m.CutOff) + "."
@@ -220,13 +221,11 @@ func coverageSummary(m *health.Model) string {
 	case m.Verdict == health.Unknown:
 		return "No node answered for " + health.DescribeBlocks(m.Unanswered) + "."
 	case len(m.Unanswered) > 0:
-		return "No online server for " + health.DescribeBlocks(m.Missing) + ", and no node answered for " + health.DescribeBlocks(m.Unanswered) + "."
+		return noServer + health.DescribeBlocks(m.Missing) + ", and no node answered for " + health.DescribeBlocks(m.Unanswered) + "."
 	case len(m.Servers) == 0:
 		return "No server announces this model."
-	case !m.Whole() && m.Working() < m.Count(health.Online):
-		return "No working server for " + health.DescribeBlocks(m.Missing) + "."
 	case !m.Whole():
-		return "No online server for " + health.DescribeBlocks(m.Missing) + "."
+		return noServer + health.DescribeBlocks(m.Missing) + "."
 	case m.Verdict == health.Degraded:
 		return prose(m.Cause.Summary)
 	case len(m.SingleServer) > 0:

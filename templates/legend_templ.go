@@ -38,7 +38,7 @@ func plotLegend(m *health.Model) templ.Component {
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		templ_7745c5c3_Err = legendKey(coverShape(coverSafe, "0", "100%"), "Online servers").Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = legendKey(coverShape(coverSafe, "0", "100%"), "Working servers").Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}

@@ -24,7 +24,7 @@ func TestAModelThatNobodyAnsweredForIsUnknown(t *testing.T) {
 
 func TestEachDrawingHasALegendOfItsOwnStripes(t *testing.T) {
 	s := fullSite(t, Options{})
-	gappy := s.get("/models/gappy").says("plot-legend", "Online servers Joining servers No working server").says("lane-legend", "Online Joining Offline Missing blocks")
+	gappy := s.get("/models/gappy").says("plot-legend", "Working servers Joining servers No working server").says("lane-legend", "Online Joining Offline Missing blocks")
 	gappy.omits("coverage", "Unreachable")
 	s.get("/models/lab/whole").says("lane-legend", "Online Unreachable On the fastest route").omits("plot-legend", "No working server")
 	s.get("/models/long").says("lane-legend", "Online, capped")

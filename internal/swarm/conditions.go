@@ -104,7 +104,7 @@ func brokenCondition(m *health.Model, lost departures) subject.Condition {
 	case health.Degraded:
 		return c.Clear(title+" is whole again", "It is still degraded. "+m.Cause.Summary)
 	case health.Healthy:
-		return c.Clear(title+" is whole again", "Every block has an online server.")
+		return c.Clear(title+" is whole again", "Every block has a working server.")
 	default:
 		return c
 	}
@@ -123,7 +123,7 @@ func singleServerCondition(r *health.Report, m *health.Model, lost departures) s
 		ranges = append(ranges, hop.Range)
 	}
 	first := m.SingleServer[0].PeerID
-	who := "Each of " + health.DescribeBlocks(ranges) + " has one online server."
+	who := "Each of " + health.DescribeBlocks(ranges) + " has one working server."
 	if !slices.ContainsFunc(m.SingleServer, func(hop health.Hop) bool { return hop.PeerID != first }) {
 		who = "Only " + serverLabel(first, nameOf(r, first)) + " serves " + health.DescribeBlocks(ranges) + "."
 	}
