@@ -51,15 +51,17 @@ func (r *Runner) Compare(ctx context.Context, target Target, due func(last Serve
 	}
 }
 
-// nextBlocks returns the blocks that have never been asked for, or else the next in rotation.
+// nextBlocks returns the blocks that have no output yet. Unless those fill a comparison, it adds the next in rotation,
+// so that a block that never gives an output does not keep the others from their turn.
 func (s *Server) nextBlocks() []int {
-	if blocks := s.unasked(); len(blocks) > 0 {
+	blocks := s.unasked()
+	if len(blocks) >= newAtOnce {
 		return blocks
 	}
-	var blocks []int
 	for range min(s.share(), mostAtOnce) {
-		s.Next = max(s.Next, 0) % len(s.Outputs)
-		blocks = append(blocks, s.Start+s.Next)
+		if s.Next = max(s.Next, 0) % len(s.Outputs); s.Outputs[s.Next] != 0 {
+			blocks = append(blocks, s.Start+s.Next)
+		}
 		s.Next++
 	}
 	return blocks
