@@ -95,7 +95,7 @@ func (c Compute) hidden() int { return cmp.Or(c.Hidden, 64) }
 // schema returns the forward_schema of rpc_info.
 func (c Compute) schema() Tuple {
 	descriptor := Pack(fields{
-		{"size", Tuple{nil, 2048, c.hidden()}}, {"dtype", "torch.float32"}, {"layout", "torch.strided"}, {"device", nil},
+		{"size", Tuple{nil, 2048, c.hidden()}}, {"dtype", "torch.float32"}, {"layout", "torch.strided"}, {"device_type", nil}, {"device_index", nil},
 		{"requires_grad", false}, {"pin_memory", false}, {"compression", 0},
 	})
 	return Tuple{Tuple{packed(appendExtension(nil, wire.ExtTensorDescriptor, descriptor))}, fields{}}
