@@ -107,6 +107,8 @@ func TestNoParameterIsIgnoredInSilence(t *testing.T) {
 		"/models/long?sort=nonsense":                    "no value of sort",
 		"/models/long?window=1y":                        "24h",
 		"/models/long?page=0":                           "whole number",
+		"/api/v2/events?bogus=1":                        "unknown parameter",
+		"/api/v2/swarm?format=csv":                      "unknown parameter",
 		"/search?pin=north&q=south":                     "not both",
 	} {
 		s.get(path).is(400, cause)
@@ -116,4 +118,24 @@ func TestNoParameterIsIgnoredInSilence(t *testing.T) {
 	} {
 		s.get(path).is(200)
 	}
+}
+
+func TestParameterThatChangesNothingIsNoError(t *testing.T) {
+	s := fullSite(t, Options{Fleet: demoFleet(t)})
+	for path, ignored := range map[string]string{
+		"/?kiosk":                            "kiosk",
+		"/models/long?source=newsletter":     "source",
+		"/api/v2/backends?foo=1&a%0Ab=2":     "a%0Ab, foo",
+		"/api/v2/model?model=gappy&client=x": "client",
+		"/api/v2/swarm?format=json&pretty":   "",
+		"/api/v2/events?nonce=7&format=json": "",
+		"/events.atom?format=atom":           "",
+	} {
+		if got := s.get(path).is(200).Header().Get("Swarmvitals-Ignored"); got != ignored {
+			t.Errorf("%s passed over %q, want %q", path, got, ignored)
+		}
+	}
+	// A script that asks for what happened since its last poll can ask twice in one second.
+	s.get("/api/v2/events?since=1700000000&until=1700000000").is(200, `"events":[]`)
+	s.get("/events?since=2026-01-31&until=2026-01-31").is(400, "period is empty")
 }

@@ -63,7 +63,7 @@ func (s *Server) handler(route httpx.Route) http.HandlerFunc {
 		allowAnyOrigin(w, r)
 		var err error
 		if !route.AnyParams {
-			err = httpx.CheckParams(r, route.Params)
+			err = httpx.CheckParams(w, r, route.Params)
 		}
 		if err == nil {
 			err = route.Handle(w, r)

@@ -57,7 +57,7 @@ func (s *dashboard) route(pattern string, h pageHandler, params ...httpx.Param) 
 
 func (s *dashboard) withParams(h pageHandler, params []httpx.Param) http.Handler {
 	return s.withPage(func(v visit) error {
-		if err := httpx.CheckParams(v.r, params); err != nil {
+		if err := httpx.CheckParams(v.w, v.r, params); err != nil {
 			return err
 		}
 		return h(v)

@@ -57,6 +57,9 @@ func (s *dashboard) getEventsPage(v visit) error {
 }
 
 func (s *dashboard) listEvents(v visit, page *templates.EventsView) error {
+	if err := site.RefuseEmptyPeriod(v.r); err != nil {
+		return err
+	}
 	events, next, err := s.Events(v.r)
 	if err != nil {
 		return err

@@ -13,7 +13,7 @@ type Route struct {
 	Method, Path string
 	Handle       Handler
 	ID, Summary  string
-	// Params are all that it takes. Any other is refused, unless AnyParams is set.
+	// Params are all that it takes. CheckParams holds a request to them, unless AnyParams is set.
 	Params    []Param
 	AnyParams bool
 	// Request and Reply are values of the JSON bodies' types. A reply of another kind has a ContentType.

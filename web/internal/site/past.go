@@ -38,15 +38,22 @@ func askedTimes(r *http.Request) (since, until time.Time, err error) {
 		err = httpx.Refuse(http.StatusBadRequest, "The value of since is not a time. Give %s.", httpx.TimeForms)
 	case !untilOK:
 		err = httpx.Refuse(http.StatusBadRequest, "The value of until is not a time. Give %s.", httpx.TimeForms)
-	case !since.IsZero() && !until.IsZero() && !since.Before(until):
-		err = httpx.Refuse(http.StatusBadRequest, "The period is empty. Its start, since, must be before its end, until, which is not included.")
 	}
 	return since, until, err
+}
+
+// RefuseEmptyPeriod returns a problem if since and until are given and leave no time between them.
+func RefuseEmptyPeriod(r *http.Request) error {
+	if since, until, err := askedTimes(r); err == nil && !since.IsZero() && !until.IsZero() && !since.Before(until) {
+		return httpx.Refuse(http.StatusBadRequest, "The period is empty. Its start, since, must be before its end, until, which is not included.")
+	}
+	return nil
 }
 
 // AskedPeriod reads PeriodParams. A period with no start has the usual window, or if that is empty, goes back as far as the history.
 func (s *Site) AskedPeriod(r *http.Request, usual history.Window) (history.Period, error) {
 	since, until, err := askedTimes(r)
+	err = cmp.Or(err, RefuseEmptyPeriod(r))
 	if now := time.Now(); until.IsZero() || until.After(now) {
 		until = now
 	}
