@@ -161,6 +161,27 @@ func TestAlertsAreRedacted(t *testing.T) {
 	s.get(silencesPath, withToken...).is(200, "gpu.internal")
 }
 
+func TestSilencesShowNoWithheldName(t *testing.T) {
+	s := crawledSite(t, Options{Token: token, Alerts: alertsOn(t, apiModels()...), HideNames: true})
+	for _, subject := range []string{"gone", "rack-under-repair", "gappy", idOf("north")} {
+		s.silence(`{"subject": "` + subject + `", "duration": "1h"}`)
+	}
+	for _, path := range []string{"/", "/alerts", "/api/v2/alerts", silencesPath} {
+		s.get(path).is(200).lacks("rack-under-repair", ">gone<", `"gone"`)
+	}
+	s.get(silencesPath).is(200, "a server", "gappy", idOf("north"))
+	s.get(silencesPath, withToken...).is(200, "rack-under-repair")
+}
+
+func TestAlertForAnAbsentServerShowsNoWithheldName(t *testing.T) {
+	withoutGone := healthtest.Model{Prefix: "empty", Blocks: 4}
+	s := crawledSite(t, Options{Token: token, Alerts: alertsOn(t, withoutGone), HideNames: true})
+	for _, path := range []string{"/alerts", "/api/v2/alerts"} {
+		s.get(path).is(200, "Server [hidden] is down").lacks("“gone”", `"gone"`)
+	}
+	s.get("/api/v2/alerts", withToken...).is(200, "Server “gone” is down")
+}
+
 func TestMirrorSaysThatItHasNoAlerts(t *testing.T) {
 	engine, err := alert.New(alert.Config{}, alert.Options{Detached: true})
 	if err != nil {

@@ -100,7 +100,7 @@ func TestFaultThatOutlastsItsCauseOrEffectIsThenSent(t *testing.T) {
 			t.Errorf("alert = %+v", m)
 		}
 		e.crawls(2, llama(span("north", 0, 8)))
-		ops.expect(t, llamaWhole, "Alert: Server south is down")
+		ops.expect(t, llamaWhole, "Alert: Server “south” is down")
 	})
 }
 

@@ -20,12 +20,15 @@ var (
 // namedServer is how the sentences that history schema 1 stored name a server: “name” (…abcdef).
 var namedServer = regexp.MustCompile(`“[^“”]*” \((…[^()]*)\)`)
 
-// withoutNames leaves such servers their short IDs.
+// absentServer is how an alert names a server whose ID is not known.
+var absentServer = regexp.MustCompile(`\bServer “[^“”]*”`)
+
+// withoutNames leaves such servers their short IDs, if they have them.
 func withoutNames(text string) string {
 	if !strings.Contains(text, "“") {
 		return text
 	}
-	return namedServer.ReplaceAllString(text, "$1")
+	return absentServer.ReplaceAllString(namedServer.ReplaceAllString(text, "$1"), "Server [hidden]")
 }
 
 // withoutAddresses replaces whatever looks like an address or a port in free text.

@@ -213,7 +213,7 @@ func listedServerDown(r *health.Report, name string, p *health.Peer) subject.Con
 func aboutServer(name, id, publicName string) (subject.Condition, string) {
 	c := subject.Condition{Kind: ServerDown, Name: name}
 	if id == "" {
-		return c, "Server " + quotable(name)
+		return c, "Server “" + quotable(name) + "”"
 	}
 	c.Subject, c.PeerID = subject.Peer(id), id
 	if id != name || publicName != "" {

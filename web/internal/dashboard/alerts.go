@@ -50,6 +50,6 @@ func (s *dashboard) getAlertsPage(v visit) error {
 func (s *dashboard) plannedWork(v *site.View) templates.PlannedWork {
 	now := time.Now()
 	soon := slices.DeleteFunc(s.Alerts.Silences(), func(s alert.Silence) bool { return s.StartsAt.Sub(now) > noticeOfWork })
-	announced := site.ShownSilences(v.Policy, soon[:min(len(soon), silencesAnnounced)])
+	announced := s.ShownSilences(v.Policy, soon[:min(len(soon), silencesAnnounced)])
 	return templates.PlannedWork{Now: now, Announced: announced, More: len(soon) - len(announced)}
 }

@@ -1,14 +1,20 @@
 package site
 
 import (
+	"cmp"
 	"net/http"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/swarmvitals/swarmvitals/internal/alert"
 	"github.com/swarmvitals/swarmvitals/internal/redact"
+	"github.com/swarmvitals/swarmvitals/internal/swarm"
 	"github.com/swarmvitals/swarmvitals/web/internal/httpx"
 )
+
+// unnamedServer is the subject of an alert or a silence whose server's name is withheld.
+const unnamedServer = "a server"
 
 // NeedsAlerts is the Absent of a route about alerts or silences.
 func (s *Site) NeedsAlerts() *httpx.Problem {
@@ -18,27 +24,67 @@ func (s *Site) NeedsAlerts() *httpx.Problem {
 // AlertOverview returns what a policy lets a visitor see of the alerts.
 func (s *Site) AlertOverview(policy redact.Policy) alert.Overview {
 	o := s.Alerts.Overview()
-	o.Silences = ShownSilences(policy, o.Silences)
+	public := sync.OnceValue(s.publicSubjects)
+	o.Silences = shownSilences(policy, o.Silences, public)
 	for i := range o.Alerts {
 		a := &o.Alerts[i]
-		a.SilencedBy = ShownSilences(policy, a.SilencedBy)
+		a.SilencedBy = shownSilences(policy, a.SilencedBy, public)
 		// A rule can name a server by the public name that is to be withheld.
-		if policy.HideNames && strings.HasPrefix(a.Page, "peers/") {
-			a.Subject = a.PeerID
+		if policy.HideNames && (a.Kind == swarm.ServerDown || strings.HasPrefix(a.Page, "peers/")) {
+			a.Subject = cmp.Or(a.PeerID, unnamedServer)
 		}
 	}
 	return redact.Apply(policy, o)
 }
 
-// ShownSilences returns what a policy lets a visitor see of silences, whose subject can be a backend's URL.
-func ShownSilences(policy redact.Policy, silences []alert.Silence) []alert.Silence {
+// ShownSilences returns what a policy lets a visitor see of silences, whose subject can be a backend's URL or a server's name.
+func (s *Site) ShownSilences(policy redact.Policy, silences []alert.Silence) []alert.Silence {
+	return shownSilences(policy, silences, sync.OnceValue(s.publicSubjects))
+}
+
+func shownSilences(policy redact.Policy, silences []alert.Silence, public func() map[string]bool) []alert.Silence {
 	silences = slices.Clone(silences)
 	for i, s := range silences {
-		if policy.HideAddresses && strings.Contains(s.Subject, "://") {
+		_, isPeerID := ParsePeerID(s.Subject)
+		switch {
+		case policy.HideAddresses && strings.Contains(s.Subject, "://"):
 			silences[i].Subject = "a backend"
+		// A server is often away while it is silenced, so a subject that is not known counts as a server's name.
+		case policy.HideNames && !s.Names() && !isPeerID && !public()[strings.ToLower(s.Subject)]:
+			silences[i].Subject = unnamedServer
 		}
 	}
 	return redact.Apply(policy, silences)
+}
+
+// publicSubjects returns, in lower case, the names by which the pages show models, servers, backends and endpoints.
+func (s *Site) publicSubjects() map[string]bool {
+	public := map[string]bool{}
+	add := func(names ...string) {
+		for _, name := range names {
+			public[strings.ToLower(name)] = true
+		}
+	}
+	report := s.View().OnPages().Report
+	for i := range report.Models {
+		add(report.Models[i].Prefix, report.Models[i].Name, report.Models[i].ShortName)
+	}
+	for i := range report.Peers {
+		add(report.Peers[i].Name)
+	}
+	if f := s.FleetView().Report; f != nil {
+		for _, b := range f.Backends {
+			add(b.Name, b.Hash, b.URL)
+			for _, m := range slices.Concat(b.Models, b.Unavailable) {
+				add(m.ID)
+				add(m.Aliases...)
+			}
+		}
+		for _, e := range slices.Concat(f.Endpoints, f.Down) {
+			add(e.ID, e.Name)
+		}
+	}
+	return public
 }
 
 // AlertsUnknown explains an overview that is not Known.
