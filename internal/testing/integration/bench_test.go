@@ -32,6 +32,10 @@ const (
 	benchRuns      = 3
 	benchPairs     = 5
 	benchCrawls    = 10
+	// warmUpCrawls outlast the first trials, which ask for every block twice.
+	warmUpCrawls = 30
+	// tenCrawls has trials fall due every ten crawls of a second, as they do at the defaults. They are due one probe time-out early.
+	tenCrawls = "18s"
 )
 
 func medianOf(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }
@@ -53,7 +57,7 @@ func BenchmarkHundred(b *testing.B) {
 		runs := map[string][]float64{}
 		for range benchPairs {
 			baseline := measureBaseline(b, bootstrap)
-			figures := measureServe(b, bootstrap, "2s", 100, hundredEntries)
+			figures := measureServe(b, bootstrap, 100, hundredEntries, warmUpCrawls, "--update-period", "1s", "--inference-period", tenCrawls)
 			figures["baseline-s"], figures["times-faster"] = baseline, baseline/figures["crawl-s"]
 			for unit, value := range figures {
 				runs[unit] = append(runs[unit], value)
@@ -69,7 +73,7 @@ func BenchmarkHundred(b *testing.B) {
 		var runs, baselines []float64
 		for range benchRuns {
 			baselines = append(baselines, measureBaseline(b, bootstrap))
-			cmd := testenv.Command(b, "status", "--json", "--initial-peers", bootstrap)
+			cmd := testenv.Command(b, "status", "--json", "--inference", "off", "--initial-peers", bootstrap)
 			started := time.Now()
 			state, _ := cmd.Output() // it exits with 1, for each model has a gap
 			runs = append(runs, time.Since(started).Seconds())
@@ -95,9 +99,9 @@ func measureBaseline(b *testing.B, bootstrap string) float64 {
 	return read.Seconds
 }
 
-// measureServe runs serve with its defaults but a short period, and fetches the three hot routes after each crawl.
-func measureServe(b *testing.B, bootstrap, period string, servers, entries int) map[string]float64 {
-	w := watchSwarm(b, []string{bootstrap}, "--update-period", period)
+// measureServe runs serve, and fetches the three hot routes after each crawl. It measures the crawls after the first warmUp.
+func measureServe(b *testing.B, bootstrap string, servers, entries, warmUp int, flags ...string) map[string]float64 {
+	w := watchSwarm(b, []string{bootstrap}, flags...)
 	defer w.Kill()
 	next := w.crawls(b)
 	crawl := func() map[string]float64 {
@@ -112,7 +116,10 @@ func measureServe(b *testing.B, bootstrap, period string, servers, entries int) 
 		}
 		return metrics
 	}
-	first := crawl()
+	var first map[string]float64
+	for range warmUp {
+		first = crawl()
+	}
 	var (
 		last    map[string]float64
 		seconds []float64
@@ -156,7 +163,7 @@ func BenchmarkGrowth(b *testing.B) {
 	for _, servers := range []int{100, 1000} {
 		b.Run(fmt.Sprint(servers, "-servers"), func(b *testing.B) {
 			swarm, entries := generatedSwarm(b, servers)
-			figures := measureServe(b, swarm.InitialPeers()[0], "5s", servers, entries())
+			figures := measureServe(b, swarm.InitialPeers()[0], servers, entries(), 1, "--update-period", "5s", "--inference", "off")
 			if small == nil {
 				small = figures
 			} else {
