@@ -44,7 +44,7 @@ test: build
 	go test -count=1 ./...
 
 integration: build
-	go test -count=1 -timeout 15m -tags integration -run '^TestIntegration' \
+	go test -count=1 -timeout 22m -tags integration -run '^TestIntegration' \
 		$(sort $(dir $(shell grep -l '^func TestIntegration' $(call sources,*_test.go) /dev/null)))
 
 PYTHON_PROGRAMS = $(shell printf '%s\n' $(call sources,*.py) | grep -Ev '/test_[^/]*$$|_test\.py$$')

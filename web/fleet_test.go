@@ -14,7 +14,7 @@ import (
 
 	"github.com/swarmvitals/swarmvitals/internal/fleet"
 	"github.com/swarmvitals/swarmvitals/internal/fleet/demo"
-	"github.com/swarmvitals/swarmvitals/internal/fleet/sample/sampletest"
+	"github.com/swarmvitals/swarmvitals/internal/testing/sampletest"
 	"github.com/swarmvitals/swarmvitals/internal/testing/testenv"
 	"github.com/swarmvitals/swarmvitals/web/internal/httpx"
 )

@@ -26,14 +26,14 @@ type importRule struct {
 }
 
 func importRules() []importRule {
-	everything, testSupport := packages{"..."}, packages{"internal/testing/...", "internal/fleet/sample/sampletest"}
+	everything, testSupport := packages{"..."}, packages{"internal/testing/..."}
 	rules := []importRule{
 		{"internal/net lies below dht", packages{"internal/net/..."}, everything, packages{"internal/net/..."}},
 		{"dht knows nothing of Petals", packages{"dht"}, everything, packages{"internal/net/..."}},
 		{"health knows nothing of what presents it", packages{"health/..."}, everything, packages{"health/...", "dht", "internal/net/...", "internal/sanitize"}},
 		{
 			"history and alerts know only the three lists", packages{"internal/history", "internal/alert", "internal/subject"},
-			packages{"health/...", "dht", "internal/swarm", "internal/fleet/...", "internal/event"}, packages{"health/finding", "internal/fleet/sample"},
+			packages{"health/...", "dht", "internal/swarm", "internal/fleet/...", "internal/event"}, packages{"health/finding"},
 		},
 		{"a source knows nothing of who reads its lists", packages{"internal/swarm", "internal/fleet/..."}, packages{"internal/history", "internal/alert", "templates", "web/..."}, nil},
 		{"what presents is given its settings", packages{"web/...", "templates"}, packages{"internal/config", "internal/app"}, nil},

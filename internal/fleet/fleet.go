@@ -16,8 +16,8 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/swarmvitals/swarmvitals/internal/fleet/clearml"
-	"github.com/swarmvitals/swarmvitals/internal/fleet/sample"
 	"github.com/swarmvitals/swarmvitals/internal/subject"
+	"github.com/swarmvitals/swarmvitals/internal/subject/sample"
 )
 
 // changePause is the least time between two calls of OnChange, and between two readings of the registry.

@@ -16,8 +16,8 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/redis/go-redis/v9"
 
-	"github.com/swarmvitals/swarmvitals/internal/fleet/sample/sampletest"
 	"github.com/swarmvitals/swarmvitals/internal/subject"
+	"github.com/swarmvitals/swarmvitals/internal/testing/sampletest"
 	"github.com/swarmvitals/swarmvitals/internal/testing/testenv"
 )
 

@@ -9,8 +9,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/swarmvitals/swarmvitals/internal/fleet/sample"
 	"github.com/swarmvitals/swarmvitals/internal/subject"
+	"github.com/swarmvitals/swarmvitals/internal/subject/sample"
 )
 
 // gradeSteps give a sample its grade: the highest whose step has no earlier sample of its container.

@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"github.com/swarmvitals/swarmvitals/health"
-	"github.com/swarmvitals/swarmvitals/internal/fleet/sample"
 	"github.com/swarmvitals/swarmvitals/internal/subject"
+	"github.com/swarmvitals/swarmvitals/internal/subject/sample"
 	"github.com/swarmvitals/swarmvitals/internal/swarm"
 	"github.com/swarmvitals/swarmvitals/internal/testing/healthtest"
 )

@@ -13,8 +13,8 @@ import (
 	"time"
 
 	"github.com/swarmvitals/swarmvitals/internal/fleet"
-	"github.com/swarmvitals/swarmvitals/internal/fleet/sample"
 	"github.com/swarmvitals/swarmvitals/internal/subject"
+	"github.com/swarmvitals/swarmvitals/internal/subject/sample"
 	"github.com/swarmvitals/swarmvitals/internal/testing/testenv"
 )
 

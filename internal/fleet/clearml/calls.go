@@ -6,7 +6,7 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/swarmvitals/swarmvitals/internal/fleet/sample"
+	"github.com/swarmvitals/swarmvitals/internal/subject/sample"
 )
 
 var errUnknownContainer = refuse(http.StatusBadRequest, subcodeNotRegistered, "Container is not registered")

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/swarmvitals/swarmvitals/internal/fleet/sample"
+	"github.com/swarmvitals/swarmvitals/internal/subject/sample"
 )
 
 const chartSteps = 120

@@ -13,7 +13,7 @@ import (
 	"time"
 	"unicode"
 
-	"github.com/swarmvitals/swarmvitals/internal/fleet/sample"
+	"github.com/swarmvitals/swarmvitals/internal/subject/sample"
 )
 
 const (

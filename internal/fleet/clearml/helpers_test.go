@@ -13,8 +13,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/swarmvitals/swarmvitals/internal/fleet/sample"
-	"github.com/swarmvitals/swarmvitals/internal/fleet/sample/sampletest"
+	"github.com/swarmvitals/swarmvitals/internal/subject/sample"
+	"github.com/swarmvitals/swarmvitals/internal/testing/sampletest"
 )
 
 var (

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/swarmvitals/swarmvitals/internal/fleet/sample"
+	"github.com/swarmvitals/swarmvitals/internal/subject/sample"
 )
 
 const (

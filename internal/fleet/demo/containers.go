@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/swarmvitals/swarmvitals/internal/fleet/clearml"
-	"github.com/swarmvitals/swarmvitals/internal/fleet/sample"
+	"github.com/swarmvitals/swarmvitals/internal/subject/sample"
 )
 
 // past is how long the containers have run before the demo starts.

@@ -10,7 +10,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/swarmvitals/swarmvitals/internal/fleet"
-	"github.com/swarmvitals/swarmvitals/internal/fleet/sample/sampletest"
+	"github.com/swarmvitals/swarmvitals/internal/testing/sampletest"
 	"github.com/swarmvitals/swarmvitals/internal/testing/testenv"
 )
 

@@ -139,6 +139,7 @@ func (s *usersSwarm) expectClientToFail(t *testing.T) {
 }
 
 func TestIntegrationUsersMeetWhatTheMonitorSays(t *testing.T) {
+	t.Parallel()
 	s := startUsersSwarm(t)
 	s.awaitHealthy(t)
 	sound := s.Do(t, "client")
