@@ -252,6 +252,7 @@ async function upToDate() {
 
 async function copy(button) {
   const label = button.querySelector("span");
+  label.toggleAttribute("data-keep", true); // or a live update would take the answer away
   label.textContent = "Copying…";
   try {
     await upToDate();
@@ -268,7 +269,10 @@ async function copy(button) {
     label.textContent = "Not copied"; // a browser allows it only shortly after the click
   }
   announce(label.textContent);
-  setTimeout(() => (label.textContent = "Copy"), 2000);
+  setTimeout(() => {
+    label.textContent = "Copy";
+    label.removeAttribute("data-keep");
+  }, 2000);
 }
 
 function toggleTheme() {
