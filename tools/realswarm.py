@@ -18,8 +18,8 @@ import sys
 import tempfile
 import time
 import zlib
-from collections.abc import AsyncIterator
 from pathlib import Path
+from typing import AsyncIterator  # noqa: UP035 - hivemind knows a stream only by this one
 
 import torch
 from cryptography.hazmat.primitives import serialization

@@ -58,6 +58,9 @@ func BenchmarkHundred(b *testing.B) {
 		for range benchPairs {
 			baseline := measureBaseline(b, bootstrap)
 			figures := measureServe(b, bootstrap, 100, hundredEntries, warmUpCrawls, "--update-period", "1s", "--inference-period", tenCrawls)
+			if figures["servers-tried"] != 100 {
+				b.Fatalf("%v of 100 servers passed a trial of inference", figures["servers-tried"])
+			}
 			figures["baseline-s"], figures["times-faster"] = baseline, baseline/figures["crawl-s"]
 			for unit, value := range figures {
 				runs[unit] = append(runs[unit], value)
@@ -129,7 +132,14 @@ func measureServe(b *testing.B, bootstrap string, servers, entries, warmUp int, 
 		seconds = append(seconds, last["swarmvitals_crawl_duration_seconds"])
 	}
 	mean := func(counter string) float64 { return (last[counter] - first[counter]) / benchCrawls }
+	var tried float64
+	for series, servers := range last {
+		if strings.HasPrefix(series, "swarmvitals_model_inference_servers") && strings.Contains(series, `state="passed"`) {
+			tried += servers
+		}
+	}
 	return map[string]float64{
+		"servers-tried":     tried,
 		"crawl-s":           medianOf(seconds),
 		"calls/crawl":       mean("swarmvitals_swarm_calls_total"),
 		"sent-MB/crawl":     mean("swarmvitals_swarm_sent_bytes_total") / 1e6,

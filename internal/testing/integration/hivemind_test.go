@@ -25,6 +25,12 @@ func TestIntegrationMixedOnRealHivemind(t *testing.T) {
 		compareMixedMetrics(t, w)
 	})
 
+	t.Run("inference is tried", func(t *testing.T) {
+		testenv.WaitFor(t, "tokens to go through the model", func() bool {
+			return w.metrics(t)[`swarmvitals_model_inference{model="tiny-llama",state="passed"}`] == 1
+		})
+	})
+
 	t.Run("doctor names each fault", func(t *testing.T) {
 		var doctors sync.WaitGroup
 		defer doctors.Wait()
