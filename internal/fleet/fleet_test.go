@@ -164,6 +164,8 @@ func TestContainersOfPublicTenantsAreShownAndMakeEvents(t *testing.T) {
 		}, f.summaries()); diff != "" {
 			t.Errorf("events (-want +got):\n%s", diff)
 		}
+		f.mu.Lock()
+		defer f.mu.Unlock()
 		if e := f.events; len(e) == 6 && (e[0].Subject != e[4].Subject || e[1].Subject != e[5].Subject || e[0].Subject == e[2].Subject) {
 			t.Errorf("the events do not tell their members apart: %+v", e)
 		}
