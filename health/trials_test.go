@@ -176,6 +176,18 @@ func TestOneFailureChangesNothing(t *testing.T) {
 	}
 }
 
+func TestAFullCacheDoesNotEndAFault(t *testing.T) {
+	w := newTrying(t, everyCrawl)
+	n := w.host("only", 0, 8, sim.Compute{Error: "CUDA error"}, float32Server)
+	w.expect(health.Broken, health.Failed)
+	n.SetCompute(sim.Compute{Error: "Could not allocate 4096 bytes immediately: out of memory"})
+	w.expect(health.Broken, health.Failed)
+	w.expectPeer(n, health.Online, finding.InferenceError)
+	n.SetCompute(sim.Compute{})
+	w.round()
+	w.expectPeer(n, health.Online)
+}
+
 func TestASlowServerStillCounts(t *testing.T) {
 	w := newTrying(t, onlyOnce)
 	n := w.host("slow", 0, 1, sim.Compute{BlockTime: 900 * time.Millisecond}, sim.Info{InferenceRPS: 500})

@@ -179,6 +179,10 @@ func (r *Runner) attempt(ctx context.Context, target Target, last Server) (Serve
 	defer release()
 	started := time.Now()
 	result, err := c.try(ctx, target, last, askErr)
+	// A refused session does not show that compute works again, and sessions that hang fill the cache themselves.
+	if result.Result == CacheFull && (last.Result == Failed || last.Result == NotANumber) {
+		return last, errInconclusive
+	}
 	if code := result.code(); (code == finding.InferenceTimeout || code == finding.InferenceSlow) && r.saturated(started) {
 		return last, errInconclusive
 	}
