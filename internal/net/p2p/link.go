@@ -12,6 +12,9 @@ const (
 	historyTicks = 2400
 	// smallRead is the size in bytes under which a read is taken for a keep-alive or a short answer, and not for a download.
 	smallRead = 256
+	// A download is a trickle if the link has carried trickleShare times as much in a tick, since peakSpan before the wait.
+	trickleShare = 4
+	peakSpan     = 10 * time.Second
 )
 
 // Link is the monitor's own connection to the internet, as one Network sees it. It keeps a history of how loaded
@@ -72,7 +75,6 @@ type Load struct {
 	// Limiting is the time in which the link, or the machine, set the pace of our calls.
 	Limiting time.Duration
 
-	loaded    time.Duration // in any way
 	suspect   time.Duration // enough to lose a sound peer's answer, for all we know
 	saturated time.Duration // so, with other peers' late answers as proof
 }
@@ -87,14 +89,17 @@ func (l *Link) Load(since time.Time) Load {
 			*total += tick
 		}
 	}
+	peak := 0
+	l.eachMoment(since.Add(-peakSpan), func(m *moment) { peak = max(peak, m.received) })
 	l.eachMoment(since, func(m *moment) {
 		downloading := m.received > 0
+		// Dials and lookups for silent peers keep up a trickle, which must not excuse those peers' own time-outs.
+		filling := downloading && trickleShare*m.received > peak
 		saturated := m.delay == stalled || (downloading && m.delay == queued)
 		load.Span, load.Received = load.Span+tick, load.Received+int64(m.received)
 		add(&load.Downloading, downloading)
-		add(&load.Limiting, saturated || (downloading && m.heldBack))
-		add(&load.loaded, downloading || m.delay != prompt)
-		add(&load.suspect, downloading || m.delay == stalled)
+		add(&load.Limiting, saturated || (filling && m.heldBack))
+		add(&load.suspect, filling || saturated)
 		add(&load.saturated, saturated)
 	})
 	return load
@@ -102,18 +107,6 @@ func (l *Link) Load(since time.Time) Load {
 
 // much reports whether part is enough of the span to spoil a wait that lasted so long.
 func (load Load) much(part time.Duration) bool { return 4*part > load.Span }
-
-// Congested reports whether our own link can explain why an answer that was awaited from since to now came late or
-// never: a crawl was downloading, or other peers were late too. It may ask a few of them now, which takes a round trip.
-func (l *Link) Congested(ctx context.Context, since time.Time) bool {
-	if load := l.Load(since); load.much(load.loaded) {
-		return true
-	}
-	l.mu.Lock()
-	measured := l.measuredAt.After(since)
-	l.mu.Unlock()
-	return !measured && l.measure(ctx) != prompt
-}
 
 // Excuse returns a *CongestedError in place of err if our own link may be why a peer has not answered since then.
 func (l *Link) Excuse(err error, since time.Time) error {

@@ -35,8 +35,8 @@ type delayMeter struct {
 	// witness is the connection that answered promptly last time, and is asked first.
 	witness *Conn
 	// latest is prompt while nothing is measured. delayedAt is when it last was anything else.
-	latest                delay
-	measuredAt, delayedAt time.Time
+	latest    delay
+	delayedAt time.Time
 }
 
 // beginWait has the link measured until end is called.
@@ -84,17 +84,16 @@ func (l *Link) measureWhileWaiting(ctx context.Context) {
 }
 
 // measure finds the link's delay, and enters it in the history.
-func (l *Link) measure(ctx context.Context) delay {
+func (l *Link) measure(ctx context.Context) {
 	started, witnesses := time.Now(), l.witnesses()
 	if len(witnesses) < 2 { // a single peer's delay may be its own
 		l.record(prompt, nil, started)
-		return prompt
+		return
 	}
 	found, witness := promptest(ctx, witnesses)
 	if ctx.Err() == nil {
 		l.record(found, witness, started)
 	}
-	return found
 }
 
 // Works reports whether some connected peer answers right now.
@@ -106,9 +105,9 @@ func (l *Link) Works(ctx context.Context) bool {
 func (l *Link) record(found delay, witness *Conn, started time.Time) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.latest, l.witness, l.measuredAt = found, witness, time.Now()
+	l.latest, l.witness = found, witness
 	if found != prompt {
-		l.delayedAt = l.measuredAt
+		l.delayedAt = time.Now()
 	}
 	l.eachMoment(started.Add(-measureEvery), func(m *moment) { m.delay = max(m.delay, found) })
 }

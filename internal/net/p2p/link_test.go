@@ -15,7 +15,7 @@ func newTestLink() *Link {
 func TestATimeOutIsExcusedByLoadOnOurOwnLink(t *testing.T) {
 	for name, c := range map[string]struct {
 		loadedFor       time.Duration
-		bytes           int
+		before, bytes   int // in one tick before the wait, and in each of loadedFor
 		delay           delay
 		excused, proven bool
 	}{
@@ -23,11 +23,16 @@ func TestATimeOutIsExcusedByLoadOnOurOwnLink(t *testing.T) {
 		"a short download":        {loadedFor: time.Second, bytes: 1000},
 		"a long download":         {loadedFor: 4 * time.Second, bytes: 1000, excused: true},
 		"a download that queues":  {loadedFor: 4 * time.Second, bytes: 1000, delay: queued, excused: true, proven: true},
+		"a trickle":               {before: 100_000, loadedFor: 8 * time.Second, bytes: 1000},
+		"a trickle that queues":   {before: 100_000, loadedFor: 8 * time.Second, bytes: 1000, delay: queued, excused: true, proven: true},
 		"a little delay":          {loadedFor: 8 * time.Second, delay: queued},
 		"a link that has stalled": {loadedFor: 4 * time.Second, delay: stalled, excused: true, proven: true},
 	} {
 		synctest.Test(t, func(t *testing.T) {
-			l, started := newTestLink(), time.Now()
+			l := newTestLink()
+			l.noteReceived(c.before)
+			time.Sleep(time.Second)
+			started := time.Now()
 			for ; time.Since(started) < 8*time.Second; time.Sleep(tick) {
 				if time.Since(started) < c.loadedFor {
 					l.noteReceived(c.bytes)
