@@ -61,6 +61,8 @@ type outside struct {
 	// besides those that the initial peers lead to.
 	startedCold, metOthers, askedForStrangers bool
 	vantages                                  func() []Vantage
+	silent                                    silentLinks
+	stopLateWatch                             func()
 
 	view     *NewcomerReading
 	links    map[string]*LinkReading
@@ -75,6 +77,8 @@ func (cr *crawl) startOutside(ctx context.Context) (end func()) {
 	cr.startedCold = cr.search.Cold()
 	cr.recall()
 	cr.newcomer = startNewcomer(ctx, cr.client)
+	cr.silent.byID = map[string]*linkMeasurement{}
+	cr.stopLateWatch = cr.watchForLateProbes(ctx)
 	var (
 		reading  sync.WaitGroup
 		vantages []Vantage
@@ -89,6 +93,8 @@ func (cr *crawl) startOutside(ctx context.Context) (end func()) {
 	return func() {
 		cancel()
 		reading.Wait()
+		cr.stopLateWatch()
+		cr.silent.running.Wait()
 		cr.newcomer.close()
 	}
 }

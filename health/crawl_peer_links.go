@@ -18,48 +18,130 @@ import (
 )
 
 const (
-	// maxMeasured is how many links one crawl measures. They take turns, so that none is slowed by another's measurement.
+	// maxSilentMeasured is how many links of servers that do not answer one crawl measures.
+	// They are measured at once, since that is mostly waiting.
+	maxSilentMeasured = 8
+	// maxMeasured is how many other links it measures. Those take turns, so that none is slowed by another's measurement.
 	maxMeasured = 3
 	// lateAnswer is the time of an rpc_info call from which the link is suspected.
 	lateAnswer = 200 * time.Millisecond
 )
 
+// linkMeasurement is the outcome of measuring one server's link.
+type linkMeasurement struct {
+	link probe.Link
+	// answered is how long rpc_info took over addr, if the server was silent before and did answer meanwhile.
+	answered time.Duration
+	addr     ma.Multiaddr
+}
+
+// silentLinks are the measurements of servers that do not answer. They can be read once running has ended.
+type silentLinks struct {
+	running sync.WaitGroup
+	byID    map[string]*linkMeasurement
+}
+
+// watchForLateProbes starts on the links of servers whose probe is overdue, unless stop is called first.
+// Measuring one can take longer than a time-out, which would otherwise come on top of the probe's own.
+func (cr *crawl) watchForLateProbes(ctx context.Context) (stop func()) {
+	chosen := make(chan struct{})
+	timer := time.AfterFunc(cr.client.Peers().Timeout()/4, func() {
+		defer close(chosen)
+		cr.measureLate(ctx)
+	})
+	return sync.OnceFunc(func() {
+		if !timer.Stop() {
+			<-chosen
+		}
+	})
+}
+
+func (cr *crawl) measureLate(ctx context.Context) {
+	network := cr.client.Peers().Network()
+	if network.Link().Busy() { // the probes may only be waiting for their turn
+		return
+	}
+	var due []turn
+	addrs := map[string]ma.Multiaddr{}
+	for _, peerID := range cr.probes.underWay() {
+		id := peerID.String()
+		old, conn := cr.earlier[id], network.Conn(peerID)
+		if old == nil || old.Probe == nil || conn == nil || conn.Capped() {
+			continue
+		}
+		// A server that is always late needs no measurement in every crawl.
+		if age := old.linkAge(); old.Probe.Reachable && (old.Probe.RoundTrip < lateAnswer || age >= suspectEvery) {
+			due, addrs[id] = append(due, turn{id, urgent, age}), conn.Addr
+		}
+	}
+	for _, id := range firstTurns(due, maxSilentMeasured) {
+		cr.measureSilent(ctx, id, addrs[id])
+	}
+}
+
+func (cr *crawl) measureSilent(ctx context.Context, id string, addr ma.Multiaddr) {
+	measurement := &linkMeasurement{}
+	cr.silent.byID[id] = measurement
+	cr.silent.running.Go(func() { *measurement = cr.measureLink(ctx, id, addr, true) })
+}
+
+// linkAge is how many crawls before the next one the peer's link was measured.
+func (p *PeerReading) linkAge() int {
+	if p.Link == nil {
+		return never
+	}
+	return p.Link.Age + 1
+}
+
 // measureLinks times the links of a few servers, and carries the other measurements forward.
 // A probe that timed out on a slow link says nothing about the process, and is corrected.
 func (cr *crawl) measureLinks(ctx context.Context, routine bool) map[string]*LinkReading {
-	links := map[string]*LinkReading{}
-	var due []turn
+	cr.stopLateWatch()
+	links, addrs := map[string]*LinkReading{}, map[string]ma.Multiaddr{}
+	var silent, answering []turn
 	for id, result := range cr.probes.results {
 		old := cmp.Or(cr.earlier[id], &PeerReading{})
 		addr, err := ma.NewMultiaddr(cr.linkAddr(id, result, old))
 		if err != nil || result.Capped {
 			continue
 		}
-		age, slow := never, false
-		if old.Link != nil {
-			links[id] = &LinkReading{old.Link.Link, old.Link.Time, old.Link.Age + 1}
-			age, slow = links[id].Age, old.Link.Slow()
+		age, slow := old.linkAge(), old.Link != nil && old.Link.Slow()
+		if addrs[id] = addr; old.Link != nil {
+			links[id] = &LinkReading{old.Link.Link, old.Link.Time, age}
 		}
 		switch {
+		case cr.silent.byID[id] != nil:
 		case result.timedOut() && (slow || old.Failures < 2 || age >= suspectEvery):
-			due = append(due, turn{id, urgent, age})
+			silent = append(silent, turn{id, urgent, age})
 		case !result.Reachable:
 		case slow && age >= faultyEvery, result.RoundTrip >= lateAnswer && age >= suspectEvery:
-			due = append(due, turn{id, suspect, age})
+			answering = append(answering, turn{id, suspect, age})
 		case routine && age >= routineEvery && p2p.Classify(addr) != p2p.Loopback:
-			due = append(due, turn{id, ordinary, age})
+			answering = append(answering, turn{id, ordinary, age})
 		}
 	}
-	deadline := time.Now().Add(cr.client.Peers().Timeout())
-	for _, id := range firstTurns(due, maxMeasured) {
+	deadline := time.Now().Add(cr.client.Peers().Timeout() / 2)
+	for _, id := range firstTurns(silent, maxSilentMeasured-len(cr.silent.byID)) {
+		cr.measureSilent(ctx, id, addrs[id])
+	}
+	for _, id := range firstTurns(answering, maxMeasured) {
 		if time.Now().Before(deadline) {
-			links[id] = cr.measureLink(ctx, id)
+			links[id] = &LinkReading{Link: cr.measureLink(ctx, id, addrs[id], false).link, Time: now()}
+		}
+	}
+	cr.silent.running.Wait()
+	for id, m := range cr.silent.byID {
+		if addrs[id] == nil { // its probe has failed in another way
+			continue
+		}
+		links[id] = &LinkReading{Link: m.link, Time: now()}
+		if result := cr.probes.results[id]; !result.Reachable && m.answered > 0 && m.link.Slow() {
+			*result = Probe{Checked: true, Reachable: true, Relayed: p2p.IsRelayed(m.addr), Addr: m.addr.String(), RoundTrip: m.answered}
 		}
 	}
 	for id, link := range links {
 		if result := cr.probes.results[id]; result.timedOut() && link.Explains(cr.client.Peers().Timeout()) {
-			*result = Probe{Addr: cr.linkAddr(id, result, cmp.Or(cr.earlier[id], &PeerReading{}))}
-			result.Findings = []finding.Finding{link.Finding()}
+			*result = Probe{Addr: addrs[id].String(), Findings: []finding.Finding{link.Finding()}}
 		}
 	}
 	return links
@@ -88,56 +170,37 @@ func (cr *crawl) linkAddr(id string, result *Probe, old *PeerReading) string {
 	return ""
 }
 
-func (cr *crawl) measureLink(ctx context.Context, id string) *LinkReading {
-	peers, result := cr.client.Peers(), cr.probes.results[id]
+// measureLink also calls rpc_info on a silent server that is still connected, and gives it longer than its probe did.
+func (cr *crawl) measureLink(ctx context.Context, id string, addr ma.Multiaddr, silent bool) linkMeasurement {
+	peers := cr.client.Peers()
 	peerID, _ := parsePeerID(id) // probes have valid ones
-	addr, err := ma.NewMultiaddr(cr.linkAddr(id, result, cmp.Or(cr.earlier[id], &PeerReading{})))
-	if err != nil { // its connection has closed meanwhile
-		return &LinkReading{Time: now()}
-	}
-	conn := peers.Network().LastConn(peerID)
+	conn, patience := peers.Network().LastConn(peerID), peers.Timeout()
 	var (
-		calling  sync.WaitGroup
-		answered time.Duration
+		calling     sync.WaitGroup
+		measurement linkMeasurement
 	)
 	callCtx, cancel := context.WithCancel(ctx)
-	if conn != nil && !result.Reachable {
+	if conn != nil && silent {
+		patience += patience / 2
 		calling.Go(func() {
 			started := time.Now()
 			if _, err := conn.Call(callCtx, wire.ProtocolInfo, wire.InfoPayload("")); err == nil || errors.Is(err, p2p.ErrUnsupported) {
-				answered = time.Since(started)
+				measurement.answered, measurement.addr = time.Since(started), conn.Addr
 			}
 		})
 	}
-	patience := peers.Timeout()
-	if conn != nil && !result.Reachable { // one time-out has not been enough for a round trip
-		patience += patience / 2
-	}
-	link := probe.LinkMeter{Network: peers.Network(), Reference: cr.referenceConn}.Measure(ctx, peerID, conn, addr, patience)
+	measurement.link = probe.LinkMeter{Network: peers.Network(), Reference: cr.referenceConn}.Measure(ctx, peerID, conn, addr, patience)
 	cancel()
-	if calling.Wait(); answered > 0 && link.Slow() {
-		*result = Probe{Checked: true, Reachable: true, Relayed: p2p.IsRelayed(conn.Addr), Addr: conn.Addr.String(), RoundTrip: answered}
-	}
-	return &LinkReading{Link: link, Time: now()}
+	calling.Wait()
+	return measurement
 }
 
 // referenceConn returns a direct connection to the promptest other server, or to an initial peer, or nil.
 func (cr *crawl) referenceConn(_ context.Context, except peer.ID) *p2p.Conn {
-	network := cr.client.Peers().Network()
-	var (
-		best     *p2p.Conn
-		bestTime = lateAnswer
-	)
-	for id, result := range cr.probes.results {
-		peerID, _ := parsePeerID(id) // probes have valid ones
-		if conn := network.Conn(peerID); conn != nil && peerID != except && result.Reachable && !result.Relayed && result.RoundTrip < bestTime {
-			best, bestTime = conn, result.RoundTrip
+	for _, id := range append(cr.probes.promptest(), cr.client.Peers().Initial()...) {
+		if conn := cr.client.Peers().Network().Conn(id); conn != nil && id != except {
+			return conn
 		}
 	}
-	for _, id := range cr.client.Peers().Initial() {
-		if id != except {
-			best = cmp.Or(best, network.Conn(id))
-		}
-	}
-	return best
+	return nil
 }

@@ -33,10 +33,20 @@ type probes struct {
 	congested atomic.Int64
 	// results are by peer ID. Each is filled in by its own goroutine, and can be read after wait.
 	results map[string]*Probe
+
+	// mu guards what can be read while probes run.
+	mu sync.Mutex
+	// checking has the peers that are being checked.
+	checking map[peer.ID]struct{}
+	// prompt has the round trips of those that have answered directly, and not late.
+	prompt map[peer.ID]time.Duration
 }
 
 func newProbes(ctx context.Context, c *Crawler) *probes {
-	return &probes{ctx: ctx, client: c.client, crashes: &c.crashes, slots: make(chan struct{}, probesAtOnce), results: map[string]*Probe{}}
+	return &probes{
+		ctx: ctx, client: c.client, crashes: &c.crashes, slots: make(chan struct{}, probesAtOnce),
+		results: map[string]*Probe{}, checking: map[peer.ID]struct{}{}, prompt: map[peer.ID]time.Duration{},
+	}
 }
 
 // start checks a peer in the background, unless this crawl already has.
@@ -58,13 +68,40 @@ func (p *probes) start(id peer.ID, isReal bool) {
 				return
 			}
 		}
-		*result = Probe(probe.Check(p.ctx, p.client, id))
-		if result.Reachable {
+		if *result = p.check(id); result.Reachable {
 			p.crashes.noteReached(id.String())
 		} else if result.Congested {
 			p.congested.Add(1)
 		}
 	})
+}
+
+func (p *probes) check(id peer.ID) Probe {
+	p.mu.Lock()
+	p.checking[id] = struct{}{}
+	p.mu.Unlock()
+	result := probe.Check(p.ctx, p.client, id)
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	delete(p.checking, id)
+	if result.Reachable && !result.Relayed && result.RoundTrip < lateAnswer {
+		p.prompt[id] = result.RoundTrip
+	}
+	return Probe(result)
+}
+
+// underWay returns the peers that are being checked.
+func (p *probes) underWay() []peer.ID {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return slices.Collect(maps.Keys(p.checking))
+}
+
+// promptest returns the peers that have answered directly and not late, from the quickest.
+func (p *probes) promptest() []peer.ID {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return slices.SortedFunc(maps.Keys(p.prompt), func(a, b peer.ID) int { return cmp.Compare(p.prompt[a], p.prompt[b]) })
 }
 
 func (p *probes) wait() { p.running.Wait() }

@@ -178,6 +178,28 @@ func TestASlowLinkIsNotAHungProcess(t *testing.T) {
 	}
 }
 
+func TestOneCrawlMeasuresTheLinksOfSeveralSilentServers(t *testing.T) {
+	w := newWatch(t, sim.Options{})
+	var servers []*sim.Node
+	for _, name := range []string{"a", "b", "c", "d", "e"} {
+		servers = append(servers, w.serve(name, sim.NodeOptions{Client: true}, sim.Info{}))
+	}
+	w.crawl()
+	for _, n := range servers {
+		n.SetInfo(sim.Hangs)
+	}
+	for i := range w.observed.Reading.Peers {
+		w.observed.Reading.Peers[i].Link = nil
+	}
+	w.crawl()
+	for _, n := range servers {
+		measured := func(p health.PeerReading) bool { return p.ID == n.ID().String() && p.Link != nil }
+		if !slices.ContainsFunc(w.observed.Reading.Peers, measured) {
+			t.Errorf("the link of %s was not measured", n.Name())
+		}
+	}
+}
+
 func TestATrialThatTimesOutOnASlowLinkIsNoFault(t *testing.T) {
 	at, id := time.Now(), healthtest.PeerID("server")
 	for roundTrip, works := range map[time.Duration]bool{time.Millisecond: false, 3 * time.Second: true} {
