@@ -15,6 +15,7 @@ import (
 	"strings"
 	"sync"
 	"time"
+	"unicode/utf8"
 
 	"github.com/swarmvitals/swarmvitals/health"
 	"github.com/swarmvitals/swarmvitals/health/finding"
@@ -75,7 +76,9 @@ type Point struct {
 	URL   *url.URL
 }
 
-var labelled = regexp.MustCompile(`^([\pL\pN][\pL\pN_.-]{0,39})=(.*)$`)
+const maxLabel = 40
+
+var labelled = regexp.MustCompile(`^([\pL\pN][\pL\pN_.-]*)=(.*)$`)
 
 // Parse reads items of the form URL or LABEL=URL. Without a label, a point is called by its host.
 func Parse(items []string) ([]Point, error) {
@@ -87,6 +90,9 @@ func Parse(items []string) ([]Point, error) {
 		var label string
 		if match := labelled.FindStringSubmatch(item); match != nil {
 			label, item = match[1], match[2]
+		}
+		if utf8.RuneCountInString(label) > maxLabel {
+			return nil, fmt.Errorf("the label of vantage point %d has over %d characters", i+1, maxLabel)
 		}
 		address, err := url.Parse(item)
 		if err != nil || address.Host == "" || (address.Scheme != "http" && address.Scheme != "https") {

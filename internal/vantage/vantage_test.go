@@ -68,6 +68,7 @@ func TestParseNamesTheMistake(t *testing.T) {
 		"must be a monitor's URL": {"health.example.org"},
 		"vantage point 2":         {"https://a.example.org", "office="},
 		"are called example.org":  {"https://example.org/a", "https://example.org/b"},
+		"over 40 characters":      {strings.Repeat("é", 41) + "=https://example.org"},
 		"over the limit":          make([]string, 17),
 	} {
 		if _, err := vantage.Parse(items); err == nil || !strings.Contains(err.Error(), want) {
