@@ -20,11 +20,11 @@ groups:
 
       # The swarm's metrics keep their last values while the data is stale, so these rules leave that time out.
       - alert: SwarmNewcomersCannotJoin
-        expr: swarmvitals_newcomers_can_join == 0 unless on (job, instance) swarmvitals_stale == 1
+        expr: swarmvitals_newcomers_can_join == 0 unless on (job, instance, swarm) swarmvitals_stale == 1
         for: 2m
         labels: {severity: critical}
         annotations:
-          summary: The swarm is alive, and new clients cannot join it.
+          summary: Servers are alive, but the initial peers do not lead a new client to them.
 
       - alert: SwarmModelBroken
         expr: |
@@ -48,13 +48,6 @@ groups:
       # - alert: SwarmModelSlow
       #   expr: swarmvitals_model_measured_tokens_per_second < 2 unless on (job, instance, swarm) swarmvitals_stale == 1
       #   for: 15m
-
-      - alert: SwarmNewcomersCannotJoin
-        expr: swarmvitals_findings{code="newcomers_cannot_join"} > 0
-        for: 2m
-        labels: {severity: critical}
-        annotations:
-          summary: Servers are alive, but the initial peers do not lead a new client to them.
 
       - alert: SwarmModelSingleServer
         expr: |

@@ -90,7 +90,8 @@ tests:
       - {series: 'swarmvitals_model_watched{job="swarmvitals", instance="m", swarm="west", model="b"}', values: 1x15}
       - {series: 'swarmvitals_model_verdict{job="swarmvitals", instance="m", swarm="west", model="b", verdict="degraded"}', values: 1x15}
       - {series: 'swarmvitals_model_verdict{job="swarmvitals", instance="m", swarm="west", model="a", verdict="degraded"}', values: 0x15}
-      - {series: 'swarmvitals_findings{job="swarmvitals", instance="m", swarm="west", code="newcomers_cannot_join", severity="error"}', values: 1x15}
+      - {series: 'swarmvitals_newcomers_can_join{job="swarmvitals", instance="m", swarm="east"}', values: 0x15}
+      - {series: 'swarmvitals_newcomers_can_join{job="swarmvitals", instance="m", swarm="west"}', values: 0x15}
       - {series: 'swarmvitals_backend_online{job="swarmvitals", instance="m", swarm="west", backend="0a"}', values: 1x15}
       - {series: 'swarmvitals_backend_trial_passed{job="swarmvitals", instance="m", swarm="west", backend="0a"}', values: 0x15}
       - {series: 'swarmvitals_endpoint_instances{job="swarmvitals", instance="m", swarm="west", name="chat"}', values: 0x15}
@@ -113,7 +114,7 @@ tests:
       - eval_time: 15m
         alertname: SwarmNewcomersCannotJoin
         exp_alerts:
-          - exp_labels: {job: swarmvitals, instance: m, swarm: west, code: newcomers_cannot_join, severity: critical}
+          - exp_labels: {job: swarmvitals, instance: m, swarm: west, severity: critical}
             exp_annotations: {summary: 'Servers are alive, but the initial peers do not lead a new client to them.'}
       - eval_time: 15m
         alertname: SwarmBackendTrialFailing

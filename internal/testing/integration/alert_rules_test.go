@@ -12,7 +12,7 @@ import (
 
 func TestIntegrationPrometheusRules(t *testing.T) {
 	folder := filepath.Join(testenv.Root(), "packaging", "prometheus")
-	for _, args := range [][]string{{"check", "rules", "rules.yml"}, {"test", "rules", "rules_test.yml"}} {
+	for _, args := range [][]string{{"check", "rules", "--lint-fatal", "rules.yml"}, {"test", "rules", "rules_test.yml"}} {
 		cmd := exec.Command(testenv.Program(t, "promtool"), args...)
 		cmd.Dir = folder
 		if output, err := cmd.CombinedOutput(); err != nil {
