@@ -17,6 +17,8 @@ const maxAddressText = 1024
 var (
 	// runTogether finds where a second address starts after the peer ID of a first.
 	runTogether = regexp.MustCompile(`(/p2p/\w+)[,;]?(/(?:ip[46]?|dns[46]?|dnsaddr)/)`)
+	// twoIDs finds a peer ID right after another. Only a relay's address has two, with /p2p-circuit between them.
+	twoIDs      = regexp.MustCompile(`/p2p/\w+(/p2p/\w+)`)
 	peerIDs     = regexp.MustCompile(`/p2p/([^/]+)`)
 	hostAndPort = regexp.MustCompile(`^(?:\w+://)?([\w.-]+):(\d+)/?$`)
 	dottedQuad  = regexp.MustCompile(`^\d+\.\d+\.\d+\.\d+$`)
@@ -96,6 +98,8 @@ func commonMistake(text string) error {
 			return err
 		}
 		return fmt.Errorf("it has a stray space; use %s", joined)
+	case twoIDs.MatchString(text):
+		return fmt.Errorf("it has two peer IDs in a row; keep one, as in %s", twoIDs.ReplaceAllString(text, "$1"))
 	case IsShortID(text):
 		return errors.New("it looks like the end of a peer ID; use the whole address that the peer prints when it starts, /ip4/ADDRESS/tcp/PORT/p2p/PEER_ID")
 	case isPeerID(text):

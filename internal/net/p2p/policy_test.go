@@ -97,6 +97,7 @@ func TestParseAddressNamesTheMistake(t *testing.T) {
 		"ip4/10.0.0.1" + end:                          "leading slash",
 		"/ip4/10.0.0.1 " + end:                        "stray space; use /ip4/10.0.0.1" + end,
 		"/ip4/10.0.0.1" + end + "/ip4/10.0.0.2" + end: "run together; give them apart: /ip4/10.0.0.1" + end + " /ip4/10.0.0.2" + end,
+		"/ip4/10.0.0.1" + end + "/p2p/" + somePeer:    "two peer IDs in a row; keep one, as in /ip4/10.0.0.1" + end,
 		"/ip4/10.0.0.1/tcp/31337":                     "lacks the peer ID",
 		"/ip4/0.0.0.0" + end:                          "0.0.0.0 is for listening",
 		"/ip4/10.0.0.1/tcp/0/p2p/" + somePeer:         "port 0",
