@@ -50,7 +50,6 @@ integration: build
 PYTHON_PROGRAMS = $(shell printf '%s\n' $(call sources,*.py) | grep -Ev '/test_[^/]*$$|_test\.py$$')
 
 lint:
-	go vet ./...
 	go vet -tags integration ./...
 	$(GOLANGCI) run
 	ruff check .
