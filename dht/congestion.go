@@ -49,6 +49,7 @@ func (c *Client) tryPaced(ctx context.Context, id peer.ID, bytes int, effort eff
 	if c.network.Conn(id) == nil {
 		bytes += dialBytes
 	}
+	asked := time.Now()
 	waiting, cancel := context.WithTimeout(ctx, longestWait)
 	release, err := link.Reserve(waiting, bytes)
 	cancel()
@@ -64,13 +65,24 @@ func (c *Client) tryPaced(ctx context.Context, id peer.ID, bytes int, effort eff
 	if dialErr, ok := errors.AsType[*p2p.DialError](err); ok && dialErr.Started.Before(started) {
 		started = dialErr.Started
 	}
+	if errors.Is(err, errSplit) {
+		// The wait for its turn has used up part of the node's time for smaller batches, so it counts here.
+		return link.Excuse(err, asked)
+	}
 	// Any failure to connect can hide a time-out, such as that of the lookup which would have found a better address.
-	timedOut := errors.Is(err, context.DeadlineExceeded) || (broke(err) && time.Since(started) >= c.lookupTimeout())
-	if timedOut && !errors.Is(err, errSplit) {
+	if errors.Is(err, context.DeadlineExceeded) || (broke(err) && time.Since(started) >= c.lookupTimeout()) {
 		link.NoteLoss(started)
 		return link.Excuse(err, started)
 	}
 	return err
+}
+
+// mayBeTooLarge reports whether a call ended in errSplit, with or without our own link as another explanation.
+func mayBeTooLarge(err error) bool {
+	if congested, ok := errors.AsType[*p2p.CongestedError](err); ok {
+		err = congested.Cause
+	}
+	return errors.Is(err, errSplit)
 }
 
 // batchOf returns how many of a node's waiting keys one call takes: as many as keep the reply to a quarter of the

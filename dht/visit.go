@@ -143,12 +143,12 @@ func (s *Search) take(r reply) {
 		s.takeAnswer(r)
 	case v.err != nil:
 		s.drop(r.questions)
-	case errors.Is(r.err, p2p.ErrCongested) && mayRepeat:
-		s.postpone(r)
-	case errors.Is(r.err, errSplit) && (v.answered || time.Since(v.firstCall) < s.client.config.Timeout):
+	case mayBeTooLarge(r.err) && (v.answered || time.Since(v.firstCall) < s.client.config.Timeout):
 		// The smallest parts go first, so that a node which answers none of them is soon found out.
 		delete(s.busy, v)
 		v.slow, v.parts = true, append(slices.Collect(slices.Chunk(r.questions, max(len(r.questions)/4, 1))), v.parts...)
+	case errors.Is(r.err, p2p.ErrCongested) && mayRepeat:
+		s.postpone(r)
 	case errors.Is(r.err, errUnfetched) && len(v.unfetched) < callsPerNode:
 		// One key can be too large to fetch, and must not cost the others.
 		k := r.questions[0].key
