@@ -8,7 +8,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"sync"
 	"testing"
 	"time"
@@ -27,11 +26,22 @@ func Program(t testing.TB, name string) string {
 	return path
 }
 
-// Root returns the repository's top folder.
-func Root() string {
-	_, file, _, _ := runtime.Caller(0)
-	return filepath.Join(filepath.Dir(file), "..", "..", "..")
+// root is found at the start, while a test still runs in its package's folder.
+var root = findRoot()
+
+func findRoot() string {
+	folder, _ := os.Getwd() // without it, paths are relative
+	for folder != filepath.Dir(folder) {
+		if _, err := os.Stat(filepath.Join(folder, "go.mod")); err == nil {
+			break
+		}
+		folder = filepath.Dir(folder)
+	}
+	return folder
 }
+
+// Root returns the repository's top folder.
+func Root() string { return root }
 
 // FreeAddr returns a loopback host:port on which nothing listens. The port is below those that the kernel hands out,
 // so it stays free while its server starts or is stopped. A UDP socket on it keeps other tests from choosing it.
