@@ -17,6 +17,7 @@ import (
 	"github.com/libp2p/go-libp2p/core/peer"
 
 	"github.com/swarmvitals/swarmvitals/internal/net/p2p"
+	"github.com/swarmvitals/swarmvitals/internal/net/peeraddr"
 )
 
 // DefaultTimeout is the Timeout of a Config that sets none.
@@ -95,7 +96,7 @@ func New(config Config) (*Client, error) {
 		if !p2p.Contains(p.addrs, addr) {
 			p.addrs = append(p.addrs, p2p.Address{Multiaddr: addr, Trusted: true})
 		}
-		c.noteClass(p2p.Classify(addr))
+		c.noteClass(peeraddr.Classify(addr))
 	}
 	// The other quarter of the time-out is for finding the addresses.
 	var err error
@@ -129,11 +130,11 @@ func (c *Client) initialPeer(id peer.ID) *initialPeer {
 }
 
 // noteClass records where an initial peer is. One that has a name shows it only once it is connected.
-func (c *Client) noteClass(class p2p.Class) {
+func (c *Client) noteClass(class peeraddr.Class) {
 	switch class {
-	case p2p.Private:
+	case peeraddr.Private:
 		c.seenPrivate.Store(true)
-	case p2p.Loopback:
+	case peeraddr.Loopback:
 		c.seenLoopback.Store(true)
 	default:
 	}

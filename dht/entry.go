@@ -12,9 +12,6 @@ import (
 	"github.com/swarmvitals/swarmvitals/internal/net/wire"
 )
 
-// MaxLifetime is the furthest that a plausible expiry lies ahead. Petals' records last minutes.
-const MaxLifetime = 30 * 24 * time.Hour
-
 const (
 	// maxValue is the size in bytes of the largest value that is kept, and maxSubkey of the part of a subkey that is.
 	maxValue  = 64 << 10
@@ -53,7 +50,7 @@ type Result struct {
 // Supersedes reports whether an entry that expires at a replaces one that expires at b. The later wins, except that
 // one beyond MaxLifetime loses to a plausible one, or a single forged replica would silence a server for good.
 func Supersedes(a, b float64, now time.Time) bool {
-	horizon := float64(now.Add(MaxLifetime).Unix())
+	horizon := float64(now.Add(wire.MaxLifetime).Unix())
 	if (a > horizon) != (b > horizon) {
 		return b > horizon
 	}
@@ -155,7 +152,7 @@ func (s *Search) spend(from *visit, bytes int) { from.held, s.held = from.held+b
 func (s *Search) afford(from *visit, k *key) bool {
 	if from.held > maxHeldPerNode || s.held > maxHeld {
 		k.truncated = true
-		s.limit("The DHT holds more entries than fit the memory set aside for them, and some were left out.")
+		s.limit(LimitOfMemory)
 		return false
 	}
 	return true

@@ -10,6 +10,7 @@ import (
 	"github.com/libp2p/go-libp2p/core/peer"
 
 	"github.com/swarmvitals/swarmvitals/internal/net/p2p"
+	"github.com/swarmvitals/swarmvitals/internal/net/peeraddr"
 	"github.com/swarmvitals/swarmvitals/internal/net/wire"
 )
 
@@ -162,7 +163,7 @@ func (c *Client) dial(ctx context.Context, id peer.ID) (*p2p.Conn, error) {
 	conn, err := c.network.Connect(ctx, id, c.addrs(id))
 	switch {
 	case err == nil && c.initialPeer(id) != nil:
-		c.noteClass(p2p.Classify(conn.Addr))
+		c.noteClass(peeraddr.Classify(conn.Addr))
 	case err == nil:
 		c.book.noteConnection(id, conn.Addr)
 	case ctx.Err() == nil:

@@ -15,6 +15,7 @@ import (
 	"github.com/libp2p/go-libp2p/core/peer"
 
 	"github.com/swarmvitals/swarmvitals/internal/net/p2p"
+	"github.com/swarmvitals/swarmvitals/internal/net/peeraddr"
 )
 
 const (
@@ -89,7 +90,7 @@ func (c *Client) findAddrs(ctx context.Context, id peer.ID, plan lookupPlan) err
 			ask(to)
 		}
 	}
-	for _, conn := range c.network.Conns(connectedCandidates, func(conn *p2p.Conn) bool { return !p2p.IsRelayed(conn.Addr) }) {
+	for _, conn := range c.network.Conns(connectedCandidates, func(conn *p2p.Conn) bool { return !peeraddr.IsRelayed(conn.Addr) }) {
 		l.add(conn.Peer)
 	}
 	width := 1 // queries at a time; it doubles with each answer or silence that does not end the lookup

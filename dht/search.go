@@ -56,7 +56,7 @@ type Search struct {
 	bytesPerKey int // a moving average over the answers
 	changed     bool
 	outOfTime   bool
-	limits      []string
+	limits      []Limit
 	clockOffset *float64 // nil when it has to be worked out again
 }
 
@@ -178,7 +178,7 @@ func (s *Search) run(waitForSlow bool) {
 		}
 	}
 	s.outOfTime = true
-	s.limit("The lookup ran out of time before every node had answered.")
+	s.limit(LimitOfTime)
 }
 
 // noteQuiet takes the nodes that owe a reply for slow, unless first contacts or downloads are getting on,
@@ -221,8 +221,8 @@ func (s *Search) schedule(v *visit) {
 	}
 }
 
-func (s *Search) limit(sentence string) {
-	if !slices.Contains(s.limits, sentence) {
-		s.limits = append(s.limits, sentence)
+func (s *Search) limit(kind LimitKind) {
+	if reached := (Limit{Kind: kind}); !slices.Contains(s.limits, reached) {
+		s.limits = append(s.limits, reached)
 	}
 }

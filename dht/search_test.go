@@ -118,7 +118,7 @@ func TestMergesReplicasWhereverTheyAre(t *testing.T) {
 	swarm.StoreOn(swarm.Bootstrap(), "key", "c", sim.Pack("as KwaaiNet stores"), time.Hour)
 	findsAll(t, swarm, client, "key")
 
-	swarm.StoreOn(nearest[1], "key", "a", sim.Pack("forged"), 100*dht.MaxLifetime)
+	swarm.StoreOn(nearest[1], "key", "a", sim.Pack("forged"), 100*wire.MaxLifetime)
 	if got := client.Lookup(t.Context(), "key")[0].Entries[0]; !bytes.Equal(got.Value, sim.Pack("new")) || got.Replicas != 5 {
 		t.Errorf("beside a far-future replica, the entry is %q on %d nodes", got.Value, got.Replicas)
 	}

@@ -26,9 +26,27 @@ type Summary struct {
 	Nodes []Node
 	// Parts groups the initial peers that answered by the sets of nodes that they lead to. A whole swarm has one part.
 	Parts [][]peer.ID
-	// Limits has a sentence for each limit that cut the search short.
-	Limits []string
+	// Limits has each limit that cut the search short.
+	Limits []Limit
 }
+
+// Limit is a bound that a search has met. Key is set for LimitOfReply.
+type Limit struct {
+	Kind LimitKind
+	Key  string
+}
+
+// LimitKind says what a search ran out of.
+type LimitKind string
+
+// The kinds of limit.
+const (
+	LimitOfMemory LimitKind = "memory"
+	LimitOfTime   LimitKind = "time"
+	LimitOfNodes  LimitKind = "nodes"
+	// LimitOfReply means that the nodes which hold a key answer other calls, and never the one for it.
+	LimitOfReply LimitKind = "reply"
+)
 
 // Node is one node's conduct in a search.
 type Node struct {
@@ -65,11 +83,11 @@ func (s *Search) Summary() Summary {
 			n.RoundTrip, n.ClockOffset = v.node.roundTrip, v.node.clockOffset
 		}
 		for _, k := range v.unfetched {
-			sentence := fmt.Sprintf("The nodes that hold %s answer other calls and never the one for it: its entries probably exceed the 4 MiB of a reply.", k.name)
+			reached := Limit{LimitOfReply, k.name}
 			if !k.overflown() {
 				n.Err = errors.Join(n.Err, errUnfetched)
-			} else if !slices.Contains(summary.Limits, sentence) {
-				summary.Limits = append(summary.Limits, sentence)
+			} else if !slices.Contains(summary.Limits, reached) {
+				summary.Limits = append(summary.Limits, reached)
 			}
 		}
 		if v.introduced == maxIntroduced && phantoms[v] >= wide && !v.initial {

@@ -117,7 +117,7 @@ func (s *Search) nextCall(v *visit) call {
 // clockIsDue is so for a reading that is void or old, or that shows a skew.
 func (n *node) clockIsDue(swarmOffset float64) bool {
 	return n.clockIsVoid() || time.Since(n.pinged) > clockLife ||
-		(n.clockOffset != nil && math.Abs(*n.clockOffset-swarmOffset) > p2p.MaxClockSkew)
+		(n.clockOffset != nil && math.Abs(*n.clockOffset-swarmOffset) > wire.MaxClockSkew)
 }
 
 // clockIsVoid reports whether our own clock has been set since the reading.
@@ -232,7 +232,7 @@ func (s *Search) hearOf(from *visit, id wire.ID, rawPeer []byte, about *key) {
 		case from.introduced == maxIntroduced:
 			return
 		case len(table.nodes) >= maxNodes:
-			s.limit("The swarm names over 12,000 nodes, and the rest were left out.")
+			s.limit(LimitOfNodes)
 			return
 		}
 		n, from.introduced = table.add(peerID), from.introduced+1

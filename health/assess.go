@@ -9,7 +9,7 @@ import (
 
 	"github.com/swarmvitals/swarmvitals/health/finding"
 	"github.com/swarmvitals/swarmvitals/health/trial"
-	"github.com/swarmvitals/swarmvitals/internal/net/p2p"
+	"github.com/swarmvitals/swarmvitals/internal/net/peeraddr"
 )
 
 // Assess judges one crawl. It reads no clock or network, so a saved Observation replays exactly.
@@ -21,7 +21,7 @@ func Assess(o *Observation) *Report {
 
 	peers := newPeerSet(reading)
 	peers.entrance = peers.widestEntrance(o.Bootstrap)
-	r.PublicEntrance = peers.entrance == p2p.Public
+	r.PublicEntrance = peers.entrance == peeraddr.Public
 	var outside []finding.Finding
 	r.Vantages, outside = peers.judgeVantages()
 	configured := slices.ContainsFunc(reading.Models, func(m ModelReading) bool { return m.Official })

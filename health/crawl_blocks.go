@@ -11,6 +11,7 @@ import (
 
 	"github.com/swarmvitals/swarmvitals/dht"
 	"github.com/swarmvitals/swarmvitals/health/announce"
+	"github.com/swarmvitals/swarmvitals/internal/net/wire"
 )
 
 const (
@@ -148,7 +149,7 @@ func (cr *crawl) earlierRecords(m *ModelReading) [][]*Record {
 		return byBlock
 	}
 	for _, record := range cr.previous.Models[i].Records {
-		if left := record.Expiry - cr.swarmTime(); left <= 0 || left > dht.MaxLifetime.Seconds() {
+		if left := record.Expiry - cr.swarmTime(); left <= 0 || left > wire.MaxLifetime.Seconds() {
 			continue
 		}
 		record.Seen = cmp.Or(record.Seen, cr.previous.Time)

@@ -40,8 +40,8 @@ func (cr *crawl) bootstrapStates(summary dht.Summary) []Bootstrap {
 // dhtFindings judges the DHT as a whole.
 func (cr *crawl) dhtFindings(summary dht.Summary) []finding.Finding {
 	var findings []finding.Finding
-	for _, sentence := range summary.Limits {
-		f := finding.New(finding.LimitReached, "%s", sentence)
+	for _, limit := range summary.Limits {
+		f := finding.New(finding.LimitReached, "The lookup met its limit of %s.", limit.Kind)
 		f.Advice = "Look for a node that floods the DHT, and name the models that matter with --model, which are read first and need no index."
 		findings = append(findings, f)
 	}

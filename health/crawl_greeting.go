@@ -14,6 +14,7 @@ import (
 	"github.com/swarmvitals/swarmvitals/health/finding"
 	"github.com/swarmvitals/swarmvitals/health/probe"
 	"github.com/swarmvitals/swarmvitals/internal/net/p2p"
+	"github.com/swarmvitals/swarmvitals/internal/net/peeraddr"
 	"github.com/swarmvitals/swarmvitals/internal/net/wire"
 )
 
@@ -134,7 +135,7 @@ func (cr *crawl) recall() {
 			continue
 		}
 		cr.client.Peers().Recall(id, addr)
-		if cr.metOthers = true; !p2p.IsRelayed(addr) && len(nodes) < maxMet {
+		if cr.metOthers = true; !peeraddr.IsRelayed(addr) && len(nodes) < maxMet {
 			nodes = append(nodes, id)
 		}
 	}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/swarmvitals/swarmvitals/health/probe"
 	"github.com/swarmvitals/swarmvitals/internal/net/p2p"
+	"github.com/swarmvitals/swarmvitals/internal/net/peeraddr"
 )
 
 // How many crawls apart a check that costs other peers is repeated: of a server that failed it, of one that other
@@ -219,7 +220,7 @@ func (cr *crawl) confirm(ctx context.Context, id string, helpers []peer.ID) (pro
 
 // sameMachine reports whether two peers are behind one firewall. On loopback there is no other machine to ask.
 func sameMachine(a, b ma.Multiaddr) bool {
-	return a[:1].Equal(b[:1]) && p2p.Classify(a) != p2p.Loopback
+	return a[:1].Equal(b[:1]) && peeraddr.Classify(a) != peeraddr.Loopback
 }
 
 // doubted returns the servers that a vantage point does not reach, or that at least half of those who ping them do not.

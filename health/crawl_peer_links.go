@@ -14,6 +14,7 @@ import (
 	"github.com/swarmvitals/swarmvitals/health/finding"
 	"github.com/swarmvitals/swarmvitals/health/probe"
 	"github.com/swarmvitals/swarmvitals/internal/net/p2p"
+	"github.com/swarmvitals/swarmvitals/internal/net/peeraddr"
 	"github.com/swarmvitals/swarmvitals/internal/net/wire"
 )
 
@@ -116,7 +117,7 @@ func (cr *crawl) measureLinks(ctx context.Context, routine bool) map[string]*Lin
 		case !result.Reachable:
 		case slow && age >= faultyEvery, result.RoundTrip >= lateAnswer && age >= suspectEvery:
 			answering = append(answering, turn{id, suspect, age})
-		case routine && age >= routineEvery && p2p.Classify(addr) != p2p.Loopback:
+		case routine && age >= routineEvery && peeraddr.Classify(addr) != peeraddr.Loopback:
 			answering = append(answering, turn{id, ordinary, age})
 		}
 	}
@@ -136,7 +137,7 @@ func (cr *crawl) measureLinks(ctx context.Context, routine bool) map[string]*Lin
 		}
 		links[id] = &LinkReading{Link: m.link, Time: now()}
 		if result := cr.probes.results[id]; !result.Reachable && m.answered > 0 && m.link.Slow() {
-			*result = Probe{Checked: true, Reachable: true, Relayed: p2p.IsRelayed(m.addr), Addr: m.addr.String(), RoundTrip: m.answered}
+			*result = Probe{Checked: true, Reachable: true, Relayed: peeraddr.IsRelayed(m.addr), Addr: m.addr.String(), RoundTrip: m.answered}
 		}
 	}
 	for id, link := range links {

@@ -15,7 +15,7 @@ import (
 	"github.com/swarmvitals/swarmvitals/dht"
 	"github.com/swarmvitals/swarmvitals/health/finding"
 	"github.com/swarmvitals/swarmvitals/health/probe"
-	"github.com/swarmvitals/swarmvitals/internal/net/p2p"
+	"github.com/swarmvitals/swarmvitals/internal/net/wire"
 )
 
 // probesAtOnce is high because a probe of a silent server spends its whole time-out waiting.
@@ -125,7 +125,7 @@ func (cr *crawl) suspects() []peer.ID {
 }
 
 func isSkewed(offset *float64, swarmOffset float64) bool {
-	return offset != nil && math.Abs(*offset-swarmOffset) > p2p.MaxClockSkew
+	return offset != nil && math.Abs(*offset-swarmOffset) > wire.MaxClockSkew
 }
 
 // peerReadings lists the servers, the initial peers, and the other nodes that something is wrong with.

@@ -9,7 +9,7 @@ import (
 
 	"github.com/swarmvitals/swarmvitals/health/finding"
 	"github.com/swarmvitals/swarmvitals/health/probe"
-	"github.com/swarmvitals/swarmvitals/internal/net/p2p"
+	"github.com/swarmvitals/swarmvitals/internal/net/wire"
 )
 
 // NewcomerReading is what a new client gets from the initial peers alone.
@@ -112,7 +112,7 @@ func (r *Report) judgeNewcomers(reading *Reading, peers *peerSet) []finding.Find
 
 // skewed reports whether an initial peer's clock is the odd one. hivemind's client stops at the first such peer, whatever the others say.
 func (j *newcomerJudge) skewed(g Greeting) bool {
-	return g.ClockOffset != nil && math.Abs(*g.ClockOffset) > p2p.MaxClockSkew && math.Abs(*g.ClockOffset-j.reading.ClockOffset) > p2p.MaxClockSkew
+	return g.ClockOffset != nil && math.Abs(*g.ClockOffset) > wire.MaxClockSkew && math.Abs(*g.ClockOffset-j.reading.ClockOffset) > wire.MaxClockSkew
 }
 
 // cutOff returns the blocks that have a live server, and none that a newcomer gets to.
@@ -248,7 +248,7 @@ func countOf(n int, noun string) string {
 func (r *Report) swarmFindings(reading *Reading) []finding.Finding {
 	var findings []finding.Finding
 	switch skew := finding.DescribeSkew(-reading.ClockOffset); {
-	case math.Abs(reading.ClockOffset) <= p2p.MaxClockSkew:
+	case math.Abs(reading.ClockOffset) <= wire.MaxClockSkew:
 	case reading.Cost.Nodes == 1:
 		findings = append(findings, probe.ExplainTwoClocks(reading.ClockOffset))
 	default:

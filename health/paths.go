@@ -3,7 +3,6 @@ package health
 import (
 	"fmt"
 	"slices"
-
 	"time"
 
 	ma "github.com/multiformats/go-multiaddr"
@@ -12,7 +11,7 @@ import (
 	"github.com/swarmvitals/swarmvitals/health/announce"
 	"github.com/swarmvitals/swarmvitals/health/finding"
 	"github.com/swarmvitals/swarmvitals/health/probe"
-	"github.com/swarmvitals/swarmvitals/internal/net/p2p"
+	"github.com/swarmvitals/swarmvitals/internal/net/peeraddr"
 )
 
 // addressWait is how long a server behind NAT can go without any address: libp2p looks for relays for 3 minutes
@@ -47,8 +46,8 @@ func (set *peerSet) judgePath(s *Server) {
 }
 
 // widestEntrance returns the widest class of address at which an initial peer answers. Users come from such a network.
-func (set *peerSet) widestEntrance(initial []Bootstrap) p2p.Class {
-	widest := p2p.Forbidden
+func (set *peerSet) widestEntrance(initial []Bootstrap) peeraddr.Class {
+	widest := peeraddr.Forbidden
 	for _, b := range initial {
 		addrs := b.Addrs
 		if seen := set.readings[b.PeerID]; seen != nil { // this has what a name resolved to
@@ -56,7 +55,7 @@ func (set *peerSet) widestEntrance(initial []Bootstrap) p2p.Class {
 		}
 		for _, text := range addrs {
 			if addr, err := ma.NewMultiaddr(text); err == nil && b.Online {
-				widest = max(widest, p2p.Classify(addr))
+				widest = max(widest, peeraddr.Classify(addr))
 			}
 		}
 	}
@@ -70,7 +69,7 @@ func (set *peerSet) tooPrivate(seen *PeerReading) bool {
 	}
 	return !slices.ContainsFunc(append([]string{seen.Probe.Addr}, seen.Addrs...), func(text string) bool {
 		addr, err := ma.NewMultiaddr(text)
-		return err != nil || !isIP(addr) || p2p.Classify(addr) >= set.entrance
+		return err != nil || !isIP(addr) || peeraddr.Classify(addr) >= set.entrance
 	})
 }
 
@@ -80,7 +79,7 @@ func isIP(addr ma.Multiaddr) bool {
 
 func isPublicAndDirect(text string) bool {
 	addr, err := ma.NewMultiaddr(text)
-	return err == nil && !p2p.IsRelayed(addr) && p2p.Classify(addr) == p2p.Public
+	return err == nil && !peeraddr.IsRelayed(addr) && peeraddr.Classify(addr) == peeraddr.Public
 }
 
 // describePath adds the findings about a peer's addresses, relay and link.
@@ -116,8 +115,8 @@ func (set *peerSet) describePath(p *Peer, seen *PeerReading) {
 func relaysOf(addrs []string) []string {
 	var relays []string
 	for _, text := range addrs {
-		if addr, err := ma.NewMultiaddr(text); err == nil && p2p.IsRelayed(addr) {
-			_, relay := p2p.SplitRelay(addr)
+		if addr, err := ma.NewMultiaddr(text); err == nil && peeraddr.IsRelayed(addr) {
+			_, relay := peeraddr.SplitRelay(addr)
 			relays = append(relays, relay.String())
 		}
 	}

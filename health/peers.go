@@ -7,10 +7,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/swarmvitals/swarmvitals/dht"
 	"github.com/swarmvitals/swarmvitals/health/finding"
 	"github.com/swarmvitals/swarmvitals/health/probe"
-	"github.com/swarmvitals/swarmvitals/internal/net/p2p"
+	"github.com/swarmvitals/swarmvitals/internal/net/peeraddr"
+	"github.com/swarmvitals/swarmvitals/internal/net/wire"
 )
 
 // relayWait is how long a new server behind NAT can take to get a relay.
@@ -23,7 +23,7 @@ type peerSet struct {
 	peers    map[string]*Peer
 	vantages []VantagePoint
 	// entrance is the widest class of address at which an initial peer answers.
-	entrance p2p.Class
+	entrance peeraddr.Class
 }
 
 func newPeerSet(reading *Reading) *peerSet {
@@ -70,7 +70,7 @@ func (set *peerSet) list(s *Server) {
 
 // noteExpiries flags the servers whose records would outlast them.
 func (set *peerSet) noteExpiries(m *ModelReading, servers map[string]*Server) {
-	horizon := float64(set.reading.Time.Add(dht.MaxLifetime).Unix()) + set.reading.ClockOffset
+	horizon := float64(set.reading.Time.Add(wire.MaxLifetime).Unix()) + set.reading.ClockOffset
 	noted := map[string]bool{}
 	for _, record := range m.Records {
 		if record.Expiry <= horizon || servers[record.Subkey] == nil || noted[record.Subkey] {
@@ -115,7 +115,7 @@ func (set *peerSet) describe(p *Peer, seen *PeerReading) {
 		p.Findings = append(p.Findings, finding.New(finding.NotAnnouncing, "It answers DHT calls, and no longer announces any block."))
 	}
 	if seen.ClockOffset != nil {
-		if skew := *seen.ClockOffset - set.reading.ClockOffset; math.Abs(skew) > p2p.MaxClockSkew {
+		if skew := *seen.ClockOffset - set.reading.ClockOffset; math.Abs(skew) > wire.MaxClockSkew {
 			p.Findings = append(p.Findings, finding.New(finding.ClockSkew, "Its clock is %s the swarm's.", finding.DescribeSkew(skew)))
 		}
 	}

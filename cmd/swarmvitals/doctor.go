@@ -20,6 +20,7 @@ import (
 	"github.com/swarmvitals/swarmvitals/internal/config"
 	"github.com/swarmvitals/swarmvitals/internal/doctor"
 	"github.com/swarmvitals/swarmvitals/internal/net/p2p"
+	"github.com/swarmvitals/swarmvitals/internal/net/peeraddr"
 )
 
 func newDoctorCommand() *cobra.Command {
@@ -129,7 +130,7 @@ func diagnoseHere(ctx context.Context, settings *config.Settings, target string,
 			return probe.Diagnosis{}, errors.New("a peer ID needs --initial-peers or --network, to find its addresses, or --via MONITOR_URL; a full multiaddr needs none")
 		}
 		// The way into the swarm is the peer itself, or its relay.
-		if relayAddr, relay := p2p.SplitRelay(addr); p2p.IsRelayed(addr) && relay != "" && len(relayAddr) > 0 {
+		if relayAddr, relay := peeraddr.SplitRelay(addr); peeraddr.IsRelayed(addr) && relay != "" && len(relayAddr) > 0 {
 			id, addr = relay, relayAddr
 		}
 		settings.DHT.InitialPeers = []string{addr.String() + "/p2p/" + id.String()}

@@ -9,7 +9,7 @@ import (
 
 	"github.com/swarmvitals/swarmvitals/health/probe"
 	"github.com/swarmvitals/swarmvitals/internal/doctor"
-	"github.com/swarmvitals/swarmvitals/internal/net/p2p"
+	"github.com/swarmvitals/swarmvitals/internal/net/peeraddr"
 )
 
 // stepPrinter prints a diagnosis as its steps end.
@@ -69,5 +69,5 @@ func (p *stepPrinter) verdict(d probe.Diagnosis, ranHere bool) {
 
 func reachedInPublic(s probe.Step) bool {
 	addr, err := ma.NewMultiaddr(s.Address)
-	return err == nil && s.Name == probe.StageIdentity && s.Result == probe.OK && p2p.Classify(addr) == p2p.Public
+	return err == nil && s.Name == probe.StageIdentity && s.Result == probe.OK && peeraddr.Classify(addr) == peeraddr.Public
 }

@@ -97,11 +97,11 @@ func (e *examination) ping(ctx context.Context, conn *p2p.Conn) error {
 	compared := swarm != nil && swarm.Nodes > 1
 	if compared {
 		skew, reference = skew-swarm.ClockOffset, "the swarm's"
-		if math.Abs(swarm.ClockOffset) > p2p.MaxClockSkew {
+		if math.Abs(swarm.ClockOffset) > wire.MaxClockSkew {
 			e.note(finding.New(finding.MonitorClockSkew, "The checking machine's clock is %s the swarm's.", finding.DescribeSkew(-swarm.ClockOffset)))
 		}
 	}
-	if math.Abs(skew) <= p2p.MaxClockSkew {
+	if math.Abs(skew) <= wire.MaxClockSkew {
 		e.record(newStep(StageClock, OK, 0, "Its clock is within %.1f s of %s.", math.Ceil(10*math.Abs(skew)+0.01)/10, reference))
 		return nil
 	}

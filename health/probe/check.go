@@ -11,6 +11,7 @@ import (
 	"github.com/swarmvitals/swarmvitals/dht"
 	"github.com/swarmvitals/swarmvitals/health/finding"
 	"github.com/swarmvitals/swarmvitals/internal/net/p2p"
+	"github.com/swarmvitals/swarmvitals/internal/net/peeraddr"
 	"github.com/swarmvitals/swarmvitals/internal/net/wire"
 )
 
@@ -67,7 +68,7 @@ func check(ctx context.Context, peers p2p.Peers, id peer.ID) (Result, *p2p.Conn)
 		return result, used
 	}
 	result.Addr = used.Addr.String()
-	if result.Relayed, result.Capped = p2p.IsRelayed(used.Addr), used.Capped(); result.Capped {
+	if result.Relayed, result.Capped = peeraddr.IsRelayed(used.Addr), used.Capped(); result.Capped {
 		result.Findings = append(result.Findings, explainCap(used))
 	}
 	return result, used
@@ -87,7 +88,7 @@ func callInfo(ctx context.Context, peers p2p.Peers, conn *p2p.Conn) error {
 		case <-ctx.Done():
 			return
 		}
-		if fresh = peers.Network().Dial(ctx, conn.Peer, p2p.Address{Multiaddr: conn.Addr, Trusted: !p2p.IsRelayed(conn.Addr)})[0]; fresh.Conn != nil {
+		if fresh = peers.Network().Dial(ctx, conn.Peer, p2p.Address{Multiaddr: conn.Addr, Trusted: !peeraddr.IsRelayed(conn.Addr)})[0]; fresh.Conn != nil {
 			fresh.Conn.Close()
 		}
 	})

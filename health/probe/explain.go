@@ -16,6 +16,7 @@ import (
 
 	"github.com/swarmvitals/swarmvitals/health/finding"
 	"github.com/swarmvitals/swarmvitals/internal/net/p2p"
+	"github.com/swarmvitals/swarmvitals/internal/net/peeraddr"
 )
 
 // maxDetail is how many bytes of a raw error a finding keeps.
@@ -107,7 +108,7 @@ var ownAddrs = sync.OnceValues(manet.InterfaceMultiaddrs)
 
 func isOwn(addr ma.Multiaddr) bool {
 	own, _ := ownAddrs() // without them, loopback is still known
-	return !p2p.IsRelayed(addr) && (p2p.Classify(addr) == p2p.Loopback || ma.Contains(own, addr[:1]))
+	return !peeraddr.IsRelayed(addr) && (peeraddr.Classify(addr) == peeraddr.Loopback || ma.Contains(own, addr[:1]))
 }
 
 // closedOverTCP reports whether a is a silent UDP address of a host that refused TCP: a closed UDP port never answers.
@@ -162,7 +163,7 @@ func classifyAttempt(a p2p.Attempt) finding.Finding {
 		f.Advice = fmt.Sprintf("Open %s port %s in the firewall and forward it on the router. "+
 			"Start the server with --public_ip YOUR_ADDRESS --port %[2]s.", transport, port)
 		return f
-	case a.Stage == p2p.Handshaking && !p2p.IsRelayed(a.Addr):
+	case a.Stage == p2p.Handshaking && !peeraddr.IsRelayed(a.Addr):
 		return finding.New(finding.NotLibp2p, "Something accepts the connection on %s port %s, and fails the libp2p handshake.", transport, port)
 	case errors.Is(a.Err, syscall.EHOSTUNREACH):
 		return finding.New(finding.DialFailed, "Its host is down, or a firewall rejects %s port %s.", transport, port)

@@ -13,6 +13,7 @@ import (
 
 	"github.com/swarmvitals/swarmvitals/health/finding"
 	"github.com/swarmvitals/swarmvitals/internal/net/p2p"
+	"github.com/swarmvitals/swarmvitals/internal/net/peeraddr"
 )
 
 const (
@@ -130,7 +131,7 @@ func (m LinkMeter) measure(ctx context.Context, id peer.ID, conn *p2p.Conn, addr
 					return
 				}
 			}
-			attempts[i] = m.Network.Dial(echoed, id, p2p.Address{Multiaddr: addr, Trusted: !p2p.IsRelayed(addr)})[0]
+			attempts[i] = m.Network.Dial(echoed, id, p2p.Address{Multiaddr: addr, Trusted: !peeraddr.IsRelayed(addr)})[0]
 		})
 	}
 	if conn != nil {
@@ -147,7 +148,7 @@ func (m LinkMeter) measure(ctx context.Context, id peer.ID, conn *p2p.Conn, addr
 		}
 	}
 	opened := func(a p2p.Attempt) bool { return a.Stage == p2p.Handshaking }
-	if !link.Measured() && !p2p.IsRelayed(addr) && slices.ContainsFunc(attempts[:], opened) {
+	if !link.Measured() && !peeraddr.IsRelayed(addr) && slices.ContainsFunc(attempts[:], opened) {
 		for _, a := range attempts {
 			link.Connect = max(link.Connect, a.Connect)
 		}

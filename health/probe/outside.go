@@ -11,6 +11,7 @@ import (
 	"github.com/swarmvitals/swarmvitals/health/announce"
 	"github.com/swarmvitals/swarmvitals/health/finding"
 	"github.com/swarmvitals/swarmvitals/internal/net/p2p"
+	"github.com/swarmvitals/swarmvitals/internal/net/peeraddr"
 )
 
 // The stages that ask how the peer is for the swarm's users, and not only for the checking machine.
@@ -44,7 +45,7 @@ func (e *examination) examineReached(ctx context.Context, conn *p2p.Conn) {
 	opinionCtx, cancel := e.stage(ctx, callEighths+relayEighths) // a direct connection has spent no time on other relays
 	defer cancel()
 	opinions := beside(func() Opinions {
-		if p2p.IsRelayed(conn.Addr) {
+		if peeraddr.IsRelayed(conn.Addr) {
 			return Opinions{}
 		}
 		return e.asker(opinionCtx).confirm(opinionCtx, conn, opinions)
@@ -60,7 +61,7 @@ func (e *examination) examineReached(ctx context.Context, conn *p2p.Conn) {
 	e.call(ctx, conn)
 	e.noteLink()
 	e.noteOpinions(opinions())
-	if swarm := e.swarm(ctx); swarm != nil && swarm.UsesRelay && !p2p.IsRelayed(conn.Addr) && p2p.Classify(conn.Addr) == p2p.Public {
+	if swarm := e.swarm(ctx); swarm != nil && swarm.UsesRelay && !peeraddr.IsRelayed(conn.Addr) && peeraddr.Classify(conn.Addr) == peeraddr.Public {
 		e.note(ExplainUnneededRelay())
 	}
 }
@@ -73,7 +74,7 @@ func (e *examination) examineUnreached(ctx context.Context, failures []p2p.Attem
 		return
 	}
 	stalled := slices.IndexFunc(failures, func(a p2p.Attempt) bool {
-		return a.Stage == p2p.Handshaking && timedOut(a.Err) && !p2p.IsRelayed(a.Addr)
+		return a.Stage == p2p.Handshaking && timedOut(a.Err) && !peeraddr.IsRelayed(a.Addr)
 	})
 	if stalled >= 0 {
 		e.link = beside(func() Link { return e.measureLink(ctx, nil, failures[stalled].Addr) })

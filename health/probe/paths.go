@@ -12,6 +12,7 @@ import (
 
 	"github.com/swarmvitals/swarmvitals/health/finding"
 	"github.com/swarmvitals/swarmvitals/internal/net/p2p"
+	"github.com/swarmvitals/swarmvitals/internal/net/peeraddr"
 )
 
 // maxOtherRelays is how many relays are tried besides the advertised ones.
@@ -47,7 +48,7 @@ func attemptSteps(a p2p.Attempt) []Step {
 		cause = explainAttempt(a)
 	}
 	path, connected := Direct, "Connected."
-	if p2p.IsRelayed(a.Addr) {
+	if peeraddr.IsRelayed(a.Addr) {
 		path, connected = Relayed, "The relay opened a circuit."
 	}
 	steps := []Step{
@@ -86,8 +87,8 @@ func attemptSteps(a p2p.Attempt) []Step {
 func (e *examination) tryOtherRelays(ctx context.Context, tried []p2p.Address) *p2p.Conn {
 	var advertised []peer.ID
 	for _, addr := range tried {
-		if p2p.IsRelayed(addr.Multiaddr) {
-			_, relay := p2p.SplitRelay(addr.Multiaddr)
+		if peeraddr.IsRelayed(addr.Multiaddr) {
+			_, relay := peeraddr.SplitRelay(addr.Multiaddr)
 			advertised = append(advertised, relay)
 		}
 	}
@@ -190,11 +191,11 @@ func (e *examination) noteAdvertised(ctx context.Context, conn *p2p.Conn, advert
 
 // isRoutable takes a name for a public address.
 func isRoutable(addr ma.Multiaddr) bool {
-	return len(addr) > 0 && ((addr[0].Code() != ma.P_IP4 && addr[0].Code() != ma.P_IP6) || p2p.Classify(addr) == p2p.Public)
+	return len(addr) > 0 && ((addr[0].Code() != ma.P_IP4 && addr[0].Code() != ma.P_IP6) || peeraddr.Classify(addr) == peeraddr.Public)
 }
 
 // hidesPublicAddress reports whether a peer that was reached at a public address tells the swarm only of private ones,
 // as one in a container does.
 func hidesPublicAddress(reached ma.Multiaddr, advertised []ma.Multiaddr) bool {
-	return isRoutable(reached) && !p2p.IsRelayed(reached) && len(advertised) > 0 && !slices.ContainsFunc(advertised, isRoutable)
+	return isRoutable(reached) && !peeraddr.IsRelayed(reached) && len(advertised) > 0 && !slices.ContainsFunc(advertised, isRoutable)
 }

@@ -14,7 +14,7 @@ import (
 	"github.com/swarmvitals/swarmvitals/health"
 	"github.com/swarmvitals/swarmvitals/health/finding"
 	"github.com/swarmvitals/swarmvitals/health/probe"
-	"github.com/swarmvitals/swarmvitals/internal/net/p2p"
+	"github.com/swarmvitals/swarmvitals/internal/net/peeraddr"
 )
 
 // New returns a Doctor that consults the latest Report. latest may wait for one until ctx ends, and may return nil.
@@ -42,9 +42,9 @@ func describe(r *health.Report, id string) *probe.Swarm {
 			if err != nil {
 				continue
 			}
-			if _, relay := p2p.SplitRelay(addr); p2p.IsRelayed(addr) && !slices.Contains(swarm.Relays, relay) {
+			if _, relay := peeraddr.SplitRelay(addr); peeraddr.IsRelayed(addr) && !slices.Contains(swarm.Relays, relay) {
 				swarm.Relays = append(swarm.Relays, relay)
-			} else if id, err := peer.Decode(p.ID); err == nil && p.State == health.Online && !p.Bootstrap && !p2p.IsRelayed(addr) {
+			} else if id, err := peer.Decode(p.ID); err == nil && p.State == health.Online && !p.Bootstrap && !peeraddr.IsRelayed(addr) {
 				swarm.Helpers = append(swarm.Helpers, id)
 			}
 		}

@@ -134,9 +134,3 @@ func hostProtocol(host string) string {
 		return "dns"
 	}
 }
-
-// IsRelayed reports whether addr leads through a relay.
-func IsRelayed(addr ma.Multiaddr) bool {
-	_, err := addr.ValueForProtocol(ma.P_CIRCUIT)
-	return err == nil
-}

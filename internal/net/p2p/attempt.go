@@ -10,6 +10,8 @@ import (
 	"github.com/libp2p/go-libp2p/core/peer"
 	ma "github.com/multiformats/go-multiaddr"
 	manet "github.com/multiformats/go-multiaddr/net"
+
+	"github.com/swarmvitals/swarmvitals/internal/net/peeraddr"
 )
 
 // Stage is how far the dial of one address got.
@@ -56,7 +58,7 @@ func (n *Network) attempt(ctx context.Context, id peer.ID, a *Attempt, trusted b
 	defer conn.awaited.Add(-1)
 	started := time.Now()
 	switch {
-	case IsRelayed(a.Addr): // the Policy applies when the relay is dialled
+	case peeraddr.IsRelayed(a.Addr): // the Policy applies when the relay is dialled
 		err = n.dialStream(ctx, a, conn, func() (manet.Conn, error) { return n.openCircuit(ctx, conn, trusted) })
 	case !trusted && !n.policy().Allows(a.Addr):
 		err = ErrNotAllowed

@@ -48,9 +48,6 @@ func (c *Conn) Call(ctx context.Context, protocol string, payload []byte) ([]byt
 	}
 }
 
-// MaxClockSkew is the difference between two clocks, in seconds, over which hivemind refuses to join.
-const MaxClockSkew = 3
-
 // Pong is the answer to a DHT ping.
 type Pong struct {
 	RoundTrip time.Duration

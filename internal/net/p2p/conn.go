@@ -17,6 +17,8 @@ import (
 	"github.com/multiformats/go-multistream"
 	"google.golang.org/protobuf/encoding/protodelim"
 	"google.golang.org/protobuf/proto"
+
+	"github.com/swarmvitals/swarmvitals/internal/net/peeraddr"
 )
 
 // maxMessage is the size in bytes of the largest libp2p message that is read: an address list, at most.
@@ -58,7 +60,7 @@ func (c *Conn) Retire() { c.retired.Store(true) }
 
 // Release ends a use of the connection. One through a relay is closed, since a relay allows us only a few at once.
 func (c *Conn) Release() {
-	if IsRelayed(c.Addr) {
+	if peeraddr.IsRelayed(c.Addr) {
 		if c.Retire(); c.streams.Load() == 0 {
 			c.Close()
 		}

@@ -13,6 +13,8 @@ import (
 	"github.com/libp2p/go-libp2p/core/peer"
 	"github.com/libp2p/go-libp2p/core/sec"
 	ma "github.com/multiformats/go-multiaddr"
+
+	"github.com/swarmvitals/swarmvitals/internal/net/peeraddr"
 )
 
 // MaxAddrs is how many of a peer's addresses are dialled at once.
@@ -179,7 +181,7 @@ func (n *Network) race(id peer.ID, dial *pendingDial) {
 }
 
 func stagger(current, next Address) time.Duration {
-	if !IsRelayed(current.Multiaddr) && IsRelayed(next.Multiaddr) {
+	if !peeraddr.IsRelayed(current.Multiaddr) && peeraddr.IsRelayed(next.Multiaddr) {
 		return relayStagger
 	}
 	return directStagger
@@ -192,7 +194,7 @@ func (n *Network) Order(addrs []Address) []Address {
 		switch {
 		case !a.Trusted && !isName(a.Multiaddr) && !policy.Allows(a.Multiaddr):
 			return 3
-		case IsRelayed(a.Multiaddr):
+		case peeraddr.IsRelayed(a.Multiaddr):
 			return 2
 		case isQUIC(a.Multiaddr): // silence over UDP explains less than a TCP error does
 			return 1
@@ -221,7 +223,7 @@ func (n *Network) Dial(ctx context.Context, id peer.ID, addr Address) []Attempt 
 func (n *Network) dial(ctx context.Context, id peer.ID, addr Address, firstWins bool) []Attempt {
 	base := Attempt{Addr: addr.Multiaddr, Source: addr.Multiaddr}
 	resolved := []ma.Multiaddr{addr.Multiaddr}
-	if isName(addr.Multiaddr) && !IsRelayed(addr.Multiaddr) { // a relay's name is resolved when the relay is dialled
+	if isName(addr.Multiaddr) && !peeraddr.IsRelayed(addr.Multiaddr) { // a relay's name is resolved when the relay is dialled
 		started := time.Now()
 		resolved, base.Err = Resolve(ctx, id, addr.Multiaddr)
 		base.Resolve = time.Since(started)

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/multiformats/go-multistream"
+
+	"github.com/swarmvitals/swarmvitals/internal/net/peeraddr"
 )
 
 const (
@@ -127,7 +129,7 @@ func (l *Link) witnesses() []*Conn {
 		if len(conns) > secondOpinions {
 			break
 		}
-		if (first == nil || conn.Peer != first.Peer) && !IsRelayed(conn.Addr) && !conn.link.IsClosed() {
+		if (first == nil || conn.Peer != first.Peer) && !peeraddr.IsRelayed(conn.Addr) && !conn.link.IsClosed() {
 			conns = append(conns, conn)
 		}
 	}

@@ -8,16 +8,18 @@ import (
 
 	"github.com/libp2p/go-libp2p/core/network"
 	ma "github.com/multiformats/go-multiaddr"
+
+	"github.com/swarmvitals/swarmvitals/internal/net/peeraddr"
 )
 
 const somePeer = "12D3KooWRoJsPay4bca3uPFs5JPmja3FDTsjqXswa816UgcUbpuR"
 
 func TestPolicyDecisions(t *testing.T) {
-	for want, addrs := range map[Class][]string{
-		Public:   {"/ip4/203.0.113.7", "/ip6/2001:db8::1", "/ip6/64:ff9b::cb00:7107", "/ip4/100.128.0.1"},
-		Private:  {"/ip4/10.1.2.3", "/ip4/172.17.0.2", "/ip4/192.168.1.1", "/ip4/100.64.0.1", "/ip6/fd00::1", "/ip6/::ffff:10.0.0.1"},
-		Loopback: {"/ip4/127.0.0.2", "/ip6/::1", "/ip6/::ffff:127.0.0.1", "/ip6/64:ff9b::7f00:1"},
-		Forbidden: {
+	for want, addrs := range map[peeraddr.Class][]string{
+		peeraddr.Public:   {"/ip4/203.0.113.7", "/ip6/2001:db8::1", "/ip6/64:ff9b::cb00:7107", "/ip4/100.128.0.1"},
+		peeraddr.Private:  {"/ip4/10.1.2.3", "/ip4/172.17.0.2", "/ip4/192.168.1.1", "/ip4/100.64.0.1", "/ip6/fd00::1", "/ip6/::ffff:10.0.0.1"},
+		peeraddr.Loopback: {"/ip4/127.0.0.2", "/ip6/::1", "/ip6/::ffff:127.0.0.1", "/ip6/64:ff9b::7f00:1"},
+		peeraddr.Forbidden: {
 			"/ip4/169.254.169.254", "/ip6/fe80::1", "/ip6/64:ff9b::a9fe:a9fe", "/ip4/224.0.0.1", "/ip6/ff02::1", "/ip4/0.0.0.0",
 			"/ip4/0.1.2.3", "/ip6/::", "/ip4/255.255.255.255", "/dns4/example.org", "/ip6zone/eth0/ip6/2001:db8::1",
 		},
@@ -25,10 +27,10 @@ func TestPolicyDecisions(t *testing.T) {
 		for _, text := range addrs {
 			addr := ma.StringCast(text + "/tcp/1")
 			for policy, allowed := range map[Policy]bool{
-				{}:                              want == Public,
-				{Private: true}:                 want == Public || want == Private,
-				{Loopback: true}:                want == Public || want == Loopback,
-				{Private: true, Loopback: true}: want != Forbidden,
+				{}:                              want == peeraddr.Public,
+				{Private: true}:                 want == peeraddr.Public || want == peeraddr.Private,
+				{Loopback: true}:                want == peeraddr.Public || want == peeraddr.Loopback,
+				{Private: true, Loopback: true}: want != peeraddr.Forbidden,
 			} {
 				if policy.Allows(addr) != allowed {
 					t.Errorf("%+v allows %s: %t", policy, addr, !allowed)

@@ -13,6 +13,8 @@ import (
 	circuitproto "github.com/libp2p/go-libp2p/p2p/protocol/circuitv2/proto"
 	ma "github.com/multiformats/go-multiaddr"
 	manet "github.com/multiformats/go-multiaddr/net"
+
+	"github.com/swarmvitals/swarmvitals/internal/net/peeraddr"
 )
 
 // enoughForInference is the lowest cap on a relayed connection, in bytes, under which inference can work.
@@ -60,12 +62,6 @@ type RelayLimit struct {
 // Capped reports whether the connection goes through a relay that allows too little for inference.
 func (c *Conn) Capped() bool { return c.Limit.Bytes > 0 && c.Limit.Bytes < enoughForInference }
 
-// SplitRelay returns the relay of a relayed address. Its address is empty if addr names the relay by ID alone.
-func SplitRelay(addr ma.Multiaddr) (ma.Multiaddr, peer.ID) {
-	relay, _ := ma.SplitFunc(addr, func(c ma.Component) bool { return c.Code() == ma.P_CIRCUIT })
-	return peer.SplitAddr(relay)
-}
-
 // Through returns the address of whoever holds a reservation on the relay at the other end of c.
 func (c *Conn) Through() ma.Multiaddr {
 	return c.Addr.Encapsulate(ma.StringCast("/p2p/" + c.Peer.String() + "/p2p-circuit"))
@@ -73,7 +69,7 @@ func (c *Conn) Through() ma.Multiaddr {
 
 // openCircuit asks the relay in conn.Addr for a byte stream to conn.Peer, and notes its limits.
 func (n *Network) openCircuit(ctx context.Context, conn *Conn, trusted bool) (manet.Conn, error) {
-	relayAddr, relayID := SplitRelay(conn.Addr)
+	relayAddr, relayID := peeraddr.SplitRelay(conn.Addr)
 	if relayID == "" || relayID == conn.Peer {
 		return nil, ErrNoTransport
 	}
@@ -82,7 +78,7 @@ func (n *Network) openCircuit(ctx context.Context, conn *Conn, trusted bool) (ma
 		addrs = []Address{{relayAddr, trusted}}
 	}
 	relay, err := n.Connect(ctx, relayID, addrs)
-	if err == nil && IsRelayed(relay.Addr) {
+	if err == nil && peeraddr.IsRelayed(relay.Addr) {
 		err = errors.New("it is itself behind a relay")
 	}
 	if err != nil {

@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"io"
 	"sync"
+	"time"
 
 	"github.com/tinylib/msgp/msgp"
 	"google.golang.org/protobuf/proto"
@@ -80,3 +81,9 @@ func ReadEnvelope(r io.Reader) (*Envelope, error) {
 	}
 	return &e, nil
 }
+
+// MaxClockSkew is the difference between two clocks, in seconds, over which hivemind refuses to join.
+const MaxClockSkew = 3
+
+// MaxLifetime is the furthest that a plausible expiry lies ahead. Petals' records last minutes.
+const MaxLifetime = 30 * 24 * time.Hour
