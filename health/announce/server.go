@@ -44,6 +44,8 @@ type Server struct {
 	State State
 	// NotServingYet marks a KwaaiNet node that announces state 0. That is Offline to Petals, and means there that the node is up.
 	NotServingYet bool
+	// Left marks state -1, by which KwaaiNet says that a node has stopped. Its State is Offline.
+	Left bool
 	// Throughput and the three rates are in tokens a second through one block. They are finite and not negative.
 	Throughput                           float64
 	NetworkRPS, ForwardRPS, InferenceRPS *float64
@@ -85,7 +87,9 @@ func ParseServer(record []byte) (*Server, error) {
 	}
 	var s Server
 	switch tuple[0] {
-	case int64(-1), int64(0): // KwaaiNet marks a departed server with -1
+	case int64(-1):
+		s.State, s.Left = Offline, true
+	case int64(0):
 		s.State = Offline
 	case int64(1):
 		s.State = Joining
