@@ -57,12 +57,6 @@ func TestCommandTakesNoOptionFromTheSwarm(t *testing.T) {
 	}
 }
 
-func TestCommandSpellsOutWhatCannotBeSeen(t *testing.T) {
-	if got, want := shellWord("a\u202e\n"), `'a'$'\342\200\256'''$'\012'''`; got != want {
-		t.Errorf("shellWord = %s, want %s", got, want)
-	}
-}
-
 func TestNames(t *testing.T) {
 	for _, c := range []struct {
 		name, label string

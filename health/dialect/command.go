@@ -20,7 +20,8 @@ const RouterPort = "31330"
 // Join describes a server to be started.
 type Join struct {
 	Prefix, Repository string
-	Span               Span
+	// Span is empty for a server that chooses its blocks itself.
+	Span Span
 	// InitialPeers is empty for a viewer who may not see them.
 	InitialPeers []string
 	// Options are further arguments, such as one of Traits' Flags and then its value.

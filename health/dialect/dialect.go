@@ -34,13 +34,15 @@ type Dialect interface {
 
 	// Layout says how a client puts spans together.
 	Layout(offered []Span, numBlocks int) Layout
+	// Takes reports whether a server can be made to serve exactly this span.
+	Takes(span Span, numBlocks int) bool
 	// Mend returns the fewest new spans with which a client gets through the model, in block order.
 	// It returns none if a client does so already, or if no spans within room would do.
 	Mend(offered []Span, room, numBlocks int) []Span
 	// Choices returns the spans that a new server can take and that are of use. Where spans must tile, the best comes first.
 	Choices(offered []Span, room, numBlocks int) []Span
 
-	// BlockFlags returns the flags that make a server take a span that Mend or Choices gave.
+	// BlockFlags returns the flags that make a server take a span, if it Takes that.
 	BlockFlags(span Span) string
 	// Command returns the shell command that starts a server. Text from the swarm stays one argument, and is never an option.
 	Command(join Join) string

@@ -97,8 +97,7 @@ func TestAdvisedSpansMendAndNeverHarm(t *testing.T) {
 			t.Fatalf("%q: %v of %d blocks is not mended by %v", name, offered, numBlocks, mend)
 		}
 		for _, span := range slices.Concat(mend, d.Choices(offered, room, numBlocks)) {
-			taken := name != KwaaiNet || slices.Contains(takeable(span.Start, room, numBlocks), span)
-			if span.Len() > room || !taken || whole() && !whole(span) {
+			if span.Len() > room || !d.Takes(span, numBlocks) || whole() && !whole(span) {
 				t.Fatalf("%q: %v is advised beside %v of %d blocks, with room for %d", name, span, offered, numBlocks, room)
 			}
 		}
@@ -128,6 +127,20 @@ func TestCommands(t *testing.T) {
 	} {
 		join := Join{Prefix: "tiny", Repository: "https://huggingface.co/lab/tiny", Span: Span{24, 30}}
 		if got := Of(name).Command(join); !strings.HasPrefix(got, want) {
+			t.Errorf("%q: %s", name, got)
+		}
+	}
+}
+
+func TestCommandSpellsOutWhatCannotBeSeen(t *testing.T) {
+	if got, want := shellWord("a\u202e\n"), `'a'$'\342\200\256'''$'\012'''`; got != want {
+		t.Errorf("shellWord = %s, want %s", got, want)
+	}
+}
+
+func TestCommandWithoutASpanLetsTheServerChoose(t *testing.T) {
+	for _, name := range Names() {
+		if got := Of(name).Command(Join{Prefix: "tiny"}); strings.Contains(got, "block") {
 			t.Errorf("%q: %s", name, got)
 		}
 	}

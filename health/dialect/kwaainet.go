@@ -77,7 +77,11 @@ func (k kwaaiNet) Command(join Join) string {
 	if join.BehindRouter {
 		lines = []string{"kwaainet config set port " + RouterPort, "kwaainet config set public_ip " + IPPlaceholder, "kwaainet restart"}
 	}
-	serve := append([]string{"kwaainet shard serve", k.BlockFlags(join.Span)}, shellWords(join.Options)...)
+	serve := []string{"kwaainet shard serve"}
+	if join.Span.Len() > 0 {
+		serve = append(serve, k.BlockFlags(join.Span))
+	}
+	serve = append(serve, shellWords(join.Options)...)
 	return strings.Join(append(lines, strings.Join(serve, " ")), "\n")
 }
 

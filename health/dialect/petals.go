@@ -73,6 +73,10 @@ func (python) Layout(offered []Span, numBlocks int) Layout {
 	return Layout{Reach: reach}
 }
 
+func (python) Takes(span Span, numBlocks int) bool {
+	return span.Start >= 0 && span.Len() > 0 && span.End <= numBlocks
+}
+
 func (python) Mend(offered []Span, room, numBlocks int) []Span {
 	widest := widestAt(offered, numBlocks)
 	var spans []Span
@@ -112,10 +116,9 @@ func (p python) Command(join Join) string {
 	if len(join.InitialPeers) > 0 {
 		peers = shellWords(join.InitialPeers)
 	}
-	lines := []string{
-		"python -m " + p.module + ".cli.run_server " + ModelArgument(join.Repository),
-		prefix,
-		p.BlockFlags(join.Span),
+	lines := []string{"python -m " + p.module + ".cli.run_server " + ModelArgument(join.Repository), prefix}
+	if join.Span.Len() > 0 {
+		lines = append(lines, p.BlockFlags(join.Span))
 	}
 	if len(join.Options) > 0 {
 		lines = append(lines, strings.Join(shellWords(join.Options), " "))

@@ -54,6 +54,10 @@ func takeable(start, room, numBlocks int) []Span {
 	return slices.Compact(spans)
 }
 
+func (kwaaiNet) Takes(span Span, numBlocks int) bool {
+	return span.Start >= 0 && span.Len() > 0 && slices.Contains(takeable(span.Start, span.Len(), numBlocks), span)
+}
+
 // mending is the cheapest known way from one block to the model's end.
 type mending struct {
 	possible bool
@@ -111,7 +115,7 @@ func (k kwaaiNet) Choices(offered []Span, room, numBlocks int) []Span {
 	var choices []Span
 	for _, link := range layout.Chain {
 		standIns := []Span{link}
-		if !slices.Contains(takeable(link.Start, room, numBlocks), link) {
+		if link.Len() > room || !k.Takes(link, numBlocks) {
 			others := slices.DeleteFunc(slices.Clone(offered), func(span Span) bool { return span == link })
 			standIns = k.Mend(others, room, numBlocks)
 		}
