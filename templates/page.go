@@ -27,6 +27,8 @@ type Page struct {
 	// HideNames says that public names were left out of the data, but for online spans of NameMinBlocks, if that is set.
 	HideNames     bool
 	NameMinBlocks int
+	// Operator says that the viewer is signed in.
+	Operator bool
 	// HideAddresses and Checks say whether addresses were left out of the data, and whether peers can be diagnosed.
 	HideAddresses, Checks bool
 	// Version is the release, and Assets changes whenever a static file does.

@@ -93,18 +93,22 @@ func TestOpenAlertsOnEverySurface(t *testing.T) {
 			Silenced             bool
 		}
 	}
-	s.get("/api/v2/alerts").is(200, `"headline":"Alert: Model gappy is broken"`, `"reason":"the reply was 400 Bad Request"`, silence.ID).lacks("hunter2").decode(&reply)
+	s.get("/api/v2/alerts", withToken...).is(200, `"headline":"Alert: Model gappy is broken"`, `"reason":"the reply was 400 Bad Request"`, silence.ID).lacks("hunter2").decode(&reply)
 	got, _ := json.Marshal(reply.Alerts)
 	if want := `[{"Kind":"server_down","Subject":"gone","State":"firing","Silenced":false},` +
 		`{"Kind":"model_broken","Subject":"gappy","State":"firing","Silenced":true},` +
 		`{"Kind":"model_single_server","Subject":"lab/whole","State":"pending","Silenced":false}]`; string(got) != want {
 		t.Errorf("alerts = %s", got)
 	}
-	s.get("/alerts").is(200, "1 alert is firing", "Model gappy is broken", "Refused and set aside", "&lt;b&gt;New", silence.ID).lacks("hunter2", "<b>New")
+	s.get("/alerts", withToken...).is(200, "1 alert is firing", "Model gappy is broken", "Refused and set aside", "&lt;b&gt;New", silence.ID).lacks("hunter2", "<b>New")
 	for _, page := range []string{"/", "/models/gappy"} {
-		s.get(page).is(200, "Planned work under way", "&lt;b&gt;New")
+		s.get(page, withToken...).is(200, "Planned work under way", "&lt;b&gt;New")
 	}
-	metrics := s.get("/metrics").is(200, `swarmvitals_alerts{kind="model_broken",state="silenced"} 1`, `swarmvitals_alerts{kind="server_down",state="firing"} 1`,
+	for _, path := range []string{"/", "/alerts", "/api/v2/alerts", silencesPath, "/metrics"} {
+		s.get(path).is(200).lacks("driver", `"ops"`, ">ops<", "to ops", "Bad Request")
+	}
+	s.get("/").is(200, "Planned work under way")
+	metrics := s.get("/metrics", withToken...).is(200, `swarmvitals_alerts{kind="model_broken",state="silenced"} 1`, `swarmvitals_alerts{kind="server_down",state="firing"} 1`,
 		`swarmvitals_silences{state="active"} 1`, `swarmvitals_receiver_failing{receiver="ops"} 0`)
 	manual, _ := os.ReadFile("../docs/api.md")
 	for _, match := range regexp.MustCompile(`# TYPE swarmvitals_((?:alerts|silences|receiver)\w*)`).FindAllStringSubmatch(metrics.Body.String(), -1) {
@@ -124,7 +128,7 @@ func TestSilenceRequests(t *testing.T) {
 	const valid = `{"subject": "north", "duration": "1h"}`
 	s.ask(http.MethodPost, silencesPath, valid).is(401)
 	s.ask(http.MethodPost, silencesPath, valid, "Authorization", "Bearer guess").is(401)
-	crawledSite(t, Options{Alerts: engine}).ask(http.MethodPost, silencesPath, valid, "Authorization", "Bearer ").is(403, "--token")
+	crawledSite(t, Options{Alerts: engine}).ask(http.MethodPost, silencesPath, valid, "Authorization", "Bearer ").is(401, "--token")
 	for content, want := range map[string]string{
 		`subject=north`: "must be JSON",
 		`{"subjct": "north", "kind": "server_down", "duration": "1h"}`: "subjct",

@@ -78,7 +78,7 @@ func TestFleetRoutes(t *testing.T) {
 		s.get("/api/v2/fleet").is(200, first.Hash).lacks("127.0.0.1", "example.org", `"url"`)
 		s.get("/api/v2/pick").is(401).lacks("127.0.0.1")
 		s.get("/api/v2/pick", "Authorization", "Bearer sesame").is(200, located)
-		emptySite(t, Options{Fleet: f, HideAddresses: true}).get("/api/v2/pick").is(403, "--token")
+		emptySite(t, Options{Fleet: f, HideAddresses: true}).get("/api/v2/pick").is(401, "--token")
 	})
 	t.Run("ClearML's calls", func(t *testing.T) {
 		s := emptySite(t, Options{Fleet: f, BasePath: "/swarm"})

@@ -17,7 +17,8 @@ func (s *Server) serveWithBody(w http.ResponseWriter, r *http.Request) {
 	}
 	release, ok := s.site.InFlight.Body(s.site.Proxies.Client(r), size)
 	if !ok {
-		s.handler(httpx.Route{Handle: refuseBody, AnyParams: true})(w, r)
+		w.Header().Set("Connection", "close") // or the server would wait for the body, to throw it away
+		s.visitor.refuse(w, r, errNoRoomForBody)
 		return
 	}
 	defer release()
@@ -25,10 +26,8 @@ func (s *Server) serveWithBody(w http.ResponseWriter, r *http.Request) {
 	s.route(w, r)
 }
 
-func refuseBody(w http.ResponseWriter, _ *http.Request) error {
-	w.Header().Set("Connection", "close") // or the server would wait for the body, to throw it away
-	return httpx.Refuse(http.StatusTooManyRequests, "Too many large requests are arriving at once. Try again in a few seconds.").RetryAfter(5 * time.Second)
-}
+var errNoRoomForBody = httpx.Refuse(http.StatusTooManyRequests,
+	"Too many large requests are arriving at once. Try again in a few seconds.").RetryAfter(5 * time.Second)
 
 // closeIdleBeyond returns an http.Server's ConnState that keeps no connection waiting for another request
 // while too many are open.

@@ -17,26 +17,26 @@ import (
 
 const schemaPath = "#/components/schemas/"
 
-func (s *Server) getOpenAPI(w http.ResponseWriter, r *http.Request) error {
-	return s.constant.ServeJSON(w, r, httpx.Key{Route: "openapi"}, func() any { return s.openAPI() })
+func (rt *router) getOpenAPI(w http.ResponseWriter, r *http.Request) error {
+	return rt.constant.ServeJSON(w, r, httpx.Key{Route: "openapi"}, func() any { return rt.openAPI() })
 }
 
-func (s *Server) openAPI() *huma.OpenAPI {
+func (rt *router) openAPI() *huma.OpenAPI {
 	schemas := huma.NewMapRegistry(schemaPath, schemaNamer())
 	doc := &huma.OpenAPI{
 		OpenAPI: "3.1.0",
 		Info: &huma.Info{
 			Title:       "swarmvitals",
-			Version:     cmp.Or(s.site.Version, "unknown"),
+			Version:     cmp.Or(rt.site.Version, "unknown"),
 			Description: "The state of a Petals-style swarm. Ranges of blocks are half-open. Later releases can add fields.",
 		},
-		Servers: []*huma.Server{{URL: cmp.Or(s.site.PublicURL, s.site.BasePath, "/")}},
+		Servers: []*huma.Server{{URL: cmp.Or(rt.site.PublicURL, rt.site.BasePath, "/")}},
 		Components: &huma.Components{
 			Schemas:         schemas,
-			SecuritySchemes: map[string]*huma.SecurityScheme{"token": {Type: "http", Scheme: "bearer", Description: "The operator's --token."}},
+			SecuritySchemes: map[string]*huma.SecurityScheme{"token": {Type: "http", Scheme: "bearer", Description: "The operator's token."}},
 		},
 	}
-	for _, e := range s.routes() {
+	for _, e := range rt.routes() {
 		if e.Absent == nil {
 			doc.AddOperation(operation(&e, schemas))
 		}
@@ -108,16 +108,16 @@ func operation(e *httpx.Route, schemas huma.Registry) *huma.Operation {
 		}
 		op.Parameters = append(op.Parameters, described)
 	}
-	refusals := e.Refusals
+	refusals := append(slices.Clip(e.Refusals), http.StatusUnauthorized, http.StatusTooManyRequests) // for a wrong token
 	if !e.AnyParams {
-		refusals = append(slices.Clip(refusals), http.StatusBadRequest)
+		refusals = append(refusals, http.StatusBadRequest)
 	}
 	for _, status := range refusals {
 		op.Responses[strconv.Itoa(status)] = &huma.Response{Description: http.StatusText(status), Content: content(e.Refusal(&httpx.Problem{}))}
 	}
 	if e.NeedsToken {
 		op.Security = []map[string][]string{{"token": {}}}
-	} else if slices.Contains(e.Refusals, http.StatusUnauthorized) {
+	} else { // the token shows more
 		op.Security = []map[string][]string{{}, {"token": {}}}
 	}
 	return op

@@ -119,7 +119,7 @@ func TestDiagnosisForm(t *testing.T) {
 	s.postDiagnosis(" "+idOf("north")+"\r\n").is(200).says("diagnosis", "Reachable. Checked from the monitor", "Connect. Connected.")
 	s.postDiagnosis("/ip4/203.0.113.200/tcp/22/p2p/"+idOf("gone")).is(200).says("diagnosis", "Not reachable.", "refused", "What to do:")
 	s.postDiagnosis(idOf("unlucky")).is(503).says("diagnosis", "Not checked.", "file descriptors").omits("diagnosis", "Not reachable")
-	s.postDiagnosis("/ip4/203.0.113.200/tcp/22").is(403).says("diagnosis", "peer IDs only")
+	s.postDiagnosis("/ip4/203.0.113.200/tcp/22").is(401).says("diagnosis", "takes the operator")
 	s.postDiagnosis("nobody").is(400).says("diagnosis", "not a peer ID")
 	if got, want := checker.checked(), []string{idOf("north"), idOf("gone"), idOf("unlucky")}; !slices.Equal(got, want) {
 		t.Errorf("checked %v, want only the posted peer IDs %v", got, want)

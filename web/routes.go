@@ -11,15 +11,36 @@ import (
 	"github.com/swarmvitals/swarmvitals/internal/fleet"
 	"github.com/swarmvitals/swarmvitals/web/internal/apiv1"
 	"github.com/swarmvitals/swarmvitals/web/internal/apiv2"
+	"github.com/swarmvitals/swarmvitals/web/internal/dashboard"
 	"github.com/swarmvitals/swarmvitals/web/internal/httpx"
 	"github.com/swarmvitals/swarmvitals/web/internal/metrics"
 	"github.com/swarmvitals/swarmvitals/web/internal/site"
 )
 
+// router has the routes and pages of one viewer's site.
+type router struct {
+	site *site.Site
+	// api gets every request first, and passes those for pages on.
+	api, pages *http.ServeMux
+	// clearML is nil unless containers can report.
+	clearML http.Handler
+	// constant keeps the replies that never change.
+	constant httpx.Cache
+}
+
+func newRouter(of *site.Site) *router {
+	rt := &router{site: of, api: http.NewServeMux(), pages: dashboard.New(of)}
+	if of.Fleet != nil {
+		rt.clearML = of.Fleet.Handler(of.Proxies.Client)
+	}
+	rt.routeAPI()
+	return rt
+}
+
 // routes returns every route but the pages.
-func (s *Server) routes() []httpx.Route {
-	routes := slices.Concat(apiv1.Routes(s.site), apiv2.Routes(s.site), metrics.Routes(s.site), []httpx.Route{{
-		Path: "/api/openapi.json", Handle: s.getOpenAPI, AnyParams: true,
+func (rt *router) routes() []httpx.Route {
+	routes := slices.Concat(apiv1.Routes(rt.site), apiv2.Routes(rt.site), metrics.Routes(rt.site), []httpx.Route{{
+		Path: "/api/openapi.json", Handle: rt.getOpenAPI, AnyParams: true,
 		ID: "getOpenAPI", Summary: "This document",
 		Reply: map[string]any{},
 	}, {
@@ -27,13 +48,13 @@ func (s *Server) routes() []httpx.Route {
 		ID: "getHealth", Summary: "Whether the process is up",
 		ContentType: httpx.TypeText,
 	}, {
-		Path: "/readyz", Handle: s.getReady, AnyParams: true,
+		Path: "/readyz", Handle: rt.getReady, AnyParams: true,
 		ID: "getReady", Summary: "Whether it has data to serve",
 		ContentType: httpx.TypeText, Refusals: []int{503},
 	}})
 	for i, route := range routes {
-		if s.site.IsList() && !slices.Contains(routesOfList, route.Path) {
-			routes[i].Absent = s.site.ElsewhereInList()
+		if rt.site.IsList() && !slices.Contains(routesOfList, route.Path) {
+			routes[i].Absent = rt.site.ElsewhereInList()
 		}
 	}
 	return routes
@@ -42,38 +63,48 @@ func (s *Server) routes() []httpx.Route {
 // routesOfList are those that a list of swarms answers itself.
 var routesOfList = []string{"/api/v2/swarms", "/api/v2/stream", "/api/openapi.json", "/metrics", "/api/prometheus", "/healthz", "/readyz"}
 
-func (s *Server) routeAPI() {
+func (rt *router) routeAPI() {
 	byPath := map[string][]httpx.Route{}
-	for _, route := range s.routes() {
+	for _, route := range rt.routes() {
 		route.Method = cmp.Or(route.Method, http.MethodGet)
 		byPath[route.Path] = append(byPath[route.Path], route)
 		if route.Absent == nil {
-			s.api.Handle(route.Method+" "+route.Path, s.handler(route))
+			rt.api.Handle(route.Method+" "+route.Path, rt.handler(route))
 		}
 	}
 	for path, routes := range byPath {
-		s.api.Handle(path, s.handler(httpx.Route{Handle: refuseMethod(routes), AnyParams: true, ErrorBody: routes[0].ErrorBody}))
+		rt.api.Handle(path, rt.handler(httpx.Route{Handle: refuseMethod(routes), AnyParams: true, ErrorBody: routes[0].ErrorBody}))
 	}
-	s.api.HandleFunc("/", s.passOn)
+	rt.api.HandleFunc("/", rt.passOn)
 }
 
-// handler checks a route's parameters, and reports its errors as JSON.
-func (s *Server) handler(route httpx.Route) http.HandlerFunc {
+// handler checks a route's caller and parameters, and reports its errors as JSON.
+func (rt *router) handler(route httpx.Route) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		allowAnyOrigin(w, r)
+		rt.allowOtherSites(w, r)
 		var err error
-		if !route.AnyParams {
+		switch {
+		case route.NeedsToken && !rt.site.Operator:
+			err = site.NeedsToken("This")
+		case !route.AnyParams:
 			err = httpx.CheckParams(w, r, route.Params)
 		}
 		if err == nil {
 			err = route.Handle(w, r)
 		}
 		if err != nil {
-			p := s.site.Explain(w, r, err)
+			p := rt.site.Explain(w, r, err)
 			contentType, value := route.Refusal(p)
 			_ = httpx.WriteJSON(w, p.Status, contentType, value) // text always encodes
 		}
 	}
+}
+
+// refuse answers a request that reaches no route.
+func (rt *router) refuse(w http.ResponseWriter, r *http.Request, err error) {
+	rt.allowOtherSites(w, r)
+	p := rt.site.Explain(w, r, err)
+	_ = httpx.WriteJSON(w, p.Status, httpx.TypeProblem, p) // text always encodes
 }
 
 // refuseMethod answers the requests that none of one path's routes takes.
@@ -92,25 +123,25 @@ func refuseMethod(routes []httpx.Route) httpx.Handler {
 }
 
 // passOn takes the requests that are for no route of the API.
-func (s *Server) passOn(w http.ResponseWriter, r *http.Request) {
+func (rt *router) passOn(w http.ResponseWriter, r *http.Request) {
 	switch {
-	case s.clearML != nil && fleet.IsCall(r.URL.Path) && !s.isPage(r):
-		s.clearML.ServeHTTP(w, r)
+	case rt.isCall(r):
+		rt.clearML.ServeHTTP(w, r)
 	case r.URL.Path == "/api" || strings.HasPrefix(r.URL.Path, "/api/"):
-		s.handler(httpx.Route{Handle: s.noSuchRoute, AnyParams: true})(w, r)
+		rt.refuse(w, r, httpx.Refuse(http.StatusNotFound, "There is no such route. %s/api/openapi.json lists them.", rt.site.BasePath))
 	default:
-		s.pages.ServeHTTP(w, r)
+		rt.pages.ServeHTTP(w, r)
 	}
 }
 
-func (s *Server) noSuchRoute(http.ResponseWriter, *http.Request) error {
-	return httpx.Refuse(http.StatusNotFound, "There is no such route. %s/api/openapi.json lists them.", s.site.BasePath)
-}
-
-// isPage reports whether a page other than the one for unknown paths would answer.
-func (s *Server) isPage(r *http.Request) bool {
-	_, pattern := s.pages.Handler(r)
-	return pattern != "" && pattern != "/" && pattern != "GET /"
+// isCall reports whether a request is one of ClearML's calls. A route or a page such as /badge.svg has their form too.
+func (rt *router) isCall(r *http.Request) bool {
+	if rt.clearML == nil || !fleet.IsCall(r.URL.Path) {
+		return false
+	}
+	_, route := rt.api.Handler(r)
+	_, page := rt.pages.Handler(r)
+	return route == "/" && page == "/"
 }
 
 func getHealth(w http.ResponseWriter, _ *http.Request) error {
@@ -120,12 +151,12 @@ func getHealth(w http.ResponseWriter, _ *http.Request) error {
 	return nil
 }
 
-func (s *Server) getReady(w http.ResponseWriter, r *http.Request) error {
+func (rt *router) getReady(w http.ResponseWriter, r *http.Request) error {
 	// One swarm's trouble must not make a load balancer drop the others.
-	if s.site.IsList() && !slices.ContainsFunc(s.site.Swarms, func(swarm *site.Site) bool { return swarm.Ready(swarm.View()) }) {
+	if rt.site.IsList() && !slices.ContainsFunc(rt.site.Swarms, func(swarm *site.Site) bool { return swarm.Ready(swarm.View()) }) {
 		return httpx.Refuse(http.StatusServiceUnavailable, "No swarm has data to serve.").RetryAfter(5 * time.Second)
 	}
-	if v := s.site.View(); !s.site.Ready(v) {
+	if v := rt.site.View(); !rt.site.Ready(v) {
 		return v.Unusable()
 	}
 	return getHealth(w, r)

@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"net/url"
 	"strings"
 	"time"
 
@@ -14,7 +15,6 @@ import (
 	"github.com/swarmvitals/swarmvitals/internal/fleet"
 	"github.com/swarmvitals/swarmvitals/internal/monitor"
 	"github.com/swarmvitals/swarmvitals/internal/ratelimit"
-	"github.com/swarmvitals/swarmvitals/web/internal/dashboard"
 	"github.com/swarmvitals/swarmvitals/web/internal/httpx"
 	"github.com/swarmvitals/swarmvitals/web/internal/site"
 )
@@ -36,13 +36,13 @@ type (
 
 // Server is an http.Handler for the latest reports that were published to it. It is safe for concurrent use.
 type Server struct {
-	site *site.Site
-	// api gets every request first, and passes those for pages on.
-	api, pages *http.ServeMux
-	// clearML is nil unless containers can report.
-	clearML http.Handler
-	// constant keeps the replies that never change.
-	constant httpx.Cache
+	// site is the visitor's, from which the operator's is reached.
+	site              *site.Site
+	visitor, operator *router
+	// ownPages refuses changes that a page of another site asks for.
+	ownPages *http.CrossOriginProtection
+	// public is the origin of --public-url, or nil.
+	public *url.URL
 	// swarms is by name, and nil unless this is the list of several.
 	swarms map[string]*Server
 }
@@ -57,11 +57,13 @@ func New(opts Options) (*Server, error) {
 }
 
 func newServer(state *site.Site) *Server {
-	s := &Server{site: state, api: http.NewServeMux(), pages: dashboard.New(state)}
-	if state.Fleet != nil {
-		s.clearML = state.Fleet.Handler(state.Proxies.Client)
+	s := &Server{
+		site: state, visitor: newRouter(state), operator: newRouter(state.ForOperator()),
+		ownPages: http.NewCrossOriginProtection(), public: publicOrigin(state.PublicURL),
 	}
-	s.routeAPI()
+	if s.public != nil { // a proxy can change the Host, with which the Origin is otherwise compared
+		_ = s.ownPages.AddTrustedOrigin(s.public.String()) // it has a scheme and a host, and nothing else
+	}
 	return s
 }
 
@@ -83,13 +85,8 @@ func (s *Server) Refresh() { s.site.Refresh() }
 // Close ends the streams and checks. Serve calls it, so it is for a Server that was used as a handler.
 func (s *Server) Close() { s.site.Close() }
 
-// Serve answers requests until ctx ends. It then ends the streams and checks, and gives other requests a moment
-// to finish. It closes the listener, and can be called once.
-func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
-	return Serve(ctx, listener, func() *Server { return s })
-}
-
-// Serve is like the method, but asks for the Server at each request, so that it can be replaced while connections stay open.
+// Serve answers requests until ctx ends. It then ends the streams and checks, gives other requests a moment to finish,
+// and closes the listener. It asks for the Server at each request, so that one can be replaced while connections stay open.
 func Serve(ctx context.Context, listener net.Listener, current func() *Server) error {
 	closeAll := func() {
 		current().Close()
@@ -97,8 +94,12 @@ func Serve(ctx context.Context, listener net.Listener, current func() *Server) e
 			swarm.Close()
 		}
 	}
+	answer := (*Server).ServeHTTP
+	if isLoopback(listener.Addr()) {
+		answer = (*Server).serveOnLoopback
+	}
 	server := &http.Server{
-		Handler:        http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { current().ServeHTTP(w, r) }),
+		Handler:        http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { answer(current(), w, r) }),
 		ReadTimeout:    readTimeout,
 		WriteTimeout:   httpx.WriteTimeout,
 		IdleTimeout:    idleTimeout,
@@ -124,19 +125,13 @@ func Serve(ctx context.Context, listener net.Listener, current func() *Server) e
 	return nil // a slow client is no fault of the monitor's
 }
 
-// Header values are made once, because the hot routes allocate nothing.
-var (
-	anything = []string{"*"}
-	noSniff  = []string{"nosniff"}
-)
-
 // ServeHTTP answers with and without the base path, so a reverse proxy may strip it or pass it on.
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	w.Header()["X-Content-Type-Options"] = noSniff
 	switch {
 	case s.swarms != nil && s.passToSwarm(w, r):
 	case r.Method == http.MethodOptions:
-		answerPreflight(w, r)
+		s.visitor.answerPreflight(w, r)
 	case r.ContentLength != 0:
 		s.serveWithBody(w, r)
 	default:
@@ -148,30 +143,14 @@ func (s *Server) route(w http.ResponseWriter, r *http.Request) {
 	base := s.site.BasePath
 	switch rest, under := strings.CutPrefix(r.URL.Path, base); {
 	case base == "" || !under || rest != "" && rest[0] != '/':
-		s.api.ServeHTTP(w, r)
+		s.admit(w, r)
 	case rest == "":
 		home := *r.URL
 		home.Path += "/"
 		http.Redirect(w, r, home.RequestURI(), http.StatusTemporaryRedirect) //nolint:gosec // its path is the base path
 	case strings.Contains(rest, "//") && strings.Contains(r.URL.EscapedPath(), "//"):
-		s.api.ServeHTTP(w, r) // which redirects to the clean path, and so must see all of it
+		s.admit(w, r) // which redirects to the clean path, and so must see all of it
 	default:
-		http.StripPrefix(base, s.api).ServeHTTP(w, r)
+		http.StripPrefix(base, http.HandlerFunc(s.admit)).ServeHTTP(w, r)
 	}
-}
-
-// allowAnyOrigin lets scripts on other sites read a reply of the API. No route reads a cookie.
-func allowAnyOrigin(w http.ResponseWriter, r *http.Request) {
-	w.Header()["Access-Control-Allow-Origin"] = anything
-	if _, fromScript := r.Header["Origin"]; fromScript {
-		w.Header()["Access-Control-Expose-Headers"] = anything
-	}
-}
-
-func answerPreflight(w http.ResponseWriter, r *http.Request) {
-	allowAnyOrigin(w, r)
-	w.Header().Set("Access-Control-Allow-Methods", "GET, HEAD, POST, DELETE")
-	w.Header().Set("Access-Control-Allow-Headers", "Authorization, *") // the wildcard does not cover Authorization
-	w.Header().Set("Access-Control-Max-Age", "86400")
-	w.WriteHeader(http.StatusOK) // as ClearML does
 }

@@ -95,7 +95,7 @@ func TestClientAddress(t *testing.T) {
 func TestBodiesAreCompressedAndRevalidated(t *testing.T) {
 	s := crawledSite(t, Options{})
 	const path = "/api/v1/state"
-	plain := s.get(path).is(200).header("Vary", "Accept-Encoding").header("Content-Encoding", "").header("Cache-Control", "no-cache")
+	plain := s.get(path).is(200).header("Vary", "Accept-Encoding, Authorization, Cookie").header("Content-Encoding", "").header("Cache-Control", "no-cache")
 	zipped := s.get(path, "Accept-Encoding", "br, GZIP;q=0.5").is(200).header("Content-Encoding", "gzip")
 	zipped.header("Content-Length", strconv.Itoa(zipped.Body.Len()))
 	reader, err := gzip.NewReader(zipped.Body)
@@ -134,7 +134,7 @@ func TestPollingTheStateAllocatesNothing(t *testing.T) {
 func TestInternalErrorsGoToTheLogOnly(t *testing.T) {
 	var log sharedBuffer
 	s := emptySite(t, Options{Logger: slog.New(slog.NewTextHandler(&log, nil))})
-	s.api.Handle("/failing", s.handler(httpx.Route{Handle: func(http.ResponseWriter, *http.Request) error { return errors.New("disk on fire") }}))
+	s.visitor.api.Handle("/failing", s.visitor.handler(httpx.Route{Handle: func(http.ResponseWriter, *http.Request) error { return errors.New("disk on fire") }}))
 	s.get("/failing").is(500).lacks("fire")
 	if got := log.take(); !strings.Contains(got, `error="disk on fire"`) {
 		t.Errorf("log = %q", got)
@@ -224,7 +224,7 @@ func (s testSite) start() (addr string, stop func() error) {
 	}
 	ctx, cancel := context.WithCancel(s.t.Context())
 	done := make(chan error, 1)
-	go func() { done <- s.Serve(ctx, listener) }()
+	go func() { done <- Serve(ctx, listener, func() *Server { return s.Server }) }()
 	return listener.Addr().String(), func() error {
 		cancel()
 		return <-done

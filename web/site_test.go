@@ -19,6 +19,7 @@ import (
 	"github.com/swarmvitals/swarmvitals/health/probe"
 	"github.com/swarmvitals/swarmvitals/internal/monitor"
 	"github.com/swarmvitals/swarmvitals/internal/testing/healthtest"
+	"github.com/swarmvitals/swarmvitals/web/internal/httpx"
 	"github.com/swarmvitals/swarmvitals/web/internal/site"
 )
 
@@ -75,6 +76,8 @@ func crawledSite(t testing.TB, opts Options) testSite {
 	s.Publish(healthtest.Report(time.Now(), apiModels()...), everyMinute)
 	return s
 }
+
+func (s testSite) routes() []httpx.Route { return s.visitor.routes() }
 
 func (s testSite) view() *site.View { return s.site.View() }
 

@@ -8,26 +8,18 @@ import (
 
 	"github.com/swarmvitals/swarmvitals/health"
 	"github.com/swarmvitals/swarmvitals/internal/fleet"
-	"github.com/swarmvitals/swarmvitals/internal/redact"
 	"github.com/swarmvitals/swarmvitals/web/internal/apiv1"
 	"github.com/swarmvitals/swarmvitals/web/internal/apiv2"
 )
 
-// StateOptions are the settings that bear on the v1 state.
-type StateOptions struct {
-	UpdatePeriod  time.Duration
-	HideAddresses bool
-}
-
 // StateJSON returns the body of /api/v1/state, without locations. It reads no clock, so the same arguments
 // give the same bytes. It fails if no crawl has read the swarm, which must not look like an empty swarm.
-func StateJSON(report *health.Report, opts StateOptions) ([]byte, error) {
+func StateJSON(report *health.Report, updatePeriod time.Duration) ([]byte, error) {
 	if report == nil || !report.HasData() {
 		return nil, errors.New("no crawl has read the swarm")
 	}
-	report = redact.Policy{HideAddresses: opts.HideAddresses}.Report(report)
 	var out bytes.Buffer
-	err := apiv1.WriteState(&out, report, opts.UpdatePeriod, nil)
+	err := apiv1.WriteState(&out, report, updatePeriod, nil)
 	return out.Bytes(), err
 }
 

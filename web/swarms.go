@@ -21,7 +21,8 @@ func NewList(opts Options, swarms []*Server) (*Server, error) {
 	}
 	byName := map[string]*Server{}
 	for _, swarm := range swarms {
-		state.Swarms, byName[swarm.site.Name] = append(state.Swarms, swarm.site), swarm
+		state.List(swarm.site)
+		byName[swarm.site.Name] = swarm
 	}
 	s := newServer(state)
 	s.swarms = byName

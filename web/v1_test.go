@@ -25,6 +25,7 @@ import (
 	"github.com/swarmvitals/swarmvitals/health"
 	"github.com/swarmvitals/swarmvitals/health/finding"
 	"github.com/swarmvitals/swarmvitals/internal/monitor"
+	"github.com/swarmvitals/swarmvitals/internal/redact"
 	"github.com/swarmvitals/swarmvitals/internal/testing/healthtest"
 )
 
@@ -131,7 +132,7 @@ func jsonTokens(t *testing.T, content []byte, without ...string) []json.Token {
 func TestStateHasThePythonMonitorsNamesTypesAndOrder(t *testing.T) {
 	s := emptySite(t, Options{})
 	s.Publish(mixedAsRecorded(t), everyMinute)
-	got := s.get("/api/v1/state").is(200, `"stale":false`).header("Content-Type", "application/json").header("Access-Control-Allow-Origin", "*")
+	got := s.get("/api/v1/state").is(200, `"stale":false`).header("Content-Type", "application/json")
 	want := jsonTokens(t, readMixed(t, "state.json", nil), "last_updated", "update_duration")
 	if diff := cmp.Diff(want, jsonTokens(t, got.Body.Bytes(), "last_updated", "update_duration", "code", "stale")); diff != "" {
 		t.Errorf("state (-recorded +ours):\n%s", diff)
@@ -228,7 +229,7 @@ func TestNoDataIsNotAnEmptySwarm(t *testing.T) {
 		s.get("/api/v2/swarm").is(200, `"ready":false`, `"updated_at":null`)
 		s.get("/metrics").is(200, "swarmvitals_ready 0").lacks("servers_num", "update_duration", "data_age", "swarmvitals_peers")
 		s.get("/badge.svg?model=m").is(200, ">unknown<")
-		if _, err := StateJSON(report, StateOptions{}); err == nil {
+		if _, err := StateJSON(report, time.Minute); err == nil {
 			t.Error("StateJSON gave a body without data")
 		}
 	}
@@ -279,7 +280,7 @@ func TestReplayIsLabelledAndGivesTheSameBytesAtAnyAge(t *testing.T) {
 		s, report := emptySite(t, Options{HideAddresses: hide}), healthtest.Report(time.Unix(1e9, 0), apiModels()...)
 		s.Publish(report, monitor.Status{Source: monitor.Replay, UpdatePeriod: time.Minute})
 		got := s.get("/api/v1/state").is(200).header("Swarmvitals-Source", "replay")
-		if want, err := StateJSON(report, StateOptions{time.Minute, hide}); err != nil || got.Body.String() != string(want) {
+		if want, err := StateJSON(redact.Policy{HideAddresses: hide}.Report(report), time.Minute); err != nil || got.Body.String() != string(want) {
 			t.Errorf("StateJSON = %s, %v\nserved      %s", want, err, got.Body)
 		}
 		s.get("/api/v2/swarm").is(200, `"source":"replay"`)

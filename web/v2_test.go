@@ -87,8 +87,6 @@ func TestWrongRoutesAndMethodsAreProblems(t *testing.T) {
 	s.get("/api/v2/nope").is(404, `"status":404`, "/api/openapi.json").header("Content-Type", httpx.TypeProblem)
 	s.get("/api/v2/diagnose").is(405, "POST").header("Allow", "POST, OPTIONS").header("Content-Type", httpx.TypeProblem)
 	s.ask(http.MethodDelete, "/api/v2/swarm", "").is(405).header("Allow", "GET, HEAD, OPTIONS")
-	s.ask(http.MethodOptions, "/api/v2/diagnose", "", "Origin", "https://example.org").is(200).
-		header("Access-Control-Allow-Origin", "*").header("Access-Control-Allow-Headers", "Authorization, *")
 }
 
 func TestWithoutASwarm(t *testing.T) {

@@ -131,7 +131,7 @@ func showStatus(crawl *monitor.Snapshot, settings *config.Settings, asJSON bool)
 	switch {
 	case !report.HasData():
 	case asJSON:
-		body, err := web.StateJSON(report, web.StateOptions{UpdatePeriod: crawl.UpdatePeriod})
+		body, err := web.StateJSON(report, crawl.UpdatePeriod)
 		if err != nil {
 			return exitError{exitUnknown, err}
 		}

@@ -145,7 +145,7 @@ func (s *shared) siteOptions(settings *config.Settings) web.Options {
 		Title: settings.Title, Name: settings.Name, Notice: settings.Notice, NoticeURL: settings.NoticeURL,
 		BasePath: settings.BasePath, PublicURL: settings.PublicURL,
 		HideAddresses: settings.HideAddresses, HideNames: settings.HideNames, GeoIP: settings.GeoIP, PublicNameMinBlocks: settings.PublicNameMinBlocks,
-		TrustedProxies: settings.TrustedProxies, Token: settings.Token, JoinPeers: settings.JoinPeers,
+		TrustedProxies: settings.TrustedProxies, Token: settings.Token, JoinPeers: settings.JoinPeers, InitialPeers: settings.DHT.InitialPeers,
 		NoSwarm: !settings.HasSwarm() && !settings.Follow && settings.Replay == "",
 		Version: s.options.Version, InFlight: s.inFlight, Logger: s.options.Log,
 	}

@@ -121,7 +121,7 @@ func (s *swarm) openSnapshots(settings *config.Settings, localFolder string) err
 		return opened, err
 	}
 	snapshots := &snapshot.Storage{Logger: s.log, StateJSON: func(r *health.Report, period time.Duration) ([]byte, error) {
-		return web.StateJSON(s.parts.Load().settings.Redaction().Report(r), web.StateOptions{UpdatePeriod: period})
+		return web.StateJSON(s.parts.Load().settings.Redaction().Report(r), period)
 	}}
 	var err error
 	if snapshots.Store, err = open(cmp.Or(settings.Store, localFolder)); err != nil {

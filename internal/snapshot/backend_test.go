@@ -24,7 +24,7 @@ import (
 func withRealState(s store.Store) *Storage {
 	k := newStorage(s)
 	k.StateJSON = func(report *health.Report, period time.Duration) ([]byte, error) {
-		return web.StateJSON(report, web.StateOptions{UpdatePeriod: period})
+		return web.StateJSON(report, period)
 	}
 	return k
 }

@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/swarmvitals/swarmvitals/internal/alert"
-	"github.com/swarmvitals/swarmvitals/internal/redact"
 	"github.com/swarmvitals/swarmvitals/web/internal/httpx"
 	"github.com/swarmvitals/swarmvitals/web/internal/site"
 )
@@ -20,7 +19,7 @@ func (s *api) alertRoutes() []httpx.Route {
 
 type alertsReply struct {
 	Alerts    []alertItem    `json:"alerts" doc:"Those that fire first, and each group from the newest."`
-	Receivers []receiverItem `json:"receivers"`
+	Receivers []receiverItem `json:"receivers" doc:"Empty for a visitor, as are told and told_with."`
 }
 
 type alertItem struct {
@@ -61,16 +60,8 @@ type deliveryItem struct {
 	Reason   string    `json:"reason,omitempty" doc:"Why it was refused."`
 }
 
-// policyFor withholds nothing from the bearer of the token.
-func (s *api) policyFor(r *http.Request) redact.Policy {
-	if s.HasToken(r) {
-		return redact.Policy{}
-	}
-	return s.View().Policy
-}
-
 func (s *api) getAlerts(w http.ResponseWriter, r *http.Request) error {
-	o := s.AlertOverview(s.policyFor(r))
+	o := s.AlertOverview(s.View().Policy)
 	if !o.Known {
 		return site.AlertsUnknown(o)
 	}

@@ -29,12 +29,9 @@ func (s *api) postDiagnose(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	d, err := s.Diagnose(r, target)
+	d, _, err := s.Diagnose(r, target, "")
 	if err != nil {
 		return err
-	}
-	if !s.NoSwarm {
-		s.Keep(r, &d)
 	}
 	return httpx.WriteJSON(w, http.StatusOK, httpx.TypeJSON, d)
 }

@@ -28,7 +28,7 @@ func (s *api) fleetRoutes() []httpx.Route {
 			{Name: "model", Doc: "A model's ID or alias. Without it, the first online backend that has any model is picked."},
 			{Name: "current", Doc: "The URL, name or hash of a backend to keep if it is online, or else to replace for the same model."},
 		},
-		Reply: pickReply{}, Refusals: []int{400, 401, 403, 503},
+		Reply: pickReply{}, Refusals: []int{400, 401, 503},
 	}}
 }
 
@@ -58,7 +58,7 @@ type endpointStatus struct {
 	ID             string     `json:"id"`
 	Name           string     `json:"name"`
 	Model          string     `json:"model"`
-	URL            string     `json:"url,omitempty" doc:"Left out under --hide-addresses, except for the bearer of the token."`
+	URL            string     `json:"url,omitempty" doc:"Left out for a visitor, unless --hide-addresses is false."`
 	Replica        string     `json:"replica" doc:"The ID of its first container, or of the last that it had."`
 	Instances      int        `json:"instances" doc:"Its containers; 0 while it is down."`
 	RequestsPerMin *float64   `json:"requests_per_minute" doc:"The sum of what its containers report."`
@@ -78,13 +78,10 @@ func FleetReply(r *fleet.Report) any {
 	return fleetReply{verdict, headline, findings, httpx.Each(r.Backends, newBackendStatus), endpoints}
 }
 
-// serveFleet answers with a part of the fleet's Report. The bearer of the token gets its addresses too.
+// serveFleet answers with a part of the fleet's Report.
 func (s *api) serveFleet(route string, reply func(*fleet.Report) any) func(http.ResponseWriter, *http.Request) error {
 	return func(w http.ResponseWriter, r *http.Request) error {
 		f := s.FleetView()
-		if s.HideAddresses && s.HasToken(r) {
-			return httpx.WriteJSON(w, http.StatusOK, httpx.TypeJSON, reply(f.Unredacted))
-		}
 		return f.ServeJSON(w, r, httpx.Key{Route: route}, func() any { return reply(f.Report) })
 	}
 }
@@ -101,12 +98,8 @@ type pickReply struct {
 }
 
 func (s *api) getPick(w http.ResponseWriter, r *http.Request) error {
-	switch {
-	case !s.HideAddresses || s.HasToken(r):
-	case s.Token == "":
-		return httpx.Refuse(http.StatusForbidden, "This monitor hides addresses. To allow picks, start it with --token, and send that token.")
-	default:
-		return httpx.Refuse(http.StatusUnauthorized, "This monitor hides addresses, so a pick takes the operator's token.")
+	if s.HideAddresses {
+		return site.NeedsToken("A pick gives an address, so it")
 	}
 	choice, err := s.Fleet.Pick(r.Context(), httpx.Query(r, "model"), httpx.Query(r, "current"))
 	switch {

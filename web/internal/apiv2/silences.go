@@ -33,7 +33,7 @@ type silenceRequest struct {
 	Subject  string `json:"subject,omitempty" doc:"A peer ID, a server's public name, a model, a backend or an endpoint, or * for all. Give this, the kind or both."`
 	Kind     string `json:"kind,omitempty" doc:"A kind of alert, such as server_down."`
 	Duration string `json:"duration" doc:"With its unit, as in 30m, 2h or 7d."`
-	Reason   string `json:"reason,omitempty" doc:"Shown on the dashboard, to every visitor."`
+	Reason   string `json:"reason,omitempty" doc:"Shown only to the operator."`
 	Start    string `json:"start,omitempty" doc:"A time such as 2026-01-31T03:10:00Z (UTC unless it says otherwise), or a wait such as 2h. By default, now."`
 	StartsAt string `json:"starts_at,omitempty" doc:"Another name for start."`
 }
@@ -46,7 +46,7 @@ type silenceItem struct {
 	ID        string    `json:"id"`
 	Subject   string    `json:"subject" doc:"Empty or * for every subject."`
 	Kind      string    `json:"kind" doc:"Empty for every kind."`
-	Reason    string    `json:"reason"`
+	Reason    string    `json:"reason" doc:"Empty for a visitor."`
 	State     string    `json:"state" enum:"planned,active,ended"`
 	CreatedAt time.Time `json:"created_at"`
 	StartsAt  time.Time `json:"starts_at"`
@@ -62,7 +62,7 @@ func newSilenceItem(s *alert.Silence) silenceItem {
 }
 
 func (s *api) getSilences(w http.ResponseWriter, r *http.Request) error {
-	o := s.AlertOverview(s.policyFor(r))
+	o := s.AlertOverview(s.View().Policy)
 	if !o.Known {
 		return site.AlertsUnknown(o)
 	}
@@ -70,9 +70,6 @@ func (s *api) getSilences(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (s *api) postSilence(w http.ResponseWriter, r *http.Request) error {
-	if err := s.requireToken(w, r); err != nil {
-		return err
-	}
 	var typed silenceRequest
 	// A misspelt key must not make a silence that covers more than was meant.
 	if err := httpx.ReadJSON(w, r, &typed, true, `{"subject": "NAME", "kind": "KIND", "duration": "2h", "reason": "WHY", "start": "TIME"}`); err != nil {
@@ -106,9 +103,6 @@ func parseStart(typed string) (time.Time, error) {
 }
 
 func (s *api) deleteSilence(w http.ResponseWriter, r *http.Request) error {
-	if err := s.requireToken(w, r); err != nil {
-		return err
-	}
 	ended, err := s.Alerts.EndSilence(r.Context(), r.PathValue("id"))
 	if err != nil {
 		return s.silenceProblem(err)
@@ -116,17 +110,6 @@ func (s *api) deleteSilence(w http.ResponseWriter, r *http.Request) error {
 	item := newSilenceItem(&ended)
 	item.State, item.EndsAt = "ended", time.Now().UTC()
 	return httpx.WriteJSON(w, http.StatusOK, httpx.TypeJSON, item)
-}
-
-func (s *api) requireToken(w http.ResponseWriter, r *http.Request) error {
-	switch {
-	case s.HasToken(r):
-		return nil
-	case s.Token == "":
-		return httpx.Refuse(http.StatusForbidden, "Silences need a token, and this monitor has none. Start it with --token.")
-	}
-	w.Header().Set("WWW-Authenticate", "Bearer")
-	return httpx.Refuse(http.StatusUnauthorized, "Silences need the monitor's --token, in the header Authorization: Bearer TOKEN.")
 }
 
 func (s *api) silenceProblem(err error) error {

@@ -29,7 +29,7 @@ func (s *dashboard) getAlertsPage(v visit) error {
 	if !o.Known {
 		return site.AlertsUnknown(o)
 	}
-	page := templates.AlertsView{Receivers: o.Receivers, Silences: o.Silences, Titles: map[string]string{}, Address: s.URL(v.r), HasToken: s.Token != ""}
+	page := templates.AlertsView{Receivers: o.Receivers, Silences: o.Silences, Titles: map[string]string{}, Address: s.URL(v.r), HasToken: s.Operator}
 	for _, a := range o.Alerts {
 		group := &page.Pending
 		if len(a.SilencedBy) > 0 {

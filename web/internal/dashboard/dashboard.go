@@ -33,6 +33,7 @@ func New(of *site.Site) *http.ServeMux {
 	s := &dashboard{of, http.NewServeMux(), make(chan struct{}, max(runtime.GOMAXPROCS(0)/2, 1))}
 	s.mux.Handle("/", s.withPage(noSuchPage))
 	s.mux.Handle("GET /static/{name}", s.withPage(getAsset))
+	s.routeSignIn()
 	if s.IsList() {
 		s.route("GET /{$}", s.getSwarmList)
 		return s.mux
@@ -105,7 +106,7 @@ func (s *dashboard) cachedOr(key httpx.Key, render http.Handler) http.HandlerFun
 
 func (s *dashboard) newPage(v *site.View) *templates.Page {
 	page := &templates.Page{
-		Title: s.Title, BasePath: s.BasePath, Version: s.Version, Assets: assets().version,
+		Title: s.Title, BasePath: s.BasePath, Version: s.Version, Assets: assets().version, Operator: s.Operator,
 		HideNames: v.Policy.HideNames, NameMinBlocks: s.PublicNameMinBlocks, HideAddresses: s.HideAddresses,
 		SwarmVersion: v.Version, Status: v.Status, HasFleet: s.Fleet != nil, HasHistory: s.History != nil,
 	}

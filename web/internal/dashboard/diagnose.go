@@ -17,7 +17,7 @@ var diagnosisParam = httpx.Param{Name: "diagnosis"}
 const maxCandidates = 50
 
 const addressIgnored = "The address that was pasted was not tried, since only the operator can have an address dialled. " +
-	"This is about the addresses that the swarm knows for the peer. To try that one, run swarmvitals doctor on it."
+	"This is about the addresses that the swarm knows for the peer. To try that one, sign in, or run swarmvitals doctor on it."
 
 func (s *dashboard) routeDiagnoses() {
 	s.route("GET /diagnose", s.getDiagnosePage, httpx.Param{Name: "peer"}, diagnosisParam)
@@ -47,23 +47,22 @@ func (s *dashboard) keptDiagnosis(v visit) templates.DiagnosisView {
 }
 
 func (s *dashboard) postDiagnosePage(v visit) error {
-	if err := v.r.ParseForm(); err != nil {
-		return httpx.Refuse(http.StatusBadRequest, "The form could not be read. It is malformed, or over the limit of 1 MiB.")
+	if v.r.ParseForm() != nil {
+		return errBadForm
 	}
 	page := templates.DiagnosisView{Target: strings.TrimSpace(v.r.Form.Get("peer"))}
 	target, remark := s.visitorsTarget(v, page.Target)
 	target, candidates, err := site.ResolveTarget(v.view, target)
 	var d probe.Diagnosis
 	if err == nil {
-		d, err = s.Diagnose(v.r, target)
+		d, page.Key, err = s.Diagnose(v.r, target, remark)
 	}
 	if err != nil {
 		refusal := s.Explain(v.w, v.r, err)
 		page.Refusal, page.Candidates, page.AllCandidates = refusal.Detail, candidates[:min(len(candidates), maxCandidates)], len(candidates)
 		return v.render(refusal.Status, v.page.Diagnose(page))
 	}
-	d.Remark = remark
-	page.Key, page.Result, page.Findings = s.Keep(v.r, &d), &d, allGrouped(d.Findings)
+	page.Result, page.Findings = &d, allGrouped(d.Findings)
 	v.w.Header().Set("Cache-Control", "no-store")
 	return v.render(http.StatusOK, v.page.Diagnose(page))
 }
@@ -73,7 +72,7 @@ func (s *dashboard) visitorsTarget(v visit, pasted string) (target, remark strin
 	id, ok := peerIDIn(pasted)
 	isAddress := strings.Contains(strings.ToLower(pasted), "/tcp/") || strings.Contains(strings.ToLower(pasted), "/udp/") || strings.Contains(pasted, "/dnsaddr/")
 	switch {
-	case !ok || (isAddress && s.HasToken(v.r)):
+	case !ok || (isAddress && s.Operator):
 		return pasted, ""
 	case isAddress:
 		return id, addressIgnored

@@ -26,9 +26,9 @@ const (
 const minCompressed = 1024
 
 var (
-	revalidate     = []string{"no-cache"}
-	acceptEncoding = []string{"Accept-Encoding"}
-	gzipEncoding   = []string{"gzip"}
+	revalidate   = []string{"no-cache"}
+	varies       = []string{"Accept-Encoding, Authorization, Cookie"}
+	gzipEncoding = []string{"gzip"}
 )
 
 // Body is a finished reply that can be served many times, with an ETag, without allocating.
@@ -69,7 +69,7 @@ func (b *Body) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		reply = b.compressed()
 	}
 	header := w.Header()
-	header["Etag"], header["Vary"] = reply.etag, acceptEncoding
+	header["Etag"], header["Vary"] = reply.etag, varies
 	if header["Cache-Control"] == nil {
 		header["Cache-Control"] = revalidate
 	}

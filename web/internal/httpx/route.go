@@ -21,7 +21,7 @@ type Route struct {
 	ContentType    string
 	// Events are values of the types of a stream's data.
 	Events []any
-	// NeedsToken means that only the bearer of the operator's token is answered.
+	// NeedsToken means that the router refuses a visitor.
 	NeedsToken bool
 	// Refusals are the statuses of its errors.
 	Refusals []int

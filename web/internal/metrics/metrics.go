@@ -97,7 +97,7 @@ func liveSeries(s *site.Site, v *site.View) exposition {
 		e.gauge("data_age_seconds", "Time since the last good crawl ended.", time.Since(v.Report.UpdatedAt).Seconds())
 	}
 	if s.Alerts != nil {
-		e.alerts(s.Alerts.Overview(), s.Alerts.Kinds())
+		e.alerts(s.AlertOverview(v.Policy), s.Alerts.Kinds())
 	}
 	if f := s.FleetView(); f.Report != nil {
 		e.fleet(f.Report)

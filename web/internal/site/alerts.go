@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/swarmvitals/swarmvitals/health/finding"
 	"github.com/swarmvitals/swarmvitals/internal/alert"
 	"github.com/swarmvitals/swarmvitals/internal/redact"
 	"github.com/swarmvitals/swarmvitals/internal/swarm"
@@ -21,14 +22,20 @@ func (s *Site) NeedsAlerts() *httpx.Problem {
 	return absentIf(s.Alerts == nil, "This monitor shows a saved crawl, and raises no alerts.")
 }
 
-// AlertOverview returns what a policy lets a visitor see of the alerts.
+// AlertOverview returns what a policy lets the viewer see of the alerts.
 func (s *Site) AlertOverview(policy redact.Policy) alert.Overview {
 	o := s.Alerts.Overview()
 	public := sync.OnceValue(s.publicSubjects)
-	o.Silences = shownSilences(policy, o.Silences, public)
+	if !s.Operator {
+		o.Receivers = nil
+	}
+	o.Silences = s.shownSilences(policy, o.Silences, public)
 	for i := range o.Alerts {
 		a := &o.Alerts[i]
-		a.SilencedBy = shownSilences(policy, a.SilencedBy, public)
+		if !s.Operator {
+			a.Told, a.ToldWith = nil, nil
+		}
+		a.SilencedBy = s.shownSilences(policy, a.SilencedBy, public)
 		// A rule can name a server by the public name that is to be withheld.
 		if policy.HideNames && (a.Kind == swarm.ServerDown || strings.HasPrefix(a.Page, "peers/")) {
 			a.Subject = cmp.Or(a.PeerID, unnamedServer)
@@ -37,14 +44,18 @@ func (s *Site) AlertOverview(policy redact.Policy) alert.Overview {
 	return redact.Apply(policy, o)
 }
 
-// ShownSilences returns what a policy lets a visitor see of silences, whose subject can be a backend's URL or a server's name.
+// ShownSilences returns what a policy lets the viewer see of silences, whose subject can be a backend's URL or a server's name.
 func (s *Site) ShownSilences(policy redact.Policy, silences []alert.Silence) []alert.Silence {
-	return shownSilences(policy, silences, sync.OnceValue(s.publicSubjects))
+	return s.shownSilences(policy, silences, sync.OnceValue(s.publicSubjects))
 }
 
-func shownSilences(policy redact.Policy, silences []alert.Silence, public func() map[string]bool) []alert.Silence {
+func (s *Site) shownSilences(policy redact.Policy, silences []alert.Silence, public func() map[string]bool) []alert.Silence {
+	if s.Operator {
+		return silences
+	}
 	silences = slices.Clone(silences)
 	for i, s := range silences {
+		silences[i].Reason = ""
 		_, isPeerID := ParsePeerID(s.Subject)
 		switch {
 		case policy.HideAddresses && strings.Contains(s.Subject, "://"):
@@ -94,4 +105,14 @@ func AlertsUnknown(o alert.Overview) *httpx.Problem {
 			"Ask the instance that crawls, or give both the same PostgreSQL database as --history.")
 	}
 	return httpx.Refuse(http.StatusServiceUnavailable, "The alerts are not known right now. This instance has just started, or cannot read its database.")
+}
+
+// withoutReceivers leaves a visitor the fact that alerting has a fault, and nothing of whom it tells.
+func withoutReceivers(findings []finding.Finding) []finding.Finding {
+	isAlerting := func(f finding.Finding) bool { return f.Code == finding.AlertsFailing }
+	if !slices.ContainsFunc(findings, isAlerting) {
+		return findings
+	}
+	others := slices.DeleteFunc(slices.Clone(findings), isAlerting)
+	return append(others, finding.New(finding.AlertsFailing, "Alerts may not arrive. Signing in shows why."))
 }

@@ -14,7 +14,6 @@ import (
 	"github.com/swarmvitals/swarmvitals/health/probe"
 	"github.com/swarmvitals/swarmvitals/internal/doctor"
 	"github.com/swarmvitals/swarmvitals/internal/ratelimit"
-	"github.com/swarmvitals/swarmvitals/internal/redact"
 	"github.com/swarmvitals/swarmvitals/web/internal/httpx"
 )
 
@@ -118,9 +117,9 @@ func (c *checks) admit(addr netip.Addr) error {
 	return nil
 }
 
-// check waits for a check of the target, and returns it redacted. A check that could not be made is an error.
+// check waits for a check of the target, and returns it whole, for the caller to redact. A check that could not be made is an error.
 func (s *Site) check(r *http.Request, c *checks, target string, run checkFunc) (probe.Diagnosis, error) {
-	running, err := c.start(caller{s.Proxies.Client(r), s.HasToken(r)}, target, run)
+	running, err := c.start(caller{s.Proxies.Client(r), s.Operator}, target, run)
 	if err != nil {
 		return probe.Diagnosis{}, err
 	}
@@ -131,12 +130,12 @@ func (s *Site) check(r *http.Request, c *checks, target string, run checkFunc) (
 	case <-ctx.Done():
 		return probe.Diagnosis{}, notChecked("The check did not end in time.")
 	}
-	d := redact.Apply(s.View().Policy, running.result)
+	d := running.result
 	switch {
 	case d.PeerID == "" && len(d.Findings) > 0 && d.Findings[0].Code == finding.AddressInvalid:
 		return d, nil // the finding has the correction
 	case !d.Checked:
-		return probe.Diagnosis{}, notChecked(Cause(d.Findings).Summary)
+		return probe.Diagnosis{}, notChecked(Cause(s.shownDiagnosis(d).Findings).Summary)
 	}
 	return d, nil
 }
@@ -147,8 +146,8 @@ func notChecked(why string) *httpx.Problem {
 
 var errNoChecker = httpx.Refuse(http.StatusServiceUnavailable, "This monitor is not connected to a swarm, so it cannot check peers.")
 
-// Diagnose checks a peer ID for anyone, and anything else for the bearer of the token. Its errors are problems.
-func (s *Site) Diagnose(r *http.Request, target string) (probe.Diagnosis, error) {
+// diagnose checks a peer ID for anyone, and anything else for the operator. Its errors are problems.
+func (s *Site) diagnose(r *http.Request, target string) (probe.Diagnosis, error) {
 	target = strings.TrimSpace(target)
 	id, plain := ParsePeerID(target)
 	var err error
@@ -159,11 +158,9 @@ func (s *Site) Diagnose(r *http.Request, target string) (probe.Diagnosis, error)
 		err = httpx.Refuse(http.StatusBadRequest, "Give a peer ID to check.")
 	case len(target) > maxTarget:
 		err = httpx.Refuse(http.StatusBadRequest, "The target is over %d bytes long.", maxTarget)
-	case s.HasToken(r):
+	case s.Operator:
 	case doctor.MayName(target):
 		err = httpx.Refuse(http.StatusBadRequest, "That is not a peer ID. %s.", doctor.Unresolved(target, nil))
-	case s.Token == "":
-		err = httpx.Refuse(http.StatusForbidden, "This monitor checks peer IDs only. Give the ID after the last /p2p/, or run swarmvitals doctor on the address.")
 	default:
 		err = httpx.Refuse(http.StatusUnauthorized, "Checking an address takes the operator's token. Without it, give the peer ID after the last /p2p/.")
 	}
@@ -181,7 +178,8 @@ func (s *Site) Reach(r *http.Request, peerID string) (probe.Diagnosis, error) {
 	if s.Checker == nil {
 		return probe.Diagnosis{}, errNoChecker
 	}
-	return s.check(r, s.reaches, peerID, s.Checker.Reach)
+	d, err := s.check(r, s.reaches, peerID, s.Checker.Reach)
+	return s.shownDiagnosis(d), err
 }
 
 // ErrBadPeerID refuses text that was given as a peer ID.

@@ -24,7 +24,7 @@ type Geography struct {
 
 // Geography returns nil without a readable GeoIP file, or if addresses are hidden.
 func (v *View) Geography(m *health.Model) *Geography {
-	if v.Locations == nil || v.Policy.HideAddresses {
+	if v.Locations == nil {
 		return nil
 	}
 	g, byCode := &Geography{Countries: []Country{}}, map[string]Country{}

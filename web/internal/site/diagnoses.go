@@ -30,16 +30,29 @@ func newKeptDiagnoses() *keptDiagnoses {
 	return kept
 }
 
-// Keep remembers a diagnosis under a key that cannot be guessed, and gives it its Link.
-func (s *Site) Keep(r *http.Request, d *probe.Diagnosis) (key string) {
-	key = strings.ToLower(rand.Text()[:16])
-	kept := *d
-	if extra := len(kept.Steps) - maxKeptSteps; extra > 0 { // the dials of very many addresses lie in the middle
-		kept.Steps = append(kept.Steps[:maxKeptSteps/2:maxKeptSteps/2], kept.Steps[maxKeptSteps/2+extra:]...)
+// Diagnose checks a target, and keeps the whole diagnosis under a key that cannot be guessed, so that its link shows
+// each viewer what they may see. The remark can be empty. Its errors are problems.
+func (s *Site) Diagnose(r *http.Request, target, remark string) (shown probe.Diagnosis, key string, err error) {
+	d, err := s.diagnose(r, target)
+	if err != nil {
+		return shown, "", err
 	}
-	s.kept.Add(key, kept)
-	d.Link = s.diagnosisLink(r, d.PeerID, key)
-	return key
+	d.Remark = remark
+	shown = s.shownDiagnosis(d)
+	if s.NoSwarm { // which has no page for the link
+		return shown, "", nil
+	}
+	if extra := len(d.Steps) - maxKeptSteps; extra > 0 { // the dials of very many addresses lie in the middle
+		d.Steps = append(d.Steps[:maxKeptSteps/2:maxKeptSteps/2], d.Steps[maxKeptSteps/2+extra:]...)
+	}
+	key = strings.ToLower(rand.Text()[:16])
+	s.kept.Add(key, d)
+	shown.Link = s.diagnosisLink(r, d.PeerID, key)
+	return shown, key, nil
+}
+
+func (s *Site) shownDiagnosis(d probe.Diagnosis) probe.Diagnosis {
+	return redact.Apply(s.View().Policy, d)
 }
 
 // Kept returns a diagnosis by its key, under the present redaction policy, or nil.
@@ -48,7 +61,7 @@ func (s *Site) Kept(r *http.Request, key string) *probe.Diagnosis {
 	if !ok || time.Since(d.Time) > keptFor {
 		return nil
 	}
-	d = redact.Apply(s.View().Policy, d)
+	d = s.shownDiagnosis(d)
 	d.Link = s.diagnosisLink(r, d.PeerID, key)
 	return &d
 }

@@ -5,7 +5,9 @@ func (s *Site) TakeOver(previous *Site) {
 	s.Close()
 	s.Lifetime, s.Close, s.Streams = previous.Lifetime, previous.Close, previous.Streams
 	s.diagnoses, s.reaches, s.kept = previous.diagnoses, previous.reaches, previous.kept
-	previous.successor.Store(s)
+	s.Gate.TakeOver(previous.Gate)
+	previous.visitor.successor.Store(s.visitor)
+	previous.operator.successor.Store(s.seenWith(previous.Token))
 	previous.Refresh() // which wakes its streams
 }
 

@@ -33,21 +33,23 @@ type Options struct {
 	BasePath string
 	// PublicURL is the site's address as visitors see it, for absolute links.
 	PublicURL string
-	// HideAddresses keeps peers' addresses and locations out of every reply.
+	// HideAddresses keeps peers' addresses and locations out of every reply to a visitor.
 	HideAddresses bool
-	// HideNames keeps out of every reply the public names that PublicNameMinBlocks keeps off the pages, or without it all.
+	// HideNames keeps out of those replies the public names that PublicNameMinBlocks keeps off the pages, or without it all.
 	HideNames bool
 	// GeoIP is the path of a MaxMind DB file with countries or cities.
 	GeoIP string
 	// TrustedProxies are the addresses and networks whose forwarding headers are believed.
 	// Without any, loopback is trusted; "none" trusts nobody.
 	TrustedProxies []string
-	// Token lets its bearer have any address diagnosed, at any rate, and change silences.
+	// Token makes its bearer the operator. Without one, everyone is a visitor.
 	Token string
 	// PublicNameMinBlocks is the shortest span whose public name the pages show.
 	PublicNameMinBlocks int
 	// JoinPeers are the initial peers that a join command may show.
 	JoinPeers []string
+	// InitialPeers stand in for them in the operator's view.
+	InitialPeers []string
 	// Version is the program's version.
 	Version string
 	// NoSwarm means that only a fleet is monitored.
@@ -76,6 +78,15 @@ type Checker interface {
 
 func (o Options) policy() redact.Policy {
 	return redact.Policy{HideAddresses: o.HideAddresses, HideNames: o.HideNames, NameMinBlocks: o.PublicNameMinBlocks}
+}
+
+// hidingNothing returns the options of the operator's view.
+func (o Options) hidingNothing() Options {
+	o.HideAddresses, o.HideNames, o.PublicNameMinBlocks = false, false, 0
+	if len(o.JoinPeers) == 0 {
+		o.JoinPeers = o.InitialPeers
+	}
+	return o
 }
 
 var plainPath = regexp.MustCompile(`^(/[A-Za-z0-9._~-]+)*$`)

@@ -11,6 +11,23 @@ import (
 // SwarmPath returns the path, below the base path, of a swarm that is one of several.
 func SwarmPath(name string) string { return "/swarms/" + name }
 
+// List adds a swarm to those that s stands in front of. If they have one token, they have one sign-in.
+func (s *Site) List(swarm *Site) {
+	s.visitor.Swarms = append(s.visitor.Swarms, swarm.visitor)
+	s.operator.Swarms = append(s.operator.Swarms, swarm.seenWith(s.Token))
+	if swarm.Token == s.Token {
+		swarm.Gate = s.Gate
+	}
+}
+
+// seenWith returns the Site for someone who was admitted with a token, elsewhere or earlier.
+func (s *Site) seenWith(token string) *Site {
+	if token == s.Token {
+		return s.operator
+	}
+	return s.visitor
+}
+
 // IsList reports whether the site stands in front of several swarms, and watches nothing itself.
 func (s *Site) IsList() bool { return len(s.Swarms) > 0 }
 

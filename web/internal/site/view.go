@@ -33,7 +33,7 @@ func newPublication() publication {
 	return publication{rand.Text()[:12], make(chan struct{}), new(httpx.Cache)}
 }
 
-// View is what visitors may see of the swarm at one time. It is immutable, and already redacted.
+// View is what one viewer may see of the swarm at one time. It is immutable, and already redacted.
 type View struct {
 	publication
 	// Report is empty, and not nil, until the first crawl ends.
@@ -52,31 +52,45 @@ type View struct {
 	expires time.Time
 }
 
-// Publish replaces the view. The report is nil until the first crawl ends.
+// Publish replaces both viewers' views. The report is nil until the first crawl ends.
 func (s *Site) Publish(report *health.Report, status monitor.Status) {
 	s.publishing.Lock()
 	defer s.publishing.Unlock()
 	status.Source, status.Role = cmp.Or(status.Source, monitor.Live), cmp.Or(status.Role, monitor.Standalone)
 	report = cmp.Or(report, &health.Report{})
+	locations := s.geo.locate(report.Peers)
+	for _, viewer := range s.viewers() {
+		viewer.show(viewer.newView(report, status, locations))
+	}
+}
+
+func (s *Site) newView(report *health.Report, status monitor.Status, locations map[string]Location) View {
+	if !s.Operator {
+		status.Findings = withoutReceivers(status.Findings)
+	}
 	policy := s.policy()
 	v := View{Report: policy.Report(report), Status: redact.Apply(policy, status)}
 	v.Policy, v.pagePolicy, v.pageReport = policy.Given(report), policy.OnPages().Given(report), v.Report
 	if v.pagePolicy.HideNames && !policy.HideNames {
 		v.pageReport = v.pagePolicy.Report(report)
 	}
-	v.Locations = s.geo.locate(v.Report.Peers)
+	if !policy.HideAddresses {
+		v.Locations = locations
+	}
 	if v.Report.HasData() && status.Source != monitor.Replay {
 		// Round drops the monotonic reading, which stands still while the machine sleeps.
 		v.expires = v.Report.UpdatedAt.Round(0).Add(v.maxAge())
 	}
-	s.show(v)
+	return v
 }
 
 // Refresh has the pages drawn again.
 func (s *Site) Refresh() {
 	s.publishing.Lock()
 	defer s.publishing.Unlock()
-	s.show(*s.current.Load())
+	for _, viewer := range s.viewers() {
+		viewer.show(*viewer.current.Load())
+	}
 }
 
 // show makes v the current view. The caller holds s.publishing.

@@ -42,7 +42,7 @@ async function load({ query, controller: { signal } }) {
       byId("main").className = page.getElementById("main").className;
       show(byId("main"), page.getElementById("main"));
     }
-    for (const id of ["banners", "age"]) show(byId(id), page.getElementById(id));
+    for (const id of ["viewer", "banners", "age"]) show(byId(id), page.getElementById(id));
     shownQuery = query;
     await showPinned();
     recovered();
