@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/swarmvitals/swarmvitals/health"
 	"github.com/swarmvitals/swarmvitals/internal/faultlog"
 )
 
@@ -20,7 +21,9 @@ type backendWatch struct {
 	// seen is the last poll.
 	seen outcome
 	// trialEnded is nil unless a trial is under way. A trial that does not count closes it without a value.
-	trialEnded         chan Trial
+	trialEnded chan Trial
+	// trialLoads means that the last trial had to load its model, so its time says nothing of the backend's speed.
+	trialLoads         bool
 	trials             sync.WaitGroup
 	down, strayAliases faultlog.Latch
 }
@@ -85,9 +88,12 @@ func (w *backendWatch) poll(ctx context.Context) {
 	}
 	ended := make(chan Trial, 1)
 	w.trialEnded = ended
+	kind, state := w.seen.kind, w.seen.models[indexModel(w.seen.models, modelToTry)].State
+	w.trialLoads = state == ModelIdle || state == ModelUnloaded
 	w.trials.Go(func() {
 		defer close(ended)
-		if trial, counts := w.poller.try(ctx, modelToTry, cmp.Or(w.config.TrialTimeout, defaultTrialTimeout)); counts && ctx.Err() == nil {
+		trial, counts := w.poller.try(ctx, modelToTry, kind, cmp.Or(w.config.TrialTimeout, defaultTrialTimeout))
+		if counts && ctx.Err() == nil {
 			ended <- trial
 		}
 	})
@@ -100,6 +106,9 @@ func (w *backendWatch) endTrial(trial Trial, counts bool) {
 	trial.Period = w.config.TrialPeriod
 	w.update(func(b Backend, now time.Time) Backend {
 		b.Trial = trial
+		if trial.Outcome == health.Passed && !w.trialLoads {
+			b.gauges = b.gauges.with(TrialTime, trial.Model, reading{Value: trial.took.Seconds()}, now)
+		}
 		return b.judged(w.seen, w.config.Size, now)
 	})
 }
@@ -130,10 +139,12 @@ func (w *backendWatch) update(change func(b Backend, now time.Time) Backend) {
 // dueTrial returns the model to try after this poll, if any. A backend with nothing to try does not lose its turn.
 func (b *Backend) dueTrial(seen outcome, configured string, now time.Time) string {
 	model, whyNot := trialModel(seen.models, configured, b.Trial)
+	// A request can crash a vLLM that is asleep.
+	asleep := seen.load.asleep || seen.load.failed && b.meter.last.asleep
 	if seen.state == Online && (model == "" || b.Trial.Model == "") {
 		b.Trial = Trial{Period: b.Trial.Period, Reason: whyNot}
 	}
-	if !b.schedule.take(now, seen.state == Online && model != "", b.Trial) {
+	if !b.schedule.take(now, seen.state == Online && model != "" && !asleep, b.Trial) {
 		return ""
 	}
 	return model

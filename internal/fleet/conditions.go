@@ -15,6 +15,7 @@ import (
 // The kinds of alert about a fleet.
 const (
 	BackendOffline subject.AlertKind = "backend_offline"
+	BackendWorse   subject.AlertKind = "backend_worse"
 	ModelNoBackend subject.AlertKind = "model_no_backend"
 	EndpointDown   subject.AlertKind = "endpoint_down"
 )
@@ -23,6 +24,7 @@ const (
 // Of two faults with the same cause, the earlier row gets the message.
 var AlertTypes = []subject.AlertType{
 	{Kind: BackendOffline, For: 2 * time.Minute, NarrowedBy: "backends", EndsWhenGone: true},
+	{Kind: BackendWorse, For: 10 * time.Minute, NarrowedBy: "backends", EndsWhenGone: true, OptIn: true},
 	{Kind: ModelNoBackend, For: 2 * time.Minute, NarrowedBy: "models", EndsWhenGone: true},
 	{Kind: EndpointDown, For: 2 * time.Minute, NarrowedBy: "endpoints", ExpectedFor: 7 * 24 * time.Hour},
 }
@@ -31,7 +33,7 @@ var AlertTypes = []subject.AlertType{
 func conditions(r *Report, q subject.Query) subject.Conditions {
 	var all subject.Conditions
 	for _, b := range r.Backends {
-		all.List = append(all.List, backendCondition(b))
+		all.List = append(all.List, backendCondition(b), declineCondition(b))
 	}
 
 	if !slices.ContainsFunc(r.Backends, func(b Backend) bool { return !b.Polled() }) {
@@ -70,6 +72,8 @@ func backendCondition(b Backend) subject.Condition {
 		return c
 	case b.State == Online:
 		return c.Clear(title+" is online again", "")
+	case b.State == Asleep:
+		return c.Clear(title+" answers again", "It has been put to sleep.")
 	default:
 		c.Cause, c.Advice = "Its health check failed: "+b.Reason+".", b.ownFindings()[0].Advice
 		if b.State == Stalled || b.Code == finding.BackendTrialFailed || b.Code == finding.BackendNoModel {
@@ -77,6 +81,21 @@ func backendCondition(b Backend) subject.Condition {
 		}
 		return c.Holds(title+" is "+string(b.State), "")
 	}
+}
+
+func declineCondition(b Backend) subject.Condition {
+	c := subject.Condition{Kind: BackendWorse, Name: b.Label(), Aliases: backendNames(b)[1:], Subject: subject.Backend(b.Hash)}
+	title := titled("Backend", b.Label())
+	switch {
+	case b.State != Online:
+		return c
+	case len(b.Declines) == 0:
+		return c.Clear(title+" no longer counts as worse than usual", "")
+	}
+	d := b.Declines[0]
+	c.Model, c.Cause = d.Model, "It is online, but "+d.Reason()+"."
+	c.Advice = "Look at its GPU, its log and its load, and restart it."
+	return c.Holds(title+" is far worse than usual", "Picks go to a sound backend of the same model, if there is one.")
 }
 
 // modelConditions judges each model that a backend serves, last served or has lost, and each that a rule names.
@@ -126,6 +145,8 @@ func modelCondition(name string, holders []Backend, lost loss) subject.Condition
 	if i := slices.IndexFunc(holders, func(b Backend) bool { return b.State == Online }); i >= 0 {
 		return c.Clear(title+" has an online backend again", titled("Backend", holders[i].Label())+" serves it.")
 	}
+	// Models that share a GPU are put to sleep by turns.
+	c.Unwatched = len(holders) > 0 && !slices.ContainsFunc(holders, func(b Backend) bool { return b.State != Asleep })
 	c = c.Holds(title+" has no online backend", "Requests to pick one for it are refused.")
 	// A loss is not the cause if another backend went on serving the model.
 	if lost.sentence != "" && !slices.ContainsFunc(holders, func(b Backend) bool { return lost.before(b.Since) }) {

@@ -17,7 +17,7 @@ import (
 const (
 	defaultPollPeriod = 15 * time.Second
 	defaultTimeout    = 10 * time.Second
-	// SGLang's health check generates a token, and gives that 20 s.
+	// SGLang's scheduler answers only between two steps, and its own health check gives it 20 s.
 	sglangTimeout = 25 * time.Second
 	// A trial can have to wait for its model to load.
 	defaultTrialTimeout = time.Minute
@@ -50,7 +50,7 @@ type BackendConfig struct {
 	Kind Kind `yaml:"kind"`
 	// ReadLoad is true unless it is set.
 	ReadLoad *bool `yaml:"read_load"`
-	// TrialPeriod turns on a request for one token, to TrialModel or else to a model that is loaded.
+	// TrialPeriod turns on a request for a few tokens, to TrialModel or else to a model that is loaded.
 	TrialPeriod  time.Duration `yaml:"trial_period"`
 	TrialModel   string        `yaml:"trial_model"`
 	TrialTimeout time.Duration `yaml:"trial_timeout"`

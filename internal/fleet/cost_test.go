@@ -79,17 +79,19 @@ func TestEachKindIsAskedOnlyWhatItNeeds(t *testing.T) {
 		first, later replies
 		want         string
 	}{
-		"vLLM":             {first: replies{"/health": "200 ", "/v1/models": vllmModels}, want: "/v1/models /health /metrics"},
-		"vLLM, no load":    {BackendConfig{ReadLoad: new(false)}, replies{"/health": "200 ", "/v1/models": vllmModels}, nil, "/v1/models /health"},
-		"Ollama":           {first: ollama, want: "/api/tags /api/ps"},
-		"no longer Ollama": {first: ollama, later: liteLLM(nil), want: "/api/tags /v1/models /health/liveliness /health/readiness"},
-		"LiteLLM":          {first: liteLLM(nil), want: "/v1/models /health/readiness"},
-		"a hosted API":     {BackendConfig{Kind: OpenAI}, servesChat(), nil, "/v1/models"},
-		"named as vLLM":    {BackendConfig{Kind: VLLM}, servesChat(), nil, "/v1/models /health/liveliness /health /metrics"},
-		"llama.cpp":        {first: llama(`{"endpoint_metrics":true}`), want: "/v1/models /health /props /metrics"},
-		"llama.cpp, mute":  {first: llama(`{"endpoint_metrics":false}`), want: "/v1/models /health /props"},
-		"llama.cpp, woken": {
-			first: llama(`{"endpoint_metrics":true,"is_sleeping":true}`), later: llama(`{"endpoint_metrics":true}`), want: "/v1/models /health /props",
+		"vLLM":              {first: replies{"/health": "200 ", "/v1/models": vllmModels}, want: "/v1/models /health /metrics"},
+		"vLLM, no load":     {BackendConfig{ReadLoad: new(false)}, replies{"/health": "200 ", "/v1/models": vllmModels}, nil, "/v1/models /health"},
+		"Ollama":            {first: ollama, want: "/api/tags /api/ps"},
+		"no longer Ollama":  {first: ollama, later: liteLLM(nil), want: "/api/tags /v1/models /health/liveliness /health/readiness"},
+		"LiteLLM":           {first: liteLLM(nil), want: "/v1/models /health/readiness"},
+		"a hosted API":      {BackendConfig{Kind: OpenAI}, servesChat(), nil, "/v1/models"},
+		"named as vLLM":     {BackendConfig{Kind: VLLM}, servesChat(), nil, "/v1/models /health/liveliness /health /metrics"},
+		"llama.cpp":         {first: llama(`{"endpoint_metrics":true}`), want: "/v1/models /health /props /metrics"},
+		"llama.cpp, mute":   {first: llama(`{"endpoint_metrics":false}`), want: "/v1/models /health /props"},
+		"llama.cpp, asleep": {first: llama(`{"endpoint_metrics":true,"is_sleeping":true}`), want: "/v1/models /health /props"},
+		"SGLang":            {first: replies{"*": "200 ", "/v1/models": sglangModels}, want: "/v1/models /ready /server_info /metrics"},
+		"an older SGLang": {
+			first: replies{"/health": "200 ", "/v1/models": sglangModels}, want: "/v1/models /ready /server_info /get_server_info /metrics",
 		},
 		"its router": {first: replies{"/health": "200 ", "/v1/models": router}, want: "/v1/models /health /props /metrics?autoload=false&model=a+b"},
 	} {

@@ -26,6 +26,11 @@ type facts struct {
 
 type knownBackend struct {
 	State State `json:"state"`
+	// Place is the digest of the URL that it was polled at.
+	Place string `json:"place,omitempty"`
+	// Worse is whether it is far worse than usual.
+	Worse  bool         `json:"worse,omitempty"`
+	Gauges []knownGauge `json:"gauges,omitempty"`
 	// Models has the sorted IDs of what it serves, and is nil until it has listed them. Gone says since when it lacks others.
 	Models []string             `json:"models,omitzero"`
 	Gone   map[string]time.Time `json:"gone,omitempty"`
@@ -91,6 +96,7 @@ func (c *comparison) add(kind subject.EventKind, e subject.Event) {
 
 var backendEvents = map[State]subject.EventKind{
 	Online: EventBackendOnline, Loading: EventBackendLoading, Offline: EventBackendOffline, Stalled: EventBackendStalled,
+	Asleep: EventBackendAsleep,
 }
 
 func (c *comparison) backends(before map[string]knownBackend) map[string]knownBackend {
@@ -101,7 +107,7 @@ func (c *comparison) backends(before map[string]knownBackend) map[string]knownBa
 		status := b.Status()
 		switch {
 		// A poll from before the gap says nothing of now. A new leader's can even be older than its predecessor's.
-		case status.State == subject.Unknown, !b.CheckedAt.After(was.GapStart):
+		case !b.Polled(), !b.CheckedAt.After(was.GapStart):
 			if known {
 				after[b.Hash] = was
 			}
@@ -113,9 +119,24 @@ func (c *comparison) backends(before map[string]knownBackend) map[string]knownBa
 				c.add(backendEvents[b.State], e)
 			}
 			c.models(b, was, after[b.Hash])
+			c.decline(b, was)
 		}
 	}
 	return after
+}
+
+// decline tells when a backend that is online becomes far worse than usual, and when that ends.
+func (c *comparison) decline(b Backend, was knownBackend) {
+	e := backendEvent(b)
+	e.GapStart = was.GapStart
+	switch worse := len(b.Declines) > 0; {
+	case worse && !was.Worse:
+		d := b.Declines[0]
+		e.Model, e.Cause = cmp.Or(d.Model, e.Model), subject.Cause{Code: string(d.Measure), Text: d.Reason()}
+		c.add(EventBackendWorse, e)
+	case !worse && was.Worse && b.State == Online:
+		c.add(EventBackendUsual, e)
+	}
 }
 
 // backendEvent starts an event about a backend.

@@ -13,7 +13,10 @@ const maxModelEvents = 10
 
 // known returns what a polled backend adds to what was known of it. Only one that gave its list tells of its models.
 func (b Backend) known(was knownBackend) knownBackend {
-	now := knownBackend{State: b.State, Models: was.Models, Gone: was.Gone}
+	now := knownBackend{
+		State: b.State, Place: b.place, Models: was.Models, Gone: was.Gone,
+		Worse: len(b.Declines) > 0, Gauges: b.gauges.known(),
+	}
 	if b.meter.stalled() {
 		now.StalledAt = b.meter.last.progress
 	}

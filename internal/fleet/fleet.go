@@ -81,9 +81,9 @@ func New(config Config, options Options) (*Fleet, error) {
 	}
 	now := time.Now()
 	for _, b := range config.Backends {
-		hashes := urlHashes(b.URL)
 		f.backends = append(f.backends, Backend{
-			URL: shownURL(b.URL), Hash: hashes[0], Hashes: hashes, Name: strings.TrimSpace(b.Name), Priority: b.Priority, Size: b.Size,
+			URL: shownURL(b.URL), Hashes: urlHashes(b.URL), place: shortHash(rootURL(b.URL)),
+			Name: strings.TrimSpace(b.Name), Priority: b.Priority, Size: b.Size,
 			State: Offline, Reason: "not polled yet", Since: now, Kind: b.Kind, Trial: Trial{Period: b.TrialPeriod},
 		})
 	}
@@ -100,10 +100,8 @@ func New(config Config, options Options) (*Fleet, error) {
 	// Redis too may have lost the containers, or let them expire, while no monitor ran.
 	enabled := f.serving != nil
 	report := &Report{At: now, Serving: enabled, ContainersKnown: enabled && options.Redis == nil, Warming: enabled, started: now}
-	if options.Past != nil {
-		if err := f.recall(options.Past, report); err != nil {
-			options.Log.Warn("cannot read the fleet's past, so it starts without", "error", err)
-		}
+	if err := f.recall(previous.claims(), report); err != nil {
+		options.Log.Warn("cannot read the fleet's past, so it starts without", "error", err)
 	}
 	if previous.Report() != nil {
 		f.takeOver(previous, report)

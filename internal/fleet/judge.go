@@ -16,6 +16,7 @@ const listedFor = 24 * time.Hour
 // afterPoll returns the backend as a poll that ended now leaves it.
 func (b Backend) afterPoll(seen outcome, configured Size, now time.Time) Backend {
 	seen.load.failed = seen.load.failed || seen.state != Online
+	b.gauges = b.gauged(seen, now)
 	b.meter, b.Load = b.meter.next(seen.load)
 	return b.judged(seen, configured, now)
 }
@@ -36,8 +37,9 @@ func (b Backend) judged(seen outcome, configured Size, now time.Time) Backend {
 	}
 	b.State, b.Code, b.Reason = verdict.state, verdict.code, verdict.reason
 	b.Kind, b.CheckedAt, b.Latency = cmp.Or(seen.kind, b.Kind), now, 0
+	b.Declines = nil
 	if b.State == Online {
-		b.Latency = seen.latency
+		b.Latency, b.Declines = seen.latency, b.gauges.declines(seen.oneEngine())
 	}
 	return b
 }
@@ -49,6 +51,8 @@ func (b *Backend) judgeModels(list modelList, now time.Time) condition {
 	models, verdict := slices.Clone(list.models), condition{state: Online}
 	tried := slices.IndexFunc(models, func(m Model) bool { return m.ID == b.Trial.Model && usable(m) })
 	switch {
+	case b.meter.last.asleep:
+		verdict = condition{Asleep, finding.Code("backend_asleep"), "its engine has been put to sleep"}
 	case b.meter.stalled():
 		verdict = condition{Stalled, finding.BackendStalled, fmt.Sprintf("it holds requests, and has made no token for %d polls or more", stallPolls)}
 	case b.Trial.Outcome != health.Failed || tried < 0:

@@ -1,15 +1,9 @@
 package fleet
 
 import (
-	"bytes"
-	"maps"
 	"net/http"
 	"slices"
-	"strings"
 	"time"
-
-	"github.com/prometheus/common/expfmt"
-	"github.com/prometheus/common/model"
 )
 
 // stallPolls is for how many polls in a row a backend must hold requests and make no progress to count as stalled.
@@ -19,7 +13,7 @@ const stallPolls = 20
 type Load struct {
 	// Running and Waiting count requests.
 	Running, Waiting *float64
-	// TokensPerSec is the tokens generated between the last two polls, over that time.
+	// TokensPerSec is the tokens generated between the last two readings, over that time.
 	TokensPerSec *float64
 	// CacheUse is the share of the KV cache in use, from 0 to 1.
 	CacheUse *float64
@@ -28,98 +22,64 @@ type Load struct {
 // Known reports whether the backend publishes any of it.
 func (l Load) Known() bool { return l != Load{} }
 
-// metricNames are one kind's Prometheus metrics, with "_" for ":", since gateways rewrite that.
-type metricNames struct {
-	running, waiting, generated string
-	// cacheUse has the present name first, then older ones.
-	cacheUse []string
-	// progress has what else changes while the engine works.
-	progress []string
-}
-
 // loadReading is one reply of /metrics, summed over its engines. Nil means not published.
 type loadReading struct {
 	running, waiting, generated, cacheUse *float64
 	// progress is a sum of figures that stays the same only while the engine does nothing.
 	progress *float64
+	means    map[Measure]counters
+	asleep   bool
 	at       time.Time
-	// failed means that the backend may publish its load, but this poll could not read it.
+	// failed means that the backend may publish its load, but this poll did not read it.
 	failed bool
 }
+
+// counters are a total and the number of things that it is of, both since the engine started.
+type counters struct{ total, count float64 }
 
 func readLoad(r reply, kind Kind) loadReading {
 	if r.status != http.StatusOK {
 		return loadReading{failed: r.status != http.StatusNotFound}
 	}
 	names := kinds[kind].metrics
-	series := parseMetrics(r.body, slices.Concat([]string{names.running, names.waiting, names.generated}, names.cacheUse, names.progress))
-	sum := func(names ...string) (total *float64) {
-		for _, name := range names {
-			for _, value := range series[name] {
-				total = plus(total, &value)
-			}
-		}
-		return total
+	metrics := parseMetrics(r.body, names.all())
+	reading := loadReading{
+		running:   metrics[names.running].totals().sum(),
+		waiting:   metrics[names.waiting].totals().sum(),
+		generated: metrics[names.generated].sum(),
+		means:     readMeans(metrics, names),
+		at:        time.Now(),
 	}
-	reading := loadReading{running: sum(names.running), waiting: sum(names.waiting), generated: sum(names.generated), at: time.Now()}
-	reading.progress = plus(reading.generated, sum(names.progress...))
+	reading.progress = reading.generated
+	for _, name := range names.progress {
+		reading.progress = plus(reading.progress, metrics[name].sum())
+	}
 	for _, name := range slices.Backward(names.cacheUse) {
-		if shares := series[name]; len(shares) > 0 {
-			reading.cacheUse = new(min(*sum(name)/float64(len(shares)), 1))
+		if shares := metrics[name]; len(shares) > 0 {
+			reading.cacheUse = new(min(*shares.sum()/float64(len(shares)), 1))
 		}
 	}
+	awake := metrics[names.sleep].where("sleep_state", "awake").sum()
+	reading.asleep = awake != nil && *awake == 0
 	return reading
 }
 
-// kindOfMetrics returns the engine whose running requests the text counts, or else OpenAI.
-func kindOfMetrics(text []byte) Kind {
-	for _, kind := range slices.Sorted(maps.Keys(kinds)) {
-		if running := kinds[kind].metrics.running; running != "" && len(parseMetrics(text, []string{running})) > 0 {
-			return kind
-		}
-	}
-	return OpenAI
-}
-
-// parseMetrics returns the values of each wanted metric. Other lines are not parsed, so a bad one costs nothing.
-func parseMetrics(text []byte, wanted []string) map[string][]float64 {
-	const largest = 1e18 // keeps every sum finite
-	plain := func(name string) string { return strings.ReplaceAll(name, ":", "_") }
-	var kept bytes.Buffer
-	for line := range bytes.Lines(text) {
-		if end := bytes.IndexAny(line, "{ "); end > 0 && slices.Contains(wanted, plain(string(line[:end]))) {
-			kept.Write(bytes.TrimSpace(line))
-			kept.WriteByte('\n')
-		}
-	}
-	parser := expfmt.NewTextParser(model.UTF8Validation)
-	families, err := parser.TextToMetricFamilies(&kept)
-	if err != nil {
-		return nil
-	}
-	series := map[string][]float64{}
-	for name, family := range families {
-		for _, metric := range family.GetMetric() {
-			if value := metric.GetUntyped().GetValue(); value >= 0 && value <= largest { // NaN is neither
-				series[plain(name)] = append(series[plain(name)], value)
+func readMeans(metrics map[string]family, names metricNames) map[Measure]counters {
+	means := map[Measure]counters{}
+	for measure, spellings := range names.means {
+		for _, name := range slices.Backward(spellings) {
+			if total, count := metrics[name.total].sum(), metrics[name.count].sum(); total != nil && count != nil {
+				means[measure] = counters{*total, *count}
 			}
 		}
 	}
-	return series
-}
-
-// plus adds two figures, of which either can be unknown.
-func plus(a, b *float64) *float64 {
-	switch {
-	case a == nil:
-		return b
-	case b == nil:
-		return a
+	if requests := metrics[names.replies].where("method", http.MethodPost); len(requests) > 0 {
+		means[FailedShare] = counters{orZero(requests.where(names.replyStatus, "5").sum()), *requests.sum()}
 	}
-	return new(*a + *b)
+	return means
 }
 
-// plus adds the reading of another of a router's models. Each has its own cache, so that is left out.
+// plus adds the reading of another of a router's models. Each has its own cache and speed, so those are left out.
 func (r loadReading) plus(other loadReading) loadReading {
 	if r.failed || other.failed { // a part would pass for the whole
 		return loadReading{failed: true}
@@ -130,9 +90,35 @@ func (r loadReading) plus(other loadReading) loadReading {
 	}
 }
 
-func (r loadReading) busy() bool {
-	requests := plus(r.running, r.waiting)
-	return requests != nil && *requests > 0
+func (r loadReading) busy() bool { return orZero(r.running)+orZero(r.waiting) > 0 }
+
+// stillSince reports whether the engine is known to have done nothing since an earlier reading.
+func (r loadReading) stillSince(before loadReading) bool {
+	return r.progress != nil && before.progress != nil && *r.progress == *before.progress
+}
+
+func (r loadReading) restartedSince(before loadReading) bool {
+	return r.generated != nil && *r.generated < orZero(before.generated)
+}
+
+// measuredSince returns how the engine has served its users since an earlier reading.
+func (r loadReading) measuredSince(before loadReading) map[Measure]float64 {
+	measured := map[Measure]float64{}
+	if r.waiting != nil {
+		measured[QueueLength] = *r.waiting
+	}
+	for measure, now := range r.means {
+		if then, known := before.means[measure]; known && now.count > then.count && now.total >= then.total {
+			measured[measure] = (now.total - then.total) / (now.count - then.count)
+		}
+	}
+	// An engine that does not time its tokens shows their pace while it holds requests at both readings.
+	_, timed := r.means[TokenTime]
+	held := min(orZero(r.running), orZero(before.running)) * r.at.Sub(before.at).Seconds()
+	if tokens := orZero(r.generated) - orZero(before.generated); !timed && held > 0 && tokens >= 1 {
+		measured[TokenTime] = held / tokens
+	}
+	return measured
 }
 
 // loadMeter follows a backend's readings from poll to poll. Its zero value has seen none.
@@ -142,7 +128,7 @@ type loadMeter struct {
 	stuck, missed int
 }
 
-// next takes one poll's reading. A failed one clears no stall, until there have been too many to trust the last.
+// next takes one poll's reading. A failed one ends no stall or sleep, until there have been too many to trust the last.
 func (m loadMeter) next(r loadReading) (loadMeter, Load) {
 	if r.failed {
 		if m.missed++; m.missed > stallPolls {
@@ -151,11 +137,10 @@ func (m loadMeter) next(r loadReading) (loadMeter, Load) {
 		return m, Load{}
 	}
 	next, load := loadMeter{last: r}, Load{Running: r.running, Waiting: r.waiting, CacheUse: r.cacheUse}
-	if r.busy() && r.progress != nil && m.last.progress != nil && *r.progress == *m.last.progress {
+	if r.busy() && r.stillSince(m.last) && !r.asleep {
 		next.stuck = m.stuck + 1
 	}
-	// A counter that fell has restarted.
-	if before := m.last.generated; before != nil && r.generated != nil && *r.generated >= *before && r.at.After(m.last.at) {
+	if before := m.last.generated; before != nil && r.generated != nil && !r.restartedSince(m.last) && r.at.After(m.last.at) {
 		load.TokensPerSec = new((*r.generated - *before) / r.at.Sub(m.last.at).Seconds())
 	}
 	return next, load

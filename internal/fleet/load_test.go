@@ -34,6 +34,16 @@ vllm:generation_tokens_total{engine="0"} TOKENS`, "3 4 20 0.5"},
 		"SGLang": {
 			sglangModels, "sglang:num_running_reqs{tp_rank=\"0\"} 5\nsglang:num_queue_reqs 0\nsglang_token_usage 0.3\nsglang:generation_tokens_total TOKENS\n", "5 0 20 0.3",
 		},
+		"SGLang, by priority and by shard": {sglangModels, `sglang:num_running_reqs{priority="",tp_rank="0",pp_rank="0",dp_rank="0"} 5
+sglang:num_running_reqs{priority="",tp_rank="1",pp_rank="0",dp_rank="0"} 5
+sglang:num_running_reqs{priority="",tp_rank="0",pp_rank="1",dp_rank="0"} 5
+sglang:num_running_reqs{priority="",tp_rank="2",pp_rank="0",dp_rank="1"} 2
+sglang:num_running_reqs{priority="1",tp_rank="0",pp_rank="0",dp_rank="0"} 5
+sglang:num_queue_reqs{priority=""} 3
+sglang:num_queue_reqs{priority="None"} 3
+sglang_num_queue_reqs{priority=""} 3
+sglang:generation_tokens_total{priority=""} 0
+sglang:generation_tokens_total{priority="1"} TOKENS`, "7 3 20 -"},
 		"TGI":       {tgiModels, "tgi_batch_current_size 2\ntgi_queue_size 7\ntgi_request_generated_tokens_sum TOKENS\n", "2 7 20 -"},
 		"llama.cpp": {llamaModels, "llamacpp:requests_processing 1\nllamacpp:requests_deferred 2\nllamacpp:tokens_predicted_total TOKENS\n", "1 2 20 -"},
 		"nonsense":  {vllmModels, "vllm:num_requests_running NaN\nvllm:num_requests_waiting -1\nvllm:kv_cache_usage_perc +Inf\n", "- - - -"},

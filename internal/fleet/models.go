@@ -47,6 +47,8 @@ type modelList struct {
 	// router is llama.cpp's mode for several models. Metered then has those whose load can be read without keeping them awake.
 	router  bool
 	metered []string
+	// onCPU has, by ID, the share of each of Ollama's loaded models that is not in a GPU's memory.
+	onCPU map[string]float64
 }
 
 func (l modelList) oneEngine() bool { return kinds[l.kind].oneEngine && !l.router }
@@ -121,8 +123,10 @@ var kindByOwner = map[string]Kind{"vllm": VLLM, "llamacpp": LlamaCpp, "sglang": 
 // parseOllamaTags reads /api/tags and /api/ps, which have the same form.
 func parseOllamaTags(body []byte) (modelList, error) {
 	type entry struct {
-		Name    string `json:"name"`
-		Details struct {
+		Name     string  `json:"name"`
+		Bytes    float64 `json:"size"`
+		GPUBytes float64 `json:"size_vram"`
+		Details  struct {
 			ParameterSize string `json:"parameter_size"`
 		} `json:"details"`
 	}
@@ -136,7 +140,7 @@ func parseOllamaTags(body []byte) (modelList, error) {
 	if err != nil {
 		return modelList{}, err
 	}
-	var models []Model
+	list := modelList{kind: Ollama, onCPU: map[string]float64{}}
 	for _, e := range entries {
 		if !usableID(e.Name) {
 			return modelList{}, errNoModelList
@@ -146,9 +150,12 @@ func parseOllamaTags(body []byte) (modelList, error) {
 		if untagged, found := strings.CutSuffix(e.Name, ":latest"); found {
 			model.Aliases = []string{untagged}
 		}
-		models = append(models, model)
+		if e.Bytes > 0 {
+			list.onCPU[e.Name] = 1 - min(max(e.GPUBytes/e.Bytes, 0), 1)
+		}
+		list.models = append(list.models, model)
 	}
-	return modelList{kind: Ollama, models: models}, nil
+	return list, nil
 }
 
 // parseTGIInfo is for releases of TGI that have no /v1/models.

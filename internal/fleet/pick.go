@@ -25,6 +25,7 @@ type Choice struct {
 // Pick chooses an online backend for a model: one that has it loaded, the best priority, and among equals the next in turn.
 // With no model it takes the first that serves any. If current, a backend's URL, name or hash, is online
 // and serves the model, it is kept; otherwise its replacement serves the same model.
+// Throughout, a backend that is far worse than usual gives way to a sound twin.
 func (f *Fleet) Pick(ctx context.Context, model, current string) (Choice, error) {
 	model, current = strings.TrimSpace(model), strings.TrimSpace(current)
 	report := f.Report()
@@ -34,7 +35,7 @@ func (f *Fleet) Pick(ctx context.Context, model, current string) (Choice, error)
 	}
 	held, known := report.find(current)
 	switch {
-	case known && held.takesRequests() && (model == "" || held.serves(model)):
+	case known && held.takesRequests() && (model == "" || held.serves(model)) && !held.givesWay(model, backends):
 		return held.choice(model), nil
 	case model != "":
 		return f.pickFor(ctx, backends, model)
@@ -43,7 +44,7 @@ func (f *Fleet) Pick(ctx context.Context, model, current string) (Choice, error)
 	case current != "":
 		return Choice{}, ErrUnknownBackend
 	}
-	if i := slices.IndexFunc(backends, Backend.takesRequests); i >= 0 {
+	if i := slices.IndexFunc(backends, func(b Backend) bool { return b.takesRequests() && !b.givesWay("", backends) }); i >= 0 {
 		return Choice{Backend: backends[i]}, nil
 	}
 	return Choice{}, fmt.Errorf("%w: %s", ErrUnavailable, explain(backends))
@@ -51,12 +52,14 @@ func (f *Fleet) Pick(ctx context.Context, model, current string) (Choice, error)
 
 // find returns the backend that has this hash, URL or name.
 func (r *Report) find(current string) (Backend, bool) {
-	for _, hash := range []string{current, shortHash(rootURL(current))} {
-		if b, found := r.Backend(hash); found {
-			return b, true
-		}
+	place := shortHash(rootURL(current))
+	i := slices.IndexFunc(r.Backends, func(b Backend) bool { return b.place == place || current != "" && b.Name == current })
+	if i < 0 { // a URL can also be the one that a backend had first
+		hashes := append(urlHashes(current), current)
+		i = slices.IndexFunc(r.Backends, func(b Backend) bool {
+			return slices.ContainsFunc(b.Hashes, func(hash string) bool { return slices.Contains(hashes, hash) })
+		})
 	}
-	i := slices.IndexFunc(r.Backends, func(b Backend) bool { return current != "" && b.Name == current })
 	if i < 0 {
 		return Backend{}, false
 	}
@@ -64,7 +67,7 @@ func (r *Report) find(current string) (Backend, bool) {
 }
 
 func (f *Fleet) pickFor(ctx context.Context, backends []Backend, model string) (Choice, error) {
-	serving := filter(backends, func(b Backend) bool { return b.serves(model) })
+	serving := filter(backends, func(b Backend) bool { return b.serves(model) && !b.givesWay(model, backends) })
 	if chosen, found := f.next(ctx, serving, Model{ID: model}); found {
 		return chosen.choice(model), nil
 	}
@@ -92,9 +95,8 @@ func (f *Fleet) replace(ctx context.Context, backends []Backend, gone Backend) (
 	if len(gone.Models) == 0 {
 		return refuse("what it served is unknown; pass model as well")
 	}
-	able := filter(backends, func(b Backend) bool {
-		return !slices.ContainsFunc(gone.Models, func(m Model) bool { return b.nameFor(m) == "" })
-	})
+	able := filter(backends, func(b Backend) bool { return b.servesAll(gone.Models) })
+	able = filter(able, func(b Backend) bool { return !b.givesWay("", able) })
 	chosen, found := f.next(ctx, able, gone.Models[0])
 	switch {
 	case found && len(gone.Models) == 1:
@@ -128,6 +130,26 @@ func (f *Fleet) next(ctx context.Context, serving []Backend, model Model) (Backe
 	}
 	slices.SortFunc(equals, func(a, b Backend) int { return cmp.Compare(a.URL, b.URL) })
 	return equals[f.turns.take(ctx, strings.ToLower(model.ID))%uint64(len(equals))], true
+}
+
+// givesWay reports whether the backend is far worse than usual at a model, or with none named at any,
+// while one of the others is a sound twin. A gateway of worse priority is no twin, since it may charge.
+func (b Backend) givesWay(model string, others []Backend) bool {
+	return b.worseAt(model) && slices.ContainsFunc(others, func(twin Backend) bool {
+		dearer := twin.Kind.isGateway() && !b.Kind.isGateway() && twin.Priority > b.Priority
+		able := twin.serves(model) || model == "" && twin.servesAll(b.Models)
+		return twin.takesRequests() && able && !dearer && !twin.worseAt(model)
+	})
+}
+
+func (b Backend) worseAt(model string) bool {
+	return slices.ContainsFunc(b.Declines, func(d Decline) bool {
+		return model == "" || d.Model == "" || d.Model == b.choice(model).Model
+	})
+}
+
+func (b Backend) servesAll(models []Model) bool {
+	return !slices.ContainsFunc(models, func(m Model) bool { return b.nameFor(m) == "" })
 }
 
 func (b Backend) takesRequests() bool { return b.State == Online && len(b.Models) > 0 }
@@ -178,8 +200,8 @@ func explain(backends []Backend) string {
 		switch b.State {
 		case Online:
 			causes = append(causes, b.Label()+" lists no model")
-		case Loading:
-			causes = append(causes, b.Label()+" is loading")
+		case Loading, Asleep:
+			causes = append(causes, b.Label()+" is "+string(b.State))
 		default:
 			causes = append(causes, fmt.Sprintf("%s is %s (%s)", b.Label(), b.State, b.Reason))
 		}

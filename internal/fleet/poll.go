@@ -4,16 +4,11 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"encoding/json"
 	"net/http"
-	"net/url"
 	"time"
 
 	"github.com/swarmvitals/swarmvitals/health/finding"
 )
-
-// maxRouterReadings is how many of a router's models have their load read.
-const maxRouterReadings = 8
 
 // outcome is what one poll saw.
 type outcome struct {
@@ -31,8 +26,9 @@ type poller struct {
 	// timeout is for a whole poll. Zero leaves it to the backend's kind.
 	timeout  time.Duration
 	readLoad bool
-	// sleeps is set once llama.cpp has been seen asleep.
-	sleeps bool
+	// wasOnline is whether the last poll passed.
+	wasOnline bool
+	rest      rest
 }
 
 // newPoller takes a valid config.
@@ -53,7 +49,10 @@ func (p *poller) poll(ctx context.Context) outcome {
 	if seen.state != Online && seen.kind == OpenAI { // the poll ended before it could tell more
 		seen.kind = cmp.Or(p.lastKind, OpenAI)
 	}
-	p.lastKind = cmp.Or(seen.kind, p.lastKind)
+	p.lastKind, p.wasOnline = cmp.Or(seen.kind, p.lastKind), seen.state == Online
+	if !p.wasOnline { // it may come back with other flags
+		p.rest = rest{}
+	}
 	return seen
 }
 
@@ -136,7 +135,7 @@ func (p *poller) checkHealth(ctx context.Context, x *exchange, seen outcome) out
 	}
 	if notLiteLLM {
 		if seen.kind == SGLang || seen.kind == OpenAI && p.lastKind == SGLang {
-			x.timeout = cmp.Or(p.timeout, sglangTimeout)
+			return p.checkSGLang(ctx, x, seen)
 		}
 		if health := x.get(ctx, "/health"); health.status != http.StatusNotFound {
 			return seen.withHealth(health)
@@ -146,6 +145,30 @@ func (p *poller) checkHealth(ctx context.Context, x *exchange, seen outcome) out
 		if ollama, is := askOllama(ctx, x); is {
 			return ollama
 		}
+	}
+	return seen
+}
+
+// checkSGLang spares it /health, which generates a token.
+func (p *poller) checkSGLang(ctx context.Context, x *exchange, seen outcome) outcome {
+	x.timeout = cmp.Or(p.timeout, sglangTimeout)
+	ready := x.get(ctx, "/ready")
+	if ready.status/100 == 4 {
+		ready = reply{status: http.StatusNotFound}
+		if !p.wasOnline { // older releases show the end of their warm-up nowhere else
+			ready = x.get(ctx, "/health")
+		}
+	}
+	if seen = seen.withHealth(ready); seen.state != Online {
+		return seen
+	}
+	// Its scheduler has to answer this one, so a hung scheduler shows.
+	info := x.get(ctx, "/server_info")
+	if info.status == http.StatusNotFound {
+		info = x.get(ctx, "/get_server_info")
+	}
+	if info.timedOut {
+		return seen.withHealth(info)
 	}
 	return seen
 }
@@ -167,7 +190,9 @@ func askOllama(ctx context.Context, x *exchange) (seen outcome, isOllama bool) {
 	if seen = x.get(ctx, "/api/tags").judge(parseOllamaTags); seen.state != Online {
 		return seen, false
 	}
+	seen.onCPU = nil // only /api/ps tells where a model is
 	if inMemory := x.get(ctx, "/api/ps").judge(parseOllamaTags); inMemory.state == Online {
+		seen.onCPU = inMemory.onCPU
 		loaded := map[string]bool{}
 		for _, m := range inMemory.models {
 			loaded[m.ID] = true
@@ -180,46 +205,6 @@ func askOllama(ctx context.Context, x *exchange) (seen outcome, isOllama bool) {
 		}
 	}
 	return seen, true
-}
-
-// llamaProps is llama.cpp's /props, which neither wakes a model nor keeps one awake.
-type llamaProps struct {
-	Sleeping bool `json:"is_sleeping"`
-	// Metrics and Autoload are nil in releases that do not tell.
-	Metrics  *bool `json:"endpoint_metrics"`
-	Autoload *bool `json:"models_autoload"`
-}
-
-// askLlamaCpp adds what /props and /metrics say. The latter wakes a model, even where it is turned off,
-// and restarts its idle timer, so a model that is known to sleep is never asked.
-func (p *poller) askLlamaCpp(ctx context.Context, x *exchange, seen *outcome) {
-	answer := x.get(ctx, "/props")
-	if answer.status == http.StatusUnauthorized && p.hasCredentials() { // the routes so far take any key
-		*seen = outcome{condition: answer.failure(), modelList: modelList{kind: LlamaCpp}}
-		return
-	}
-	var props llamaProps
-	_ = json.Unmarshal(answer.body, &props) // then it tells nothing
-	p.sleeps = p.sleeps || props.Sleeping
-	for i, m := range seen.models {
-		switch {
-		case props.Sleeping:
-			seen.models[i].State = ModelIdle
-		case m.State == ModelUnloaded && props.Autoload != nil && !*props.Autoload:
-			seen.models[i].Reason = "it is not loaded, and the router loads no model on request"
-		}
-	}
-	switch {
-	case !p.readLoad:
-	case seen.router:
-		for _, id := range seen.metered[:min(len(seen.metered), maxRouterReadings)] {
-			seen.load = seen.load.plus(readLoad(x.get(ctx, "/metrics?autoload=false&model="+url.QueryEscape(id)), LlamaCpp))
-		}
-	case answer.fault != "":
-		seen.load.failed = true
-	case !p.sleeps && (props.Metrics == nil || *props.Metrics):
-		seen.load = readLoad(x.get(ctx, "/metrics"), LlamaCpp)
-	}
 }
 
 // judge reads a reply that should list models.

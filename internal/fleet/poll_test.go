@@ -74,6 +74,7 @@ func TestPollRecognisesEachKind(t *testing.T) {
 		},
 		"SGLang":                {healthy(sglangModels), "online sglang acme/chat[]"},
 		"SGLang, warming up":    {replies{"/health": "503 ", "/v1/models": sglangModels}, "offline sglang /health answered 503 Service Unavailable"},
+		"SGLang, paused":        {replies{"*": "200 ", "/ready": "503 ", "/v1/models": sglangModels}, "offline sglang /ready answered 503 Service Unavailable"},
 		"only a model list":     {replies{"/v1/models": `200 {"data":[{"id":"a","status":"ready","meta":7}]}`}, "online openai a[]"},
 		"a page on all paths":   {replies{"/health": "404 ", "/v1/models": `200 {"data":null}`, "*": "200 <html>"}, "online openai"},
 		"some other server":     {replies{}, "offline /v1/models answered 404 Not Found"},

@@ -17,50 +17,88 @@ const recallTimeout = 10 * time.Second
 type Past interface {
 	Baseline(context.Context, subject.Source) (subject.Baseline, error)
 	LastObserved(context.Context, subject.Subject) (time.Time, error)
+	IDsOf(ctx context.Context, kind subject.Kind, name string) ([]string, error)
 }
 
-// recall takes from the history what a restart must not lose: each backend's hash, a stall, a failed trial,
-// and the models and endpoints whose absence would otherwise go unnoticed.
-func (f *Fleet) recall(past Past, report *Report) error {
+// recall identifies the backends, first by these claims. It takes from the history what a restart must not lose:
+// a stall, a failed trial, what is usual, and the models and endpoints whose absence would otherwise go unnoticed.
+func (f *Fleet) recall(claims []claim, report *Report) error {
+	if f.options.Past == nil {
+		identify(f.backends, claims)
+		return nil
+	}
 	ctx, cancel := context.WithTimeout(context.Background(), recallTimeout)
 	defer cancel()
-	baseline, err := past.Baseline(ctx, subject.Fleet)
-	if err != nil {
-		return err
-	}
-	known, recent := subject.Facts[facts](baseline), report.At.Sub(baseline.SeenAt) < listedFor
+	past := readPast(ctx, f.options.Past)
+	identify(f.backends, append(claims, past.claims(ctx)...))
+	recent := report.At.Sub(past.seenAt) < listedFor
 	for i := range f.backends {
 		b := &f.backends[i]
-		if b.Hash, err = recordedHash(ctx, past, known, b.Hashes); err != nil {
-			return err
+		known := past.Backends[b.Hash]
+		if known.Place != "" && known.Place != b.place { // all else was seen of another server
+			known = knownBackend{Models: known.Models, Gone: known.Gone}
 		}
+		b.gauges = recallGauges(known.Gauges, past.seenAt)
 		if recent {
-			b.recall(known.Backends[b.Hash])
+			b.recall(known)
 		}
 	}
 	if recent && report.Serving {
-		f.awaited = f.recallEndpoints(known.Endpoints)
-		report.Down = downEndpoints(f.recallEndpoints(known.Down), nil, f.awaited, report.At)
+		f.awaited = f.recallEndpoints(past.Endpoints)
+		report.Down = downEndpoints(f.recallEndpoints(past.Down), nil, f.awaited, report.At)
 	}
-	return nil
+	return past.err
 }
 
-// recordedHash returns the one of a backend's hashes under which it was last recorded, or else the first.
-func recordedHash(ctx context.Context, past Past, known facts, hashes []string) (string, error) {
-	if i := slices.IndexFunc(hashes, func(hash string) bool { return known.Backends[hash].State != "" }); i >= 0 {
-		return hashes[i], nil
+// recorded is what the history has of the fleet. After the first error, it asks no more.
+type recorded struct {
+	facts
+	history Past
+	seenAt  time.Time
+	err     error
+}
+
+func readPast(ctx context.Context, history Past) *recorded {
+	baseline, err := history.Baseline(ctx, subject.Fleet)
+	return &recorded{facts: subject.Facts[facts](baseline), history: history, seenAt: baseline.SeenAt, err: err}
+}
+
+// claims goes by a backend's name, then by where it last was, and then by the spellings of its URL.
+func (r *recorded) claims(ctx context.Context) []claim {
+	atPlace := func(b Backend, hashes []string) []string {
+		return filter(hashes, func(hash string) bool { return r.Backends[hash].Place == b.place })
 	}
-	recorded, latest := hashes[0], time.Time{}
+	byName := func(b Backend) string {
+		var named []string
+		if b.Name != "" && r.err == nil {
+			named, r.err = r.history.IDsOf(ctx, subject.BackendKind, b.Name)
+		}
+		// Two names can differ only in their letter case, which the history ignores.
+		return r.latest(ctx, append(atPlace(b, named), named...))
+	}
+	listed := slices.Sorted(maps.Keys(r.Backends))
+	return []claim{
+		byName,
+		func(b Backend) string { return r.latest(ctx, atPlace(b, listed)) },
+		func(b Backend) string { return r.latest(ctx, b.Hashes) },
+	}
+}
+
+// latest returns the one of the hashes that was last recorded, if any was.
+func (r *recorded) latest(ctx context.Context, hashes []string) (last string) {
+	if i := slices.IndexFunc(hashes, func(hash string) bool { return r.Backends[hash].State != "" }); i >= 0 {
+		return hashes[i]
+	}
+	var lastSeen, seen time.Time
 	for _, hash := range hashes {
-		seen, err := past.LastObserved(ctx, subject.Backend(hash))
-		if err != nil {
-			return hashes[0], err
+		if r.err != nil {
+			break
 		}
-		if seen.After(latest) {
-			recorded, latest = hash, seen
+		if seen, r.err = r.history.LastObserved(ctx, subject.Backend(hash)); seen.After(lastSeen) {
+			last, lastSeen = hash, seen
 		}
 	}
-	return recorded, nil
+	return last
 }
 
 func (b *Backend) recall(known knownBackend) {

@@ -3,6 +3,9 @@ package fleet
 import (
 	"context"
 	"encoding/json"
+	"maps"
+	"slices"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -16,6 +19,7 @@ import (
 type record struct {
 	baseline  subject.Baseline
 	observed  map[string]time.Time
+	names     map[string]string
 	sentences []string
 }
 
@@ -25,6 +29,10 @@ func (r *record) Baseline(context.Context, subject.Source) (subject.Baseline, er
 
 func (r *record) LastObserved(_ context.Context, s subject.Subject) (time.Time, error) {
 	return r.observed[s.ID], nil
+}
+
+func (r *record) IDsOf(_ context.Context, _ subject.Kind, name string) ([]string, error) {
+	return filter(slices.Sorted(maps.Keys(r.names)), func(id string) bool { return id == name || strings.EqualFold(r.names[id], name) }), nil
 }
 
 // want compares a Report with the baseline, and the events that follow with these sentences.

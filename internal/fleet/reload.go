@@ -2,21 +2,33 @@ package fleet
 
 import "slices"
 
+// claims lets the Fleet that replaces this one know its backends again, by name or else by URL.
+func (f *Fleet) claims() []claim {
+	byName, byPlace := map[string]string{}, map[string]string{}
+	if report := f.Report(); report != nil {
+		for _, b := range report.Backends {
+			byName[b.Name], byPlace[b.place] = b.Hash, b.Hash
+		}
+	}
+	delete(byName, "")
+	return []claim{
+		func(b Backend) string { return byName[b.Name] },
+		func(b Backend) string { return byPlace[b.place] },
+	}
+}
+
 // takeOver copies what the Fleet that this one replaces has seen, as far as the new settings leave it true.
 // It leaves that Fleet as it is, since the new settings can still be refused.
 func (f *Fleet) takeOver(previous *Fleet, report *Report) {
 	previous.mu.Lock()
 	defer previous.mu.Unlock()
-	byRoot := map[string]int{}
-	for i, config := range previous.config.Backends {
-		byRoot[rootURL(config.URL)] = i
-	}
 	for i, config := range f.config.Backends {
-		j, found := byRoot[rootURL(config.URL)]
-		if !found {
+		fresh := f.backends[i]
+		j := slices.IndexFunc(previous.backends, func(b Backend) bool { return b.Hash == fresh.Hash && b.place == fresh.place })
+		if j < 0 {
 			continue
 		}
-		b, fresh := previous.backends[j], f.backends[i]
+		b := previous.backends[j]
 		b.URL, b.Name, b.Priority, b.Hashes = fresh.URL, fresh.Name, fresh.Priority, fresh.Hashes
 		if !sameTrial(config, previous.config.Backends[j]) {
 			b.Trial, b.schedule = fresh.Trial, trialSchedule{}

@@ -45,6 +45,8 @@ const (
 	Loading State = "loading"
 	// Stalled means that it passes its health check and makes no tokens.
 	Stalled State = "stalled"
+	// Asleep means that its operator has put it to sleep, and that no request wakes it.
+	Asleep  State = "asleep"
 	Offline State = "offline"
 )
 
@@ -52,8 +54,8 @@ const (
 type Backend struct {
 	// URL is as configured, less any user name and password.
 	URL string
-	// Hash is a short digest of URL that identifies the backend. It is one of Hashes, those of the URL's spellings,
-	// and stays the same when the URL gains or loses a trailing slash.
+	// Hash identifies the backend. It is a short digest of its first URL, and stays while either its Name or its URL does.
+	// Hashes has it first, and then the digests of the present URL's spellings.
 	Hash   string
 	Hashes []string
 	// Name is the configured name, and can be empty.
@@ -76,9 +78,14 @@ type Backend struct {
 	Latency time.Duration
 	Load    Load
 	Trial   Trial
+	// Declines has the ways in which it is far worse than usual. It is empty unless the backend is online.
+	Declines []Decline
 	// CheckedAt is when the last poll or trial ended, and Since when this process first saw the present State.
 	CheckedAt, Since time.Time
 
+	// place is a digest of URL that is the same for all its spellings.
+	place    string
+	gauges   gauges
 	meter    loadMeter
 	schedule trialSchedule
 	// recalled has the models from before a restart, until it has listed its own.

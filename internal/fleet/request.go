@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"bufio"
 	"bytes"
 	"cmp"
 	"context"
@@ -65,13 +66,14 @@ func (c client) begin(timeout time.Duration) *exchange {
 
 // reply is a backend's answer to one request. With a fault, it has no status.
 type reply struct {
-	path         string
-	fault        string
-	timedOut     bool
-	status       int
-	body         []byte
-	took         time.Duration
-	fromLlamaCpp bool
+	path     string
+	fault    string
+	timedOut bool
+	status   int
+	body     []byte
+	// firstEvent is how long the first event of a stream took, and zero if there was none.
+	took, firstEvent time.Duration
+	fromLlamaCpp     bool
 }
 
 func (x *exchange) get(ctx context.Context, path string) reply {
@@ -110,14 +112,27 @@ func (c client) fetch(ctx context.Context, method string, body []byte, r *reply)
 	if c.apiKey != "" {
 		request.Header.Set("Authorization", "Bearer "+c.apiKey)
 	}
+	sent := time.Now()
 	response, err := c.http.Do(request)
 	if err != nil {
 		return err
 	}
 	defer response.Body.Close()
 	r.status, r.fromLlamaCpp = response.StatusCode, response.Header.Get("Server") == "llama.cpp"
-	r.body, err = io.ReadAll(io.LimitReader(response.Body, maxReplyBytes+1))
-	return err
+	lines := bufio.NewReader(io.LimitReader(response.Body, maxReplyBytes+1))
+	for {
+		line, err := lines.ReadBytes('\n')
+		r.body = append(r.body, line...)
+		if r.firstEvent == 0 && bytes.HasPrefix(line, []byte("data:")) {
+			r.firstEvent = time.Since(sent)
+		}
+		if err == io.EOF {
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+	}
 }
 
 // condition is a backend's state with its cause. The cause is empty while it is online.

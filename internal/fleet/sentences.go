@@ -12,6 +12,9 @@ const (
 	EventBackendLoading    subject.EventKind = "backend_loading"
 	EventBackendOffline    subject.EventKind = "backend_offline"
 	EventBackendStalled    subject.EventKind = "backend_stalled"
+	EventBackendAsleep     subject.EventKind = "backend_asleep"
+	EventBackendWorse      subject.EventKind = "backend_worse"
+	EventBackendUsual      subject.EventKind = "backend_usual"
 	EventBackendModelLost  subject.EventKind = "backend_model_lost"
 	EventBackendModelAdded subject.EventKind = "backend_model_added"
 	EventContainerJoined   subject.EventKind = "container_joined"
@@ -43,6 +46,15 @@ var Wordings = []subject.Wording{
 	}},
 	{Kind: EventBackendStalled, Tone: subject.Bad, Sentence: func(e subject.Event) string {
 		return "Backend " + memberLabel(e) + " is stalled: " + e.Cause.Text + "."
+	}},
+	{Kind: EventBackendAsleep, Tone: subject.Waiting, Sentence: func(e subject.Event) string {
+		return "Backend " + memberLabel(e) + " is asleep."
+	}},
+	{Kind: EventBackendWorse, Tone: subject.Bad, Sentence: func(e subject.Event) string {
+		return "Backend " + memberLabel(e) + " is far worse than usual: " + e.Cause.Text + "."
+	}},
+	{Kind: EventBackendUsual, Tone: subject.Good, Sentence: func(e subject.Event) string {
+		return "Backend " + memberLabel(e) + " no longer counts as worse than usual."
 	}},
 	{Kind: EventBackendModelLost, Tone: subject.Departure, Sentence: func(e subject.Event) string {
 		return "Backend " + memberLabel(e) + " lost model " + e.Model + ": " + cmp.Or(e.Cause.Text, notListed) + "."

@@ -27,11 +27,11 @@ func statuses(r *Report) []subject.Status {
 	return all
 }
 
-// Status says that a backend is up while it is online, and unknown until it has been polled.
+// Status says that a backend is up while it is online. Sleep is meant, and counts neither for nor against it.
 func (b Backend) Status() subject.Status {
 	s := subject.Status{Subject: subject.Backend(b.Hash), Name: b.Name, Figures: b.figures()}
 	switch {
-	case !b.Polled():
+	case !b.Polled(), b.State == Asleep:
 	case b.State == Online:
 		s.State = subject.Up
 	default:

@@ -2,6 +2,7 @@ package fleet
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -14,18 +15,24 @@ import (
 	"github.com/swarmvitals/swarmvitals/health/finding"
 )
 
-// Trial is the last request for one token that the monitor sent to a backend.
+// trialTokens is enough to tell an answer from noise.
+const trialTokens = 16
+
+// Trial is the last request for a few tokens that the monitor sent to a backend.
 type Trial struct {
 	// Period is zero if trials are off.
 	Period time.Duration
 	// Check has the time at which the request was sent. One that the backend would not take up is NotChecked, with a Reason.
 	health.Check
 	Model string
-	// FirstToken is how long the token took, if the trial passed.
+	// FirstToken is how long the first of them took, if the trial passed.
 	FirstToken time.Duration
 	// Reason says why it did not pass, as a phrase.
 	Reason   string
 	TimedOut bool
+
+	took    time.Duration
+	garbled bool
 }
 
 // trialModel chooses the model to try: the configured one, else one that has just failed, else one that needs no loading.
@@ -55,42 +62,64 @@ var unsuitable = []int{
 	http.StatusNotImplemented, http.StatusTooManyRequests,
 }
 
-// try asks a model for one token. Nothing follows that token, so the whole reply's time is the first token's.
+// try asks a model for a few tokens. A sound model can make one odd reply, so a garbled one counts only if it repeats.
 // The trial does not count if the monitor stood still during it.
-func (c client) try(ctx context.Context, model string, timeout time.Duration) (trial Trial, counts bool) {
-	x := c.begin(timeout)
+func (c client) try(ctx context.Context, model string, kind Kind, timeout time.Duration) (trial Trial, counts bool) {
+	for _, question := range []string{"Name ten animals.", "Describe the sea in three sentences."} {
+		x := c.begin(timeout)
+		trial = judgeTrial(x.complete(ctx, model, question), kind)
+		trial.At, trial.Model = x.start, model
+		if x.monitorPaused {
+			return trial, false
+		}
+		if !trial.garbled {
+			break
+		}
+	}
+	return trial, true
+}
+
+// complete asks for a chat completion or, if the model makes none, for a plain one.
+func (x *exchange) complete(ctx context.Context, model, question string) reply {
 	post := func(path, key string, input any) reply {
-		body, _ := json.Marshal(map[string]any{"model": model, key: input, "max_tokens": 1, "stream": false}) // it is all text and numbers
+		request := map[string]any{"model": model, key: input, "max_tokens": trialTokens, "stream": true}
+		body, _ := json.Marshal(request) // it is all text and numbers
 		return x.send(ctx, http.MethodPost, path, body)
 	}
 	// The number keeps a gateway from answering out of its cache.
-	prompt := fmt.Sprint("Hi ", rand.IntN(1e6)) //nolint:gosec // it is no secret
+	prompt := fmt.Sprintf("Question %d: %s", rand.IntN(1e6), question) //nolint:gosec // it is no secret
 	answer := post("/v1/chat/completions", "messages", []map[string]string{{"role": "user", "content": prompt}})
-	if slices.Contains(unsuitable, answer.status) && answer.status != http.StatusTooManyRequests {
-		// A base model has no chat template.
-		if plain := post("/v1/completions", "prompt", prompt); !slices.Contains(unsuitable, plain.status) {
-			answer = plain
+	noTemplate := slices.Contains(unsuitable, answer.status) && answer.status != http.StatusTooManyRequests
+	// llama.cpp made the tokens and could not show them, as when the last is half a character.
+	unshown := bytes.Contains(answer.body, []byte("Failed to parse input at pos"))
+	if noTemplate || unshown {
+		if plain := post("/v1/completions", "prompt", prompt); unshown || !slices.Contains(unsuitable, plain.status) {
+			return plain
 		}
 	}
+	return answer
+}
 
-	var completion struct {
-		Choices []struct{} `json:"choices"`
+func judgeTrial(answer reply, kind Kind) Trial {
+	trial := Trial{Check: health.Check{Outcome: health.Failed}, TimedOut: answer.timedOut}
+	text, isCompletion := parseCompletion(answer.body)
+	flaw := garbled(text)
+	if flaw == noText && kind.isGateway() { // a provider can spend all the tokens on reasoning that it hides
+		flaw = ""
 	}
-	trial = Trial{Check: health.Check{Outcome: health.Failed, At: x.start}, Model: model, TimedOut: answer.timedOut}
 	switch {
 	case slices.Contains(unsuitable, answer.status):
 		trial.Outcome, trial.Reason = health.NotChecked, answer.answered()
-	case answer.status == http.StatusInternalServerError && bytes.Contains(answer.body, []byte("Failed to parse input at pos")):
-		// llama.cpp made the token, and could not show it: one token can be half a character.
-		trial.Outcome, trial.FirstToken = health.Passed, answer.took
 	case answer.status != http.StatusOK:
 		trial.Reason = answer.failure().reason
-	case json.Unmarshal(answer.body, &completion) != nil || len(completion.Choices) == 0:
+	case !isCompletion:
 		trial.Reason = answer.path + " did not answer with a completion"
+	case flaw != "":
+		trial.Reason, trial.garbled = "the answer is garbled, as "+flaw, true
 	default:
-		trial.Outcome, trial.FirstToken = health.Passed, answer.took
+		trial.Outcome, trial.FirstToken, trial.took = health.Passed, cmp.Or(answer.firstEvent, answer.took), answer.took
 	}
-	return trial, !x.monitorPaused
+	return trial
 }
 
 // failure is what a failed trial makes of a backend that has no other model to offer.

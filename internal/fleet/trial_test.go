@@ -30,7 +30,7 @@ func TestTrialsAreOffByDefaultAndKeepToTheirPeriod(t *testing.T) {
 	}
 }
 
-func TestATrialAsksForOneToken(t *testing.T) {
+func TestATrialAsksForAFewTokens(t *testing.T) {
 	var sent struct {
 		Model     string
 		Messages  []struct{ Role, Content string }
@@ -42,23 +42,26 @@ func TestATrialAsksForOneToken(t *testing.T) {
 			replies{chatPath: completion}.ServeHTTP(w, r)
 		}
 	})
-	trial, _ := c.try(t.Context(), `a"b`, time.Minute)
-	if trial.Outcome != health.Passed || sent.Model != `a"b` || sent.MaxTokens != 1 || len(sent.Messages) != 1 {
+	trial, _ := c.try(t.Context(), `a"b`, VLLM, time.Minute)
+	if trial.Outcome != health.Passed || sent.Model != `a"b` || sent.MaxTokens != trialTokens || len(sent.Messages) != 1 {
 		t.Errorf("sent %+v, and got %+v", sent, trial)
 	}
 }
 
 func TestWhatATrialMakesOfABackend(t *testing.T) {
 	for name, test := range map[string]struct{ chat, plain, want string }{
-		"a token":           {completion, "", "online passed 250ms"},
-		"half a character":  {`500 {"error":{"code":500,"message":"Failed to parse input at pos 22: ?"}}`, "", "online passed 250ms"},
-		"a base model":      {"400 ", completion, "online passed 250ms"},
-		"an embedder":       {"400 ", "404 ", "online not_checked 0s /v1/chat/completions answered 400 Bad Request"},
-		"a rate limit":      {"429 ", completion, "online not_checked 0s /v1/chat/completions answered 429 Too Many Requests"},
-		"an error":          {"500 ", completion, "offline failed 0s /v1/chat/completions answered 500 Internal Server Error"},
-		"an error with 200": {`200 {"error":"no"}`, "", "offline failed 0s /v1/chat/completions did not answer with a completion"},
-		"a wrong key":       {"401 ", "", "offline failed 0s credentials refused (/v1/chat/completions answered 401 Unauthorized); check api_key"},
-		"silence":           {"", "", "stalled failed 0s timed out after 1m0s"},
+		"a token":              {completion, "", "online passed 250ms"},
+		"half a character":     {`500 {"error":{"code":500,"message":"Failed to parse input at pos 22: ?"}}`, completion, "online passed 250ms"},
+		"an error in a stream": {"200 data: {\"error\":{}}\n\n", "", "offline failed 0s /v1/chat/completions did not answer with a completion"},
+		"one mark":             {answers("!!!!!!!!"), "", "offline failed 0s the answer is garbled, as it has no letter or digit"},
+		"no text":              {answers(""), "", "offline failed 0s the answer is garbled, as it has no text"},
+		"a base model":         {"400 ", completion, "online passed 250ms"},
+		"an embedder":          {"400 ", "404 ", "online not_checked 0s /v1/chat/completions answered 400 Bad Request"},
+		"a rate limit":         {"429 ", completion, "online not_checked 0s /v1/chat/completions answered 429 Too Many Requests"},
+		"an error":             {"500 ", completion, "offline failed 0s /v1/chat/completions answered 500 Internal Server Error"},
+		"an error with 200":    {`200 {"error":"no"}`, "", "offline failed 0s /v1/chat/completions did not answer with a completion"},
+		"a wrong key":          {"401 ", "", "offline failed 0s credentials refused (/v1/chat/completions answered 401 Unauthorized); check api_key"},
+		"silence":              {"", "", "stalled failed 0s timed out after 1m0s"},
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			s := step(t, BackendConfig{TrialPeriod: time.Hour}, replies{"/health": "200 ", "/v1/models": vllmModels, chatPath: test.chat, "/v1/completions": test.plain})

@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -55,22 +56,27 @@ var troubles = map[finding.Code]string{
 	finding.BackendNoModel:     "a model list is empty",
 	finding.BackendModelFailed: "a model has failed",
 	finding.ModelNoBackend:     "a model has no backend left",
+	"backend_worse":            "a backend is far worse than usual",
 	finding.EndpointDown:       "an endpoint is down",
 	finding.ReplicaDown:        "a replica is down",
 }
 
 func (r *Report) backendsHeadline() (Verdict, string) {
 	all, online := len(r.Backends), r.Online()
+	asleep := len(filter(r.Backends, func(b Backend) bool { return b.State == Asleep }))
 	switch {
 	case slices.ContainsFunc(r.Backends, func(b Backend) bool { return !b.Polled() }):
 		return Starting, "Checking the backends"
 	case all == 1:
 		only := r.Backends[0]
-		return map[State]Verdict{Online: Healthy, Loading: Starting, Stalled: Broken, Offline: Broken}[only.State], quoted(only.Label()) + " is " + string(only.State)
+		verdict := cmp.Or(map[State]Verdict{Online: Healthy, Loading: Starting}[only.State], Broken)
+		return verdict, quoted(only.Label()) + " is " + string(only.State)
 	case online == all:
 		return Healthy, fmt.Sprintf("All %d backends are online", all)
 	case online == 0:
 		return Broken, fmt.Sprintf("None of the %d backends is online", all)
+	case online+asleep == all:
+		return Healthy, fmt.Sprintf("All %d backends are online or asleep", all)
 	case online == 1:
 		return Degraded, fmt.Sprintf("1 of %d backends is online", all)
 	}

@@ -73,7 +73,7 @@ groups:
       #   for: 5m
 
       - alert: SwarmBackendNotOnline
-        expr: swarmvitals_backend_online == 0
+        expr: swarmvitals_backend_online == 0 unless swarmvitals_backend_asleep == 1
         for: 10m
         labels: {severity: warning}
         annotations:

@@ -91,7 +91,7 @@ func (b backend) handler(started time.Time) http.Handler {
 		case now == loading:
 			w.WriteHeader(http.StatusServiceUnavailable)
 			body = `{"error":{"code":503,"message":"Loading model","type":"unavailable_error"}}`
-		case now == stopped && r.URL.Path == "/health":
+		case now == stopped && (r.URL.Path == "/health" || r.URL.Path == "/ready"):
 			w.WriteHeader(http.StatusServiceUnavailable)
 			body = ""
 		case r.URL.Path == "/metrics" && b.metrics != "":

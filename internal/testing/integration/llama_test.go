@@ -181,10 +181,18 @@ func modelServer(t *testing.T, router *testenv.Process, model string) int {
 }
 
 func TestIntegrationPollsLetLlamaServerSleep(t *testing.T) {
-	_, url := startLlama(t, "--model", filepath.Join(tinyModels(t, "tiny"), "tiny.gguf"), "--sleep-idle-seconds", "1")
+	_, url := startLlama(t, "--model", filepath.Join(tinyModels(t, "tiny"), "tiny.gguf"), "--sleep-idle-seconds", "1", "--metrics")
 	_, monitor := serveFleet(t, fmt.Sprintf("{backend_poll_period: 100ms, backends: [{url: '%s'}]}", url))
 	waitForFleetText(t, monitor+"/api/v2/backends", `"state":"online"`)
 	postModel(t, url+"/v1/completions", "tiny")
 	waitForFleetText(t, url+"/props", `"is_sleeping":true`)
 	waitForFleetText(t, monitor+"/api/v2/backends", `"state":"idle"`)
+}
+
+func TestIntegrationALlamaServerThatAnswersWithOneMarkFailsItsTrial(t *testing.T) {
+	model := filepath.Join(t.TempDir(), "spoilt.gguf")
+	runFleetClient(t, nil, "python3", "testdata/tiny_gguf.py", model, "!")
+	_, url := startLlama(t, "--model", model)
+	_, monitor := serveFleet(t, fmt.Sprintf("{backend_poll_period: 200ms, backends: [{url: '%s', trial_period: 1h}]}", url))
+	waitForFleetText(t, monitor+"/api/v2/backends", `"state":"offline"`, "the answer is garbled, as it has no letter or digit")
 }

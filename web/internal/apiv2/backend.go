@@ -12,8 +12,8 @@ import (
 type backendStatus struct {
 	URL         string            `json:"url,omitempty" doc:"Left out under --hide-addresses, except for the bearer of the token."`
 	Name        string            `json:"name"`
-	Hash        string            `json:"hash" doc:"A short digest of the URL."`
-	State       fleet.State       `json:"state" enum:"online,loading,stalled,offline" doc:"Stalled means that it passes its health check and makes no tokens."`
+	Hash        string            `json:"hash" doc:"A short digest of its first URL. It stays while either the name or the URL does."`
+	State       fleet.State       `json:"state" enum:"online,loading,stalled,asleep,offline" doc:"Stalled means that it passes its health check and makes no tokens."`
 	Reason      string            `json:"reason,omitempty" doc:"Why it is not online."`
 	Code        finding.Code      `json:"code,omitempty" doc:"The finding that says why it is not online."`
 	Priority    int               `json:"priority" doc:"Lower wins."`
@@ -25,6 +25,7 @@ type backendStatus struct {
 	Latency     *float64          `json:"latency_seconds" doc:"That of the last health check, or for SGLang of its model list; null unless it is online."`
 	Load        *backendLoad      `json:"load" doc:"Null unless the last poll could read it."`
 	Trial       *backendTrial     `json:"trial" doc:"Null unless trial_period is set."`
+	Declines    []backendDecline  `json:"declines,omitempty" doc:"The ways in which it is far worse than usual."`
 	CheckedAt   *time.Time        `json:"checked_at" doc:"Null until its first poll ends."`
 	Since       *time.Time        `json:"since" doc:"When this process first saw the present state."`
 }
@@ -33,6 +34,14 @@ type backendModel struct {
 	ID     string           `json:"id"`
 	State  fleet.ModelState `json:"state" enum:"loaded,idle,unloaded,loading,failed,gone"`
 	Reason string           `json:"reason,omitempty" doc:"Why it would not take a request. Left out if it would."`
+}
+
+type backendDecline struct {
+	Measure fleet.Measure `json:"measure" enum:"cpu_share,trial_seconds,poll_seconds,token_seconds,wait_seconds,requests_waiting,failed_share"`
+	Model   string        `json:"model,omitempty" doc:"Left out if all its models are concerned."`
+	Now     float64       `json:"now"`
+	Usual   float64       `json:"usual"`
+	Since   time.Time     `json:"since"`
 }
 
 // backendLoad has null for what the backend does not publish.
@@ -78,6 +87,9 @@ func newBackendStatus(b *fleet.Backend) backendStatus {
 		if m.State != "" {
 			status.ModelStates = append(status.ModelStates, backendModel{m.ID, m.State, m.Reason})
 		}
+	}
+	for _, d := range b.Declines {
+		status.Declines = append(status.Declines, backendDecline(d))
 	}
 	if b.Load.Known() {
 		status.Load = new(backendLoad(b.Load))

@@ -47,6 +47,8 @@ func (e exposition) backend(b fleet.Backend) {
 	e.gauge("backend_online", "Whether the backend can take requests.", oneIf(b.State == fleet.Online), labels...)
 	e.gauge("backend_loading", "Whether the backend is loading its model.", oneIf(b.State == fleet.Loading), labels...)
 	e.gauge("backend_stalled", "Whether the backend passes its health check and makes no tokens.", oneIf(b.State == fleet.Stalled), labels...)
+	e.gauge("backend_asleep", "Whether the backend has been put to sleep.", oneIf(b.State == fleet.Asleep), labels...)
+	e.gauge("backend_worse", "Whether the backend is online and far worse than usual.", oneIf(len(b.Declines) > 0), labels...)
 	if b.Kind != "" {
 		e.gauge("backend_info", "Always 1, with the software that the backend runs.", 1, append(labels, "kind", string(b.Kind))...)
 	}
@@ -58,9 +60,9 @@ func (e exposition) backend(b fleet.Backend) {
 	known("backend_tokens_per_second", "Tokens that the backend generated between the last two polls, over that time.", b.Load.TokensPerSec)
 	known("backend_cache_use_ratio", "The share of the backend's KV cache in use.", b.Load.CacheUse)
 	if b.Trial.Outcome != health.NotChecked {
-		e.gauge("backend_trial_passed", "Whether the last trial request got its token.", oneIf(b.Trial.Outcome == health.Passed), labels...)
+		e.gauge("backend_trial_passed", "Whether the last trial request got a sound answer.", oneIf(b.Trial.Outcome == health.Passed), labels...)
 	}
 	if b.Trial.Outcome == health.Passed {
-		e.gauge("backend_first_token_seconds", "Time that the last trial request's token took.", b.Trial.FirstToken.Seconds(), labels...)
+		e.gauge("backend_first_token_seconds", "Time that the last trial request's first token took.", b.Trial.FirstToken.Seconds(), labels...)
 	}
 }

@@ -1,5 +1,9 @@
-"""Writes a llama model of 26,912 random parameters, which llama-server loads at once."""
+"""Writes a llama model of 26,912 random parameters, which llama-server loads at once.
 
+It answers with random letters, or with the characters of a second argument.
+"""
+
+import string
 import sys
 
 import gguf
@@ -9,7 +13,7 @@ WIDTH = 32
 HIDDEN = 64
 
 
-def main(path: str) -> None:
+def main(path: str, characters: str = string.ascii_lowercase) -> None:
     special = [("<unk>", gguf.TokenType.UNKNOWN), ("<s>", gguf.TokenType.CONTROL), ("</s>", gguf.TokenType.CONTROL)]
     tokens = special + [(f"<0x{byte:02X}>", gguf.TokenType.BYTE) for byte in range(256)]
 
@@ -35,8 +39,14 @@ def main(path: str) -> None:
     shapes |= {f"blk.0.attn_{name}": (WIDTH, WIDTH) for name in ("q", "k", "v", "output")}
     shapes |= {f"{name}_norm": (WIDTH,) for name in ("output", "blk.0.attn", "blk.0.ffn")}
     random = np.random.default_rng(0)
-    for name, shape in shapes.items():
-        writer.add_tensor(f"{name}.weight", random.normal(0, 0.02, shape).astype(np.float32))
+    weights = {name: random.normal(0, 0.02, shape) for name, shape in shapes.items()}
+    # Every token sets the first dimension, and that raises the chance of the characters alone.
+    weights["token_embd"][:, 0] = 1
+    weights["output_norm"][0] = 1
+    weights["output"][:, 0] = 0
+    weights["output"][[len(special) + ord(character) for character in characters], 0] = 10
+    for name, values in weights.items():
+        writer.add_tensor(f"{name}.weight", values.astype(np.float32))
 
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
@@ -45,4 +55,4 @@ def main(path: str) -> None:
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    main(*sys.argv[1:])
