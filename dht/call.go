@@ -40,13 +40,14 @@ type reply struct {
 	call
 	pong   *p2p.Pong
 	answer *wire.Answer
-	size   int // bytes
+	size   int           // bytes
+	queued time.Duration // for room on the link
 	err    error
 }
 
 func (c *Client) perform(ctx context.Context, request call) reply {
 	r := reply{call: request}
-	r.err = c.tryPaced(ctx, request.peer, request.bytes, request.effort, func(ctx context.Context, conn *p2p.Conn) error {
+	r.queued, r.err = c.tryPaced(ctx, request.peer, request.bytes, request.effort, func(ctx context.Context, conn *p2p.Conn) error {
 		if request.limit > 0 {
 			var cancel context.CancelFunc
 			ctx, cancel = context.WithTimeout(ctx, request.limit)

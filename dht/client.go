@@ -6,7 +6,6 @@ package dht
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -61,6 +60,7 @@ type Client struct {
 	backoff     backoff
 	memory      map[string]keyMemory
 	searches    int
+	metSwarm    bool    // it has been given an entry, or an answer by other than an initial peer
 	clockOffset float64 // the swarm's, in the last search
 }
 
@@ -108,19 +108,6 @@ func New(config Config) (*Client, error) {
 
 // Close ends the client's connections.
 func (c *Client) Close() { c.network.Close() }
-
-// Lookup reads some keys, and waits even for the slowest node. The results are in the order of the keys.
-func (c *Client) Lookup(ctx context.Context, keys ...string) []Result {
-	s := c.NewSearch(ctx)
-	defer s.Close()
-	s.Get(keys)
-	s.Wait()
-	results := make([]Result, len(keys))
-	for i, key := range keys {
-		results[i] = s.Result(key)
-	}
-	return results
-}
 
 func (c *Client) initialPeer(id peer.ID) *initialPeer {
 	if i := slices.IndexFunc(c.initial, func(p *initialPeer) bool { return p.id == id }); i >= 0 {

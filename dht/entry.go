@@ -2,7 +2,6 @@ package dht
 
 import (
 	"cmp"
-	"hash/maphash"
 	"math"
 	"slices"
 	"time"
@@ -39,7 +38,7 @@ type Result struct {
 	// Answered tells a key without entries from one that no node answered for,
 	// whose holders cannot be reached or cannot send it, or whose lookup was cut short.
 	Answered bool
-	// CutShort means that the cause is our own: a congested link, or the end of the search's time.
+	// CutShort means that the cause is our own: trouble with the link or the machine, or the end of the search's time.
 	CutShort bool
 	// Entries were unexpired by the swarm's clock when they were read, and are sorted by subkey.
 	Entries []Entry
@@ -64,8 +63,10 @@ func (s *Search) Result(name string) Result {
 	if k == nil {
 		return result
 	}
-	result.CutShort, result.Holders = s.isCutShort(k), s.holdersOf(k)
-	result.Answered = k.answered && !result.CutShort && !k.overflown() && !k.truncated && (len(k.entries) > 0 || !s.holdersSilent(k))
+	result.CutShort = s.isCutShort(k)
+	outOfReach := len(k.entries) == 0 && (s.holdersSilent(k) || s.atDeadEnd())
+	result.Answered = k.answered && !result.CutShort && !k.overflown() && !k.truncated && !outOfReach
+	result.Holders = s.Holders(name)
 	now := s.swarmTime(k.readAt) // a long search must not outlive the entries that it read first
 	result.Entries = make([]Entry, 0, len(k.entries))
 	for _, e := range k.entries {
@@ -109,7 +110,7 @@ func (s *Search) merge(from *visit, k *key, value wire.Value) (held int, err err
 		if (isNew || Supersedes(item.Expiry, e.Expiry, s.started)) && s.afford(from, k) {
 			if isNew {
 				e = &heldEntry{Entry: Entry{Subkey: string(subkey)}}
-				k.entries[e.Subkey], k.subkeys = e, k.subkeys^maphash.Bytes(fingerprintSeed, subkey)
+				k.entries[e.Subkey] = e
 				s.spend(from, entryOverhead+len(subkey))
 			}
 			if e.Value, e.Expiry = nil, item.Expiry; len(item.Value) <= maxValue {

@@ -2,21 +2,25 @@ package dht
 
 import (
 	"errors"
+	"maps"
 	"slices"
 	"time"
 
 	"github.com/libp2p/go-libp2p/core/peer"
 
-	"github.com/swarmvitals/swarmvitals/internal/net/p2p"
+	"github.com/swarmvitals/swarmvitals/internal/net/blame"
 )
+
+// keyMemoryLife is for how many searches a key is remembered without being read.
+const keyMemoryLife = 8
 
 // keyMemory lets a search see that nothing has changed around a key.
 type keyMemory struct {
-	// fingerprint sums up who the steady nodes were and how many entries each had, and subkeys which entries there were.
-	fingerprint, subkeys uint64
-	// holders had some of the entries, and complete all of them.
-	holders, complete []peer.ID
-	size              int // bytes of the longest answer
+	// fingerprint sums up who the steady nodes were and how many entries each had.
+	fingerprint uint64
+	holders     []peer.ID
+	size        int // bytes of the longest answer
+	search      int // the last that asked for it
 }
 
 // remember updates the table and the memory of keys. A search that nobody answered says more about
@@ -26,15 +30,7 @@ func (s *Search) remember() {
 	if slices.ContainsFunc(s.visits, func(v *visit) bool { return v.answered }) {
 		s.rememberNodes()
 		c.clockOffset = s.ClockOffset()
-		c.memory = make(map[string]keyMemory, len(s.keys))
-		for name, k := range s.keys {
-			switch {
-			case !s.isCutShort(k):
-				c.memory[name] = s.memoryOf(k)
-			case k.remembered:
-				c.memory[name] = k.memory
-			}
-		}
+		s.rememberKeys()
 	}
 	for _, v := range s.visits {
 		v.node.visit = nil
@@ -49,7 +45,7 @@ func (s *Search) rememberNodes() {
 			delete(c.backoff, n.peer)
 			continue
 		}
-		failed := v.called && v.err != nil && !errors.Is(v.err, p2p.ErrCongested)
+		failed := v.called && v.err != nil && !errors.Is(v.err, blame.ErrOurs)
 		if failed {
 			c.backoff.noteFailure(n, v.silent, now)
 			if f := c.backoff[n.peer]; f != nil && f.silent {
@@ -64,30 +60,42 @@ func (s *Search) rememberNodes() {
 	}
 }
 
-func (s *Search) memoryOf(k *key) keyMemory {
-	memory := keyMemory{fingerprint: k.fingerprint, subkeys: k.subkeys, holders: s.holdersOf(k), size: k.size}
-	memory.holders = memory.holders[:min(len(memory.holders), wide)]
-	if k.skimmed {
-		memory.fingerprint = k.memory.fingerprint
+func (s *Search) rememberKeys() {
+	c := s.client
+	if c.memory == nil {
+		c.memory = make(map[string]keyMemory, len(s.keys))
 	}
-	for _, id := range memory.holders {
-		i := slices.IndexFunc(k.questions, func(q *question) bool { return q.to.node.peer == id })
-		if (i >= 0 && k.questions[i].held == len(k.entries)) || (i < 0 && slices.Contains(k.memory.complete, id)) {
-			memory.complete = append(memory.complete, id)
+	for name, k := range s.keys {
+		memory, whole := k.memory, !s.isCutShort(k)
+		if whole {
+			holders := s.Holders(name)
+			memory.holders, memory.size = holders[:min(len(holders), wide)], k.size
+		}
+		if whole && !k.peeked {
+			memory.fingerprint = k.fingerprint
+		}
+		if whole || k.remembered {
+			memory.search = c.searches
+			c.memory[name] = memory
 		}
 	}
-	return memory
+	maps.DeleteFunc(c.memory, func(_ string, memory keyMemory) bool { return c.searches-memory.search > keyMemoryLife })
 }
 
-// holdersOf returns the nodes that have entries under a key. For a skimmed key, those that were not asked keep their last word.
-func (s *Search) holdersOf(k *key) []peer.ID {
+// Holders returns the nodes that have entries under a key. Unless the search has read it in full,
+// those that it has not asked keep their last word.
+func (s *Search) Holders(name string) []peer.ID {
+	k := s.keys[name]
+	if k == nil {
+		return s.client.memory[name].holders
+	}
 	var holders []peer.ID
 	for _, q := range k.questions {
 		if q.held > 0 {
 			holders = append(holders, q.to.node.peer)
 		}
 	}
-	if !k.skimmed {
+	if !k.peeked {
 		return holders
 	}
 	for _, id := range k.memory.holders {

@@ -15,6 +15,7 @@ import (
 func (c *Client) Newcomer() (*Client, error) {
 	newcomer, err := New(c.config)
 	if err == nil {
+		newcomer.network.UseControlsOf(c.network)
 		newcomer.book.elder = &c.book
 		newcomer.seenPrivate.Store(c.seenPrivate.Load())
 		newcomer.seenLoopback.Store(c.seenLoopback.Load())

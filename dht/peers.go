@@ -11,7 +11,6 @@ import (
 
 	"github.com/swarmvitals/swarmvitals/internal/net/p2p"
 	"github.com/swarmvitals/swarmvitals/internal/net/peeraddr"
-	"github.com/swarmvitals/swarmvitals/internal/net/wire"
 )
 
 // Peers returns the client's access to single peers. It serves this module's probes, and is not part of the Go API.
@@ -78,7 +77,7 @@ func (c *Client) try(ctx context.Context, id peer.ID, effort effort, call func(c
 		if errors.Is(err, context.DeadlineExceeded) && !errors.Is(err, errSplit) {
 			conn.Retire() // only a fresh dial can tell a hung process from a lost network
 		}
-		if !broke(err) {
+		if !p2p.Broke(err) {
 			return err
 		}
 		conn.Retire()
@@ -86,15 +85,6 @@ func (c *Client) try(ctx context.Context, id peer.ID, effort effort, call func(c
 			return err
 		}
 	}
-}
-
-// broke reports whether a call failed because its stream or connection did.
-func broke(err error) bool {
-	_, answered := errors.AsType[p2p.RemoteError](err)
-	is := func(target error) bool { return errors.Is(err, target) }
-	return err != nil && !answered && !slices.ContainsFunc([]error{
-		context.Canceled, context.DeadlineExceeded, p2p.ErrUnsupported, wire.ErrMalformed, wire.ErrTooLarge,
-	}, is)
 }
 
 // effort says how hard to look for a peer's addresses.

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/swarmvitals/swarmvitals/internal/net/p2p"
+	"github.com/swarmvitals/swarmvitals/internal/net/blame"
 	"github.com/swarmvitals/swarmvitals/internal/net/wire"
 )
 
@@ -37,18 +37,18 @@ type key struct {
 	answered  bool      // by any node
 	readAt    time.Time // of the first answer
 	size      int       // bytes of the longest answer
-	// skimmed means that only a sample of its nodes is asked, and congested that our own link lost it an answer.
-	skimmed, congested bool
+	// peeked means that only one of its replicas is asked, and spoiled that our own trouble lost it an answer.
+	peeked, spoiled bool
 	// unfetched counts the nodes that answer pings and timed out on this key alone.
 	unfetched int
 	truncated bool // for want of memory
 	// width is how many of the nearest nodes are to answer, or zero until the first plan.
 	width  int
 	isOpen bool
-	// memory is from the search before, if remembered. fingerprint and subkeys are for the next.
-	memory               keyMemory
-	remembered           bool
-	fingerprint, subkeys uint64
+	// memory is from an earlier search, if remembered. fingerprint is for the next.
+	memory      keyMemory
+	remembered  bool
+	fingerprint uint64
 }
 
 // question is one key put to one node.
@@ -96,7 +96,7 @@ func (s *Search) ask(k *key, v *visit) *question {
 		}
 	}
 	if v.err != nil {
-		k.congested = k.congested || errors.Is(v.err, p2p.ErrCongested)
+		k.spoiled = k.spoiled || errors.Is(v.err, blame.ErrOurs)
 		return nil
 	}
 	q := &question{key: k, to: v}
@@ -118,9 +118,9 @@ func (s *Search) plan() {
 
 // settle reports whether a key is settled, and asks more nodes for it if not.
 func (s *Search) settle(k *key) bool {
-	if k.skimmed {
-		if in, unchanged := s.judgeSample(k); !in || unchanged {
-			return unchanged
+	if k.peeked {
+		if k.awaited() || k.allAnswered() {
+			return !k.awaited()
 		}
 		s.readInFull(k)
 	}

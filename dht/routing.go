@@ -1,10 +1,7 @@
 package dht
 
 import (
-	"bytes"
 	"context"
-	"crypto/sha256"
-	"crypto/subtle"
 	"errors"
 	"slices"
 	"strings"
@@ -12,6 +9,7 @@ import (
 	"time"
 
 	kad "github.com/libp2p/go-libp2p-kad-dht/pb"
+	"github.com/libp2p/go-libp2p-kad-dht/qpeerset"
 	"github.com/libp2p/go-libp2p/core/peer"
 
 	"github.com/swarmvitals/swarmvitals/internal/net/p2p"
@@ -39,15 +37,8 @@ type lookupPlan struct {
 	skipSilent bool
 }
 
-// kadCandidate is a peer that an address lookup can ask.
-type kadCandidate struct {
-	id            peer.ID
-	distance      [sha256.Size]byte
-	asked, failed bool
-}
-
 type kadAnswer struct {
-	from   *kadCandidate
+	from   peer.ID
 	closer []*kad.Message_Peer
 	err    error
 }
@@ -59,9 +50,7 @@ type kadAnswer struct {
 type addressLookup struct {
 	lookupPlan
 	target     peer.ID
-	targetHash [sha256.Size]byte
-	candidates []*kadCandidate // the nearest first
-	known      map[peer.ID]bool
+	candidates *qpeerset.QueryPeerset
 	found      [][][]byte // the target's addresses, by answer
 	answers    int
 }
@@ -73,21 +62,22 @@ func (c *Client) findAddrs(ctx context.Context, id peer.ID, plan lookupPlan) err
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 
-	l := &addressLookup{lookupPlan: plan, target: id, targetHash: sha256.Sum256([]byte(id)), known: map[peer.ID]bool{id: true}}
+	l := &addressLookup{lookupPlan: plan, target: id, candidates: qpeerset.NewQueryPeerset(string(id))}
 	maxQueries := queriesPerNeighbour * plan.neighbours
 	answers := make(chan kadAnswer, maxQueries+len(c.initial))
 	asked, running, stalled := 0, 0, 0
-	ask := func(to *kadCandidate) {
-		to.asked, asked, running = true, asked+1, running+1
+	ask := func(to peer.ID) {
+		l.candidates.SetState(to, qpeerset.PeerWaiting)
+		asked, running = asked+1, running+1
 		queries.Go(func() {
-			closer, err := c.closestPeers(ctx, to.id, id)
+			closer, err := c.closestPeers(ctx, to, id)
 			answers <- kadAnswer{to, closer, err}
 		})
 	}
 	// The initial peers hear from every newcomer, relayed ones included. Other connections save dials, and lead past the dead.
 	for _, p := range c.initial {
-		if to := l.add(p.id); to != nil {
-			ask(to)
+		if l.add(p.id) {
+			ask(p.id)
 		}
 	}
 	for _, conn := range c.network.Conns(connectedCandidates, func(conn *p2p.Conn) bool { return !peeraddr.IsRelayed(conn.Addr) }) {
@@ -100,7 +90,7 @@ func (c *Client) findAddrs(ctx context.Context, id peer.ID, plan lookupPlan) err
 	patience := time.NewTimer(c.patience() / 4)
 	defer patience.Stop()
 	for done := false; !done; {
-		for to := l.next(); to != nil && running-stalled < width && asked < maxQueries; to = l.next() {
+		for to := l.next(); to != "" && running-stalled < width && asked < maxQueries; to = l.next() {
 			ask(to)
 		}
 		if running == 0 {
@@ -130,40 +120,24 @@ func (c *Client) findAddrs(ctx context.Context, id peer.ID, plan lookupPlan) err
 	return nil
 }
 
-// add returns nil for a peer that is known already.
-func (l *addressLookup) add(id peer.ID) *kadCandidate {
-	if l.known[id] {
-		return nil
-	}
-	l.known[id] = true
-	candidate := &kadCandidate{id: id}
-	hash := sha256.Sum256([]byte(id))
-	subtle.XORBytes(candidate.distance[:], hash[:], l.targetHash[:])
-	i, _ := slices.BinarySearchFunc(l.candidates, candidate, func(a, b *kadCandidate) int { return bytes.Compare(a.distance[:], b.distance[:]) })
-	l.candidates = slices.Insert(l.candidates, i, candidate)
-	return candidate
-}
+// add reports whether the peer is a new candidate.
+func (l *addressLookup) add(id peer.ID) bool { return id != l.target && l.candidates.TryAdd(id, "") }
 
-// next returns the nearest unasked peer among the neighbours that have not failed, or nil.
-func (l *addressLookup) next() *kadCandidate {
-	counted := 0
-	for _, candidate := range l.candidates {
-		if !candidate.asked {
-			return candidate
-		}
-		if !candidate.failed {
-			if counted++; counted == l.neighbours {
-				break
-			}
+// next returns the nearest unasked peer among the neighbours that have not failed, if there is one.
+func (l *addressLookup) next() peer.ID {
+	for _, id := range l.candidates.GetClosestNInStates(l.neighbours, qpeerset.PeerHeard, qpeerset.PeerWaiting) {
+		if l.candidates.GetState(id) == qpeerset.PeerHeard {
+			return id
 		}
 	}
-	return nil
+	return ""
 }
 
 func (l *addressLookup) take(answer kadAnswer, book *addressBook) {
-	answer.from.failed = answer.err != nil
 	if answer.err == nil {
 		l.answers++
+	} else {
+		l.candidates.SetState(answer.from, qpeerset.PeerUnreachable)
 	}
 	for _, p := range answer.closer[:min(len(answer.closer), kadBucket+1)] {
 		id, err := peer.IDFromBytes(p.GetId())
@@ -172,7 +146,7 @@ func (l *addressLookup) take(answer kadAnswer, book *addressBook) {
 		case id == l.target:
 			l.found = append(l.found, p.GetAddrs())
 		case book.isDead(id, l.skipSilent):
-		case l.add(id) != nil:
+		case l.add(id):
 			book.overhear(id, p.GetAddrs())
 		}
 	}

@@ -7,6 +7,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/libp2p/go-libp2p/core/peer"
+
 	"github.com/swarmvitals/swarmvitals/internal/net/p2p"
 	"github.com/swarmvitals/swarmvitals/internal/net/wire"
 )
@@ -33,6 +35,7 @@ type Search struct {
 	cancel  context.CancelFunc
 	started time.Time
 	joined  time.Duration // from then to the first answer
+	wait    p2p.Wait
 	calls   sync.WaitGroup
 	replies chan reply
 
@@ -42,7 +45,7 @@ type Search struct {
 	ready  []*visit // with keys to ask, and room for a call
 	busy   map[*visit]struct{}
 	flying int // calls
-	// postponed has the nodes whose call our own link may have spoiled.
+	// postponed has the nodes whose call our own trouble may have spoiled.
 	postponed []*visit
 	firstKey  *key
 
@@ -68,13 +71,14 @@ func (c *Client) NewSearch(ctx context.Context) *Search {
 	c.book.prune()
 	c.backoff.startSearch(time.Now())
 	s := &Search{
-		client: c, started: time.Now(), replies: make(chan reply),
+		client: c, started: time.Now(), wait: c.network.Begin(""), replies: make(chan reply),
 		keys: map[string]*key{}, busy: map[*visit]struct{}{}, values: map[string][]byte{},
 	}
 	s.ctx, s.cancel = context.WithCancel(ctx)
 	for _, p := range c.initial {
 		v := s.visit(c.table.add(p.id))
 		v.initial, v.err, v.wasGone = true, nil, false
+		v.names = map[peer.ID]struct{}{}
 	}
 	return s
 }
@@ -87,6 +91,11 @@ func (s *Search) Get(names []string) {
 
 // Add has the next Get look these keys up with its own, in the same calls.
 func (s *Search) Add(names []string) {
+	for _, name := range names {
+		if k := s.keys[name]; k != nil {
+			s.readInFull(k)
+		}
+	}
 	added := s.addKeys(names)
 	for i, k := range added {
 		if (i+s.client.searches*sweep)%len(added) < sweep {
@@ -135,6 +144,7 @@ func (s *Search) Wait() bool {
 func (s *Search) Close() {
 	s.cancel()
 	s.calls.Wait()
+	s.wait.End()
 	s.remember()
 	s.client.searching.Unlock()
 }

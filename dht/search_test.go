@@ -33,6 +33,20 @@ func newClient(t *testing.T, swarm *sim.Swarm) *dht.Client {
 	return client
 }
 
+// lookUp reads some keys, and waits even for the slowest node.
+func lookUp(t *testing.T, client *dht.Client, keys ...string) []dht.Result {
+	t.Helper()
+	search := client.NewSearch(t.Context())
+	defer search.Close()
+	search.Get(keys)
+	search.Wait()
+	results := make([]dht.Result, len(keys))
+	for i, key := range keys {
+		results[i] = search.Result(key)
+	}
+	return results
+}
+
 // findsAll compares a lookup with asking every answering node.
 func findsAll(t *testing.T, swarm *sim.Swarm, client *dht.Client, keys ...string) {
 	t.Helper()
@@ -40,7 +54,7 @@ func findsAll(t *testing.T, swarm *sim.Swarm, client *dht.Client, keys ...string
 	if len(truth) == 0 {
 		t.Fatal("the swarm holds nothing")
 	}
-	for i, result := range client.Lookup(t.Context(), keys...) {
+	for i, result := range lookUp(t, client, keys...) {
 		want := truth[keys[i]]
 		if !result.Answered || len(result.Entries) != len(want) {
 			t.Errorf("%s: answered %t, with %d of %d entries", keys[i], result.Answered, len(result.Entries), len(want))
@@ -95,7 +109,7 @@ func TestAWarmSearchCostsFewCallsAndStoresNothing(t *testing.T) {
 		t.Fatal(err)
 	}
 	for range 2 { // one search reads only some of the clocks
-		client.Lookup(t.Context(), scenario.Keys()...)
+		lookUp(t, client, scenario.Keys()...)
 	}
 	before := swarm.Calls()
 	findsAll(t, swarm, client, scenario.Keys()...)
@@ -119,7 +133,7 @@ func TestMergesReplicasWhereverTheyAre(t *testing.T) {
 	findsAll(t, swarm, client, "key")
 
 	swarm.StoreOn(nearest[1], "key", "a", sim.Pack("forged"), 100*wire.MaxLifetime)
-	if got := client.Lookup(t.Context(), "key")[0].Entries[0]; !bytes.Equal(got.Value, sim.Pack("new")) || got.Replicas != 5 {
+	if got := lookUp(t, client, "key")[0].Entries[0]; !bytes.Equal(got.Value, sim.Pack("new")) || got.Replicas != 5 {
 		t.Errorf("beside a far-future replica, the entry is %q on %d nodes", got.Value, got.Replicas)
 	}
 }
@@ -157,7 +171,7 @@ func TestSplitsABatchWhoseReplyIsTooLarge(t *testing.T) {
 func TestTellsNoEntriesFromNoAnswerAndRejoins(t *testing.T) {
 	t.Parallel()
 	swarm, client := start(t, sim.Options{}, 12)
-	if got := client.Lookup(t.Context(), "key")[0]; !got.Answered || len(got.Entries) != 0 {
+	if got := lookUp(t, client, "key")[0]; !got.Answered || len(got.Entries) != 0 {
 		t.Errorf("an empty key gives %+v", got)
 	}
 	swarm.Bootstrap().Stop()
@@ -165,7 +179,7 @@ func TestTellsNoEntriesFromNoAnswerAndRejoins(t *testing.T) {
 	findsAll(t, swarm, client, "key") // through the nodes that it remembers
 
 	swarm.Stop()
-	if got := client.Lookup(t.Context(), "key")[0]; got.Answered {
+	if got := lookUp(t, client, "key")[0]; got.Answered {
 		t.Errorf("a stopped swarm gives %+v", got)
 	}
 	for _, n := range swarm.Nodes() {
@@ -185,7 +199,7 @@ func TestLearnsAForksRoutingProtocol(t *testing.T) {
 
 	overridden := sim.Must(dht.New(dht.Config{InitialPeers: swarm.InitialPeers(), KadProtocol: "/other/kad/1.0.0", Timeout: timeout}))
 	defer overridden.Close()
-	if got := overridden.Lookup(t.Context(), "key")[0]; len(got.Entries) != 0 {
+	if got := lookUp(t, overridden, "key")[0]; len(got.Entries) != 0 {
 		t.Errorf("the override was ignored: %+v", got)
 	}
 }

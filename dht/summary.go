@@ -1,6 +1,8 @@
 package dht
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -8,7 +10,7 @@ import (
 
 	"github.com/libp2p/go-libp2p/core/peer"
 
-	"github.com/swarmvitals/swarmvitals/internal/net/p2p"
+	"github.com/swarmvitals/swarmvitals/internal/net/blame"
 	"github.com/swarmvitals/swarmvitals/internal/net/wire"
 )
 
@@ -28,6 +30,9 @@ type Summary struct {
 	Parts [][]peer.ID
 	// Limits has each limit that cut the search short.
 	Limits []Limit
+	// Lost is how much of the search the monitor's own trouble has taken, and Trouble says which mostly.
+	Lost    time.Duration
+	Trouble blame.Trouble
 }
 
 // Limit is a bound that a search has met. Key is set for LimitOfReply.
@@ -54,6 +59,8 @@ type Node struct {
 	Initial bool
 	// Answered is whether it answered for any key.
 	Answered bool
+	// Stale marks an initial peer that names only dead nodes.
+	Stale bool
 	// Err is why it did not answer, or what was wrong with an answer.
 	Err error
 	// RoundTrip and ClockOffset are from its last ping. The offset is its clock less ours in seconds, or nil.
@@ -64,6 +71,7 @@ type Node struct {
 // Summary describes the search so far.
 func (s *Search) Summary() Summary {
 	summary := Summary{Joined: s.joined, Limits: slices.Clone(s.limits)}
+	summary.Lost, summary.Trouble = s.wait.Lost()
 	phantoms := map[*visit]int{}
 	for _, v := range s.visits {
 		if v.introducer != nil && !v.vouched && !v.answered && v.err != nil {
@@ -75,9 +83,9 @@ func (s *Search) Summary() Summary {
 		if (!v.called && v.err == nil) || (v.wasGone && !v.answered && !v.silent) {
 			continue
 		}
-		n := Node{ID: v.node.peer, Initial: v.initial, Answered: v.answered, Err: errors.Join(v.err, v.fault)}
+		n := Node{ID: v.node.peer, Initial: v.initial, Answered: v.answered, Stale: s.isStale(v), Err: errors.Join(v.err, v.fault)}
 		if !v.answered && v.err == nil && (v.spoiled > 0 || s.outOfTime) {
-			n.Err = p2p.ErrCongested
+			n.Err = cmp.Or[error](v.excuse, &blame.Excused{Trouble: cmp.Or(summary.Trouble, blame.Link), Cause: context.DeadlineExceeded})
 		}
 		if v.answered && !v.node.clockIsVoid() {
 			n.RoundTrip, n.ClockOffset = v.node.roundTrip, v.node.clockOffset

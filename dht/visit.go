@@ -10,6 +10,7 @@ import (
 
 	"github.com/libp2p/go-libp2p/core/peer"
 
+	"github.com/swarmvitals/swarmvitals/internal/net/blame"
 	"github.com/swarmvitals/swarmvitals/internal/net/p2p"
 	"github.com/swarmvitals/swarmvitals/internal/net/wire"
 )
@@ -40,9 +41,10 @@ type visit struct {
 	ready       bool
 	slow        bool
 
-	// spoiled counts the times that it was postponed.
+	// spoiled counts the times that it was postponed, and excuse is the last reason.
 	postponed bool
 	spoiled   int
+	excuse    error
 
 	called, answered bool
 	// silent is whether err leaves open that it is still there. wasGone is whether an earlier search found it gone.
@@ -57,6 +59,8 @@ type visit struct {
 	introducer     *visit
 	named, vouched bool
 	introduced     int
+	// names has the nodes that an initial peer has named, and is nil for any other.
+	names map[peer.ID]struct{}
 	// group leads to the representative of the nodes that are linked to it by naming each other.
 	group *visit
 }
@@ -134,10 +138,8 @@ func (s *Search) take(r reply) {
 		s.clockOffset = nil
 		v.node.clockOffset, v.node.roundTrip, v.node.pinged = r.pong.ClockOffset, r.pong.RoundTrip, time.Now()
 	}
-	mayRepeat := v.spoiled < maxTries-1 || v.postponed
-	if !mayRepeat {
-		r.err = p2p.LastTry(r.err)
-	}
+	v.firstCall = v.firstCall.Add(r.queued) // the wait for its turn is not the node's time
+	mayRepeat := v.spoiled < blame.Tries-1 || v.postponed
 	switch {
 	case r.err == nil:
 		s.takeAnswer(r)
@@ -147,7 +149,7 @@ func (s *Search) take(r reply) {
 		// The smallest parts go first, so that a node which answers none of them is soon found out.
 		delete(s.busy, v)
 		v.slow, v.parts = true, append(slices.Collect(slices.Chunk(r.questions, max(len(r.questions)/4, 1))), v.parts...)
-	case errors.Is(r.err, p2p.ErrCongested) && mayRepeat:
+	case errors.Is(r.err, blame.ErrOurs) && mayRepeat:
 		s.postpone(r)
 	case errors.Is(r.err, errUnfetched) && len(v.unfetched) < callsPerNode:
 		// One key can be too large to fetch, and must not cost the others.
@@ -172,12 +174,12 @@ func isSilence(err error) bool {
 	if dialErr, ok := errors.AsType[*p2p.DialError](err); ok {
 		return !dialErr.Gone()
 	}
-	return errors.Is(err, context.DeadlineExceeded) || errors.Is(err, p2p.ErrNoRouting) || errors.Is(err, p2p.ErrCongested)
+	return errors.Is(err, context.DeadlineExceeded) || errors.Is(err, p2p.ErrNoRouting) || errors.Is(err, blame.ErrOurs)
 }
 
 func (s *Search) drop(questions []*question) {
 	for _, q := range questions {
-		q.state, q.key.congested = dropped, q.key.congested || errors.Is(q.to.err, p2p.ErrCongested)
+		q.state, q.key.spoiled = dropped, q.key.spoiled || errors.Is(q.to.err, blame.ErrOurs)
 		s.reopen(q.key)
 	}
 }
@@ -201,6 +203,7 @@ func (s *Search) takeAnswer(r reply) {
 		if q.held, err = s.merge(v, q.key, r.answer.Values[i]); err != nil {
 			v.fault = err
 		}
+		s.client.metSwarm = s.client.metSwarm || !v.initial || q.held > 0
 		q.state, s.changed = answered, s.changed || !q.key.answered
 		if !q.key.answered {
 			q.key.answered, q.key.readAt = true, time.Now()
@@ -217,6 +220,9 @@ func (s *Search) takeAnswer(r reply) {
 func (s *Search) hearOf(from *visit, id wire.ID, rawPeer []byte, about *key) {
 	table := &s.client.table
 	n, failed := table.nodes[peer.ID(rawPeer)], s.client.backoff[peer.ID(rawPeer)]
+	if from.initial && len(from.names) < maxNodes && len(rawPeer) <= maxAddrBytes {
+		from.names[peer.ID(rawPeer)] = struct{}{}
+	}
 	if failed != nil {
 		failed.noteName(id, s.started)
 	}

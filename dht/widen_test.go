@@ -43,7 +43,7 @@ func startObserved(t *testing.T) *observed {
 		o.keys = append(o.keys, fmt.Sprint("other-", i))
 		o.Store(o.keys[i+1], "a", sim.Pack(1), time.Hour)
 	}
-	o.client.Lookup(t.Context(), o.keys[1:]...)
+	lookUp(t, o.client, o.keys[1:]...)
 	return o
 }
 
@@ -51,7 +51,7 @@ func (o *observed) lookUp() dht.Result {
 	o.mu.Lock()
 	clear(o.asked)
 	o.mu.Unlock()
-	return o.client.Lookup(o.t.Context(), o.keys...)[0]
+	return lookUp(o.t, o.client, o.keys...)[0]
 }
 
 // width returns how many of the answering nodes nearest to a key were asked for it, up to the first that was not.

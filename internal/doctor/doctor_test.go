@@ -270,7 +270,9 @@ func TestDiagnosesLeaveNothingBehindAndTheCrawlerAlone(t *testing.T) {
 	relayed := c.serve("relayed", sim.NodeOptions{Via: c.Bootstrap()})
 	stuck := c.serve("stuck", sim.NodeOptions{Client: true, Announce: []ma.Multiaddr{c.silentPort(), c.silentUDP()}})
 	d := c.doctor()
-	d.Client.Lookup(t.Context(), "m.0")
+	search := d.Client.NewSearch(t.Context())
+	search.Get([]string{"m.0"})
+	search.Close()
 	crawlers := d.Client.Peers().Network().Conn(direct.ID())
 	connections := func() []int { return []int{direct.Connections(), relayed.Connections(), c.Bootstrap().Connections()} }
 	before, running := connections(), goleak.IgnoreCurrent()

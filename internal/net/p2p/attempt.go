@@ -4,10 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"syscall"
 	"time"
 
 	"github.com/libp2p/go-libp2p/core/network"
 	"github.com/libp2p/go-libp2p/core/peer"
+	"github.com/libp2p/go-libp2p/core/sec"
 	ma "github.com/multiformats/go-multiaddr"
 	manet "github.com/multiformats/go-multiaddr/net"
 
@@ -43,6 +45,12 @@ type Attempt struct {
 	Resolve, Connect, Handshake time.Duration
 }
 
+// refused reports whether the port is closed, or another peer's.
+func (a Attempt) refused() bool {
+	_, taken := errors.AsType[sec.ErrPeerIDMismatch](a.Err)
+	return taken || errors.Is(a.Err, syscall.ECONNREFUSED)
+}
+
 func isTCP(addr ma.Multiaddr) bool { return len(addr) == 2 && addr[1].Code() == ma.P_TCP }
 
 func isQUIC(addr ma.Multiaddr) bool {
@@ -52,7 +60,7 @@ func isQUIC(addr ma.Multiaddr) bool {
 // attempt dials a.Addr, and fills in the rest of a except its error.
 func (n *Network) attempt(ctx context.Context, id peer.ID, a *Attempt, trusted bool) (err error) {
 	a.Stage = Connecting
-	conn := &Conn{Peer: id, Addr: a.Addr, traffic: &n.traffic, ownLink: &n.link, circuits: make(chan struct{}, maxCircuits)}
+	conn := &Conn{Peer: id, Addr: a.Addr, traffic: &n.traffic, network: n, ownLink: &n.link, circuits: make(chan struct{}, maxCircuits)}
 	defer n.link.beginWait()()
 	conn.awaited.Add(1)
 	defer conn.awaited.Add(-1)
@@ -74,7 +82,7 @@ func (n *Network) attempt(ctx context.Context, id peer.ID, a *Attempt, trusted b
 		n.traffic.dials.Add(1)
 	}
 	if err == nil {
-		conn.roundTrip.Store(int64(a.Connect))
+		conn.roundTrip.Store(int64(max(a.Connect, a.Handshake/4))) // a proxy nearby makes the first look quick
 		err = n.adopt(conn)
 	}
 	if err == nil {

@@ -3,6 +3,7 @@ package p2p
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"math"
 	"strings"
@@ -20,6 +21,17 @@ const maxErrorText = 500
 type RemoteError string
 
 func (e RemoteError) Error() string { return "the peer answered with an error: " + string(e) }
+
+// isAnswer reports whether a call failed by what the peer said, and not for want of a reply.
+func isAnswer(err error) bool {
+	_, refused := errors.AsType[RemoteError](err)
+	return refused || errors.Is(err, ErrUnsupported) || errors.Is(err, wire.ErrMalformed) || errors.Is(err, wire.ErrTooLarge)
+}
+
+// Broke reports whether a call failed because its stream or connection did.
+func Broke(err error) bool {
+	return err != nil && !isAnswer(err) && !errors.Is(err, context.Canceled) && !errors.Is(err, context.DeadlineExceeded)
+}
 
 // Call makes one of hivemind's unary calls. Its error wraps ctx's, ErrUnsupported, wire.ErrMalformed or
 // wire.ErrTooLarge, or is a RemoteError. Any other means that the stream or the connection broke.

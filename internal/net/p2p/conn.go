@@ -43,6 +43,7 @@ type Conn struct {
 	circuits            chan struct{} // has an item for each open circuit through this peer
 	agreed              sync.Map      // the protocol IDs that the peer has accepted
 
+	network      *Network
 	ownLink      *Link
 	awaited      atomic.Int32 // replies, or the handshake
 	lastReceived atomic.Int64 // the time from the Link's start
@@ -173,6 +174,7 @@ func (c *Conn) converse(ctx context.Context, protocol string, talk func(*stream)
 	}
 	_ = s.Close() // we have the reply
 	s.release()
+	c.noteAnswer()
 	return nil
 }
 

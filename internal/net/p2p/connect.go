@@ -7,11 +7,9 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"syscall"
 	"time"
 
 	"github.com/libp2p/go-libp2p/core/peer"
-	"github.com/libp2p/go-libp2p/core/sec"
 	ma "github.com/multiformats/go-multiaddr"
 
 	"github.com/swarmvitals/swarmvitals/internal/net/peeraddr"
@@ -36,19 +34,13 @@ type Address struct {
 // DialError has the failure of each address. With none, no address was known.
 type DialError struct {
 	Attempts []Attempt
-	// Started is when the dial began, which can be before the caller joined it.
-	Started time.Time
 }
 
 // Gone reports whether the peer is known not to be there: it has no address, or its port is closed or another
 // peer's, and no other was silent over TCP. A closed UDP port is always silent.
 func (e *DialError) Gone() bool {
-	refused := func(a Attempt) bool {
-		_, taken := errors.AsType[sec.ErrPeerIDMismatch](a.Err)
-		return taken || errors.Is(a.Err, syscall.ECONNREFUSED)
-	}
 	silent := func(a Attempt) bool { return !isQUIC(a.Addr) && errors.Is(a.Err, context.DeadlineExceeded) }
-	return len(e.Attempts) == 0 || (slices.ContainsFunc(e.Attempts, refused) && !slices.ContainsFunc(e.Attempts, silent))
+	return len(e.Attempts) == 0 || (slices.ContainsFunc(e.Attempts, Attempt.refused) && !slices.ContainsFunc(e.Attempts, silent))
 }
 
 func (e *DialError) Error() string {
@@ -75,7 +67,7 @@ type pendingDial struct {
 }
 
 // Connect returns the pooled connection to a peer, or dials for one. Callers share a dial that is under way, which
-// takes their addresses too, and goes on when they leave. The error is ctx's, or a *DialError.
+// takes their addresses too, and goes on when they leave. The error is ctx's, a *DialError or blame.ErrOurs.
 func (n *Network) Connect(ctx context.Context, id peer.ID, addrs []Address) (*Conn, error) {
 	n.mu.Lock()
 	conn, dial := n.pool[id], n.dialing[id]
@@ -125,6 +117,8 @@ func Contains(addrs []Address, addr ma.Multiaddr) bool {
 func (n *Network) race(id peer.ID, dial *pendingDial) {
 	ctx, cancel := context.WithTimeout(n.ctx, n.dialTimeout)
 	defer cancel()
+	wait := n.Begin(id)
+	defer wait.End()
 	results := make(chan []Attempt)
 	var (
 		failed  []Attempt
@@ -169,11 +163,12 @@ func (n *Network) race(id peer.ID, dial *pendingDial) {
 	delete(n.dialing, id)
 	if dial.conn = best; best == nil {
 		slices.SortStableFunc(failed, func(a, b Attempt) int { return a.Addr.Compare(b.Addr) })
-		dial.err = &DialError{Attempts: failed, Started: dial.started}
+		dial.err = &DialError{Attempts: failed}
 	} else if _, open := n.open[best]; open {
 		n.pool[id], best.pooled = best, true
 	}
 	n.mu.Unlock()
+	dial.err = wait.Excuse(n.ctx, dial.err)
 	close(dial.done)
 	for cancel(); running > 0; {
 		collect(<-results)

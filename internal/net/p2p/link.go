@@ -117,13 +117,11 @@ func (l *Link) Excuse(err error, since time.Time) error {
 	return &CongestedError{Cause: err, Proven: load.much(load.saturated)}
 }
 
-// NoteLoss makes calls start more gently for a while, after one has failed while the link was setting their pace.
-func (l *Link) NoteLoss(since time.Time) {
-	if load := l.Load(since); load.much(load.Limiting) {
-		l.mu.Lock()
-		defer l.mu.Unlock()
-		l.lostAt = time.Now()
-	}
+// NoteLoss makes calls start more gently for a while, after the link has cost one its answer.
+func (l *Link) NoteLoss() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.lostAt = time.Now()
 }
 
 // AwaitQuiet returns once nothing is being downloaded or waits to be, or with ctx's error.

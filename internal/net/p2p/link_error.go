@@ -1,12 +1,13 @@
 package p2p
 
 import (
-	"errors"
 	"fmt"
+
+	"github.com/swarmvitals/swarmvitals/internal/net/blame"
 )
 
 // ErrCongested marks a failure that the monitor's own link may have caused. It says nothing about the peer.
-var ErrCongested = errors.New("the monitor's own link was congested")
+var ErrCongested = blame.ErrOurs
 
 // CongestedError is ErrCongested with the failure that it stands for. It does not unwrap to that,
 // so that nobody takes it for the peer's time-out.
@@ -19,12 +20,3 @@ type CongestedError struct {
 func (e *CongestedError) Error() string { return fmt.Sprintf("%v (%v)", ErrCongested, e.Cause) }
 
 func (e *CongestedError) Unwrap() error { return ErrCongested }
-
-// LastTry returns the error to report when no further try will follow. Only proof excuses that one,
-// or a node that keeps sending could hide every other node's silence.
-func LastTry(err error) error {
-	if congested, ok := errors.AsType[*CongestedError](err); ok && !congested.Proven {
-		return congested.Cause
-	}
-	return err
-}

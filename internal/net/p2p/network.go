@@ -27,6 +27,8 @@ import (
 	"github.com/libp2p/go-libp2p/p2p/transport/quicreuse"
 	"github.com/libp2p/go-libp2p/x/rate"
 	"github.com/quic-go/quic-go"
+
+	"github.com/swarmvitals/swarmvitals/internal/net/blame"
 )
 
 // maxConns covers every peer of the largest crawl, all at one address: a relay or a GPU host can front any number.
@@ -36,6 +38,8 @@ const maxConns = 16384
 type Network struct {
 	traffic     counters
 	link        Link
+	watch       *blame.Watch
+	guest       bool // it uses another Network's controls, and offers none
 	dialTimeout time.Duration
 	policy      func() Policy
 	resources   network.ResourceManager
@@ -67,7 +71,7 @@ func (n *Network) Traffic() Traffic {
 // NewNetwork makes a fresh identity. A dial gives up after dialTimeout, and obeys the policy of that moment.
 func NewNetwork(dialTimeout time.Duration, policy func() Policy) (*Network, error) {
 	n := &Network{
-		dialTimeout: dialTimeout, policy: policy,
+		dialTimeout: dialTimeout, policy: policy, watch: new(blame.Watch),
 		pool: map[peer.ID]*Conn{}, dialing: map[peer.ID]*pendingDial{}, open: map[*Conn]struct{}{},
 		onDrop: map[*func(peer.ID)]struct{}{},
 	}
@@ -81,6 +85,9 @@ func NewNetwork(dialTimeout time.Duration, policy func() Policy) (*Network, erro
 	n.workers.Go(func() { n.link.measureWhileWaiting(n.ctx) })
 	return n, nil
 }
+
+// UseControlsOf gives a short-lived Network, before its first dial, the controls of one that has been running.
+func (n *Network) UseControlsOf(other *Network) { n.watch, n.guest = other.watch, true }
 
 // newResourceManager lifts the limits that suit a peer: 8 connections to an address, and a rate of new ones.
 func newResourceManager() (network.ResourceManager, error) {

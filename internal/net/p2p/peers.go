@@ -34,7 +34,7 @@ type Peers interface {
 	AddSignedAddrs(id peer.ID, envelope []byte) error
 	// Use finds and connects the peer if need be, and runs call, within about Timeout in all.
 	// If the connection breaks under call, it is run once more on a new one.
-	// It first waits for room on the Link, and repeats a call that timed out while the Link was loaded.
-	// The error is call's, ctx's, ErrNoRouting, ErrCongested or a *DialError.
+	// It first waits for room on the Link, and repeats a call whose failure is excused.
+	// The error is call's, ctx's, ErrNoRouting, blame.ErrOurs or a *DialError.
 	Use(ctx context.Context, id peer.ID, call func(context.Context, *Conn) error) error
 }

@@ -8,10 +8,11 @@ import (
 
 	"github.com/libp2p/go-libp2p/core/peer"
 
+	"github.com/swarmvitals/swarmvitals/internal/net/blame"
 	"github.com/swarmvitals/swarmvitals/internal/net/p2p"
 )
 
-// This file fits calls to the monitor's own link, and keeps that link's faults from counting against a peer.
+// This file fits calls to the monitor's own link, and repeats those that its own trouble has spoiled.
 
 const (
 	// What the link is taken to carry, in bytes: for finding and dialling a peer, for a short call,
@@ -20,31 +21,26 @@ const (
 	shortCallBytes  = 1 << 10
 	neighbourBytes  = 1250
 	unknownKeyBytes = 4 << 10
-	// maxTries is how often a call is made that fails while the link is loaded.
-	maxTries = 3
 	// longestWait bounds a search, and a call's wait for the link, however slow that is.
 	longestWait = 4 * time.Minute
 )
 
-// use is tryPaced for a short call, which it repeats on a quiet link if ours may have caused its failure.
+// use is tryPaced for a short call, which it repeats on a quiet link if its failure is excused.
 func (c *Client) use(ctx context.Context, id peer.ID, call func(context.Context, *p2p.Conn) error) error {
-	link := c.network.Link()
 	waiting, cancel := context.WithTimeout(ctx, longestWait)
 	defer cancel()
-	for try := 1; ; try++ {
-		err := c.tryPaced(ctx, id, shortCallBytes, forServer, call)
-		if try == maxTries {
-			return p2p.LastTry(err)
+	var err error
+	return blame.Repeat(ctx, func() error {
+		if err == nil || c.network.Link().AwaitQuiet(waiting) == nil {
+			_, err = c.tryPaced(ctx, id, shortCallBytes, forServer, call)
 		}
-		if !errors.Is(err, p2p.ErrCongested) || link.AwaitQuiet(waiting) != nil || !link.Works(ctx) {
-			return err
-		}
-	}
+		return err
+	})
 }
 
 // tryPaced waits until the link has room for a reply of this size, and only then starts the time-out.
-// A time-out during which the link was loaded gives a *p2p.CongestedError.
-func (c *Client) tryPaced(ctx context.Context, id peer.ID, bytes int, effort effort, call func(context.Context, *p2p.Conn) error) error {
+// It returns how long it waited for that.
+func (c *Client) tryPaced(ctx context.Context, id peer.ID, bytes int, effort effort, call func(context.Context, *p2p.Conn) error) (time.Duration, error) {
 	link := c.network.Link()
 	if c.network.Conn(id) == nil {
 		bytes += dialBytes
@@ -53,34 +49,27 @@ func (c *Client) tryPaced(ctx context.Context, id peer.ID, bytes int, effort eff
 	waiting, cancel := context.WithTimeout(ctx, longestWait)
 	release, err := link.Reserve(waiting, bytes)
 	cancel()
+	queued := time.Since(asked)
 	if errors.Is(err, context.DeadlineExceeded) {
-		return &p2p.CongestedError{Cause: err, Proven: true}
+		return queued, &blame.Excused{Trouble: blame.Link, Cause: err}
 	} else if err != nil {
-		return err
+		return queued, err
 	}
 	defer release()
 
-	started := time.Now()
-	err = c.try(ctx, id, effort, call)
-	if dialErr, ok := errors.AsType[*p2p.DialError](err); ok && dialErr.Started.Before(started) {
-		started = dialErr.Started
+	wait := c.network.Begin(id)
+	defer wait.End()
+	err = wait.Excuse(ctx, c.try(ctx, id, effort, call))
+	if blame.TroubleOf(err) == blame.Link && link.Busy() {
+		link.NoteLoss()
 	}
-	if errors.Is(err, errSplit) {
-		// The wait for its turn has used up part of the node's time for smaller batches, so it counts here.
-		return link.Excuse(err, asked)
-	}
-	// Any failure to connect can hide a time-out, such as that of the lookup which would have found a better address.
-	if errors.Is(err, context.DeadlineExceeded) || (broke(err) && time.Since(started) >= c.lookupTimeout()) {
-		link.NoteLoss(started)
-		return link.Excuse(err, started)
-	}
-	return err
+	return queued, err
 }
 
-// mayBeTooLarge reports whether a call ended in errSplit, with or without our own link as another explanation.
+// mayBeTooLarge reports whether a call ended in errSplit, with or without our own trouble as another explanation.
 func mayBeTooLarge(err error) bool {
-	if congested, ok := errors.AsType[*p2p.CongestedError](err); ok {
-		err = congested.Cause
+	if excused, ok := errors.AsType[*blame.Excused](err); ok {
+		err = excused.Cause
 	}
 	return errors.Is(err, errSplit)
 }
@@ -111,10 +100,10 @@ func (s *Search) maxBusyNow() int {
 	return min(max(s.client.network.Link().Window()/dialBytes, least), maxBusy)
 }
 
-// postpone takes back the keys of a call that our own link may have spoiled, until the other nodes have answered.
+// postpone takes back the keys of a call that our own trouble may have spoiled, until the other nodes have answered.
 func (s *Search) postpone(r reply) {
 	v := r.to
-	v.queue = slices.Concat(r.questions, v.queue)
+	v.queue, v.excuse = slices.Concat(r.questions, v.queue), r.err
 	if !v.postponed {
 		v.postponed, v.spoiled, s.postponed = true, v.spoiled+1, append(s.postponed, v)
 	}
@@ -129,16 +118,18 @@ func (s *Search) resume(slowToo bool) {
 	})
 }
 
-// timeLeft does not count the time spent on downloads, so that a search takes longer on a narrow link.
+// timeLeft does not count the time that downloads or our own trouble have taken, so that a search takes longer
+// on a narrow link or a slow machine.
 func (s *Search) timeLeft() time.Duration {
 	allowed := max(4*s.client.config.Timeout, minSearchTime)
-	allowed = min(allowed+s.client.network.Link().Load(s.started).Downloading, max(allowed, longestWait))
-	return allowed - time.Since(s.started)
+	lost, _ := s.wait.Lost()
+	extra := max(lost, s.client.network.Link().Load(s.started).Downloading)
+	return min(allowed+extra, max(allowed, longestWait)) - time.Since(s.started)
 }
 
-// isCutShort reports whether our own link, or the end of the search, kept a node from answering for a key.
+// isCutShort reports whether our own trouble, or the end of the search, kept a node from answering for a key.
 func (s *Search) isCutShort(k *key) bool {
-	return k.isOpen || k.congested || slices.ContainsFunc(k.questions, func(q *question) bool {
+	return k.isOpen || k.spoiled || slices.ContainsFunc(k.questions, func(q *question) bool {
 		return q.state == pending && (s.outOfTime || q.to.postponed) && !q.to.slow
 	})
 }

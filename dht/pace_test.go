@@ -16,7 +16,7 @@ import (
 func keepDownloading(t *testing.T, swarm *sim.Swarm, client *dht.Client) {
 	t.Helper()
 	swarm.StoreOn(swarm.Bootstrap(), "large", "a", sim.Pack(strings.Repeat("a", 20000)), time.Hour)
-	client.Lookup(t.Context(), "large")
+	lookUp(t, client, "large")
 	conn := client.Peers().Network().Conn(swarm.Bootstrap().ID())
 	swarm.SetBandwidth(2e6)
 	var downloading sync.WaitGroup
