@@ -29,8 +29,8 @@ SMALL = {
 LLAMA3 = {"factor": 8.0, "low_freq_factor": 1.0, "high_freq_factor": 4.0, "original_max_position_embeddings": 63}
 MODELS: dict[str, tuple[str, str, dict[str, Any]]] = {
     "llama": ("llama", "float32", {"num_key_value_heads": 4, "attention_bias": True, "mlp_bias": True}),
-    "llama-linear": ("llama", "float16", {"rope_scaling": {"type": "linear", "factor": 4.0}}),
-    "llama-dynamic": ("llama", "float16", {"rope_scaling": {"type": "dynamic", "factor": 4.0}}),
+    "llama-linear": ("llama", "float16", {"rope_scaling": {"rope_type": "linear", "factor": 4.0}}),
+    "llama-dynamic": ("llama", "float16", {"rope_scaling": {"rope_type": "dynamic", "factor": 4.0}}),
     "llama-yarn": ("llama", "float16", {"rope_scaling": {"rope_type": "yarn", "factor": 4.0}}),
     "llama3": ("llama", "bfloat16", {"rope_scaling": {"rope_type": "llama3", **LLAMA3}, "tie_word_embeddings": True}),
     "mistral": ("mistral", "bfloat16", {"sliding_window": 5, "head_dim": 16}),
@@ -48,7 +48,7 @@ def make(folder: Path) -> None:
         model = AutoModelForCausalLM.from_config(AutoConfig.for_model(architecture, **{**SMALL, **options}))
         for key, parameter in model.named_parameters():  # a new model's biases are 0 and its gains 1, which hides both
             parameter.data.normal_(1.0 if "norm" in key else 0.0, 0.2)
-        model.to(getattr(torch, dtype)).save_pretrained(folder / name, max_shard_size="12KB")
+        model.to(getattr(torch, dtype)).save_pretrained(folder / name, max_shard_size="25KB")
         answer(folder / name)
 
 

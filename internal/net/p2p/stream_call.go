@@ -40,12 +40,20 @@ func (c *Conn) OpenCall(ctx context.Context, protocol string) (*StreamCall, erro
 
 // Ask sends a request and reads a reply of up to limit bytes. Its errors are those of Call, and each ends the StreamCall.
 func (call *StreamCall) Ask(ctx context.Context, request, reply proto.Message, limit int) error {
+	return call.Exchange(ctx, reply, limit, request)
+}
+
+// Exchange is Ask with any number of messages to send first.
+func (call *StreamCall) Exchange(ctx context.Context, reply proto.Message, limit int, requests ...proto.Message) error {
 	var refusal *wire.StreamError
 	err := call.stream.during(ctx, func() (err error) {
-		if err = wire.WriteFrame(call.stream, request); err == nil {
+		for _, request := range requests {
+			if err := wire.WriteFrame(call.stream, request); err != nil {
+				return err
+			}
 			call.conn.traffic.sent.Add(int64(proto.Size(request)))
-			refusal, err = wire.ReadFrame(call.stream, limit, reply)
 		}
+		refusal, err = wire.ReadFrame(call.stream, limit, reply)
 		return err
 	})
 	call.failed = err != nil || refusal != nil
@@ -61,6 +69,9 @@ func (call *StreamCall) Ask(ctx context.Context, request, reply proto.Message, l
 	call.conn.traffic.received.Add(int64(proto.Size(reply)))
 	return nil
 }
+
+// Abandon ends a call without another word.
+func (call *StreamCall) Abandon() { call.stream.abandon() }
 
 // Close sends a last request and the mark of the end, and waits until the peer has closed its side or ctx ends.
 // A call that has failed is reset, which cancels the peer's work on it.

@@ -7,13 +7,21 @@ import (
 	"io"
 	"math"
 
-	"github.com/tinylib/msgp/msgp"
 	"github.com/x448/float16"
 	"google.golang.org/protobuf/proto"
 )
 
-// ProtocolInference is a stream of frames, not a unary call.
-const ProtocolInference = "TransformerConnectionHandler.rpc_inference"
+// Petals' calls that compute. The first is a stream of frames, and the others are unary.
+const (
+	ProtocolInference = "TransformerConnectionHandler.rpc_inference"
+	ProtocolForward   = "TransformerConnectionHandler.rpc_forward"
+	ProtocolBackward  = "TransformerConnectionHandler.rpc_backward"
+	// ProtocolForwardStream takes the place of ProtocolForward for more than MaxUnaryTensors.
+	ProtocolForwardStream = ProtocolForward + "_stream"
+)
+
+// MaxUnaryTensors is how many bytes of tensors a client sends in a unary call.
+const MaxUnaryTensors = 1 << 20
 
 // The first byte of a frame. A length of 8 bytes and a protobuf follow.
 const (
@@ -64,19 +72,13 @@ func ReadFrame(r io.Reader, limit int, m proto.Message) (*StreamError, error) {
 	return failure, nil
 }
 
-// NewStep returns a step of a session of up to maxLength tokens: the hidden states, no prompts and no hypothesis IDs.
-func NewStep(blockUIDs string, maxLength, hidden int, states []float32) *StepRequest {
-	metadata := msgp.AppendInt(msgp.AppendString(msgp.AppendMapHeader(nil, 1), "max_length"), maxLength)
-	return &StepRequest{BlockUids: blockUIDs, Metadata: metadata, Tensors: []*Tensor{
-		NewTensor(hidden, states),
-		{Dtype: "float32", Size: []uint32{0}},
-		{Dtype: "int64", Size: []uint32{0}},
-	}}
-}
-
 // NewTensor returns the hidden states of one sequence, in float32.
-func NewTensor(hidden int, states []float32) *Tensor {
-	t := &Tensor{Dtype: "float32", Size: []uint32{1, uint32(len(states) / hidden), uint32(hidden)}, Buffer: make([]byte, 0, 4*len(states))}
+func NewTensor(hidden int, states []float32) *Tensor { return NewBatch(1, hidden, states) }
+
+// NewBatch returns the hidden states of sequences of one length, in float32.
+func NewBatch(sequences, hidden int, states []float32) *Tensor {
+	size := []uint32{uint32(sequences), uint32(len(states) / sequences / hidden), uint32(hidden)}
+	t := &Tensor{Dtype: "float32", Size: size, Buffer: make([]byte, 0, 4*len(states))}
 	for _, value := range states {
 		t.Buffer = binary.LittleEndian.AppendUint32(t.Buffer, math.Float32bits(value))
 	}
@@ -91,7 +93,11 @@ const (
 
 // Floats decodes a tensor of n values. Its error is ErrUnknownEncoding or ErrMalformed.
 func (t *Tensor) Floats(n int) ([]float32, error) {
-	buffer, dtype, plain := t.GetBuffer(), t.GetDtype(), t.GetCompression() == noCompression
+	buffer, err := unwrapLossless(t.GetBuffer(), 4*n)
+	if err != nil {
+		return nil, err
+	}
+	dtype, plain := t.GetDtype(), t.GetCompression() == noCompression
 	width, decode := 2, func(b []byte) float32 { return float16.Frombits(binary.LittleEndian.Uint16(b)).Float32() }
 	switch {
 	case t.GetCompression() == float16Compression, plain && dtype == "float16":
