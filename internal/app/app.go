@@ -16,6 +16,7 @@ import (
 
 	"github.com/swarmvitals/swarmvitals/health/finding"
 	"github.com/swarmvitals/swarmvitals/internal/config"
+	"github.com/swarmvitals/swarmvitals/internal/postgres"
 	"github.com/swarmvitals/swarmvitals/internal/ratelimit"
 	"github.com/swarmvitals/swarmvitals/web"
 )
@@ -40,6 +41,7 @@ func (f Failure) Unwrap() error { return f.error }
 type shared struct {
 	options  Options
 	inFlight *ratelimit.InFlight
+	pools    postgres.Pools
 	// list is the site in front of the swarms, and nil unless the settings list them.
 	list atomic.Pointer[web.Server]
 }

@@ -25,7 +25,6 @@ import (
 )
 
 // storage is a swarm's hold on what outlives the process. What is not configured stays nil.
-// Each swarm has connections of its own, so that a slow one cannot use up another's.
 type storage struct {
 	history    *history.History
 	alertState alert.Store
@@ -49,7 +48,7 @@ func (s *swarm) openStorage(ctx context.Context, settings *config.Settings) erro
 		s.alertState = s.history
 	}
 	if settings.Elect {
-		opened, err := lease.Open(settings.History, settings.Swarm)
+		opened, err := lease.Open(&s.pools, settings.History, settings.Swarm)
 		if err != nil {
 			return err
 		}
@@ -100,7 +99,7 @@ func (a *App) hintAtEarlierData(listed []*config.Settings) {
 func (s *swarm) openHistory(ctx context.Context, settings *config.Settings, folder string) (err error) {
 	s.history, err = history.Open(ctx, history.Options{
 		Location: settings.History, DataDir: folder, RanBefore: folder != "" && hasSnapshots(folder), InMemory: s.options.demo != nil,
-		Swarm: settings.Swarm, Retention: settings.Retention, Leadership: &s.leadership,
+		Swarm: settings.Swarm, Retention: settings.Retention, Leadership: &s.leadership, Pools: &s.pools,
 		OnChange: s.refresh, Log: s.log,
 	})
 	if errors.Is(err, history.ErrNewer) {

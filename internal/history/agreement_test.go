@@ -61,8 +61,7 @@ func playAtRandom(t *testing.T, h *History, random *rand.Rand) (model, peer *tru
 			step, watched = step+2*period+time.Second, false
 		case 1: // a restart
 			record(t, h)
-			h.StandBy()
-			h.Lead(0)
+			h.queue.tracker = must(trackerAt(h.queue.tracker.sourceRows()))
 			watched = false
 		}
 		at = at.Add(step)

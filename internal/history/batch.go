@@ -90,10 +90,11 @@ func (b *batch) write(ctx context.Context, tx session, swarm string, lastEvent i
 	if err := b.writePeers(ctx, tx, swarm); err != nil {
 		return err
 	}
-	if err := b.noteDurations(ctx, readTimelines(tx, swarm)); err != nil {
+	events, err := b.withDurations(ctx, readTimelines(tx, swarm))
+	if err != nil {
 		return err
 	}
-	if err := writeEvents(ctx, tx, swarm, lastEvent, b.events); err != nil {
+	if err := writeEvents(ctx, tx, swarm, lastEvent, events); err != nil {
 		return err
 	}
 	if err := b.series.write(ctx, tx, swarm); err != nil {

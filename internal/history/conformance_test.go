@@ -33,6 +33,8 @@ func conformance(t *testing.T, empty func(*testing.T) Options) {
 		"unknown commit":       testUnknownCommit,
 		"failing writes":       testFailingWrites,
 		"long outage":          testLongOutage,
+		"restarts while down":  testRestartsWhileDown,
+		"overtaken while down": testOvertakenWhileDown,
 		"follower":             testFollower,
 		"swarms apart":         testSwarmsApart,
 		"alert state":          testAlertState,
@@ -157,10 +159,9 @@ func testUnknownCommit(t *testing.T, opts Options) {
 	h := lead(t, opts, 0)
 	record(t, h, crawl(0, front, back))
 	observe(h, crawl(1, front))
-	h.fill(h.recorder)
-	unaware := *h.recorder
+	unaware := h.nextWrite()
 	record(t, h)
-	*h.recorder = unaware
+	h.queue.sealed, h.queue.follows = unaware.batch, unaware.follows
 
 	record(t, h, crawl(2, front, back))
 	wantEvents(t, h, "1 server_left, 1 model_broken, 2 server_joined, 2 model_recovered")

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"math"
 	"math/bits"
+	"slices"
 	"sync"
 	"time"
 
@@ -39,9 +40,17 @@ func endpointKey(tenant, endpoint string) int64 {
 	return keyOf(subject.Subject{Kind: subject.Kind(tenant), ID: endpoint})
 }
 
+// sampleRow is a row of the table container_samples. Its JSON form is a stored format.
+type sampleRow struct {
+	Grade        int
+	At, Endpoint int64
+	Container    string
+	Metrics      []byte
+}
+
 type containerQueue struct {
 	mu   sync.Mutex
-	rows [][]any
+	rows []sampleRow
 	// latest has the time of each container's last sample.
 	latest map[containerKey]time.Time
 }
@@ -63,15 +72,22 @@ func (h *History) AddSample(s sample.Sample) {
 		grade--
 	}
 	q.latest[key] = s.Time
-	q.rows = append(q.rows, []any{h.opts.Swarm, grade, s.Time.UnixMicro(), key.endpoint, key.container, packMetrics(s.Values)})
+	q.rows = append(q.rows, sampleRow{grade, s.Time.UnixMicro(), key.endpoint, key.container, packMetrics(s.Values)})
+}
+
+func (q *containerQueue) waiting() []sampleRow {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return q.rows
 }
 
 // writeSamples needs h.writing. A row that is already there is left, so a repeated write does no harm.
 func (h *History) writeSamples(ctx context.Context) error {
 	q := &h.containers
-	q.mu.Lock()
-	rows := q.rows
-	q.mu.Unlock()
+	var rows [][]any
+	for _, row := range q.waiting() {
+		rows = append(rows, []any{h.opts.Swarm, row.Grade, row.At, row.Endpoint, row.Container, row.Metrics})
+	}
 	if len(rows) == 0 {
 		return nil
 	}
@@ -80,7 +96,7 @@ func (h *History) writeSamples(ctx context.Context) error {
 	})
 	if err == nil {
 		q.mu.Lock()
-		q.rows = append([][]any(nil), q.rows[len(rows):]...)
+		q.rows = slices.Clone(q.rows[len(rows):])
 		q.mu.Unlock()
 	}
 	return err
@@ -91,7 +107,10 @@ func (h *History) writeSamples(ctx context.Context) error {
 func (h *History) EachSample(ctx context.Context, tenant, endpoint string, from, to time.Time, visit func(sample.Sample) error) error {
 	var stopped error
 	err := h.scan(ctx, func(ctx context.Context) error {
-		_ = h.flush(ctx, sampling, h.writeSamples) // what is stored can still be read from a full disk
+		// A visitor who hangs up must not cut a write short.
+		unbroken, cancel := context.WithTimeout(context.WithoutCancel(ctx), queryTimeout)
+		defer cancel()
+		_ = h.flush(unbroken, sampling, h.writeSamples) // what is stored can still be read from a full disk
 		var at int64
 		var container string
 		var packed []byte

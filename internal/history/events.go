@@ -138,41 +138,61 @@ func usualSubjectID(e subject.Event) string {
 	return e.Member
 }
 
+// eventRow is a row of the table events. Its JSON form is a stored format.
+type eventRow struct {
+	ID                  int64 `json:"-"`
+	At                  int64
+	Kind                subject.EventKind
+	SubjectKind         subject.Kind
+	Model, Member, Text string
+	Fields              string
+}
+
+func rowOfEvent(e subject.Event) eventRow {
+	stored := eventFields{Event: e}
+	if e.Subject.ID != usualSubjectID(e) {
+		stored.SubjectID = e.Subject.ID
+	}
+	fields, _ := json.Marshal(stored) // it holds only strings, integers and a time
+	return eventRow{
+		At: millis(e.Time), Kind: e.Kind, SubjectKind: e.Subject.Kind, Fields: string(fields),
+		Model: storable(e.Model, longestKey), Member: storable(e.Member, longestKey), Text: storable(e.Text, longestText),
+	}
+}
+
+func (row eventRow) event() (subject.Event, error) {
+	e := eventFields{Event: subject.Event{ID: row.ID, Time: fromMillis(row.At), Kind: row.Kind, Model: row.Model, Member: row.Member, Text: row.Text}}
+	if err := json.Unmarshal([]byte(row.Fields), &e); err != nil {
+		return e.Event, fmt.Errorf("%w: event %d: %w", errDamaged, e.ID, err)
+	}
+	e.Subject.Kind = row.SubjectKind
+	e.Subject.ID = cmp.Or(e.SubjectID, usualSubjectID(e.Event))
+	return e.Event, nil
+}
+
+const eventColumns = `id, at, kind, subject_kind, model, member, summary, fields`
+
 // eachEvent visits the events that the rest of a query selects.
 func (h *History) eachEvent(ctx context.Context, rest string, args []any, visit func(subject.Event)) error {
-	var columns subject.Event
-	var at int64
-	var fields []byte
-	return h.db.each(ctx, `SELECT id, at, kind, subject_kind, model, member, summary, fields FROM events `+rest, args,
-		[]any{&columns.ID, &at, &columns.Kind, &columns.Subject.Kind, &columns.Model, &columns.Member, &columns.Text, &fields}, func() error {
-			e := eventFields{Event: columns}
-			if err := json.Unmarshal(fields, &e); err != nil {
-				return fmt.Errorf("%w: event %d: %w", errDamaged, e.ID, err)
-			}
-			e.Time, e.Subject.ID = fromMillis(at), cmp.Or(e.SubjectID, usualSubjectID(e.Event))
-			visit(e.Event)
-			return nil
-		})
+	var row eventRow
+	into := []any{&row.ID, &row.At, &row.Kind, &row.SubjectKind, &row.Model, &row.Member, &row.Text, &row.Fields}
+	return h.db.each(ctx, `SELECT `+eventColumns+` FROM events `+rest, args, into, func() error {
+		e, err := row.event()
+		if err == nil {
+			visit(e)
+		}
+		return err
+	})
 }
 
 // writeEvents gives events the IDs after lastID.
 func writeEvents(ctx context.Context, tx session, swarm string, lastID int64, events []subject.Event) error {
 	rows := make([][]any, len(events))
 	for i, e := range events {
-		stored := eventFields{Event: e}
-		if e.Subject.ID != usualSubjectID(e) {
-			stored.SubjectID = e.Subject.ID
-		}
-		fields, err := json.Marshal(stored)
-		if err != nil {
-			return err
-		}
-		rows[i] = []any{
-			swarm, lastID + 1 + int64(i), millis(e.Time), string(e.Kind), string(e.Subject.Kind),
-			storable(e.Model, longestKey), storable(e.Member, longestKey), storable(e.Text, longestText), string(fields),
-		}
+		row := rowOfEvent(e)
+		rows[i] = []any{swarm, lastID + 1 + int64(i), row.At, string(row.Kind), string(row.SubjectKind), row.Model, row.Member, row.Text, row.Fields}
 	}
-	return tx.insert(ctx, "events (swarm, id, at, kind, subject_kind, model, member, summary, fields)", rows, "")
+	return tx.insert(ctx, "events (swarm, "+eventColumns+")", rows, "")
 }
 
 // IDsOf returns the IDs of the subjects of a kind that have this ID, or last had this name in any letter case.

@@ -79,7 +79,7 @@ func (h *History) checkFile(ctx context.Context) {
 		return
 	}
 	var result string
-	err := h.db.row(ctx, `PRAGMA quick_check(1)`).Scan(&result)
+	err := h.db.own().row(ctx, `PRAGMA quick_check(1)`).Scan(&result)
 	if err == nil && result != "ok" {
 		err = fmt.Errorf("%w: %s", errDamaged, result)
 	}

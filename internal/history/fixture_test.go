@@ -41,7 +41,7 @@ func writeFixture(t *testing.T, path string) {
 }
 
 func TestEverySchemaStillOpens(t *testing.T) {
-	if files := must(fs.Glob(migrations, "migrations/*")); len(files) != schemaVersion {
+	if files := must(fs.Glob(migrationFiles, "migrations/*")); len(files) != schemaVersion {
 		t.Fatalf("schemaVersion is %d with the migrations %v", schemaVersion, files)
 	}
 	for version := 1; version <= schemaVersion; version++ {

@@ -172,7 +172,7 @@ func rowCount(t *testing.T, h *History, from string) (n int) {
 
 func execute(t *testing.T, h *History, statement string) {
 	t.Helper()
-	if err := h.db.exec(t.Context(), statement); err != nil {
+	if err := h.db.own().exec(t.Context(), statement); err != nil {
 		t.Fatal(err)
 	}
 }

@@ -15,6 +15,7 @@ import (
 
 	"github.com/swarmvitals/swarmvitals/internal/faultlog"
 	"github.com/swarmvitals/swarmvitals/internal/leader"
+	"github.com/swarmvitals/swarmvitals/internal/postgres"
 )
 
 // DefaultRetention is how long history is kept unless Options say otherwise.
@@ -33,7 +34,10 @@ var (
 type Options struct {
 	// Location is the value of --history: empty or "sqlite" for a file in DataDir, or a postgres:// URL.
 	Location string
-	DataDir  string
+	// DataDir also keeps what is not yet written, unless it is empty.
+	DataDir string
+	// Pools, if set, has the connections to PostgreSQL that this History shares with others.
+	Pools *postgres.Pools
 	// InMemory overrides Location. Such a history leaves no files and ends with Close.
 	InMemory bool
 	// Swarm keeps this swarm's data apart from that of others in the database. Empty means "default".
@@ -64,15 +68,18 @@ type History struct {
 	lostAt time.Time
 
 	inbox      inbox
+	queue      queue
 	containers containerQueue
-	// wake is for the recorder, and led for the removal of old data.
-	wake, led chan struct{}
-	// scanning is held, by sending to it, during a long read. It leaves connections for the recorder and the pages.
+	// unkept holds while the queue cannot be saved.
+	unkept faultlog.Latch
+	// observed is for the queue, queued for the recorder, and led for the removal of old data.
+	observed, queued, led chan struct{}
+	// scanning is held, by sending to it, during a long read. It leaves a connection for the other pages.
 	scanning chan struct{}
 
 	// writing is held, by sending to it, while recorder is used.
 	writing  chan struct{}
-	recorder *recorder
+	recorder recorder
 
 	mu               sync.Mutex // guards the rest
 	faults           [numJobs]error
@@ -93,7 +100,7 @@ const (
 )
 
 // Open connects to the database and brings its schema up to date. It fails only for bad Options and with ErrNewer:
-// a database that does not work is a finding, and Run keeps trying it.
+// a database that does not work is a finding, and Run keeps trying it. So is a PostgreSQL that is slow to answer.
 func Open(ctx context.Context, opts Options) (*History, error) {
 	if opts.Retention < 0 {
 		return nil, fmt.Errorf("--retention is %v, and must be positive", opts.Retention)
@@ -105,16 +112,21 @@ func Open(ctx context.Context, opts Options) (*History, error) {
 		return nil, err
 	}
 	h := &History{
-		State: cmp.Or(opts.Leadership, new(leader.State)), db: db, opts: opts, wake: make(chan struct{}, 1), led: make(chan struct{}, 1),
+		State: cmp.Or(opts.Leadership, new(leader.State)), db: db, opts: opts,
+		observed: make(chan struct{}, 1), queued: make(chan struct{}, 1), led: make(chan struct{}, 1),
 		scanning: make(chan struct{}, 1), writing: make(chan struct{}, 1),
 	}
 	h.SetRetention(opts.Retention)
 	h.noteLoss()
-	first, cancel := context.WithTimeout(ctx, queryTimeout)
-	defer cancel()
-	if err = db.prepare(first); errors.Is(err, ErrNewer) {
+	if db.postgres {
+		err = db.shared.IfPrompt(ctx, queryTimeout, db.prepare)
+	} else {
+		err = db.prepare(ctx)
+	}
+	if errors.Is(err, ErrNewer) {
 		return nil, errors.Join(err, db.close())
 	}
+	h.loadQueue()
 	h.note(reaching, err)
 	return h, nil
 }
@@ -138,6 +150,13 @@ func (h *History) Run(ctx context.Context) {
 	others.Go(func() { h.followLeadership(ctx) })
 	others.Go(func() { repeat(ctx, pollPeriod, nil, func() { h.poll(ctx) }) })
 	others.Go(func() {
+		// This goes on while a write hangs.
+		repeat(ctx, pollPeriod, h.observed, func() {
+			h.nextWrite()
+			raise(h.queued)
+		})
+	})
+	others.Go(func() {
 		repeat(ctx, prunePeriod, h.led, func() {
 			err := h.prune(ctx, time.Now())
 			if h.noteDamage(err); err != nil && ctx.Err() == nil && !h.failing.Failing() && !h.damaged.Failing() {
@@ -145,18 +164,23 @@ func (h *History) Run(ctx context.Context) {
 			}
 		})
 	})
-	repeat(ctx, pollPeriod, h.wake, func() { _ = h.Flush(ctx) }) // a failure has become a finding
+	repeat(ctx, prunePeriod, h.queued, func() { _ = h.Flush(ctx) }) // a failure has become a finding
 
 	last, cancel := context.WithTimeout(context.WithoutCancel(ctx), closingTimeout)
 	defer cancel()
-	_ = h.Flush(last) // likewise
+	if h.Flush(last) != nil {
+		h.queue.mu.Lock()
+		defer h.queue.mu.Unlock()
+		h.queue.unsaved = true // the latest samples may not be in its file
+		h.saveQueue()
+	}
 }
 
 // followLeadership has a new term record its fence and remove old data at once.
 func (h *History) followLeadership(ctx context.Context) {
 	for {
 		_, changed := h.Watch()
-		raise(h.wake)
+		raise(h.queued)
 		select {
 		case <-ctx.Done():
 			return
@@ -206,7 +230,7 @@ func (h *History) poll(ctx context.Context) {
 		limited, cancel := context.WithTimeout(ctx, queryTimeout)
 		defer cancel()
 		var token string
-		err = h.db.row(limited, `SELECT coalesce(max(last_write), '') FROM swarms WHERE swarm = ?`, h.opts.Swarm).Scan(&token)
+		token, err = h.lastToken(limited)
 		if err == nil {
 			h.sawWrite(token)
 		}

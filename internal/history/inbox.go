@@ -1,21 +1,22 @@
 package history
 
 import (
+	"slices"
 	"sync"
 
-	"github.com/swarmvitals/swarmvitals/internal/leader"
 	"github.com/swarmvitals/swarmvitals/internal/subject"
 )
 
 // input is one Lists that waits to be recorded.
 type input struct {
 	subject.Lists
-	term *leader.Term
-	// afterLoss is whether inputs just before it were dropped.
-	afterLoss bool
+	// fence is that of the term in which it came.
+	fence int64
+	// number counts the inputs from 1.
+	number int64
 }
 
-// inboxLimit bounds the sum of the waiting inputs' weights, and so their memory to a few megabytes.
+// inboxLimit bounds the sum of the inputs' weights, and so their memory to a few megabytes.
 const inboxLimit = 4000
 
 func (in input) weight() int {
@@ -26,29 +27,32 @@ func (in input) weight() int {
 	return min(10+len(in.Statuses), inboxLimit/4)
 }
 
-// inbox holds inputs until the recorder takes them, which it does at once unless the database has long been failing.
+// inbox holds the latest inputs until they are written. They are compared anew if somebody else writes first.
 type inbox struct {
 	mu     sync.Mutex
 	inputs []input
 	weight int
+	last   int64
 }
 
 // Observe queues what a source says, to be recorded if the fence of the present term holds. It does nothing while
 // this instance stands by. The time between two Lists of a source is unknown if it is longer than their LongestGap.
 func (h *History) Observe(lists subject.Lists) {
+	term := h.Term()
+	if term == nil {
+		return
+	}
 	b := &h.inbox
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	in := input{Lists: lists, term: h.Term()}
-	if in.term == nil {
-		return
-	}
-	b.inputs, b.weight = append(b.inputs, in), b.weight+in.weight()
+	b.last++
+	in := input{Lists: lists, fence: term.Fence, number: b.last}
+	b.inputs = append(b.inputs, in)
+	b.weight += in.weight()
 	for b.weight > inboxLimit && len(b.inputs) > 1 {
 		b.pop()
-		b.inputs[0].afterLoss = true
 	}
-	raise(h.wake)
+	raise(h.observed)
 }
 
 func raise(signal chan<- struct{}) {
@@ -59,29 +63,24 @@ func raise(signal chan<- struct{}) {
 }
 
 // pop needs the lock.
-func (b *inbox) pop() input {
-	in := b.inputs[0]
+func (b *inbox) pop() {
+	b.weight -= b.inputs[0].weight()
 	b.inputs[0] = input{}
-	b.inputs, b.weight = b.inputs[1:], b.weight-in.weight()
-	return in
+	b.inputs = b.inputs[1:]
 }
 
-// take removes the oldest input, if there is one and it is of this term.
-func (b *inbox) take(t *leader.Term) (input, bool) {
+// after returns the inputs whose numbers are higher than one.
+func (b *inbox) after(number int64) []input {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if len(b.inputs) == 0 || b.inputs[0].term != t {
-		return input{}, false
-	}
-	return b.pop(), true
+	return slices.Clone(b.inputs[len(b.inputs)-min(len(b.inputs), int(b.last-number)):])
 }
 
-// nextTerm returns the term to work for, which is that of the oldest input or else the present one, and whether any input waits.
-func (h *History) nextTerm() (t *leader.Term, waiting bool) {
-	h.inbox.mu.Lock()
-	defer h.inbox.mu.Unlock()
-	if len(h.inbox.inputs) > 0 {
-		return h.inbox.inputs[0].term, true
+// dropThrough removes the inputs up to a number.
+func (b *inbox) dropThrough(number int64) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for len(b.inputs) > 0 && b.inputs[0].number <= number {
+		b.pop()
 	}
-	return h.Term(), false
 }

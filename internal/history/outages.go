@@ -197,10 +197,11 @@ func (h *History) addEvents(ctx context.Context, outages []Outage) error {
 	return nil
 }
 
-// noteDurations tells each event that ends an outage how long that lasted. The batch's statuses must have been written.
-func (b *batch) noteDurations(ctx context.Context, timelines *timelineReader) error {
-	for i := range b.events {
-		e := &b.events[i]
+// withDurations tells each event that ends an outage how long that lasted. The batch's statuses must have been written.
+func (b *batch) withDurations(ctx context.Context, timelines *timelineReader) ([]subject.Event, error) {
+	events := slices.Clone(b.events)
+	for i := range events {
+		e := &events[i]
 		at := millis(e.Time)
 		if b.statuses[statusKey{keyOf(e.Subject), at}].State != subject.Up {
 			continue
@@ -208,11 +209,11 @@ func (b *batch) noteDurations(ctx context.Context, timelines *timelineReader) er
 		justBefore := stretch{at - 1, at}
 		t, err := timelines.of(ctx, e.Subject, justBefore)
 		if err != nil {
-			return err
+			return nil, err
 		}
 		for _, o := range t.outages(justBefore) {
 			e.Duration, e.Unobserved = o.Down, o.Unknown
 		}
 	}
-	return nil
+	return events, nil
 }

@@ -23,6 +23,13 @@ func TestIntegrationPostgres(t *testing.T) {
 	empty := func(*testing.T) Options { return Options{Location: postgres.NewDatabase()} }
 	conformance(t, empty)
 
+	t.Run("behind PgBouncer", func(t *testing.T) {
+		pooler := postgres.StartPgBouncer()
+		for _, test := range []func(*testing.T, Options){testConcurrentMigration, testTakeover, testEventFilters, testOutages, testRetention} {
+			test(t, Options{Location: strings.Replace(postgres.NewDatabase(), postgres.Addr, pooler, 1)})
+		}
+	})
+
 	t.Run("lost reply to a commit", func(t *testing.T) {
 		opts := empty(t)
 		var cut atomic.Bool

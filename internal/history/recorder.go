@@ -3,104 +3,132 @@ package history
 import (
 	"bytes"
 	"context"
-	"crypto/rand"
-	"encoding/json"
 	"errors"
-	"fmt"
-	"maps"
 
 	"github.com/swarmvitals/swarmvitals/internal/leader"
 	"github.com/swarmvitals/swarmvitals/internal/subject"
 )
 
-// errOvertaken means that somebody else has written since the recorder loaded its baseline.
-var errOvertaken = errors.New("another instance records the same swarm")
+// recorder is what the writer of the queue knows of its terms.
+type recorder struct {
+	// claimed is the last term whose fence is recorded.
+	claimed *leader.Term
+	// fenced is the last fence that was refused. It is not tried again.
+	fenced int64
+}
 
-// recorder writes the inputs of one term.
+// record empties the queue into the database. It needs h.writing.
 //
 // Each transaction holds events together with the baseline that follows from them, so a crash can neither lose
 // nor repeat one. It also leaves a token, which tells the next attempt whether a commit that seemed to fail did.
-type recorder struct {
-	term *leader.Term
-	// fenced is whether the term is over. Its inputs are then dropped.
-	fenced  bool
-	tracker *tracker
-	// lastWrite and stored are what the database is known to hold.
-	lastWrite string
-	stored    map[subject.Source]sourceRow
-	// sealed is the batch whose write has been tried. It never changes, while the tracker fills the next one.
-	sealed *batch
-}
-
-// backlogLimit is the number of rows at which the recorder stops taking inputs. Two batches can reach it.
-const backlogLimit = 20_000
-
-// record empties the inbox into the database. It needs h.writing.
 func (h *History) record(ctx context.Context) error {
-	for {
-		if h.recorder != nil {
-			if err := h.drain(ctx, h.recorder); err != nil {
-				return err
-			}
+	for r := &h.recorder; ; {
+		term, next := h.Term(), h.nextWrite()
+		if term != nil {
+			next.fence = term.Fence
 		}
-		switch next, waiting := h.nextTerm(); {
-		case next == nil:
-			h.recorder = nil
-			return nil
-		case h.recorder == nil || h.recorder.term != next:
-			h.recorder = &recorder{term: next}
-		case waiting: // it came while the last batch was being written
-		case h.recorder.fenced:
-			return ErrFenced
-		default:
-			return nil
-		}
-	}
-}
-
-// drain writes all the inputs of the recorder's term.
-func (h *History) drain(ctx context.Context, r *recorder) error {
-	for {
-		if r.fenced {
-			for ok := true; ok; {
-				_, ok = h.inbox.take(r.term)
-			}
-			return nil
-		}
-		var err error
-		if r.tracker == nil {
-			err = h.claim(ctx, r)
-		} else if h.fill(r); r.sealed == nil {
-			return nil
-		} else {
-			err = h.commit(ctx, r)
-		}
+		fenced := next.fence != 0 && next.fence == r.fenced
 		switch {
+		case term == nil && (fenced || next.batch == nil):
+			return h.follow(ctx, next.follows)
+		case fenced:
+			return ErrFenced
+		case next.batch == nil && term == r.claimed:
+			return nil
+		}
+		switch err := h.commit(ctx, next); {
 		case errors.Is(err, ErrFenced):
-			*r = recorder{term: r.term, fenced: true}
-		case errors.Is(err, errOvertaken):
-			*r = recorder{term: r.term}
+			r.fenced = next.fence
 		case err != nil:
 			return err
+		default:
+			r.claimed = term
 		}
 	}
 }
 
-// fill turns inputs into rows, which are far smaller, and seals a batch unless one is waiting.
-func (h *History) fill(r *recorder) {
-	for r.tracker.batch.rows() < backlogLimit {
-		in, ok := h.inbox.take(r.term)
-		if !ok {
-			break
+// write is the head of the queue. Without a batch, it only records its fence.
+type write struct {
+	batch   *batch
+	fence   int64
+	follows string
+	stored  map[subject.Source]sourceRow
+}
+
+// nextWrite brings the queue and its file up to date, and returns its head.
+func (h *History) nextWrite() write {
+	q := &h.queue
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.fill(&h.inbox)
+	h.saveQueue()
+	return write{q.sealed, q.fence, q.follows, q.stored}
+}
+
+// commit writes a batch, unless an earlier attempt did, or somebody else has written since the write that it follows.
+func (h *History) commit(ctx context.Context, w write) error {
+	var row swarmRow
+	var others map[subject.Source]sourceRow
+	err := h.db.transact(ctx, func(tx session) (err error) {
+		row, err = h.lockSwarm(ctx, tx, w.fence)
+		switch {
+		case err != nil, w.batch != nil && row.lastWrite == w.batch.token:
+		case row.lastWrite != w.follows:
+			others, err = h.loadSources(ctx, tx)
+		case w.batch != nil:
+			err = h.writeBatch(ctx, tx, w.batch, w.stored, row.lastEvent)
 		}
-		if in.afterLoss {
-			r.tracker.noteLoss()
-		}
-		r.tracker.track(in.Lists)
+		return err
+	})
+	switch {
+	case err != nil:
+		return err
+	case others != nil:
+		return h.startFrom(row.lastWrite, others)
+	case w.batch != nil:
+		h.queue.mu.Lock()
+		h.queue.written(&h.inbox)
+		h.queue.mu.Unlock()
+		h.db.checkpoint(ctx)
+		h.sawWrite(w.batch.token)
 	}
-	if r.sealed == nil && r.tracker.batch.rows() > 0 {
-		r.sealed = r.tracker.seal()
+	return nil
+}
+
+// follow keeps up with the leader's baselines, so that this instance could go on from them while the database is down.
+func (h *History) follow(ctx context.Context, known string) error {
+	h.mu.Lock()
+	idle := h.lastWrite == known || h.faults[reaching] != nil
+	h.mu.Unlock()
+	if idle || !h.db.postgres {
+		return nil
 	}
+	// A write between the two readings leaves the token out of date, which is noticed.
+	token, err := h.lastToken(ctx)
+	if err != nil || token == known {
+		return err
+	}
+	stored, err := h.loadSources(ctx, h.db.own())
+	if err != nil {
+		return err
+	}
+	defer raise(h.observed) // to have it saved
+	return h.startFrom(token, stored)
+}
+
+func (h *History) lastToken(ctx context.Context) (token string, err error) {
+	err = h.db.own().row(ctx, `SELECT coalesce(max(last_write), '') FROM swarms WHERE swarm = ?`, h.opts.Swarm).Scan(&token)
+	return token, err
+}
+
+func (h *History) startFrom(token string, stored map[subject.Source]sourceRow) error {
+	h.queue.mu.Lock()
+	defer h.queue.mu.Unlock()
+	lost, err := h.queue.startFrom(token, stored, &h.inbox)
+	if lost > 0 {
+		h.opts.Log.Warn("some waiting events do not follow from what the database now holds, and become a gap in the record", "events", lost)
+	}
+	return err
 }
 
 // swarmRow is a row of the table swarms.
@@ -121,33 +149,6 @@ func (h *History) lockSwarm(ctx context.Context, tx session, fence int64) (swarm
 		err = ErrFenced
 	}
 	return row, err
-}
-
-// claim records the term's fence and loads the baselines.
-func (h *History) claim(ctx context.Context, r *recorder) error {
-	var row swarmRow
-	var stored map[subject.Source]sourceRow
-	err := h.db.transact(ctx, func(tx session) (err error) {
-		if row, err = h.lockSwarm(ctx, tx, r.term.Fence); err == nil {
-			stored, err = h.loadSources(ctx, tx)
-		}
-		return err
-	})
-	if err != nil {
-		return err
-	}
-	t := newTracker()
-	for source, row := range stored {
-		var facts json.RawMessage
-		s := t.source(source)
-		s.Facts = &facts
-		if err := json.Unmarshal(row.baseline, &s.baseline); err != nil {
-			return fmt.Errorf("read the stored baseline: %w", err)
-		}
-		s.Facts, s.seenAt = facts, fromMillis(row.seenAt)
-	}
-	r.tracker, r.lastWrite, r.stored = t, row.lastWrite, stored
-	return nil
 }
 
 func (h *History) loadSources(ctx context.Context, tx session) (map[subject.Source]sourceRow, error) {
@@ -173,41 +174,4 @@ func (h *History) writeBatch(ctx context.Context, tx session, b *batch, stored m
 		}
 	}
 	return b.write(ctx, tx, h.opts.Swarm, lastEvent)
-}
-
-// commit writes the sealed batch, unless an earlier attempt did.
-func (h *History) commit(ctx context.Context, r *recorder) error {
-	b := r.sealed
-	err := h.db.transact(ctx, func(tx session) error {
-		row, err := h.lockSwarm(ctx, tx, r.term.Fence)
-		switch {
-		case err != nil:
-			return err
-		case row.lastWrite == b.token:
-			return nil
-		case row.lastWrite != r.lastWrite:
-			return errOvertaken
-		}
-		return h.writeBatch(ctx, tx, b, r.stored, row.lastEvent)
-	})
-	if err != nil {
-		return err
-	}
-	r.lastWrite, r.sealed = b.token, nil
-	maps.Copy(r.stored, b.sources)
-	h.sawWrite(b.token)
-	return nil
-}
-
-// seal hands over the batch, with the baselines that follow from it, and starts another.
-func (t *tracker) seal() *batch {
-	b := t.batch
-	b.token = rand.Text()
-	for source := range b.sources {
-		s := t.sources[source]
-		baseline, _ := json.Marshal(s.baseline) // a source's facts are plain data
-		b.sources[source] = sourceRow{millis(s.seenAt), baseline}
-	}
-	t.batch = newBatch()
-	return b
 }

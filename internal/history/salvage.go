@@ -55,7 +55,7 @@ func Salvage(ctx context.Context, folder string) (done Salvaged, err error) {
 
 // copyReadable makes a new file of the same schema, which the monitor then upgrades as it would the old.
 func copyReadable(ctx context.Context, path, fresh string) (tables []SalvagedTable, err error) {
-	from, err := openSQLite(path, "mode=ro", 1)
+	from, err := openSQLite(path, "mode=ro")
 	if err != nil {
 		return nil, err
 	}
@@ -64,28 +64,25 @@ func copyReadable(ctx context.Context, path, fresh string) (tables []SalvagedTab
 	if err != nil {
 		return nil, fmt.Errorf("not even its list of tables can be read; restore a backup, or move it away to start anew: %w", err)
 	}
-	version := int64(schemaVersion)
-	if from.row(ctx, `SELECT max(version_id) FROM `+versionTable).Scan(&version) != nil && slices.Contains(names, "summaries") {
-		version = 1
-	}
-	if err := refuseNewer(version); err != nil {
+	version, err := recordedVersion(ctx, from.session)
+	switch {
+	case errors.Is(err, ErrNewer):
 		return nil, err
+	case slices.Contains(names, "summaries"):
+		version = 1
+	case err != nil:
+		version = schemaVersion
 	}
 
-	to, err := openSQLite(fresh, "_pragma=synchronous(full)", 1)
+	to, err := openSQLite(fresh, "_pragma=synchronous(full)")
 	if err != nil {
 		return nil, err
 	}
 	defer func() { err = errors.Join(err, to.close()) }()
-	migrator, err := to.migrator()
-	if err == nil {
-		_, err = migrator.UpTo(ctx, max(version, 1))
-	}
-	if err != nil {
-		return nil, err
-	}
-	to.prepared.Store(true)
-	err = to.transact(ctx, func(tx session) error {
+	err = to.begin(ctx, nil, func(tx session) error {
+		if err := migrate(ctx, tx, max(version, 1)); err != nil {
+			return err
+		}
 		for _, name := range names {
 			table, err := copyTable(ctx, from.session, tx, name)
 			if err != nil {

@@ -3,39 +3,20 @@ package history
 import (
 	"context"
 	"encoding/json"
-	"fmt"
 	"regexp"
 
 	"github.com/swarmvitals/swarmvitals/internal/subject"
 )
 
-const schema2File = "00002_fields.sql"
-
-// upgradeToSchema2 converts every swarm's history. It loses no event, status or mean.
-func upgradeToSchema2(ctx context.Context, tx session) error {
-	statements, err := migrations.ReadFile("migrations/" + schema2File)
-	if err != nil {
-		return err
-	}
-	if err := tx.exec(ctx, string(statements)); err != nil {
-		return err
-	}
-	swarms, err := column[string](ctx, tx, `SELECT swarm FROM swarms`)
-	if err != nil {
-		return err
-	}
-	for _, swarm := range swarms {
-		u := upgrade{tx, swarm, newBatch()}
-		for _, convert := range []func(context.Context) error{u.baseline, u.events, u.peers, u.summaries} {
-			if err := convert(ctx); err != nil {
-				return fmt.Errorf("swarm %q: %w", swarm, err)
-			}
-		}
-		if err := u.found.writeStatuses(ctx, tx, swarm); err != nil {
+// upgradeToSchema2 loses no event, status or mean.
+func upgradeToSchema2(ctx context.Context, tx session, swarm string) error {
+	u := upgrade{tx, swarm, newBatch()}
+	for _, convert := range []func(context.Context) error{u.baseline, u.events, u.peers, u.summaries} {
+		if err := convert(ctx); err != nil {
 			return err
 		}
 	}
-	return tx.exec(ctx, `DROP TABLE summaries`)
+	return u.found.writeStatuses(ctx, tx, swarm)
 }
 
 // upgrade converts one swarm from schema 1.

@@ -14,7 +14,7 @@ import (
 func testUpgradeToSchema2(t *testing.T, opts Options) {
 	ctx, db := t.Context(), must(openDatabase(t.Context(), opts))
 	defer db.close()
-	must(must(db.migrator()).UpTo(ctx, 1))
+	must(0, db.begin(ctx, nil, func(tx session) error { return migrate(ctx, tx, 1) }))
 	const steps, finestFrom, hourlyFrom = 144, 100, 12 // of 5 minutes, so that neither tier starts with a step of the next
 	start, key := origin.Add(-12*time.Hour), keyOf(subject.Model("llama"))
 	at := func(step int) int64 { return start.Add(time.Duration(step) * tiers[0].step).UnixMilli() }

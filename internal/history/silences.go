@@ -12,7 +12,7 @@ func (h *History) LoadSilences(ctx context.Context) ([]byte, error) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
 	defer cancel()
-	return loadState(ctx, h.db.session, h.opts.Swarm, silencesState)
+	return loadState(ctx, h.db.own(), h.opts.Swarm, silencesState)
 }
 
 // UpdateSilences saves what change makes of the swarm's silences, unless that fails.

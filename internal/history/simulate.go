@@ -32,10 +32,6 @@ func (h *History) Simulate(ctx context.Context, past iter.Seq[subject.Lists], un
 	for i := range b.events {
 		b.events[i].Simulated = true
 	}
-	// The recorder starts again from the new baseline, or it would take this write for another instance's and drop its next one.
-	h.writing <- struct{}{}
-	defer func() { <-h.writing }()
-	h.recorder = nil
 	err := h.db.transact(ctx, func(tx session) error {
 		row, err := h.lockSwarm(ctx, tx, 0)
 		if err != nil {

@@ -52,7 +52,7 @@ func TestDamagedFileIsAFindingAndIsKept(t *testing.T) {
 func TestFullDatabase(t *testing.T) {
 	var log strings.Builder
 	h := open(t, Options{DataDir: t.TempDir(), Log: slog.New(slog.NewTextHandler(&log, nil))})
-	h.db.pool.SetMaxOpenConns(1) // the limit is a connection's
+	h.db.work.SetMaxOpenConns(1) // the limit is a connection's
 	h.Lead(0)
 	record(t, h, crawl(0, front, back), crawl(1, front))
 	execute(t, h, "PRAGMA max_page_count = 1")
@@ -89,7 +89,7 @@ func TestInMemoryLeavesNoFilesAndSharesNothing(t *testing.T) {
 	opts := Options{InMemory: true, DataDir: t.TempDir()}
 	h := lead(t, opts, 0)
 	record(t, h, crawl(0, front, back), crawl(1, front, back, spare))
-	h.db.pool.SetMaxIdleConns(0) // as when a cancelled query costs its connection
+	h.db.work.SetMaxIdleConns(0) // as when a cancelled query costs its connection
 	wantEvents(t, h, "1 server_joined")
 	wantEvents(t, open(t, opts), "")
 	if files := must(os.ReadDir(opts.DataDir)); len(files) > 0 {

@@ -20,7 +20,7 @@ func (h *History) LoadAlertState(ctx context.Context) ([]byte, error) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
 	defer cancel()
-	return loadState(ctx, h.db.session, h.opts.Swarm, alertState)
+	return loadState(ctx, h.db.own(), h.opts.Swarm, alertState)
 }
 
 // SaveAlertState replaces the swarm's alert state. The fence is that of the term, and one that is too low gets ErrFenced.

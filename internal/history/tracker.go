@@ -2,6 +2,7 @@ package history
 
 import (
 	"cmp"
+	"crypto/rand"
 	"encoding/json"
 	"hash/crc32"
 	"math"
@@ -61,6 +62,30 @@ func (t *tracker) source(name subject.Source) *sourceState {
 		t.sources[name] = &sourceState{interrupted: true, excused: map[int64]subject.Status{}}
 	}
 	return t.sources[name]
+}
+
+// seal hands over the batch, with the baselines that follow from it, and starts another.
+func (t *tracker) seal() *batch {
+	b := t.batch
+	b.token = rand.Text()
+	for source := range b.sources {
+		b.sources[source] = t.source(source).row()
+	}
+	t.batch = newBatch()
+	return b
+}
+
+func (t *tracker) sourceRows() map[subject.Source]sourceRow {
+	all := map[subject.Source]sourceRow{}
+	for source, s := range t.sources {
+		all[source] = s.row()
+	}
+	return all
+}
+
+func (s *sourceState) row() sourceRow {
+	baseline, _ := json.Marshal(s.baseline) // a source's facts are plain data
+	return sourceRow{millis(s.seenAt), baseline}
 }
 
 // noteLoss says that some Lists were dropped before the next.

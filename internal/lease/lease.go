@@ -4,13 +4,13 @@ package lease
 import (
 	"context"
 	"crypto/rand"
+	"database/sql"
 	"errors"
-	"strings"
 	"time"
 
-	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
-	"github.com/jackc/pgx/v5/pgxpool"
+
+	"github.com/swarmvitals/swarmvitals/internal/postgres"
 )
 
 const createTable = `CREATE TABLE IF NOT EXISTS swarmvitals_lease (
@@ -38,24 +38,13 @@ const undefinedTable = "42P01"
 
 // Lease is one instance's claim on a swarm's lease. It implements monitor.Lease.
 type Lease struct {
-	pool          *pgxpool.Pool
+	pool          *postgres.Pool
 	swarm, holder string
 }
 
 // Open contacts no server, so it succeeds while the database is down. Its error never quotes the URL.
-func Open(url, swarm string) (*Lease, error) {
-	url = strings.TrimSpace(url)
-	if scheme, rest, found := strings.Cut(url, "://"); found {
-		url = strings.ToLower(scheme) + "://" + rest
-	}
-	config, err := pgxpool.ParseConfig(url)
-	if err != nil {
-		return nil, errors.New("an election needs a well-formed PostgreSQL URL: postgres://USER:PASSWORD@HOST/DATABASE")
-	}
-	config.MaxConns = 1
-	// The pool goes on dialling after its caller has given up, and that dial takes up its one place.
-	config.ConnConfig.ConnectTimeout = 5 * time.Second
-	pool, err := pgxpool.NewWithConfig(context.Background(), config)
+func Open(pools *postgres.Pools, url, swarm string) (*Lease, error) {
+	pool, err := pools.Open(url)
 	if err != nil {
 		return nil, err
 	}
@@ -66,8 +55,8 @@ func Open(url, swarm string) (*Lease, error) {
 // The number is 0 if another instance holds the lease.
 func (l *Lease) Hold(ctx context.Context, duration time.Duration, atLeast int64) (fence int64, err error) {
 	try := func() error {
-		err := l.pool.QueryRow(ctx, hold, l.swarm, l.holder, duration, atLeast).Scan(&fence)
-		if errors.Is(err, pgx.ErrNoRows) {
+		err := l.pool.Election.QueryRowContext(ctx, hold, l.swarm, l.holder, duration, atLeast).Scan(&fence)
+		if errors.Is(err, sql.ErrNoRows) {
 			return nil
 		}
 		return err
@@ -75,7 +64,7 @@ func (l *Lease) Hold(ctx context.Context, duration time.Duration, atLeast int64)
 	err = try()
 	if pgErr, ok := errors.AsType[*pgconn.PgError](err); ok && pgErr.Code == undefinedTable {
 		// Instances that start together race to make the table, and the loser's error does not matter.
-		_, createErr := l.pool.Exec(ctx, createTable)
+		_, createErr := l.pool.Election.ExecContext(ctx, createTable)
 		if err = try(); err != nil && createErr != nil {
 			err = createErr
 		}
@@ -85,9 +74,9 @@ func (l *Lease) Hold(ctx context.Context, duration time.Duration, atLeast int64)
 
 // Release lets another instance take the lease at once, if this one holds it.
 func (l *Lease) Release(ctx context.Context) error {
-	_, err := l.pool.Exec(ctx, release, l.swarm, l.holder)
+	_, err := l.pool.Election.ExecContext(ctx, release, l.swarm, l.holder)
 	return err
 }
 
-// Close closes the connection.
+// Close gives up its use of the connections.
 func (l *Lease) Close() { l.pool.Close() }

@@ -9,12 +9,13 @@ import (
 	"testing"
 	"time"
 
+	"github.com/swarmvitals/swarmvitals/internal/postgres"
 	"github.com/swarmvitals/swarmvitals/internal/testing/testenv"
 )
 
 func open(t *testing.T, url, swarm string) *Lease {
 	t.Helper()
-	l, err := Open(url, swarm)
+	l, err := Open(new(postgres.Pools), url, swarm)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -59,7 +60,7 @@ func TestIntegrationLease(t *testing.T) {
 	}
 	run := func(statement string) {
 		t.Helper()
-		if _, err := a.pool.Exec(t.Context(), statement); err != nil {
+		if _, err := a.pool.Election.ExecContext(t.Context(), statement); err != nil {
 			t.Fatal(err)
 		}
 	}

@@ -1,8 +1,6 @@
 -- The same statements run on SQLite and PostgreSQL. Times are Unix milliseconds unless stated.
 -- A subject is the first 8 bytes of the SHA-256 of its kind, a zero byte and its ID, big-endian.
 
--- +goose Up
-
 -- Every fenced write starts by locking its swarm's row.
 CREATE TABLE swarms (
     swarm           TEXT PRIMARY KEY,
