@@ -60,6 +60,7 @@ type configFile struct {
 	NumKVHeads int    `json:"num_kv_heads"`
 	FFNHidden  int    `json:"ffn_hidden_size"`
 	MultiQuery *bool  `json:"multi_query"`
+	Parallel   *bool  `json:"parallel_attn"`
 	NewDtype   string `json:"dtype"`
 
 	Activation     string         `json:"hidden_act"`
@@ -135,6 +136,7 @@ func (f *configFile) fillIn() {
 	case "falcon", "RefinedWeb", "RefinedWebModel": // the last two are its names before transformers took it in
 		f.NewDecoder = f.NewDecoder || f.Architecture == "RefinedWeb"
 		f.Architecture = "falcon"
+		f.ParallelAttention = f.Parallel == nil || *f.Parallel
 		if f.NewDecoder {
 			f.KeyValueHeads = cmp.Or(f.NumKVHeads, f.NHeadKV)
 		} else if f.MultiQuery == nil || *f.MultiQuery {
