@@ -76,6 +76,7 @@ Every setting is a flag, a SWARMVITALS_* variable and a key of the --config file
 		return fmt.Errorf("%w (see '%s --help')", err, cmd.CommandPath())
 	})
 	root.AddCommand(newServeCommand(), newDemoCommand(), newStatusCommand(), newDoctorCommand(), newWhatIfCommand(),
+		newPreflightCommand(),
 		newAlertsCommand(), newSilenceCommand(), newConfigCommand(), newHistoryCommand(), newVersionCommand())
 	for _, cmd := range root.Commands() {
 		cmd.Flags().SortFlags = false

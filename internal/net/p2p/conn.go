@@ -197,6 +197,8 @@ func exchange(s *stream, request, reply proto.Message) error {
 type Identity struct {
 	Protocols []string
 	Addrs     []ma.Multiaddr
+	// SeenAt is the address from which our connection came to it, or nil.
+	SeenAt ma.Multiaddr
 }
 
 // Identify asks the peer for its protocols and addresses.
@@ -213,6 +215,9 @@ func (c *Conn) Identify(ctx context.Context) (Identity, error) {
 			}
 			c.traffic.received.Add(int64(proto.Size(&part)))
 			identity.Protocols = append(identity.Protocols, part.GetProtocols()...)
+			if addr, err := ma.NewMultiaddrBytes(part.GetObservedAddr()); err == nil {
+				identity.SeenAt = addr
+			}
 			for _, raw := range part.GetListenAddrs() {
 				if addr, err := ma.NewMultiaddrBytes(raw); err == nil {
 					identity.Addrs = append(identity.Addrs, addr)
