@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/health/ask"
 	"github.com/swarmvitals/swarmvitals/health/finding"
 	sim "github.com/swarmvitals/swarmvitals/internal/simswarm"
 	"github.com/swarmvitals/swarmvitals/internal/testing/healthtest"
@@ -25,8 +26,8 @@ func TestSourcesThatDisagreeOnAModel(t *testing.T) {
 		"too long, and has a gap":  {health.ModelSpec{Prefix: "tiny-hf", NumBlocks: 16}, 8, false, health.Broken, "gives it 12"},
 		"the repository as prefix": {health.ModelSpec{Prefix: "acme/tiny", NumBlocks: 12}, 12, false, health.Broken, "--model tiny-hf:12"},
 		"shorter than its servers": {health.ModelSpec{Prefix: "tiny-hf", NumBlocks: 8}, 12, true, health.Unknown, "serves blocks up to 11"},
-		"another repository":       {health.ModelSpec{Prefix: "tiny-hf", NumBlocks: 12, Repository: "acme/huge"}, 12, false, health.Healthy, "huge and tiny"},
-		"a copy of the repository": {health.ModelSpec{Prefix: "tiny-hf", NumBlocks: 12, Repository: "mirror/Tiny"}, 12, false, health.Healthy, ""},
+		"another repository":       {health.ModelSpec{Prefix: "tiny-hf", NumBlocks: 12, Repository: "acme/huge"}, 12, false, health.Unconfirmed, "huge and tiny"},
+		"a copy of the repository": {health.ModelSpec{Prefix: "tiny-hf", NumBlocks: 12, Repository: "mirror/Tiny"}, 12, false, health.Unconfirmed, ""},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWatch(t, sim.Options{})
@@ -41,11 +42,11 @@ func TestSourcesThatDisagreeOnAModel(t *testing.T) {
 				findingWith(t, m.Findings, finding.ModelMismatch, c.says)
 			}
 			for _, f := range m.Findings {
-				if f.Code == finding.BlocksMissing && !strings.Contains(f.Advice, "8:12") {
+				if f.Code == finding.BlocksMissing && !strings.Contains(f.Advice(), "8:12") {
 					t.Errorf("it advises blocks that may not exist: %+v", f)
 				}
 			}
-			if _, err := m.Placement(1); (err == nil) != (c.verdict == health.Healthy) {
+			if _, err := ask.Placement(&m, 1); (err == nil) != (c.verdict == health.Unconfirmed) {
 				t.Errorf("a placement gives %v", err)
 			}
 		})
@@ -118,11 +119,11 @@ func TestAddressesAsUsersMeetThem(t *testing.T) {
 		want    []finding.Code
 	}{
 		"private only":            {reachedAt(nil, private, "/ip4/127.0.0.1/tcp/1"), health.Degraded, []finding.Code{finding.PrivateAddressOnly}},
-		"private and public":      {reachedAt(nil, private, public), health.Healthy, nil},
-		"private and a name":      {reachedAt(nil, private, "/dns4/example.org/tcp/1"), health.Healthy, nil},
-		"private and relayed":     {reachedAt(relayed, private, circuit), health.Healthy, nil},
-		"public, and says relay":  {reachedAt(relayed, public), health.Healthy, []finding.Code{finding.RelayUnneeded}},
-		"public, through a relay": {reachedAt(relayed, circuit, public), health.Healthy, []finding.Code{finding.RelayUnneeded}},
+		"private and public":      {reachedAt(nil, private, public), health.Unconfirmed, nil},
+		"private and a name":      {reachedAt(nil, private, "/dns4/example.org/tcp/1"), health.Unconfirmed, nil},
+		"private and relayed":     {reachedAt(relayed, private, circuit), health.Unconfirmed, nil},
+		"public, and says relay":  {reachedAt(relayed, public), health.Unconfirmed, []finding.Code{finding.RelayUnneeded}},
+		"public, through a relay": {reachedAt(relayed, circuit, public), health.Unconfirmed, []finding.Code{finding.RelayUnneeded}},
 	} {
 		r := health.Assess(c.o)
 		if got := codes(r.Peer(healthtest.PeerID("server")).Findings); r.Models[0].Verdict != c.verdict || !slices.Equal(got, c.want) {
@@ -131,7 +132,7 @@ func TestAddressesAsUsersMeetThem(t *testing.T) {
 	}
 	lan := reachedAt(nil, private)
 	lan.Bootstrap[0].Addrs = []string{"/ip4/172.24.5.1/tcp/1/p2p/" + lan.Bootstrap[0].PeerID}
-	if m := health.Assess(lan).Models[0]; m.Verdict != health.Healthy {
+	if m := health.Assess(lan).Models[0]; m.Verdict != health.Unconfirmed {
 		t.Errorf("a swarm on one private network is %s", m.Verdict)
 	}
 }

@@ -22,7 +22,7 @@ func TestMoreServersBehindARelayThanItAllowsCircuits(t *testing.T) {
 	for range 2 {
 		w.crawl()
 		for _, n := range w.Nodes()[1:] {
-			if p := w.expectPeer(n, health.Online); !p.Probed || len(p.Connected) != 1 {
+			if p := w.expectPeer(n, health.Online); p.Reach.Outcome != health.Passed || len(p.Connected) != 1 {
 				t.Fatalf("%+v", p)
 			}
 		}

@@ -16,6 +16,7 @@ import (
 	"github.com/swarmvitals/swarmvitals/dht"
 	"github.com/swarmvitals/swarmvitals/health"
 	"github.com/swarmvitals/swarmvitals/health/finding"
+	"github.com/swarmvitals/swarmvitals/health/judge"
 	sim "github.com/swarmvitals/swarmvitals/internal/simswarm"
 )
 
@@ -59,7 +60,7 @@ func (w *watch) crawl() *health.Report {
 	if err := json.Unmarshal(sim.Must(json.Marshal(o)), w.observed); err != nil || w.observed.Validate() != nil {
 		w.t.Fatalf("the observation does not come back: %v, %v", err, w.observed.Validate())
 	}
-	if diff := cmp.Diff(w.lastReport, health.Assess(w.observed), cmpopts.EquateEmpty()); diff != "" {
+	if diff := cmp.Diff(w.lastReport, health.Assess(w.observed), cmpopts.EquateEmpty(), cmpopts.IgnoreUnexported(judge.Report{}, judge.Peer{})); diff != "" {
 		w.t.Errorf("the replay differs:\n%s", diff)
 	}
 	return w.lastReport
@@ -93,10 +94,10 @@ func TestServersByHowTheyAreReached(t *testing.T) {
 	joining := w.serve("joining", sim.NodeOptions{Info: sim.Hangs}, sim.Info{State: sim.Joining})
 	w.crawl()
 	w.expectSwarm()
-	if w.expectPeer(direct, health.Online).Relayed || !w.expectPeer(relayed, health.Online).Relayed || w.expectPeer(joining, health.Joining).Probed {
+	if w.expectPeer(direct, health.Online).Relayed || !w.expectPeer(relayed, health.Online).Relayed || w.expectPeer(joining, health.Joining).Reach.Outcome != health.NotChecked {
 		t.Error("a path is wrong, or a joining server was probed")
 	}
-	if p := w.expectPeer(capped, health.Online, finding.RelayLimited); !strings.Contains(p.Findings[0].Summary, "128 KiB") || !p.Servers[0].Capped {
+	if p := w.expectPeer(capped, health.Online, finding.RelayLimited); !strings.Contains(p.Findings[0].Summary(), "128 KiB") || !p.Servers[0].Capped {
 		t.Errorf("the cap is not given: %+v", p)
 	}
 	w.expectPeer(failing, health.Unreachable, finding.RPCError)
@@ -130,7 +131,7 @@ func TestAStoppedSwarmIsStaleAndNeverEmpty(t *testing.T) {
 	w.Stop()
 	for range 4 {
 		r := w.crawl()
-		if !r.Stale() || !r.UpdatedAt.Equal(good.UpdatedAt) || r.Bootstrap[0].Online || r.Models[0].Verdict != health.Healthy {
+		if !r.Stale() || !r.UpdatedAt.Equal(good.UpdatedAt) || r.Bootstrap[0].Online || r.Models[0].Verdict != health.Unconfirmed {
 			t.Fatalf("a stopped swarm gives %+v", r)
 		}
 		w.expectSwarm(finding.CrawlFailed, finding.BootstrapDown)
@@ -141,7 +142,7 @@ func TestAStoppedSwarmIsStaleAndNeverEmpty(t *testing.T) {
 		}
 	}
 	// The DHT has lost its records, and the unexpired ones still count.
-	if r := w.crawl(); r.Stale() || !r.UpdatedAt.After(good.UpdatedAt) || r.Models[0].Verdict != health.Healthy || r.Cost.Entries != 0 {
+	if r := w.crawl(); r.Stale() || !r.UpdatedAt.After(good.UpdatedAt) || r.Models[0].Verdict != health.Unconfirmed || r.Cost.Entries != 0 {
 		t.Fatalf("a restarted swarm gives %+v", r)
 	}
 	w.Announce(n, "m", 0, 8, sim.Info{PublicName: "again"})
@@ -205,7 +206,7 @@ func TestBootstrapFaults(t *testing.T) {
 	r := w.crawl()
 	w.expectSwarm(finding.BootstrapDown, finding.BootstrapDown, finding.BootstrapNotAnswering, finding.BootstrapNotAnswering, finding.NoModels)
 	if len(r.Bootstrap) != 4 || !r.Bootstrap[0].Online || slices.ContainsFunc(r.Bootstrap[1:], func(b health.Bootstrap) bool { return b.Online }) ||
-		!strings.Contains(r.Findings[2].Summary, "refuses") || r.Findings[0].Address == r.Findings[1].Address {
+		!strings.Contains(r.Findings[2].Summary(), "refuses") || r.Findings[0].Address == r.Findings[1].Address {
 		t.Errorf("the bootstrap peers are %+v", r.Bootstrap)
 	}
 }
@@ -317,3 +318,13 @@ func TestABlockThatNobodyCanSendIsUnknown(t *testing.T) {
 		t.Errorf("the model is %s, with %v", m.Verdict, m.Findings)
 	}
 }
+
+func codes(findings []finding.Finding) []finding.Code {
+	list := []finding.Code{}
+	for _, f := range findings {
+		list = append(list, f.Code)
+	}
+	return list
+}
+
+var epoch = time.Unix(1.8e9, 0).UTC()

@@ -67,7 +67,7 @@ func TestHostileNodeLeavesAFindingAndTheHonestServers(t *testing.T) {
 				}
 				for _, f := range p.Findings {
 					if f.Severity != finding.Info {
-						t.Errorf("%s is blamed: %s", n.Name(), f.Summary)
+						t.Errorf("%s is blamed: %s", n.Name(), f.Summary())
 					}
 				}
 			}

@@ -22,7 +22,7 @@ func findingWith(t *testing.T, findings []finding.Finding, code finding.Code, sa
 		t.Fatalf("no %s among %+v", code, findings)
 	}
 	for _, words := range says {
-		if !strings.Contains(findings[i].Summary+" "+findings[i].Advice, words) {
+		if !strings.Contains(findings[i].Summary()+" "+findings[i].Advice(), words) {
 			t.Errorf("%+v does not say %q", findings[i], words)
 		}
 	}
@@ -68,7 +68,7 @@ func TestTheOnlyBootstrapPeerIsDown(t *testing.T) {
 	if err := w.Bootstrap().Restart(); err != nil {
 		t.Fatal(err)
 	}
-	if r := w.crawl(); r.Newcomers.Outcome != health.Passed || r.Models[0].Verdict != health.Healthy {
+	if r := w.crawl(); r.Newcomers.Outcome != health.Passed || r.Models[0].Verdict != health.Unconfirmed {
 		t.Errorf("with its bootstrap peer back, the swarm has %v", r.Findings)
 	}
 }
@@ -104,7 +104,7 @@ func TestMemoryTellsASplitFromADeadSwarm(t *testing.T) {
 
 	r := start(nil).lastReport
 	findingWith(t, r.Findings, finding.BootstrapAlone, "Either no server has joined", "empty table")
-	if advice := r.Models[0].Cause.Advice; strings.Contains(advice, "Start a server") {
+	if advice := r.Models[0].Cause.Advice(); strings.Contains(advice, "Start a server") {
 		t.Errorf("without a memory, the advice is %q", advice)
 	}
 
@@ -141,7 +141,7 @@ func TestOneLonelyBootstrapPeerOfTwoIsAWarning(t *testing.T) {
 	sim.Must(w.Add("second", sim.NodeOptions{InitialPeer: true}))
 	w.serve("server", sim.NodeOptions{}, sim.Info{})
 	r := w.crawl()
-	if f := findingWith(t, r.Findings, finding.BootstrapAlone, "only this one"); f.Severity != finding.Warning || r.Models[0].Verdict != health.Healthy {
+	if f := findingWith(t, r.Findings, finding.BootstrapAlone, "only this one"); f.Severity != finding.Warning || r.Models[0].Verdict != health.Unconfirmed {
 		t.Errorf("the model is %s, with %+v", r.Models[0].Verdict, f)
 	}
 }

@@ -16,8 +16,7 @@ import (
 
 	"github.com/swarmvitals/swarmvitals/health"
 	"github.com/swarmvitals/swarmvitals/health/finding"
-	"github.com/swarmvitals/swarmvitals/health/probe"
-	"github.com/swarmvitals/swarmvitals/health/trial"
+	"github.com/swarmvitals/swarmvitals/health/seen"
 	"github.com/swarmvitals/swarmvitals/internal/net/wire"
 	sim "github.com/swarmvitals/swarmvitals/internal/simswarm"
 	"github.com/swarmvitals/swarmvitals/internal/testing/healthtest"
@@ -69,14 +68,14 @@ func TestVantagePoints(t *testing.T) {
 	at := time.Now()
 	server, other := healthtest.PeerID("server"), healthtest.PeerID("other")
 	sees := func(label string, fault finding.Code) health.Vantage {
-		peers := []health.VantagePeer{{ID: server, Fault: fault}, {ID: other}}
+		peers := []health.VantagePeer{{ID: server, Fault: string(fault)}, {ID: other}}
 		if other < server {
 			slices.Reverse(peers)
 		}
 		return health.Vantage{Label: label, Time: at.Add(-time.Minute), Peers: peers}
 	}
 	blind := sees("blind", finding.DialTimeout)
-	blind.Peers[0].Fault, blind.Peers[1].Fault = finding.DialTimeout, finding.DialTimeout
+	blind.Peers[0].Fault, blind.Peers[1].Fault = "dial_timeout", "dial_timeout"
 	for name, c := range map[string]struct {
 		vantages     []health.Vantage
 		reachedSince time.Time
@@ -89,7 +88,7 @@ func TestVantagePoints(t *testing.T) {
 		"one of two does not":    {vantages: []health.Vantage{sees("a", finding.DialTimeout), sees("b", "")}, others: health.Failed, severity: finding.Warning},
 		"neither does":           {vantages: []health.Vantage{sees("a", finding.DialTimeout), sees("b", finding.PortClosed)}, others: health.Failed, severity: finding.Error},
 		"before the server rose": {vantages: []health.Vantage{sees("a", finding.PortClosed), sees("b", finding.PortClosed)}, reachedSince: at},
-		"it is down":             {vantages: []health.Vantage{{Label: "a", Failure: "It is down."}}, unknown: true},
+		"it is down":             {vantages: []health.Vantage{{Label: "a", Failure: seen.VantageSilent}}, unknown: true},
 		"it reaches nobody":      {vantages: []health.Vantage{blind}, unknown: true},
 		"it is of another swarm": {vantages: []health.Vantage{{Label: "a", Time: at}}, unknown: true},
 	} {
@@ -204,13 +203,13 @@ func TestATrialThatTimesOutOnASlowLinkIsNoFault(t *testing.T) {
 	at, id := time.Now(), healthtest.PeerID("server")
 	for roundTrip, works := range map[time.Duration]bool{time.Millisecond: false, 3 * time.Second: true} {
 		o := healthtest.Observation(at, healthtest.Model{Prefix: "m", Blocks: 8, Servers: []healthtest.Server{{Name: "server", End: 8}}})
-		o.Reading.Peers[0].Link = &health.LinkReading{Link: probe.Link{RoundTrip: roundTrip}, Time: at}
-		var late trial.Server
-		late.End, late.Time, late.Precision = 8, at, trial.Precision{Dtype: "bfloat16", Quant: "nf4"}
-		late.Result, late.Finding = trial.Failed, new(finding.New(finding.InferenceTimeout, "A step does not come back."))
-		o.Reading.Trials = &trial.Results{Models: map[string]trial.Model{"m": {Servers: map[string]trial.Server{id: late}}}}
+		o.Reading.Peers[0].Link = &seen.LinkReading{Link: seen.Link{RoundTrip: roundTrip}, Time: at}
+		var late seen.ServerTrial
+		late.End, late.Time, late.Precision = 8, at, seen.Precision{Dtype: "bfloat16", Quant: "nf4"}
+		late.Error = &seen.Error{Class: seen.TimedOut}
+		o.Reading.Trials = &seen.Trials{Period: time.Hour, Models: map[string]seen.ModelTrials{"m": {Servers: map[string]seen.ServerTrial{id: late}}}}
 		if s := health.Assess(o).Models[0].Servers[0]; s.Works() != works {
-			t.Errorf("with a round trip of %v, its fault is %v", roundTrip, s.Fault)
+			t.Errorf("with a round trip of %v, its fault is %v", roundTrip, s.Fault())
 		}
 	}
 }

@@ -8,8 +8,7 @@ import (
 	"time"
 
 	"github.com/swarmvitals/swarmvitals/health"
-	"github.com/swarmvitals/swarmvitals/health/finding"
-	"github.com/swarmvitals/swarmvitals/health/trial"
+	"github.com/swarmvitals/swarmvitals/health/seen"
 	sim "github.com/swarmvitals/swarmvitals/internal/simswarm"
 	"github.com/swarmvitals/swarmvitals/internal/testing/healthtest"
 )
@@ -47,13 +46,6 @@ func TestAFailingServerIsNotMendedByBeingUnreachable(t *testing.T) {
 	w.expect(health.Healthy, health.Passed)
 }
 
-func TestAnErrorOfTheGPUIsNoMisunderstanding(t *testing.T) {
-	w := newTrying(t, onlyOnce)
-	n := w.host("failing", 0, 8, sim.Compute{Error: "CUDA error: invalid configuration argument"}, float32Server)
-	w.expect(health.Broken, health.Failed)
-	w.expectPeer(n, health.Online, finding.InferenceError)
-}
-
 func TestTrialsSavedByAFastClockAreRepeated(t *testing.T) {
 	w := newTrying(t, onlyOnce)
 	n := w.host("failing", 0, 8, sim.Compute{Error: "CUDA error"}, float32Server)
@@ -83,19 +75,59 @@ func TestDamagedTrialsAreRefused(t *testing.T) {
 		`{"servers": {"a": {"start": 2, "end": 4, "outputs": [1, 1, 1]}}}`:           false,
 		`{"servers": {"a": {"start": -1, "end": 4}}}`:                                false,
 		`{"servers": {"a": {"start": 0, "end": 4, "step_ns": 4000000000000000000}}}`: false,
-		`{"servers": {"a": {"start": 0, "end": 4, "result": "failed"}}}`:             false,
 		`{"outputs": {"3": [{"id": 1, "sketch": "wH8="}]}}`:                          false,
 		`{"route": {"hops": [{"start": 5, "end": 4}]}}`:                              false,
 		`{"route": {"hops": [{"start": 0, "end": 8}], "first_token_ns": -1}}`:        false,
 	} {
-		var tried trial.Model
+		var tried seen.ModelTrials
 		if err := json.Unmarshal([]byte(stored), &tried); err != nil {
 			t.Fatal(err)
 		}
 		o := healthtest.Observation(epoch, healthtest.Model{Prefix: "m", Blocks: 8})
-		o.Reading.Trials = &trial.Results{Models: map[string]trial.Model{"m": tried}}
+		o.Reading.Trials = &seen.Trials{Models: map[string]seen.ModelTrials{"m": tried}}
 		if err := o.Validate(); (err == nil) != sound {
 			t.Errorf("%s gives %v", stored, err)
 		}
+	}
+}
+
+func TestOnlyAPassEndsAFault(t *testing.T) {
+	for name, c := range map[string]struct {
+		event func(trying, *sim.Node)
+		want  health.Verdict
+	}{
+		"the monitor was off for long": {func(w trying, n *sim.Node) {
+			servers := w.observed.Reading.Trials.Models["m"].Servers
+			old := servers[n.ID().String()]
+			old.Time = old.Time.Add(-5 * time.Hour)
+			servers[n.ID().String()] = old
+			w.restart()
+		}, health.Broken},
+		"trials are turned off": {func(w trying, _ *sim.Node) {
+			w.config.InferencePeriod = 0
+			w.restart()
+		}, health.Unknown},
+		"it loads its blocks again": {func(w trying, n *sim.Node) {
+			w.Announce(n, "m", 0, 8, sim.Info{State: sim.Joining})
+			w.round()
+			w.Announce(n, "m", 0, 8, float32Server)
+		}, health.Broken},
+		"it announces another precision": {func(w trying, n *sim.Node) { w.Announce(n, "m", 0, 8, sim.Info{TorchDtype: "float16"}) }, health.Unknown},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newTrying(t, onlyOnce)
+			n := w.host("failing", 0, 8, sim.Compute{Error: "CUDA error"}, float32Server)
+			w.expect(health.Broken, health.Failed)
+			c.event(w, n)
+			for range 2 {
+				if m := w.crawl().Model("m"); m.Verdict != c.want {
+					t.Fatalf("before another trial the model is %s, with %v", m.Verdict, m.Findings)
+				}
+			}
+			n.SetCompute(sim.Compute{})
+			w.config.InferencePeriod = onlyOnce
+			w.restart()
+			w.expect(health.Healthy, health.Passed)
+		})
 	}
 }

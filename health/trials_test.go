@@ -14,6 +14,7 @@ import (
 	"github.com/swarmvitals/swarmvitals/dht"
 	"github.com/swarmvitals/swarmvitals/health"
 	"github.com/swarmvitals/swarmvitals/health/announce"
+	"github.com/swarmvitals/swarmvitals/health/ask"
 	"github.com/swarmvitals/swarmvitals/health/finding"
 	sim "github.com/swarmvitals/swarmvitals/internal/simswarm"
 	"github.com/swarmvitals/swarmvitals/internal/testing/testenv"
@@ -75,7 +76,7 @@ func (w trying) expect(verdict health.Verdict, inference health.Outcome) *health
 	if m.Verdict != verdict || m.Inference.Outcome != inference {
 		w.t.Fatalf("the model is %s with inference %+v, want %s and %s; findings: %v", m.Verdict, m.Inference, verdict, inference, slices.Collect(w.lastReport.AllFindings()))
 	}
-	if verdict != health.Healthy && m.Cause == nil {
+	if !verdict.Sound() && m.Cause == nil {
 		w.t.Errorf("the verdict %s has no cause", verdict)
 	}
 	return m
@@ -95,8 +96,8 @@ func TestASoundSwarmPassesAndIsLeftClean(t *testing.T) {
 	var before []sim.Sessions
 	for _, n := range nodes {
 		s := w.expectPeer(n, health.Online).Servers[0]
-		if s.Inference.Outcome != health.Passed || s.Output.Outcome != health.Passed || s.Inference.At.IsZero() {
-			t.Errorf("%s has the checks %+v and %+v", n.Name(), s.Inference, s.Output)
+		if s.Computes.Outcome != health.Passed || s.Right.Outcome != health.Passed || s.Computes.At.IsZero() {
+			t.Errorf("%s has the checks %+v and %+v", n.Name(), s.Computes, s.Right)
 		}
 		testenv.WaitFor(t, "the sessions to end", func() bool { return n.Sessions().Open == 0 })
 		if before = append(before, n.Sessions()); n.Sessions().MostOpen != 1 {
@@ -136,7 +137,7 @@ func TestFaultsOfInference(t *testing.T) {
 			if c.fault.Error != "" && w.lastReport.Peer(faulty.ID().String()).Findings[0].Detail != c.fault.Error {
 				t.Error("the error is not quoted")
 			}
-			if place, _ := m.Placement(4); c.alone == health.Broken && (place.Start != 4 || !slices.Equal(m.Missing, []health.Range{place})) {
+			if place, _ := ask.Placement(m, 4); c.alone == health.Broken && (place.Start != 4 || !slices.Equal(m.Missing, []health.Range{place})) {
 				t.Errorf("the advice is %v, and %v are missing", place, m.Missing)
 			}
 
@@ -196,17 +197,14 @@ func TestASlowServerStillCounts(t *testing.T) {
 	w.expectPeer(n, health.Online, finding.InferenceSlow)
 }
 
-func TestWhatAForkDoesNotUnderstandIsNotChecked(t *testing.T) {
+func TestAnErrorIsBelievedWhateverItsWords(t *testing.T) {
 	w := newTrying(t, everyCrawl)
-	dialect := sim.Compute{Error: "not enough values to unpack (expected 5, got 3)"}
-	n := w.host("fork", 0, 8, dialect, float32Server)
-	w.expect(health.Healthy, health.NotChecked)
-	w.expectPeer(n, health.Online, finding.InferenceUntried)
-
+	n := w.host("drifted", 0, 8, sim.Compute{Error: "not enough values to unpack (expected 5, got 3)"}, float32Server)
+	w.expect(health.Broken, health.Failed)
+	n.SetCompute(sim.Compute{Error: "forward() got an unexpected keyword argument"})
+	w.expect(health.Broken, health.Failed)
 	n.SetCompute(sim.Compute{})
 	w.expect(health.Healthy, health.Passed)
-	n.SetCompute(dialect) // it has shown that it understands
-	w.expect(health.Broken, health.Failed)
 }
 
 func TestAServerWithoutInferenceCountsUnlessOthersOfferIt(t *testing.T) {
@@ -218,15 +216,15 @@ func TestAServerWithoutInferenceCountsUnlessOthersOfferIt(t *testing.T) {
 		return n
 	}
 	wholeModel := kwaai("mac", 0, 8, "/kwaai/inference-mux/1.0.0")
-	w.expect(health.Healthy, health.NotChecked)
+	w.expect(health.Unconfirmed, health.NotChecked)
 	w.expectPeer(wholeModel, health.Online, finding.RPCMissing)
 
 	shard := kwaai("shard", 0, 6, "/kwaai/inference/1.0.0")
 	m := w.expect(health.Broken, health.Failed)
 	w.expectPeer(wholeModel, health.Online, finding.InferenceMissing, finding.RPCMissing)
 	w.expectPeer(shard, health.Online, finding.InferenceUntried, finding.RPCMissing)
-	if m.Fork != announce.KwaaiNet || !strings.Contains(m.Cause.Advice, "--start-block 6 --blocks 2") {
-		t.Errorf("the fork is %q, and the advice %q", m.Fork, m.Cause.Advice)
+	if m.Fork != announce.KwaaiNet || !strings.Contains(m.Cause.Advice(), "--start-block 6 --blocks 2") {
+		t.Errorf("the fork is %q, and the advice %q", m.Fork, m.Cause.Advice())
 	}
 }
 
@@ -236,7 +234,7 @@ func TestWrongWeightsAreOutvoted(t *testing.T) {
 	tuned := w.host("tuned", 4, 8, sim.Compute{Weights: "instruct", Blocks: []string{"m.5"}}, float32Server)
 	m := w.expect(health.Degraded, health.Failed)
 	for _, n := range []*sim.Node{sound, tuned} {
-		if f := w.expectPeer(n, health.Online, finding.OutputDiffers).Findings[0]; f.Severity != finding.Warning || !strings.Contains(f.Summary, "block 5 ") {
+		if f := w.expectPeer(n, health.Online, finding.OutputDiffers).Findings[0]; f.Severity != finding.Warning || !strings.Contains(f.Summary(), "block 5 ") {
 			t.Errorf("of two that disagree, %s has %+v", n.Name(), f)
 		}
 	}
@@ -249,7 +247,7 @@ func TestWrongWeightsAreOutvoted(t *testing.T) {
 	w.expectPeer(sound, health.Online)
 	w.expectPeer(third, health.Online)
 	f := w.expectPeer(tuned, health.Online, finding.OutputDiffers).Findings[0]
-	if f.Severity != finding.Error || !strings.Contains(f.Summary, finding.ShortID(third.ID().String())) || m.Blocks[5].Online != 2 || m.Blocks[6].Online != 2 {
+	if f.Severity != finding.Error || !strings.Contains(f.Summary(), finding.ShortID(third.ID().String())) || m.Blocks[5].Online != 2 || m.Blocks[6].Online != 2 {
 		t.Errorf("the outvoted server has %+v, and the blocks are %v", f, m.Blocks)
 	}
 
@@ -257,25 +255,17 @@ func TestWrongWeightsAreOutvoted(t *testing.T) {
 	w.expect(health.Healthy, health.Passed)
 }
 
-func TestASoleServerIsComparedWithThoseBeforeIt(t *testing.T) {
+func TestNobodyIsBlamedOnTheWordOfAServerThatHasLeft(t *testing.T) {
 	w := newTrying(t, onlyOnce)
 	first := w.host("first", 0, 8, sim.Compute{}, float32Server)
-	if m := w.expect(health.Healthy, health.Passed); m.Servers[0].Output.Outcome != health.NotChecked {
+	if m := w.expect(health.Healthy, health.Passed); m.Servers[0].Right.Outcome != health.NotChecked {
 		t.Error("a server was compared with itself")
 	}
-	w.leave(first, 0, 8)
-	w.round()
-	w.restart()
 	tuned := w.host("tuned", 0, 8, sim.Compute{Weights: "instruct"}, float32Server)
 	w.expect(health.Degraded, health.Failed)
-	w.expect(health.Degraded, health.Failed)
-	w.expectPeer(tuned, health.Online, finding.OutputDiffers)
-
-	// Two servers that agree show that the weights were changed on purpose. That holds when one of them leaves.
-	second := w.host("second", 0, 8, sim.Compute{Weights: "instruct"}, float32Server)
+	w.leave(first, 0, 8)
 	w.expect(health.Healthy, health.Passed)
-	w.leave(second, 0, 8)
-	w.expect(health.Healthy, health.Passed)
+	w.expectPeer(tuned, health.Online)
 }
 
 func TestHonestServersOfEveryPrecisionAgree(t *testing.T) {
@@ -339,7 +329,7 @@ func TestServersOfTwoModelsUnderOnePrefixFailTogether(t *testing.T) {
 func TestAnImplausibleHiddenSizeIsNotSent(t *testing.T) {
 	w := newTrying(t, onlyOnce)
 	n := w.host("huge", 0, 8, sim.Compute{Hidden: 1 << 30}, float32Server)
-	if w.expect(health.Healthy, health.NotChecked); n.Sessions().Total > 0 {
+	if w.expect(health.Unconfirmed, health.NotChecked); n.Sessions().Total > 0 {
 		t.Error("a session was opened")
 	}
 }

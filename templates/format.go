@@ -1,6 +1,7 @@
 package templates
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"strconv"
@@ -10,6 +11,7 @@ import (
 	"github.com/swarmvitals/swarmvitals/health"
 	"github.com/swarmvitals/swarmvitals/health/announce"
 	"github.com/swarmvitals/swarmvitals/health/finding"
+	"github.com/swarmvitals/swarmvitals/health/judge"
 	"github.com/swarmvitals/swarmvitals/health/probe"
 )
 
@@ -41,30 +43,36 @@ func stateMark(state health.State) mark {
 	return gone("Serves no blocks")
 }
 
-func serverMark(s *health.Server) mark {
-	switch {
-	case s.Stuck:
-		return risky("Joining, stuck")
-	case s.State != health.Online:
-	case !s.Works():
-		return failed("Online, failing")
-	case s.WrongOutput():
-		return risky("Online, differs")
-	case s.Inference.Outcome == health.Failed:
-		return risky("Online, full")
-	case s.Capped:
-		return risky("Online, capped")
-	}
-	return stateMark(s.State)
+var conditionMarks = map[judge.Condition]mark{
+	judge.Stuck:      risky("Joining, stuck"),
+	judge.Failing:    failed("Online, failing"),
+	judge.Unfound:    failed("Online, not found"),
+	judge.Unverified: unsure("Not verified"),
+	judge.Differs:    risky("Online, differs"),
+	judge.Full:       risky("Online, full"),
+	judge.Capped:     risky("Online, capped"),
 }
 
-// StateWords returns what a server's badge says.
-func StateWords(s *health.Server) string { return serverMark(s).word }
+func conditionMark(condition judge.Condition) mark {
+	return cmp.Or(conditionMarks[condition], stateMark(health.State(condition)))
+}
+
+// conditionWord is the end of a badge's words, by which the table of servers can be filtered.
+func conditionWord(condition judge.Condition) string {
+	return strings.ToLower(strings.TrimPrefix(ConditionWords(condition), "Online, "))
+}
+
+func serverMark(s *health.Server) mark { return conditionMark(s.Condition()) }
+
+// ConditionWords returns what a server's badge says.
+func ConditionWords(condition judge.Condition) string { return conditionMark(condition).word }
 
 func verdictMark(verdict health.Verdict) mark {
 	switch verdict {
 	case health.Healthy:
 		return good("Healthy")
+	case health.Unconfirmed:
+		return notice("Unconfirmed")
 	case health.Degraded:
 		return risky("Degraded")
 	case health.Broken:
@@ -216,8 +224,8 @@ func coverageSummary(m *health.Model) string {
 	switch {
 	case len(m.CutOff) > 0:
 		return "New clients find no server for " + health.DescribeBlocks(m.CutOff) + "."
-	case m.Disputed && m.Cause != nil:
-		return prose(m.Cause.Summary)
+	case m.Cause != nil && (m.Disputed || m.Cause.Code == finding.BlocksUnverified):
+		return prose(m.Cause.Summary())
 	case m.Verdict == health.Unknown:
 		return "No node answered for " + health.DescribeBlocks(m.Unanswered) + "."
 	case len(m.Unanswered) > 0:
@@ -227,7 +235,9 @@ func coverageSummary(m *health.Model) string {
 	case !m.Whole():
 		return noServer + health.DescribeBlocks(m.Missing) + "."
 	case m.Verdict == health.Degraded:
-		return prose(m.Cause.Summary)
+		return prose(m.Cause.Summary())
+	case m.Verdict == health.Unconfirmed:
+		return "Every block has a server. " + prose(m.Inference.Summary)
 	case len(m.SingleServer) > 0:
 		return "Every block is served, " + count(length(hopRanges(m.SingleServer))) + " of them by one server only."
 	}

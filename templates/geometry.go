@@ -6,6 +6,7 @@ import (
 	"strconv"
 
 	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/health/judge"
 )
 
 // percent returns part of a whole as an SVG length. Drawings use these, since a page may carry no style attribute.
@@ -51,7 +52,7 @@ func coverRuns(m *health.Model) iter.Seq2[health.Range, cover] {
 			return coverSafe
 		case b.Online == 1:
 			return coverSingle
-		case b.Unanswered:
+		case b.Standing == judge.Doubtful:
 			return coverUnknown
 		case b.Joining > 0:
 			return coverLoading
@@ -65,13 +66,13 @@ func serverCounts(b health.Block) health.Block {
 }
 
 func throughputOf(b health.Block) health.Block {
-	return health.Block{Throughput: b.Throughput, Unanswered: b.Unanswered}
+	return health.Block{Serving: b.Serving, Unanswered: b.Unanswered}
 }
 
 // peak returns the top of the scale on which a model's blocks are drawn.
 func peak(m *health.Model) (servers int, throughput float64) {
 	for _, b := range m.Blocks {
-		servers, throughput = max(servers, b.Online+b.Joining), max(throughput, b.Throughput)
+		servers, throughput = max(servers, b.Online+b.Joining), max(throughput, b.Serving)
 	}
 	return servers, throughput
 }

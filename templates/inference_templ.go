@@ -14,7 +14,7 @@ import "github.com/swarmvitals/swarmvitals/health"
 var (
 	termMeasured = define("measured", "Measured speed", "Tokens a second that the monitor got by sending tokens through all blocks, along the route that a client would take. A client on another network sees other delays.")
 	termTrial    = define("trial", "Trial of inference", "Every so often the monitor runs a few steps of inference on each online server, with made-up input. A server that fails twice in a row does not count for its blocks.")
-	termOutput   = define("output", "Output", "The monitor gives servers that share a block the same input, and compares what comes back, allowing for their precision. A block that only one server has ever had cannot be compared.")
+	termOutput   = define("output", "Output", "The monitor gives servers that share a block the same input, and compares what comes back, allowing for their precision. A block that only one server has cannot be compared.")
 	termCapacity = define("capacity", "Room for sessions", "How many more sessions of 2,048 tokens fit now, going by the cache that the servers announce.")
 )
 
@@ -355,9 +355,9 @@ func spanChecks(s *health.Server) templ.Component {
 			return templ_7745c5c3_Err
 		}
 		var templ_7745c5c3_Var15 string
-		templ_7745c5c3_Var15, templ_7745c5c3_Err = templ.JoinStringErrs(checkWords[s.Inference.Outcome])
+		templ_7745c5c3_Var15, templ_7745c5c3_Err = templ.JoinStringErrs(checkWords[s.Computes.Outcome])
 		if templ_7745c5c3_Err != nil {
-			return templ.Error{Err: templ_7745c5c3_Err, FileName: `templates/inference.templ`, Line: 85, Col: 36}
+			return templ.Error{Err: templ_7745c5c3_Err, FileName: `templates/inference.templ`, Line: 85, Col: 35}
 		}
 		_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var15))
 		if templ_7745c5c3_Err != nil {
@@ -367,8 +367,8 @@ func spanChecks(s *health.Server) templ.Component {
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		if s.Inference.Outcome != health.NotChecked {
-			templ_7745c5c3_Err = ago(s.Inference.At).Render(ctx, templ_7745c5c3_Buffer)
+		if s.Computes.Outcome != health.NotChecked {
+			templ_7745c5c3_Err = ago(s.Computes.At).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -377,13 +377,13 @@ func spanChecks(s *health.Server) templ.Component {
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		if s.Inference.Outcome == health.Passed {
+		if s.Computes.Outcome == health.Passed {
 			templ_7745c5c3_Err = explainedField("Time for a token", termTrial, duration(s.Step)).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
 		}
-		templ_7745c5c3_Err = explainedField("Output", termOutput, outputWords[s.Output.Outcome]).Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = explainedField("Output", termOutput, outputWords[s.Right.Outcome]).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}

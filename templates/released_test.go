@@ -21,7 +21,7 @@ func TestPagesRenderWithTheFirstReleasesFields(t *testing.T) {
 		Peers:     []health.Peer{{ID: server.PeerID, Name: "north-lab", State: health.Online, Servers: []health.Server{server}}},
 	}
 	model, peer := &report.Models[0], &report.Peers[0]
-	groups := []FindingGroup{{Findings: []finding.Finding{finding.New(finding.PortClosed, "Nothing listens.")}}}
+	groups := []FindingGroup{{Findings: []finding.Finding{finding.New(finding.PortClosed, finding.Facts{})}}}
 	p := &Page{Report: report, NameMinBlocks: 10}
 	for want, page := range map[string]templ.Component{
 		"Nothing listens.": p.Findings("port_closed", groups, nil),

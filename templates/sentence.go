@@ -53,7 +53,7 @@ func (p *Page) modelMentions(prefix string, about topic) []mention {
 
 // findingSentence puts the link to a finding's peer in front if the summary does not name it.
 func (p *Page) findingSentence(f finding.Finding, about topic) templ.Component {
-	sentence, mentions := prose(f.Summary), p.modelMentions(f.Model, about)
+	sentence, mentions := prose(f.Summary()), p.modelMentions(f.Model, about)
 	if f.PeerID == "" || f.PeerID == about.peerID {
 		return withLinks(sentence, mentions)
 	}

@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/swarmvitals/swarmvitals/health"
-	"github.com/swarmvitals/swarmvitals/health/finding"
 	"github.com/swarmvitals/swarmvitals/health/probe"
+	"github.com/swarmvitals/swarmvitals/health/seen"
 	"github.com/swarmvitals/swarmvitals/internal/testing/healthtest"
 )
 
@@ -70,9 +70,9 @@ func TestTheUsersViewIsOnEverySurface(t *testing.T) {
 	o := healthtest.Observation(at, healthtest.Model{Prefix: "m", Blocks: 8, Servers: []healthtest.Server{
 		{Name: "north", End: 8, Throughput: 900}, {Name: "slow", End: 8, Throughput: 9},
 	}})
-	peers := []health.VantagePeer{{ID: id, Fault: finding.DialTimeout}, {ID: idOf("north")}}
+	peers := []health.VantagePeer{{ID: id, Fault: "dial_timeout"}, {ID: idOf("north")}}
 	slices.SortFunc(peers, func(a, b health.VantagePeer) int { return strings.Compare(a.ID, b.ID) })
-	o.Reading.Vantages = []health.Vantage{{Label: "abroad", Time: at, Peers: peers}, {Label: "lab", Failure: "Its data is stale."}}
+	o.Reading.Vantages = []health.Vantage{{Label: "abroad", Time: at, Peers: peers}, {Label: "lab", Failure: seen.VantageStale}}
 	o.Reading.Newcomer = &health.NewcomerReading{
 		Greetings: []health.Greeting{{PeerID: idOf("bootstrap")}}, KnewOthers: true, Searched: at, Unfound: []string{id, idOf("north")},
 	}

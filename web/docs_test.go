@@ -15,7 +15,7 @@ func TestManualNamesEveryRouteAndMetric(t *testing.T) {
 		t.Fatal(err)
 	}
 	s, status := crawledSite(t, Options{Fleet: demoFleet(t)}), everyMinute
-	status.Findings = []finding.Finding{finding.New(finding.StoreFailing, "The store is down.")}
+	status.Findings = []finding.Finding{finding.New(finding.StoreFailing, finding.Facts{})}
 	s.Publish(s.view().Report, status)
 	var names []string
 	for _, e := range s.routes() {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/danielgtaylor/huma/v2"
 
+	"github.com/swarmvitals/swarmvitals/health/finding"
 	"github.com/swarmvitals/swarmvitals/web/internal/httpx"
 )
 
@@ -23,6 +24,7 @@ func (rt *router) getOpenAPI(w http.ResponseWriter, r *http.Request) error {
 
 func (rt *router) openAPI() *huma.OpenAPI {
 	schemas := huma.NewMapRegistry(schemaPath, schemaNamer())
+	schemas.RegisterTypeAlias(reflect.TypeFor[finding.Finding](), reflect.TypeFor[finding.JSON]())
 	doc := &huma.OpenAPI{
 		OpenAPI: "3.1.0",
 		Info: &huma.Info{
@@ -60,6 +62,9 @@ func schemaNamer() func(reflect.Type, string) string {
 			t = t.Elem()
 		}
 		name := huma.DefaultSchemaNamer(t, hint)
+		if t == reflect.TypeFor[finding.JSON]() {
+			name = "Finding"
+		}
 		if owners[name] == nil && t.Kind() == reflect.Struct {
 			owners[name] = t
 		}

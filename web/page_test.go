@@ -71,7 +71,7 @@ func TestOverviewExplainsWhatItLacks(t *testing.T) {
 	good := healthtest.Observation(now.Add(-2*time.Minute), apiModels()...)
 	never := healthtest.Failed(now, good)
 	never.Reading = nil
-	failing := finding.Finding{Summary: "The store is down.", Detail: "redis://secret"}
+	failing := finding.New(finding.StoreFailing, finding.Facts{Detail: "redis://secret"})
 	for name, c := range map[string]struct {
 		report        *health.Report
 		status        monitor.Status

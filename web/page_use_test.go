@@ -7,6 +7,7 @@ import (
 
 	"github.com/swarmvitals/swarmvitals/health"
 	"github.com/swarmvitals/swarmvitals/health/finding"
+	"github.com/swarmvitals/swarmvitals/health/seen"
 	"github.com/swarmvitals/swarmvitals/internal/testing/healthtest"
 )
 
@@ -54,7 +55,7 @@ func TestAPinnedNameThatMayBeHiddenIsNotCalledAbsent(t *testing.T) {
 
 func TestABootstrapPeerThatWasNotCheckedIsNotCalledUnreachable(t *testing.T) {
 	o := healthtest.Observation(time.Now(), apiModels()...)
-	o.Bootstrap = append(o.Bootstrap, health.Bootstrap{PeerID: idOf("socket"), Findings: []finding.Finding{finding.New(finding.NotChecked, "It was not dialled.")}})
+	o.Bootstrap = append(o.Bootstrap, seen.Bootstrap{PeerID: idOf("socket"), Errors: healthtest.Spoiled()})
 	s := emptySite(t, Options{})
 	s.Publish(health.Assess(o), everyMinute)
 	s.get("/").says("bootstrap", "Not checked").omits("bootstrap", "Unreachable")

@@ -80,7 +80,7 @@ func TestHiddenAddressesAppearNowhere(t *testing.T) {
 	models[1].Servers[0].Fields = map[string]any{"start_block": "203.0.113.56"}
 	report := health.Assess(healthtest.Failed(time.Now(), healthtest.Observation(time.Now(), models...)))
 	status := everyMinute
-	status.Findings = []finding.Finding{{Code: finding.StoreFailing, Summary: "203.0.113.57 is down.", Detail: "lookup secret.example.org"}}
+	status.Findings = []finding.Finding{finding.New(finding.RestartNeeded, finding.Facts{Text: "203.0.113.57", Detail: "lookup secret.example.org"})}
 	before, _ := json.Marshal(report.Peer(idOf("gone")).LastFailure)
 
 	secrets := []string{"203.0.113", "2001:db8", "secret.example.org", "gone.example.org", "203, 0, 113", "Oslo"}

@@ -169,9 +169,9 @@ func (c *scriptedChecker) Diagnose(ctx context.Context, target string) probe.Dia
 	step := probe.Step{Name: probe.StageConnect, Address: addr, Path: probe.Direct, Result: probe.OK, Summary: "Connected."}
 	switch {
 	case target == idOf("unlucky") || ctx.Err() != nil:
-		d.Checked, d.Findings = false, append(d.Findings, finding.New(finding.NotChecked, "The monitor is out of file descriptors."))
+		d.Checked, d.Findings = false, append(d.Findings, finding.New(finding.NotChecked, finding.Facts{}))
 	case target == idOf("gone"):
-		refused := finding.New(finding.PortClosed, "The connection was refused.")
+		refused := finding.New(finding.PortClosed, finding.Facts{})
 		refused.Address, refused.Detail = addr, "dial tcp gone.example.org:31330: refused"
 		d.Findings, step.Result, step.Detail = append(d.Findings, refused), probe.Failed, refused.Detail
 	default:

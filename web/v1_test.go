@@ -24,6 +24,7 @@ import (
 
 	"github.com/swarmvitals/swarmvitals/health"
 	"github.com/swarmvitals/swarmvitals/health/finding"
+	"github.com/swarmvitals/swarmvitals/health/seen"
 	"github.com/swarmvitals/swarmvitals/internal/monitor"
 	"github.com/swarmvitals/swarmvitals/internal/redact"
 	"github.com/swarmvitals/swarmvitals/internal/testing/healthtest"
@@ -68,9 +69,9 @@ func mixedAsRecorded(t *testing.T) *health.Report {
 	}
 	readMixed(t, "scenario.json", &scenario)
 	readMixed(t, "state.json", &state)
-	failed := map[string][]finding.Finding{}
+	failed := map[string]seen.Errors{}
 	for _, issue := range state.Issues {
-		failed[issue.PeerID] = []finding.Finding{finding.New(finding.DialFailed, "%s", issue.Err)}
+		failed[issue.PeerID] = seen.Errors{{Stage: seen.Connecting, Class: seen.BrokenOff, Detail: issue.Err}}
 	}
 	reading := &health.Reading{Time: time.Now(), Cost: health.Cost{Duration: time.Duration(state.Duration * 1e9)}}
 	peers := map[string]health.PeerReading{}
@@ -92,7 +93,7 @@ func mixedAsRecorded(t *testing.T) *health.Report {
 		for _, row := range m.Rows {
 			var connection struct{ Multiaddrs []string }
 			_ = json.Unmarshal(row.Info, &connection) // or "unknown"
-			check := &health.Probe{Checked: true, Reachable: failed[row.ID] == nil, Findings: failed[row.ID]}
+			check := &health.Probe{Answered: failed[row.ID] == nil, Errors: failed[row.ID]}
 			peers[row.ID] = health.PeerReading{ID: row.ID, Connected: connection.Multiaddrs, Probe: check, Failures: 2 * len(failed[row.ID])}
 		}
 	}
@@ -100,7 +101,7 @@ func mixedAsRecorded(t *testing.T) *health.Report {
 	dead := idOf("dead-bootstrap")
 	return health.Assess(&health.Observation{
 		Time: reading.Time, Reading: reading,
-		Bootstrap: []health.Bootstrap{{PeerID: idOf("bootstrap"), Online: true}, {PeerID: dead, Findings: failed[dead]}},
+		Bootstrap: []seen.Bootstrap{{PeerID: idOf("bootstrap"), Answered: true}, {PeerID: dead, Errors: failed[dead]}},
 	})
 }
 
@@ -171,7 +172,7 @@ func TestMetricsHaveThePythonMonitorsSeries(t *testing.T) {
 func TestOwnMetrics(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := emptySite(t, Options{})
-		status := monitor.Status{Role: monitor.Isolated, Findings: []finding.Finding{finding.New(finding.StoreFailing, "The store is down.")}}
+		status := monitor.Status{Role: monitor.Isolated, Findings: []finding.Finding{finding.New(finding.StoreFailing, finding.Facts{})}}
 		s.Publish(healthtest.Report(time.Now(), apiModels()...), status)
 		s.get("/metrics").is(200, "swarmvitals_data_age_seconds 0\n")
 		time.Sleep(42 * time.Second)

@@ -30,7 +30,7 @@ func TestSwarmRoute(t *testing.T) {
 
 	stateTag := s.get("/api/v1/state").Header().Get("ETag")
 	status := everyMinute
-	status.Role, status.Findings = monitor.Isolated, []finding.Finding{finding.New(finding.StoreFailing, "The store is down.")}
+	status.Role, status.Findings = monitor.Isolated, []finding.Finding{finding.New(finding.StoreFailing, finding.Facts{})}
 	s.Publish(s.view().Report, status)
 	s.get("/api/v2/swarm").is(200, `"role":"isolated"`, `"code":"store_failing"`)
 	s.get("/api/v1/state", "If-None-Match", stateTag).is(304)

@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -35,7 +34,9 @@ TARGET is a full multiaddr or several of one peer, which need nothing else. With
 it can be a peer ID, the end of one as logs print it, or a public name.
 Success from inside the peer's own network proves little: use --via to have a running monitor make the check.
 
-Exit codes: 0 reachable, 1 not reachable or not for new clients, 2 bad usage, 3 the check could not be made.`,
+A server that hangs at inference takes about a minute to tell from a busy one. --inference off leaves the trial out.
+
+Exit codes: 0 clients can use it, 1 they cannot, 2 bad usage, 3 the check could not be made.`,
 		Example: `  swarmvitals doctor /ip4/203.0.113.7/tcp/31337/p2p/12D3Koo…
   swarmvitals doctor 12D3Koo… --initial-peers /ip4/10.0.0.1/tcp/31337/p2p/Qm…
   swarmvitals doctor 12D3Koo… --via https://health.example.org`,
@@ -58,7 +59,7 @@ Exit codes: 0 reachable, 1 not reachable or not for new clients, 2 bad usage, 3 
 		switch _, _, invalid := probe.ParseTarget(target); {
 		case invalid != nil && (!doctor.MayName(target) || (*via == "" && !settings.HasSwarm())):
 			if *asJSON {
-				_ = printJSON((&probe.Doctor{From: thisMachine}).Diagnose(cmd.Context(), target)) // the error below matters more
+				_ = printJSON((&doctor.Doctor{From: thisMachine}).Diagnose(cmd.Context(), target)) // the error below matters more
 			}
 			if doctor.MayName(target) {
 				invalid = fmt.Errorf("%w; a public name or a short ID needs --initial-peers or --via", invalid)
@@ -80,7 +81,7 @@ Exit codes: 0 reachable, 1 not reachable or not for new clients, 2 bad usage, 3 
 		switch {
 		case err != nil || !d.Checked:
 			return exitError{exitUnknown, err}
-		case !slices.Contains([]doctor.Verdict{doctor.Reachable, doctor.FailsInference}, doctor.Judge(&d)):
+		case doctor.Judge(&d) != doctor.Reachable:
 			return exitError{code: exitNo}
 		}
 		return nil
@@ -88,11 +89,7 @@ Exit codes: 0 reachable, 1 not reachable or not for new clients, 2 bad usage, 3 
 	return cmd
 }
 
-const (
-	thisMachine = "this machine"
-	// crawlLimit keeps the whole command within a diagnosis's 20 s.
-	crawlLimit = 18 * time.Second
-)
+const thisMachine = "this machine"
 
 // loadTarget joins the arguments: an unquoted target can be a name, a list of addresses, or one with a stray space.
 func loadTarget(settings *config.Settings, args []string) (string, error) {
@@ -138,7 +135,6 @@ func diagnoseHere(ctx context.Context, settings *config.Settings, target string,
 			settings.DHT.InitialPeers = p2p.SplitAddresses(target)
 		}
 	}
-	settings.Crawl.Quick = true
 	client, crawler, err := app.NewCrawler(settings)
 	if err != nil {
 		return probe.Diagnosis{}, err
@@ -154,8 +150,6 @@ func diagnoseHere(ctx context.Context, settings *config.Settings, target string,
 	defer cancel()
 	crawled := make(chan struct{})
 	crawling.Go(func() {
-		ctx, cancel := context.WithTimeout(ctx, crawlLimit)
-		defer cancel()
 		report = health.Assess(crawler.Crawl(ctx, nil))
 		close(crawled)
 	})
@@ -171,7 +165,7 @@ func diagnoseHere(ctx context.Context, settings *config.Settings, target string,
 			return nil
 		}
 	})
-	d.OnStep, d.EntersByTarget, d.TriesInference = onStep, entersByTarget, settings.Crawl.InferencePeriod > 0
+	d.OnStep, d.EntersByTarget, d.Try = onStep, entersByTarget, crawler.TryPeer
 	if doctor.MayName(target) {
 		<-crawled
 		if !report.HasData() {
@@ -184,10 +178,12 @@ func diagnoseHere(ctx context.Context, settings *config.Settings, target string,
 		target = candidates[0].ID
 	}
 	diagnosis := d.Diagnose(ctx, target)
-	if !diagnosis.Checked && d.Swarm(ctx, diagnosis.PeerID) == nil { // the bootstrap peers say why
+	if !diagnosis.Checked { // the other bootstrap peers may say why
 		crawling.Wait()
 		for _, b := range report.Bootstrap {
-			diagnosis.Findings = slices.Concat(diagnosis.Findings, b.Findings)
+			if !report.HasData() && b.PeerID != diagnosis.PeerID {
+				diagnosis.Findings = slices.Concat(diagnosis.Findings, b.Findings)
+			}
 		}
 	}
 	return diagnosis, nil

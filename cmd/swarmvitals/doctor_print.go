@@ -46,7 +46,7 @@ func (p *stepPrinter) step(s probe.Step) {
 
 func (p *stepPrinter) verdict(d probe.Diagnosis, ranHere bool) {
 	p.line("")
-	colour := map[doctor.Verdict]colour{doctor.Reachable: green, doctor.OnlyFromHere: red, doctor.FailsInference: red, doctor.Unreachable: red}[doctor.Judge(&d)]
+	colour := map[doctor.Verdict]colour{doctor.Reachable: green, doctor.OnlyFromHere: red, doctor.Unusable: red, doctor.Unreachable: red}[doctor.Judge(&d)]
 	p.colouredProse(bold+";"+cmp.Or(colour, yellow), "%s", doctor.Sentence(&d))
 	if d.Reachable && ranHere {
 		if slices.ContainsFunc(d.Steps, reachedInPublic) {

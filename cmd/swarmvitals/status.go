@@ -29,7 +29,8 @@ func newStatusCommand() *cobra.Command {
 		Long: `Crawls the swarm once, tries inference on its servers, and prints each model's blocks and servers, then the findings.
 A server that hangs takes about a minute to tell from a busy one. --inference off gives a quick look without trials.
 
-Exit codes: 0 all watched models are usable or degraded, 1 some are broken or disputed, or none was found, 2 bad usage, 3 the swarm could not be read.
+Exit codes: 0 all watched models are healthy, unconfirmed or degraded, 1 some are broken or disputed, or none was found,
+2 bad usage, 3 the swarm could not be read, or some blocks rest on servers that could not be reached from here.
 The watched models are the configured ones, or all if none is configured.
 
 It then polls the config file's backends once. An error among the fleet's findings also gives exit code 1.
@@ -152,6 +153,7 @@ type statusView struct {
 	verdict  health.Verdict
 	headline string
 	findings []finding.Finding
+	models   []modelStatus
 	// source qualifies data that is not live.
 	source string
 }
@@ -160,15 +162,18 @@ func newStatusView(r *health.Report) statusView {
 	view := statusView{Report: r, findings: slices.Collect(r.AllFindings())}
 	view.verdict, view.headline = r.Headline()
 	finding.Sort(view.findings)
+	for i := range r.Models {
+		view.models = append(view.models, newModelStatus(&r.Models[i]))
+	}
 	return view
 }
 
 func statusExit(view statusView) error {
-	watched := slices.DeleteFunc(slices.Clone(view.Models), func(m health.Model) bool { return !m.Watched })
+	watched := slices.DeleteFunc(slices.Clone(view.models), func(m modelStatus) bool { return !m.Watched })
 	switch {
 	case view.Stale():
 		return exitError{exitUnknown, whyUnreadable(view.Report)}
-	case view.verdict == health.Broken || len(watched) == 0 || slices.ContainsFunc(watched, func(m health.Model) bool { return m.Disputed }):
+	case view.verdict == health.Broken || len(watched) == 0 || slices.ContainsFunc(watched, func(m modelStatus) bool { return m.Disputed }):
 		return exitError{code: exitNo}
 	case view.verdict == health.Unknown:
 		return exitError{code: exitUnknown}
@@ -183,7 +188,7 @@ func whyUnreadable(report *health.Report) error {
 	}
 	f := report.Bootstrap[0].Findings[0]
 	if f.Address == "" {
-		return fmt.Errorf("%s %s", report.StaleReason, f.Summary)
+		return fmt.Errorf("%s %s", report.StaleReason, f.Summary())
 	}
-	return fmt.Errorf("%s %s For details: swarmvitals doctor %s/p2p/%s", report.StaleReason, f.Summary, f.Address, f.PeerID)
+	return fmt.Errorf("%s %s For details: swarmvitals doctor %s/p2p/%s", report.StaleReason, f.Summary(), f.Address, f.PeerID)
 }

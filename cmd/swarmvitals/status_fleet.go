@@ -172,7 +172,7 @@ func (p *printer) fleet(status fleetStatus) {
 	}
 	advised := map[string]bool{}
 	for _, f := range status.Findings {
-		p.finding(f, "", !advised[f.Advice])
-		advised[f.Advice] = true
+		p.finding(f, "", !advised[f.Advice()])
+		advised[f.Advice()] = true
 	}
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/swarmvitals/swarmvitals/health"
 	"github.com/swarmvitals/swarmvitals/health/finding"
+	"github.com/swarmvitals/swarmvitals/health/judge"
 	"github.com/swarmvitals/swarmvitals/templates"
 )
 
@@ -16,8 +17,14 @@ import (
 const mapWidth = 64
 
 var (
-	verdictColours = map[health.Verdict]colour{health.Healthy: green, health.Degraded: yellow, health.Unknown: yellow, health.Broken: red}
-	stateColours   = map[health.State]colour{health.Online: green, health.Joining: yellow, health.Offline: faint, health.Unreachable: red}
+	verdictColours = map[health.Verdict]colour{
+		health.Healthy: green, health.Unconfirmed: yellow, health.Degraded: yellow, health.Unknown: yellow, health.Broken: red,
+	}
+	// conditionColours leaves out those that are yellow.
+	conditionColours = map[judge.Condition]colour{
+		judge.Condition(judge.Online): green, judge.Condition(judge.Offline): faint,
+		judge.Condition(judge.Unreachable): red, judge.Failing: red, judge.Unfound: red,
+	}
 )
 
 func (p *printer) report(r statusView) {
@@ -30,18 +37,18 @@ func (p *printer) report(r statusView) {
 	}
 	p.line("%s", p.paint(faint, "Bootstrap peers online: %d of %d. DHT nodes: %d. Entries: %d. Crawl: %.1f s.",
 		online, len(r.Bootstrap), r.Cost.Nodes, r.Cost.Entries, r.Cost.Duration.Seconds()))
-	for i := range r.Models {
-		p.model(&r.Models[i])
+	for i := range r.models {
+		p.model(&r.models[i])
 	}
-	if len(r.Models) > 0 {
+	if len(r.models) > 0 {
 		p.line("")
-		p.colouredProse(faint, "Block map: working servers on each block (+ is over 9), ~ only joining ones, · none, ? no answer.")
+		p.colouredProse(faint, "Block map: working servers on each block (+ is over 9), ~ only joining ones, · none, ? unknown.")
 	}
 
 	names := map[string]string{}
-	for _, m := range r.Models {
+	for _, m := range r.models {
 		for _, s := range m.Servers {
-			names[s.PeerID] = cmp.Or(names[s.PeerID], s.Info.Name())
+			names[s.PeerID] = cmp.Or(names[s.PeerID], s.Announced.PublicName)
 		}
 	}
 	if len(r.findings) > 0 {
@@ -53,27 +60,18 @@ func (p *printer) report(r statusView) {
 		if name := names[f.PeerID]; name != "" {
 			subject += " (" + templates.Label(name) + ")"
 		}
-		p.finding(f, subject, !advised[f.Advice])
-		advised[f.Advice] = true
+		p.finding(f, subject, !advised[f.Advice()])
+		advised[f.Advice()] = true
 	}
 }
 
-func (p *printer) model(m *health.Model) {
-	facts := fmt.Sprintf("%d blocks, %d of %d servers online", m.NumBlocks, m.Count(health.Online), len(m.Servers))
-	if speed, measured := m.Speed(); measured {
-		facts += fmt.Sprintf(", a measured %.3g tokens/s, first token in %.2f s", speed, m.Inference.FirstToken.Seconds())
-	} else if m.FastestRoute != nil {
-		facts += fmt.Sprintf(", an estimated %.1f tokens/s", speed)
-	}
-	if m.Name != m.Prefix {
-		facts += ", prefix " + m.Prefix
-	}
+func (p *printer) model(m *modelStatus) {
 	p.line("\n%s  %s", p.paint(bold, "%.100s", m.Name), p.paint(verdictColours[m.Verdict], "%s", m.Verdict))
-	p.colouredProse(faint, "%s", facts)
+	p.colouredProse(faint, "%s", describeFigures(m))
 	p.colouredProse(faint, "%s", m.Inference.Summary+describeCapacity(m))
-	for start := 0; start < m.NumBlocks; start += mapWidth {
+	for start := 0; start < len(m.Blocks); start += mapWidth {
 		var row painted
-		for i, block := range m.Blocks[start:min(start+mapWidth, m.NumBlocks)] {
+		for i, block := range m.Blocks[start:min(start+mapWidth, len(m.Blocks))] {
 			if i > 0 && i%8 == 0 {
 				row += " "
 			}
@@ -82,30 +80,40 @@ func (p *printer) model(m *health.Model) {
 		p.line("  %s  %s", p.paint(faint, "%4d", start), row)
 	}
 	servers := slices.Clone(m.Servers)
-	slices.SortStableFunc(servers, func(a, b health.Server) int { return cmp.Or(a.Start-b.Start, a.End-b.End) })
+	slices.SortStableFunc(servers, func(a, b serverStatus) int { return cmp.Or(a.Start-b.Start, a.End-b.End) })
 	for _, s := range servers {
-		var notes []string
-		if name := templates.Label(s.Info.Name()); name != "" {
-			notes = append(notes, name)
+		notes := templates.Label(s.Announced.PublicName)
+		if s.Announced.UsingRelay {
+			notes = strings.TrimSpace(notes + " (relayed)")
 		}
-		if s.Info.UsingRelay != nil && *s.Info.UsingRelay {
-			notes = append(notes, "(relayed)")
-		}
-		state, colour := strings.ToLower(templates.StateWords(&s)), stateColours[s.State]
-		if s.State == health.Online && !s.Works() {
-			colour = red
-		} else if state != string(s.State) {
-			colour = yellow
-		}
-		p.line("  %s  %s  %9s  %7.4g tokens/s  %s", finding.ShortID(s.PeerID), p.paint(colour, "%-15s", state),
-			s.Label(), s.Info.Throughput, strings.Join(notes, " "))
+		condition := p.paint(cmp.Or(conditionColours[s.Condition], yellow), "%-15s", strings.ToLower(templates.ConditionWords(s.Condition)))
+		p.line("  %s  %s  %9s  %7.4g tokens/s  %s", finding.ShortID(s.PeerID), condition, s.Label(), s.Announced.Throughput, notes)
 	}
 }
 
+func describeFigures(m *modelStatus) string {
+	working := 0
+	for _, s := range m.Servers {
+		if s.Works {
+			working++
+		}
+	}
+	figures := fmt.Sprintf("%d blocks, %d of %d servers working", len(m.Blocks), working, len(m.Servers))
+	if tried := m.Inference; tried.Measured > 0 {
+		figures += fmt.Sprintf(", a measured %.3g tokens/s, first token in %.2f s", tried.Measured, tried.FirstToken)
+	} else if m.Estimate != nil {
+		figures += fmt.Sprintf(", an estimated %.1f tokens/s", *m.Estimate)
+	}
+	if m.Name != m.Prefix {
+		figures += ", prefix " + m.Prefix
+	}
+	return figures
+}
+
 // describeCapacity returns a sentence after a space, or nothing.
-func describeCapacity(m *health.Model) string {
+func describeCapacity(m *modelStatus) string {
 	c := m.Capacity
-	if c == nil || !m.Whole() {
+	if c == nil || m.Estimate == nil {
 		return ""
 	}
 	sessions := strconv.Itoa(c.Sessions)
@@ -115,13 +123,13 @@ func describeCapacity(m *health.Model) string {
 	return fmt.Sprintf(" Room for sessions of 2,048 tokens: %s, limited by %s.", sessions, health.DescribeBlocks(c.Limit))
 }
 
-func (p *printer) block(b health.Block) painted {
+func (p *printer) block(b blockStatus) painted {
 	switch {
 	case b.Online > 9:
 		return p.paint(green, "+")
 	case b.Online > 0:
 		return p.paint(green, "%d", b.Online)
-	case b.Unanswered:
+	case b.Standing == judge.Doubtful.String():
 		return p.paint(yellow, "?")
 	case b.Joining > 0:
 		return p.paint(yellow, "~")

@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/swarmvitals/swarmvitals/health"
-	"github.com/swarmvitals/swarmvitals/health/announce"
 	"github.com/swarmvitals/swarmvitals/health/finding"
 )
 
@@ -28,38 +27,6 @@ type remoteSwarm struct {
 	Crawl       struct {
 		Seconds        float64
 		Nodes, Entries int
-	}
-}
-
-// remoteModel is the part of /api/v2/model that status prints.
-type remoteModel struct {
-	Prefix, Name    string
-	Watched         bool
-	Disputed        bool
-	Verdict         health.Verdict
-	TokensPerSecond *float64 `json:"tokens_per_second"`
-	Inference       struct {
-		State, Summary  string
-		TokensPerSecond float64 `json:"tokens_per_second"`
-		FirstToken      float64 `json:"first_token_seconds"`
-	}
-	Capacity *struct {
-		Sessions int
-		AtLeast  bool           `json:"at_least"`
-		Limit    []health.Range `json:"limited_by"`
-	}
-	Missing, Unanswered []health.Range
-	Blocks              []health.Block
-	Servers             []struct {
-		PeerID string `json:"peer_id"`
-		health.Range
-		State     health.State
-		Works     *bool // an older release does not say
-		Announced struct {
-			Throughput float64
-			PublicName *string `json:"public_name"`
-			UsingRelay *bool   `json:"using_relay"`
-		}
 	}
 }
 
@@ -115,35 +82,14 @@ func fetchStatus(ctx context.Context, monitor *remoteMonitor) (statusView, error
 		view.source = fmt.Sprintf(" (%.20s data)", swarm.Source)
 	}
 	for _, listed := range swarm.Models {
-		var m remoteModel
+		var m modelStatus
 		err := monitor.call(ctx, http.MethodGet, "api/v2/model?model="+url.QueryEscape(listed.Prefix), nil, &m)
 		if refused, ok := errors.AsType[refusal](err); ok && refused.status == http.StatusNotFound {
 			continue // a crawl has dropped it meanwhile
 		} else if err != nil {
 			return view, err
 		}
-		view.Models = append(view.Models, m.model())
+		view.models = append(view.models, m)
 	}
 	return view, nil
-}
-
-func (m remoteModel) model() health.Model {
-	model := health.Model{Prefix: m.Prefix, Name: m.Name, NumBlocks: len(m.Blocks), Watched: m.Watched, Disputed: m.Disputed, Verdict: m.Verdict, Blocks: m.Blocks}
-	model.Missing, model.Unanswered, model.Capacity = m.Missing, m.Unanswered, (*health.Capacity)(m.Capacity)
-	if model.Inference.Summary = m.Inference.Summary; m.Inference.State == health.Passed.String() {
-		model.Inference.Outcome, model.Inference.TokensPerSecond = health.Passed, m.Inference.TokensPerSecond
-		model.Inference.FirstToken = time.Duration(m.Inference.FirstToken * float64(time.Second))
-	}
-	if m.TokensPerSecond != nil {
-		model.FastestRoute = &health.Route{TokensPerSecond: *m.TokensPerSecond}
-	}
-	for _, s := range m.Servers {
-		info := &announce.Server{Throughput: s.Announced.Throughput, PublicName: s.Announced.PublicName, UsingRelay: s.Announced.UsingRelay}
-		server := health.Server{PeerID: s.PeerID, Range: s.Range, State: s.State, Info: info}
-		if s.State == health.Online && s.Works != nil && !*s.Works {
-			server.Fault = &finding.Finding{} // the findings are printed apart
-		}
-		model.Servers = append(model.Servers, server)
-	}
-	return model
 }

@@ -91,12 +91,12 @@ var severityColours = map[finding.Severity]colour{finding.Error: red, finding.Wa
 func (p *printer) finding(f finding.Finding, subject string, withAdvice bool) {
 	const indent = 11
 	p.line("  %s  %s  %s", p.paint(severityColours[f.Severity], "%-7s", f.Severity), p.paint(bold, "%s", f.Code), subject)
-	p.prose(indent, f.Summary)
+	p.prose(indent, f.Summary())
 	if f.Address != "" {
 		p.line("%*s%s", indent, "", p.paint(faint, "at %s", f.Address))
 	}
 	if withAdvice {
-		p.prose(indent, "→ "+f.Advice)
+		p.prose(indent, "→ "+f.Advice())
 	}
 }
 

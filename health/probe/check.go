@@ -9,33 +9,18 @@ import (
 	"github.com/libp2p/go-libp2p/core/peer"
 
 	"github.com/swarmvitals/swarmvitals/dht"
-	"github.com/swarmvitals/swarmvitals/health/finding"
+	"github.com/swarmvitals/swarmvitals/health/seen"
 	"github.com/swarmvitals/swarmvitals/internal/net/p2p"
 	"github.com/swarmvitals/swarmvitals/internal/net/peeraddr"
 	"github.com/swarmvitals/swarmvitals/internal/net/wire"
 )
 
-// Result is the outcome of the check that every crawl makes of a server.
-type Result struct {
-	// Checked is false if the monitor's own trouble prevented the check. Congested means that this was its own link.
-	Checked, Congested bool
-	Reachable          bool
-	// Relayed means through a relay, and Capped through one that allows too little for inference.
-	Relayed, Capped bool
-	// Addr is the multiaddr at which it was reached.
-	Addr string
-	// RoundTrip is the time of the rpc_info call.
-	RoundTrip time.Duration
-	// Findings begin with the cause if the server is not Reachable.
-	Findings []finding.Finding
-}
-
 // Check calls a server's rpc_info over the client's connection, dialling if there is none.
-// A quick failure is tried once more on a fresh dial. A server that lacks the call is reachable.
-func Check(ctx context.Context, client *dht.Client, id peer.ID) Result {
+// A quick failure is tried once more on a fresh dial.
+func Check(ctx context.Context, client *dht.Client, id peer.ID) seen.Probe {
 	peers, started := client.Peers(), time.Now()
 	result, conn := check(ctx, peers, id)
-	if result.Checked && !result.Reachable && time.Since(started) < peers.Timeout()/4 {
+	if result.Failed() && time.Since(started) < peers.Timeout()/4 {
 		if conn != nil {
 			conn.Retire()
 		}
@@ -44,34 +29,46 @@ func Check(ctx context.Context, client *dht.Client, id peer.ID) Result {
 	return result
 }
 
-func check(ctx context.Context, peers p2p.Peers, id peer.ID) (Result, *p2p.Conn) {
+func check(ctx context.Context, peers p2p.Peers, id peer.ID) (seen.Probe, *p2p.Conn) {
 	var (
-		result Result
-		used   *p2p.Conn
+		used *p2p.Conn
+		took time.Duration
 	)
 	err := peers.Use(ctx, id, func(ctx context.Context, conn *p2p.Conn) error {
 		sent := time.Now()
 		err := callInfo(ctx, peers, conn)
-		used, result.RoundTrip = conn, time.Since(sent)
+		used, took = conn, time.Since(sent)
 		return err
 	})
-	if dialErr, ok := errors.AsType[*p2p.DialError](err); ok {
-		result.Findings = explainProbe(dialErr.Attempts)
-	} else if err != nil {
-		result.Findings = append(result.Findings, explainCall("rpc_info", err))
+	return Record(used, took, err), used
+}
+
+// Record gives the Probe of a call of rpc_info that ended so. conn is nil if none could be had.
+func Record(conn *p2p.Conn, took time.Duration, err error) seen.Probe {
+	result := seen.Probe{Errors: Classify(err)}
+	if err != nil && result.Errors[0].Class != seen.Unsupported {
+		return result
 	}
-	result.Checked = err == nil || result.Findings[0].Code != finding.NotChecked
-	result.Congested = errors.Is(err, p2p.ErrCongested)
-	result.Reachable = err == nil || result.Findings[0].Code == finding.RPCMissing
-	if !result.Reachable {
-		result.RoundTrip = 0
-		return result, used
+	result.Answered, result.RoundTrip = true, took
+	result.Addr, result.Relayed = conn.Addr.String(), peeraddr.IsRelayed(conn.Addr)
+	if conn.Capped() {
+		result.Cap = &seen.RelayCap{Bytes: int64(conn.Limit.Bytes), Duration: conn.Limit.Duration}
 	}
-	result.Addr = used.Addr.String()
-	if result.Relayed, result.Capped = peeraddr.IsRelayed(used.Addr), used.Capped(); result.Capped {
-		result.Findings = append(result.Findings, explainCap(used))
+	return result
+}
+
+// Connect returns why a peer accepts no connection, or nil if it does.
+func Connect(ctx context.Context, client *dht.Client, id peer.ID) seen.Errors {
+	err := client.Peers().Use(ctx, id, func(ctx context.Context, conn *p2p.Conn) error {
+		return conn.Echoes(ctx, func(p2p.Echo) error { return nil }) // an open connection may lead nowhere by now
+	})
+	switch _, unconnected := errors.AsType[*p2p.DialError](err); {
+	case unconnected:
+		return Classify(err)
+	case err == nil || errors.Is(err, p2p.ErrUnsupported):
+		return nil
 	}
-	return result, used
+	return seen.Errors{{Stage: seen.Calling, Class: seen.Interrupted, Detail: detail(err)}}
 }
 
 // callInfo calls rpc_info. A connection to a machine that has lost power or its network looks open for a while,
@@ -95,7 +92,7 @@ func callInfo(ctx context.Context, peers p2p.Peers, conn *p2p.Conn) error {
 	_, err := conn.Call(ctx, wire.ProtocolInfo, wire.InfoPayload(""))
 	cancel()
 	redial.Wait()
-	if errors.Is(err, context.DeadlineExceeded) && fresh.Err != nil && !ourFault(fresh.Err) {
+	if errors.Is(err, context.DeadlineExceeded) && fresh.Err != nil && !ClassifyAttempt(fresh).Spoiled() {
 		return &p2p.DialError{Attempts: []p2p.Attempt{fresh}}
 	}
 	return err

@@ -9,6 +9,7 @@ import (
 
 	"github.com/swarmvitals/swarmvitals/dht"
 	"github.com/swarmvitals/swarmvitals/health/finding"
+	"github.com/swarmvitals/swarmvitals/health/judge"
 	sim "github.com/swarmvitals/swarmvitals/internal/simswarm"
 )
 
@@ -53,7 +54,7 @@ func TestCheckNamesEachKindOfFailure(t *testing.T) {
 		t.Run(string(want), func(t *testing.T) {
 			t.Parallel()
 			got := Check(t.Context(), client, n.ID())
-			if got.Reachable || got.Findings[0].Code != want || got.Checked == (want == finding.NotChecked) {
+			if got.Answered || judge.Explain(got.Errors.Telling()[0]).Code != want || got.Failed() == (want == finding.NotChecked) {
 				t.Errorf("the result is %+v", got)
 			}
 		})

@@ -1,4 +1,4 @@
-// Package probe checks whether a peer can be reached, and finds out why not.
+// Package probe makes single checks of a peer, for a crawl or a diagnosis, and records how they end.
 package probe
 
 import (
@@ -14,6 +14,9 @@ type Diagnosis struct {
 	Reachable bool   `json:"reachable"`
 	// Checked is false if the check could not be made, so that Reachable says nothing about the peer.
 	Checked bool `json:"checked"`
+	// Obstacle is the one of Findings that keeps clients from using a reachable peer. NotServing means that it is loading or offline.
+	Obstacle   *finding.Finding `json:"obstacle,omitempty"`
+	NotServing bool             `json:"not_serving,omitempty"`
 	// From says where the check ran, in words and without an address.
 	From string    `json:"from"`
 	Time time.Time `json:"time"`

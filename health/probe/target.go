@@ -4,26 +4,25 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-	"time"
 
 	"github.com/libp2p/go-libp2p/core/peer"
 	ma "github.com/multiformats/go-multiaddr"
 
-	"github.com/swarmvitals/swarmvitals/health/finding"
 	"github.com/swarmvitals/swarmvitals/internal/net/p2p"
 )
 
 // ParseTarget reads a pasted peer ID, multiaddr, or list of one peer's multiaddrs.
 // The address is nil for a peer ID. It is otherwise the first one, without the ID.
 func ParseTarget(target string) (peer.ID, ma.Multiaddr, error) {
-	id, addrs, err := parseTarget(target)
+	id, addrs, err := ParseWholeTarget(target)
 	if len(addrs) == 0 {
 		return id, nil, err
 	}
 	return id, addrs[0], err
 }
 
-func parseTarget(target string) (peer.ID, []ma.Multiaddr, error) {
+// ParseWholeTarget is ParseTarget with all of the addresses.
+func ParseWholeTarget(target string) (peer.ID, []ma.Multiaddr, error) {
 	const longestID = 128
 	text := p2p.Trim(target)
 	bare := strings.TrimPrefix(text, "/p2p/")
@@ -62,24 +61,4 @@ func parseAddresses(text string) (owner peer.ID, addrs []ma.Multiaddr, err error
 		owner, addrs = id, append(addrs, addr)
 	}
 	return owner, addrs, nil
-}
-
-func (e *examination) parse(target string) bool {
-	started := time.Now()
-	var err error
-	if e.id, e.given, err = parseTarget(target); err != nil {
-		f := finding.New(finding.AddressInvalid, "%v.", err)
-		e.note(f)
-		e.record(failedStep(StageParse, time.Since(started), f))
-		return false
-	}
-	e.result.PeerID = e.id.String()
-	kind := "a peer ID"
-	if len(e.given) == 1 {
-		kind = "a multiaddr"
-	} else if len(e.given) > 1 {
-		kind = fmt.Sprintf("%d multiaddrs of one peer", len(e.given))
-	}
-	e.record(newStep(StageParse, OK, time.Since(started), "The target is %s.", kind))
-	return true
 }

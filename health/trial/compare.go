@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"slices"
+
+	"github.com/swarmvitals/swarmvitals/health/seen"
 )
 
 const (
@@ -15,27 +17,27 @@ const (
 	newAtOnce, mostAtOnce = 16, 32
 )
 
-// Compare asks a server that has passed its trial for the output of some of its blocks, one block a session.
+// compare asks a server that has passed its trial for the output of some of its blocks, one block a session.
 // With due, it takes those whose turn it is. doubted is a block to ask for in any case, or -1.
-func (r *Runner) Compare(ctx context.Context, target Target, due func(last Server) bool, doubted int) {
+func (r *runner) compare(ctx context.Context, target Target, due func(last seen.ServerTrial) bool, doubted int) {
 	done, err := r.takeTurn(ctx, target.PeerID)
 	if err != nil {
 		return
 	}
 	defer done()
-	s := r.Last(target)
+	s := r.last(target)
 	s.Outputs = slices.Clone(s.Outputs)
 	if len(s.Outputs) != s.End-s.Start {
 		s.Outputs = make([]int, s.End-s.Start)
 	}
 	var blocks []int
 	if due(s) {
-		blocks, s.Compared = s.nextBlocks(), now()
+		blocks, s.Compared = nextBlocks(&s), seen.Now()
 	}
 	if doubted >= 0 && !slices.Contains(blocks, doubted) {
 		blocks = append(blocks, doubted)
 	}
-	if s.Result != Passed || len(blocks) == 0 {
+	if !s.Answered() || len(blocks) == 0 {
 		return
 	}
 	c, release, err := r.connect(ctx, target, s)
@@ -47,18 +49,18 @@ func (r *Runner) Compare(ctx context.Context, target Target, due func(last Serve
 		return
 	}
 	if changed := r.record(target, &s, r.outputs(ctx, c, target, blocks)); changed {
-		r.record(target, &s, r.outputs(ctx, c, target, s.unasked()))
+		r.record(target, &s, r.outputs(ctx, c, target, unasked(&s)))
 	}
 }
 
 // nextBlocks returns the blocks that have no output yet. Unless those fill a comparison, it adds the next in rotation,
 // so that a block that never gives an output does not keep the others from their turn.
-func (s *Server) nextBlocks() []int {
-	blocks := s.unasked()
+func nextBlocks(s *seen.ServerTrial) []int {
+	blocks := unasked(s)
 	if len(blocks) >= newAtOnce {
 		return blocks
 	}
-	for range min(s.share(), mostAtOnce) {
+	for range min(share(s), mostAtOnce) {
 		if s.Next = max(s.Next, 0) % len(s.Outputs); s.Outputs[s.Next] != 0 {
 			blocks = append(blocks, s.Start+s.Next)
 		}
@@ -68,12 +70,12 @@ func (s *Server) nextBlocks() []int {
 }
 
 // share is the number of blocks that gets through the span in so many rounds.
-func (s *Server) share() int { return (len(s.Outputs) + rounds - 1) / rounds }
+func share(s *seen.ServerTrial) int { return (len(s.Outputs) + rounds - 1) / rounds }
 
-func (s *Server) unasked() []int {
+func unasked(s *seen.ServerTrial) []int {
 	var blocks []int
 	for i, output := range s.Outputs {
-		if output == 0 && len(blocks) < min(max(newAtOnce, s.share()), mostAtOnce) {
+		if output == 0 && len(blocks) < min(max(newAtOnce, share(s)), mostAtOnce) {
 			blocks = append(blocks, s.Start+i)
 		}
 	}
@@ -81,8 +83,8 @@ func (s *Server) unasked() []int {
 }
 
 // outputs returns what the server gives for these blocks. It leaves out those that fail: that is for its trial to judge.
-func (r *Runner) outputs(ctx context.Context, c *contact, target Target, blocks []int) map[int]Output {
-	outputs := map[int]Output{}
+func (r *runner) outputs(ctx context.Context, c *contact, target Target, blocks []int) map[int]seen.Output {
+	outputs := map[int]seen.Output{}
 	for _, block := range blocks {
 		r.yield(ctx)
 		output, err := c.output(ctx, target, block)
@@ -98,35 +100,35 @@ func (r *Runner) outputs(ctx context.Context, c *contact, target Target, blocks 
 	return outputs
 }
 
-func (c *contact) output(ctx context.Context, target Target, block int) (Output, error) {
+func (c *contact) output(ctx context.Context, target Target, block int) (seen.Output, error) {
 	s := c.newSession(block, block+1)
 	defer s.close(ctx)
 	in := input(compareTokens, c.hidden)
 	out, err := s.step(ctx, in)
 	if err != nil {
-		return Output{}, err
+		return seen.Output{}, err
 	}
-	return Output{Precision: target.Precision, Fingerprint: fingerprint(c.hidden, in, out), PeerID: target.PeerID, Seen: now()}, nil
+	return seen.Output{Precision: target.Precision, Fingerprint: fingerprint(c.hidden, in, out), PeerID: target.PeerID, Seen: seen.Now()}, nil
 }
 
-func (r *Runner) knows(prefix string, block int, output Output) bool {
+func (r *runner) knows(prefix string, block int, output seen.Output) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return slices.ContainsFunc(r.models[prefix].Outputs[block], output.same)
+	return slices.ContainsFunc(r.models[prefix].Outputs[block], output.Same)
 }
 
 // record stores the server with these outputs. If one is not what it gave before, its weights have changed,
 // and what it gave for its other blocks no longer counts.
-func (r *Runner) record(target Target, s *Server, outputs map[int]Output) (changed bool) {
-	r.change(target.Prefix, func(m *Model) {
+func (r *runner) record(target Target, s *seen.ServerTrial, outputs map[int]seen.Output) (changed bool) {
+	r.change(target.Prefix, func(m *seen.ModelTrials) {
 		ids := make([]int, len(s.Outputs))
 		for block, output := range outputs {
-			before := m.output(block, s.Outputs[block-s.Start])
-			changed = changed || (before != nil && !before.agrees(output))
-			ids[block-s.Start] = m.remember(block, output)
+			before := outputOf(m, block, s.Outputs[block-s.Start])
+			changed = changed || (before != nil && !before.Agrees(output))
+			ids[block-s.Start] = remember(m, block, output)
 		}
 		for i, id := range s.Outputs {
-			if _, asked := outputs[s.Start+i]; !asked && !changed && m.output(s.Start+i, id) != nil {
+			if _, asked := outputs[s.Start+i]; !asked && !changed && outputOf(m, s.Start+i, id) != nil {
 				ids[i] = id
 			}
 		}

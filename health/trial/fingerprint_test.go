@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"testing"
 
+	"github.com/swarmvitals/swarmvitals/health/seen"
 	"github.com/swarmvitals/swarmvitals/internal/net/wire"
 )
 
@@ -36,13 +37,13 @@ func TestRoundingAloneIsNeverBlamedAndAFineTuneIs(t *testing.T) {
 			rounded[i] = wire.BFloat16(uint16((math.Float32bits(exact[i]) + 1<<15) >> 16))
 			tuned[i] = exact[i] + float32(0.2*scale*random.NormFloat64())
 		}
-		output := func(dtype string, out []float32) Output {
-			return Output{Precision: Precision{dtype, "none"}, Fingerprint: fingerprint(hidden, in, out)}
+		output := func(dtype string, out []float32) seen.Output {
+			return seen.Output{Precision: seen.Precision{Dtype: dtype, Quant: "none"}, Fingerprint: fingerprint(hidden, in, out)}
 		}
-		if !output("float32", exact).agrees(output("bfloat16", rounded)) {
+		if !output("float32", exact).Agrees(output("bfloat16", rounded)) {
 			t.Errorf("a change of %.3g: rounding is blamed", scale)
 		}
-		if scale > 0.02 && output("float32", exact).agrees(output("float32", tuned)) {
+		if scale > 0.02 && output("float32", exact).Agrees(output("float32", tuned)) {
 			t.Errorf("a change of %.3g: the fine-tune passes", scale)
 		}
 	}

@@ -4,16 +4,14 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/swarmvitals/swarmvitals/health/seen"
 	"github.com/swarmvitals/swarmvitals/internal/net/wire"
 )
 
-// LongestSession is the most tokens of cache that a trial holds on a server.
-const LongestSession = promptTokens + routeSteps
-
 const (
-	// promptTokens and routeSteps make up a trial of a route.
+	// promptTokens and routeSteps make up a trial of a route, which is the longest.
 	promptTokens = 8
-	routeSteps   = 5
+	routeSteps   = seen.LongestTrial - promptTokens
 )
 
 // KwaaiNet's protocols. The first runs blocks. The second serves a whole model, and is of no use to a route.
@@ -22,12 +20,12 @@ const (
 	kwaaiWholeModel = "/kwaai/inference-mux/"
 )
 
-// IsKnownProtocol reports whether clients of Petals or of a known fork run blocks over this protocol.
-func IsKnownProtocol(id string) bool { return id == wire.ProtocolInference || id == kwaaiBlocks }
+// isKnownProtocol reports whether clients of Petals or of a known fork run blocks over this protocol.
+func isKnownProtocol(id string) bool { return id == wire.ProtocolInference || id == kwaaiBlocks }
 
 // inferenceProtocol returns the one of a peer's protocols that may run blocks, or "". Any that is named so gets the benefit of the doubt.
 func inferenceProtocol(offered []string) string {
-	if i := slices.IndexFunc(offered, IsKnownProtocol); i >= 0 {
+	if i := slices.IndexFunc(offered, isKnownProtocol); i >= 0 {
 		return offered[i]
 	}
 	for _, id := range offered {

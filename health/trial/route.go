@@ -8,27 +8,13 @@ import (
 	"strings"
 	"time"
 
-	"github.com/swarmvitals/swarmvitals/health/finding"
+	"github.com/swarmvitals/swarmvitals/health/blocks"
+	"github.com/swarmvitals/swarmvitals/health/seen"
 )
 
-// HopError is the failure of a route at one of its servers.
-type HopError struct {
-	Target Target
-	Err    error
-}
-
-func (e *HopError) Error() string { return fmt.Sprintf("at %s: %v", e.Target.PeerID, e.Err) }
-
-// LastRoute returns the latest trial of a model's route, or nil.
-func (r *Runner) LastRoute(prefix string) *Route {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return r.models[prefix].Route
-}
-
-// TryRoute sends a prompt and a few tokens through all blocks, entering each target where the one before ends.
-// It records a success. It records a failure too if that is confirmed, which is for the caller to know.
-func (r *Runner) TryRoute(ctx context.Context, targets []Target, confirmed bool) *HopError {
+// tryRoute sends a prompt and a few tokens through all blocks, entering each target where the one before ends.
+// It records a success, and a failure that the caller knows to be confirmed. Otherwise it returns the server at which it failed.
+func (r *runner) tryRoute(ctx context.Context, targets []Target, confirmed bool) (suspect *Target) {
 	// Every route takes its turns in one order, so that no two wait for each other.
 	for _, target := range slices.SortedFunc(slices.Values(targets), func(a, b Target) int { return strings.Compare(a.PeerID, b.PeerID) }) {
 		done, err := r.takeTurn(ctx, target.PeerID)
@@ -37,17 +23,17 @@ func (r *Runner) TryRoute(ctx context.Context, targets []Target, confirmed bool)
 		}
 		defer done()
 	}
-	route := &Route{}
+	route := &seen.RouteTrial{}
 	var sessions []*session
 	for i, target := range targets {
-		c, release, err := r.connect(ctx, target, r.Last(target))
+		c, release, err := r.connect(ctx, target, r.last(target))
 		if c != nil {
 			defer release()
 		}
 		if err != nil {
 			return nil // the crawl's probe judges that
 		}
-		hop := Hop{PeerID: target.PeerID, End: target.End}
+		hop := seen.Hop{PeerID: target.PeerID, Range: blocks.Range{End: target.End}}
 		if i > 0 {
 			hop.Start = targets[i-1].End
 		}
@@ -56,33 +42,31 @@ func (r *Runner) TryRoute(ctx context.Context, targets []Target, confirmed bool)
 		route.Hops, sessions = append(route.Hops, hop), append(sessions, s)
 	}
 	started := time.Now()
-	failedAt, err := route.measure(ctx, sessions)
+	failedAt, err := measure(ctx, route, sessions)
 	switch {
 	case ctx.Err() != nil || r.saturated(started):
 		return nil
 	case err == nil:
 	case !confirmed:
-		return &HopError{targets[failedAt], err}
+		return &targets[failedAt]
 	case errors.Is(err, errNotANumber): // made-up tokens can overflow float16 where real ones do not
 	case !sessions[failedAt].answers(ctx):
 		return nil
 	default:
-		f := finding.New(finding.RouteFailed, "Each server of the route passes alone, and together they fail at server %s.", finding.ShortID(targets[failedAt].PeerID))
-		f.PeerID, f.Detail = targets[failedAt].PeerID, err.Error()
-		route.Failure = &f
+		route.Error = &seen.Error{Class: seen.BrokenOff, Peer: targets[failedAt].PeerID, Detail: err.Error()}
 	}
-	route.Time = now()
-	r.change(targets[0].Prefix, func(m *Model) { m.Route = route })
+	route.Time = seen.Now()
+	r.change(targets[0].Prefix, func(m *seen.ModelTrials) { m.Route = route })
 	return nil
 }
 
 // measure fills in the route's times, or returns the hop that failed.
-func (route *Route) measure(ctx context.Context, sessions []*session) (failedAt int, err error) {
+func measure(ctx context.Context, route *seen.RouteTrial, sessions []*session) (failedAt int, err error) {
 	hidden := sessions[0].hidden
 	if i := slices.IndexFunc(sessions, func(s *session) bool { return s.hidden != hidden }); i >= 0 {
 		return i, fmt.Errorf("its hidden size is %d, and the first server's %d", sessions[i].hidden, hidden)
 	}
-	tokens := input(LongestSession, hidden)
+	tokens := input(seen.LongestTrial, hidden)
 	steps := slices.Concat([][]float32{tokens[:promptTokens*hidden]}, slices.Collect(slices.Chunk(tokens[promptTokens*hidden:], hidden)))
 	totals, byHop := make([]time.Duration, len(steps)), make([][]time.Duration, len(sessions))
 	for step, states := range steps {

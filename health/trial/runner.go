@@ -3,28 +3,26 @@ package trial
 import (
 	"context"
 	"errors"
-	"maps"
-	"slices"
 	"sync"
 	"time"
 
 	"github.com/libp2p/go-libp2p/core/peer"
 
-	"github.com/swarmvitals/swarmvitals/health/finding"
+	"github.com/swarmvitals/swarmvitals/health/seen"
 	"github.com/swarmvitals/swarmvitals/internal/net/p2p"
 )
 
 // clientPatience is how long a Petals client waits for a step.
 const clientPatience = 3 * time.Minute
 
-// Runner makes trials and keeps their results. It holds at most one session on a peer. Its methods are safe for concurrent use.
-// It serves health.Crawler, which decides what is due.
-type Runner struct {
-	peers p2p.Peers
+// runner makes trials and keeps their results. It holds at most one session on a peer. Its methods are safe for concurrent use.
+type runner struct {
+	peers  p2p.Peers
+	period time.Duration
 
 	mu     sync.Mutex
-	models map[string]Model
-	// collected is the Time of the newest Results that were collected or adopted.
+	models map[string]seen.ModelTrials
+	// collected is the Time of the newest Trials that were collected or adopted.
 	collected time.Time
 	// changed is when a trial was last recorded.
 	changed time.Time
@@ -32,111 +30,18 @@ type Runner struct {
 	busy map[string]chan struct{}
 }
 
-// NewRunner returns a Runner with no results.
-func NewRunner(peers p2p.Peers) *Runner {
-	return &Runner{peers: peers, models: map[string]Model{}, busy: map[string]chan struct{}{}}
+func newRunner(peers p2p.Peers, period time.Duration) *runner {
+	return &runner{peers: peers, period: period, models: map[string]seen.ModelTrials{}, busy: map[string]chan struct{}{}}
 }
 
-// Adopt takes over stored results if they are newer than the Runner's own, as after a restart or a change of leader.
-// Of trials from before oldest, only what the blocks gave is kept.
-func (r *Runner) Adopt(results *Results, oldest time.Time) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if results == nil || !results.Time.After(r.collected) {
-		return
-	}
-	r.collected = results.Time
-	for prefix, m := range results.Models {
-		m = m.clone()
-		maps.DeleteFunc(m.Servers, func(_ string, s Server) bool { return s.Time.Before(oldest) })
-		if m.Route != nil && m.Route.Time.Before(oldest) {
-			m.Route = nil
-		}
-		m.limitTimes(now())
-		r.models[prefix] = m
-	}
-}
-
-// limitTimes brings back the times of a clock that ran ahead, which would put off the next trials. The Model's maps must be the caller's own.
-func (m *Model) limitTimes(now time.Time) {
-	limit := func(t time.Time) time.Time { return slices.MinFunc([]time.Time{t, now}, time.Time.Compare) }
-	for id, s := range m.Servers {
-		s.Time, s.Since, s.Compared = limit(s.Time), limit(s.Since), limit(s.Compared)
-		m.Servers[id] = s
-	}
-	if m.Route != nil {
-		route := *m.Route
-		route.Time, m.Route = limit(route.Time), &route
-	}
-}
-
-// Collect returns the results so far, of the models with these prefixes or else of all.
-func (r *Runner) Collect(prefixes ...string) *Results {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.collected = now()
-	results := &Results{Time: r.collected, Models: make(map[string]Model, len(r.models))}
-	for prefix, m := range r.models {
-		if len(prefixes) == 0 || slices.Contains(prefixes, prefix) {
-			m.settle(r.collected)
-			results.Models[prefix] = m.clone()
-		}
-	}
-	return results
-}
-
-// Keep forgets the trials of the servers that are not among the targets, and all about a model that has no key there.
-func (r *Runner) Keep(targets map[string]map[string]Target) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	maps.DeleteFunc(r.models, func(prefix string, _ Model) bool { return targets[prefix] == nil })
-	for prefix, m := range r.models {
-		maps.DeleteFunc(m.Servers, func(id string, s Server) bool { return !s.Matches(targets[prefix][id]) })
-	}
-}
-
-// Matches reports whether the trial was of the server as the target describes it.
-func (s Server) Matches(t Target) bool {
-	return s.Start == t.Start && s.End == t.End && s.Precision == t.Precision
-}
-
-// Last returns the target's latest trial. Its Time is zero if there is none.
-func (r *Runner) Last(target Target) Server {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if s, ok := r.models[target.Prefix].Servers[target.PeerID]; ok && s.Matches(target) {
-		return s
-	}
-	return Server{Start: target.Start, End: target.End, Precision: target.Precision}
-}
-
-// change runs update on a model's results, under the lock.
-func (r *Runner) change(prefix string, update func(*Model)) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	m, ok := r.models[prefix]
-	if !ok {
-		m = m.clone()
-	}
-	update(&m)
-	r.models[prefix], r.changed = m, now()
-}
-
-// HasNewer reports whether a trial has been recorded since these results were collected.
-func (r *Runner) HasNewer(results *Results) bool {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return results != nil && r.changed.After(results.Time)
-}
-
-// TryServer waits for the peer's turn, and tries the target if due still says so then. A new fault must show twice.
-func (r *Runner) TryServer(ctx context.Context, target Target, due func(last Server) bool) {
+// tryServer waits for the peer's turn, and tries the target if due still says so then. A new fault must show twice.
+func (r *runner) tryServer(ctx context.Context, target Target, due func(last seen.ServerTrial) bool) {
 	done, err := r.takeTurn(ctx, target.PeerID)
 	if err != nil {
 		return
 	}
 	defer done()
-	last := r.Last(target)
+	last := r.last(target)
 	if !due(last) {
 		return
 	}
@@ -144,17 +49,18 @@ func (r *Runner) TryServer(ctx context.Context, target Target, due func(last Ser
 	if err != nil {
 		return
 	}
-	if result.Time = now(); last.Time.IsZero() || result.code() != last.code() {
+	result.Time = seen.Now()
+	if last.Time.IsZero() || (result.Class() != last.Class() && !(result.Faulty() && last.Faulty())) {
 		result.Since = result.Time
 	}
-	if !result.votes() { // it may come back with other weights
+	if !result.Votes() { // it may come back with other weights
 		result.Outputs, result.Compared = nil, time.Time{}
 	}
-	r.change(target.Prefix, func(m *Model) { m.Servers[target.PeerID] = result })
+	r.change(target.Prefix, func(m *seen.ModelTrials) { m.Servers[target.PeerID] = result })
 }
 
 // confirmedAttempt repeats an attempt until it finds no fault, or the one that the attempt before found.
-func (r *Runner) confirmedAttempt(ctx context.Context, target Target, last Server) (Server, error) {
+func (r *runner) confirmedAttempt(ctx context.Context, target Target, last seen.ServerTrial) (seen.ServerTrial, error) {
 	const maxAttempts = 3
 	before := last
 	for i := range maxAttempts {
@@ -162,8 +68,7 @@ func (r *Runner) confirmedAttempt(ctx context.Context, target Target, last Serve
 			pause(ctx, r.peers.Timeout()/8)
 		}
 		result, err := r.attempt(ctx, target, last)
-		// A slow session or a full cache does not confirm a hang. Any fault confirms slowness, which changes no verdict.
-		if err != nil || !result.Failing() || (before.Failing() && (result.Result == before.Result || result.Result == Passed)) {
+		if err != nil || confirms(before, result, target) {
 			return result, err
 		}
 		before = result
@@ -171,7 +76,19 @@ func (r *Runner) confirmedAttempt(ctx context.Context, target Target, last Serve
 	return last, errInconclusive
 }
 
-func (r *Runner) attempt(ctx context.Context, target Target, last Server) (Server, error) {
+// confirms reports whether an attempt needs no repeating: it found no fault, or the kind that the one before found.
+// A slow session or a full cache does not confirm a hang. Any fault confirms slowness, which changes no verdict.
+func confirms(before, result seen.ServerTrial, target Target) bool {
+	switch class := result.Class(); {
+	case result.SlowFor(target.Step):
+		return before.Error != nil || before.SlowFor(target.Step)
+	case class == seen.NotANumber, class == seen.CacheFull, class == seen.NoProtocol:
+		return before.Class() == class
+	}
+	return !result.Faulty() || before.Faulty()
+}
+
+func (r *runner) attempt(ctx context.Context, target Target, last seen.ServerTrial) (seen.ServerTrial, error) {
 	c, release, askErr := r.connect(ctx, target, last)
 	if c == nil {
 		return last, errInconclusive
@@ -179,18 +96,18 @@ func (r *Runner) attempt(ctx context.Context, target Target, last Server) (Serve
 	defer release()
 	started := time.Now()
 	result, err := c.try(ctx, target, last, askErr)
-	// A refused session does not show that compute works again, and sessions that hang fill the cache themselves.
-	if result.Result == CacheFull && (last.Result == Failed || last.Result == NotANumber) {
+	// Only numbers show that compute works again. Sessions that hang fill the cache themselves.
+	if last.Faulty() && !result.Faulty() && !result.Answered() {
 		return last, errInconclusive
 	}
-	if code := result.code(); (code == finding.InferenceTimeout || code == finding.InferenceSlow) && r.saturated(started) {
+	if (result.Class() == seen.TimedOut || result.SlowFor(target.Step)) && r.saturated(started) {
 		return last, errInconclusive
 	}
 	return result, err
 }
 
 // connect returns a nil contact if the server cannot be reached. Otherwise the error is that of ask, and the caller calls release.
-func (r *Runner) connect(ctx context.Context, target Target, last Server) (c *contact, release func(), err error) {
+func (r *runner) connect(ctx context.Context, target Target, last seen.ServerTrial) (c *contact, release func(), err error) {
 	id, err := peer.Decode(target.PeerID)
 	if err != nil {
 		return nil, nil, err
@@ -210,21 +127,21 @@ func (r *Runner) connect(ctx context.Context, target Target, last Server) (c *co
 }
 
 // patience allows for other users' work and for a slow server. One that has hung gets as long as a client would give it.
-func (r *Runner) patience(target Target, last Server) time.Duration {
-	if last.code() == finding.InferenceTimeout {
+func (r *runner) patience(target Target, last seen.ServerTrial) time.Duration {
+	if last.Class() == seen.TimedOut {
 		return clientPatience
 	}
 	return min(3*r.peers.Timeout()+4*max(target.Step, last.Step), clientPatience)
 }
 
 // saturated reports whether the monitor's own link has been full for much of the time since then.
-func (r *Runner) saturated(since time.Time) bool {
+func (r *runner) saturated(since time.Time) bool {
 	congested, ok := errors.AsType[*p2p.CongestedError](r.peers.Network().Link().Excuse(context.DeadlineExceeded, since))
 	return ok && congested.Proven
 }
 
 // yield holds a session back, for a while, as long as the monitor's own link is full.
-func (r *Runner) yield(ctx context.Context) {
+func (r *runner) yield(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, 4*r.peers.Timeout())
 	defer cancel()
 	for ctx.Err() == nil && r.saturated(time.Now().Add(-time.Second)) {
@@ -233,7 +150,7 @@ func (r *Runner) yield(ctx context.Context) {
 }
 
 // takeTurn waits until no other trial has a session on the peer. The caller calls done.
-func (r *Runner) takeTurn(ctx context.Context, peerID string) (done func(), err error) {
+func (r *runner) takeTurn(ctx context.Context, peerID string) (done func(), err error) {
 	for ctx.Err() == nil {
 		r.mu.Lock()
 		ended, taken := r.busy[peerID]
@@ -264,6 +181,3 @@ func pause(ctx context.Context, d time.Duration) {
 	case <-ctx.Done():
 	}
 }
-
-// now is in the form that a time has after a trip through JSON.
-func now() time.Time { return time.Now().UTC().Round(0) }

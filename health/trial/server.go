@@ -4,49 +4,50 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"regexp"
 	"strings"
 	"time"
 
-	"github.com/swarmvitals/swarmvitals/health/finding"
+	"github.com/swarmvitals/swarmvitals/health/blocks"
+	"github.com/swarmvitals/swarmvitals/health/judge"
+	"github.com/swarmvitals/swarmvitals/health/seen"
 	"github.com/swarmvitals/swarmvitals/internal/net/p2p"
 	"github.com/swarmvitals/swarmvitals/internal/net/wire"
 )
 
-const (
-	// serverSteps is the length of a server's trial. Its first step is slower than later ones, and is not timed.
-	serverSteps = 3
-	// A step is slow if it takes slowFactor times what the server announces, and slowMargin more, besides the round trip.
-	slowFactor = 5
-	slowMargin = 250 * time.Millisecond
-)
+// serverSteps is the length of a server's trial. Its first step is slower than later ones, and is not timed.
+const serverSteps = 3
 
 // Target is one server's span, as announced.
 type Target struct {
 	PeerID, Prefix string
-	Start, End     int
-	Precision      Precision
+	blocks.Range
+	Precision seen.Precision
 	// Step is how long it says that one token takes through the span, or 0 if it does not say.
 	Step time.Duration
+}
+
+// TargetOf describes a server of a Report.
+func TargetOf(s *judge.Server) Target {
+	return Target{PeerID: s.PeerID, Prefix: s.Model, Range: s.Range, Precision: seen.PrecisionOf(s.Info), Step: s.AnnouncedStep}
+}
+
+// lastIn returns the target's latest trial. Its Time is zero if there is none.
+func (t Target) lastIn(trials seen.ModelTrials) seen.ServerTrial {
+	if last, ok := trials.Servers[t.PeerID]; ok && last.IsOf(t.Range, t.Precision) {
+		return last
+	}
+	return seen.ServerTrial{Range: t.Range, Precision: t.Precision}
 }
 
 // errInconclusive ends an attempt that says nothing about the server's inference, such as one on a broken connection.
 var errInconclusive = errors.New("the trial was inconclusive")
 
-// Once tries a server one time over a connection that the caller has, and waits so long for each step.
-// A failure is not confirmed. ok is false if the attempt says nothing.
-func Once(ctx context.Context, conn *p2p.Conn, target Target, patience time.Duration) (result Server, ok bool) {
-	c := &contact{conn: conn, prefix: target.Prefix, patience: patience}
-	result, err := c.try(ctx, target, Server{}, c.ask(ctx, target.Start))
-	return result, err == nil
-}
-
 // try runs one session through the whole span, and returns the last trial brought up to date. askErr is that of ask.
-func (c *contact) try(ctx context.Context, target Target, last Server, askErr error) (Server, error) {
+func (c *contact) try(ctx context.Context, target Target, last seen.ServerTrial, askErr error) (seen.ServerTrial, error) {
 	result := last
-	result.Finding, result.CacheTokens = nil, c.cacheTokens
+	result.Error, result.CacheTokens, result.Time = nil, c.cacheTokens, seen.Now()
 	if askErr != nil {
-		return c.judgeNoSession(ctx, result, askErr)
+		return c.withoutSession(ctx, result, askErr)
 	}
 	s := c.newSession(target.Start, target.End)
 	defer s.close(ctx)
@@ -55,31 +56,21 @@ func (c *contact) try(ctx context.Context, target Target, last Server, askErr er
 	for i := range serverSteps {
 		sent := time.Now()
 		if _, err := s.step(ctx, tokens[i*c.hidden:(i+1)*c.hidden]); err != nil {
-			return c.judgeError(ctx, result, err)
+			return c.afterError(ctx, result, err)
 		}
 		if took := time.Since(sent); i == 1 || took < fastest {
 			fastest = took
 		}
 	}
-	result.Result, result.Step, result.Understood = Passed, fastest, true
+	result.Step, result.RoundTrip, result.Understood = fastest, c.roundTrip, true
 	result.Protocol, result.ExtraTensors = wire.ProtocolInference, s.extraTensors
-	if target.Step > 0 && fastest-c.roundTrip > slowFactor*target.Step+slowMargin {
-		result.Finding = new(finding.New(finding.InferenceSlow, "A token takes %.2f s through its blocks, where it announces %.3f s.",
-			fastest.Seconds(), target.Step.Seconds()))
-	}
 	return result, nil
 }
 
-// misunderstanding matches the Python errors of a server that takes a request apart differently than Petals does.
-var misunderstanding = regexp.MustCompile(`(?i)unpack|layout|metadata|max_length|argument|out of (range|bounds)|NoneType|attribute|shape|dimension|dtype|must be|unsupported|not supported|^'[^']*'$`)
-
-// deviceError matches the errors of a GPU, which are the server's own whatever words they have.
-var deviceError = regexp.MustCompile(`(CUDA|HIP|cuDNN|cuBLAS) error`)
-
-// judgeError says what the error of a step shows.
-func (c *contact) judgeError(ctx context.Context, result Server, err error) (Server, error) {
+// afterError records the error of a step.
+func (c *contact) afterError(ctx context.Context, result seen.ServerTrial, err error) (seen.ServerTrial, error) {
 	if errors.Is(err, p2p.ErrUnsupported) {
-		return c.judgeNoSession(ctx, result, err)
+		return c.withoutSession(ctx, result, err)
 	}
 	result.Protocol = wire.ProtocolInference
 	refusal, refused := errors.AsType[p2p.RemoteError](err)
@@ -87,27 +78,21 @@ func (c *contact) judgeError(ctx context.Context, result Server, err error) (Ser
 	case ctx.Err() != nil:
 		return result, errInconclusive
 	case errors.Is(err, errNotANumber):
-		return result.with(NotANumber, finding.InferenceInvalid, "A step of inference returns NaN or infinity.", nil), nil
+		return with(result, seen.NotANumber, nil), nil
 	case errors.Is(err, wire.ErrUnknownEncoding):
-		return result.with(NotChecked, finding.InferenceUntried, "It answers a step of inference in an encoding that the monitor does not read.", err), nil
+		return with(result, seen.UnknownEncoding, err), nil
 	case errors.Is(err, wire.ErrMalformed):
-		return result.with(Failed, finding.InferenceInvalid, "A step of inference returns something other than its hidden states.", err), nil
+		return with(result, seen.Malformed, err), nil
 	case refused && strings.HasPrefix(string(refusal), "Could not allocate"):
-		return result.with(CacheFull, finding.CacheFull, "It has no room in its cache for even a short session.", err), nil
-	case refused && !result.Understood && misunderstanding.MatchString(string(refusal)) && !deviceError.MatchString(string(refusal)):
-		return result.with(NotChecked, finding.InferenceUntried, "It does not understand a step of inference as Petals sends it.", err), nil
+		return with(result, seen.CacheFull, err), nil
 	case refused:
-		return result.with(Failed, finding.InferenceError, "A step of inference returns an error.", err), nil
+		return with(result, seen.Raised, err), nil
 	case !c.answers(ctx): // then its reachability is the fault, or our own network
 		return result, errInconclusive
 	case errors.Is(err, context.DeadlineExceeded):
-		return result.with(Failed, finding.InferenceTimeout, "It answers rpc_info, and a step of inference does not come back.",
-			fmt.Errorf("no reply in %v", c.patience.Round(time.Second))), nil
-	case result.Understood:
-		return result.with(Failed, finding.InferenceError, "It ends a session of inference without an answer.", err), nil
-	default:
-		return result.with(NotChecked, finding.InferenceUntried, "It ends a session of inference as Petals opens it, without an answer.", err), nil
+		return with(result, seen.TimedOut, fmt.Errorf("no reply in %v", c.patience.Round(time.Second))), nil
 	}
+	return with(result, seen.BrokenOff, err), nil
 }
 
 // answers reports whether the server still answers rpc_info, on the same connection and well within the time of a step.
@@ -118,12 +103,12 @@ func (c *contact) answers(ctx context.Context) bool {
 	return err == nil
 }
 
-// judgeNoSession says why no session could be opened. Only the server's own list of protocols shows that it offers none.
-func (c *contact) judgeNoSession(ctx context.Context, result Server, err error) (Server, error) {
+// withoutSession records why no session could be opened. Only the server's own list of protocols shows that it offers none.
+func (c *contact) withoutSession(ctx context.Context, result seen.ServerTrial, err error) (seen.ServerTrial, error) {
 	refusal, refused := errors.AsType[p2p.RemoteError](err)
 	if refused && strings.HasPrefix(string(refusal), "KeyError") { // Python's exception arrives as text only
 		result.Protocol = wire.ProtocolInference
-		return result.with(Failed, finding.BlocksNotServed, "It says that it does not host a block that it announces.", err), nil
+		return with(result, seen.BlockNotHosted, err), nil
 	}
 	if !refused && !errors.Is(err, errNoSchema) && !errors.Is(err, p2p.ErrUnsupported) {
 		return result, errInconclusive
@@ -134,37 +119,26 @@ func (c *contact) judgeNoSession(ctx context.Context, result Server, err error) 
 	if identifyErr != nil && !errors.Is(identifyErr, p2p.ErrUnsupported) {
 		return result, errInconclusive
 	}
-	switch result.Protocol = inferenceProtocol(identity.Protocols); {
-	case result.Protocol == "" && len(identity.Protocols) > 0:
-		return result.with(NoProtocol, finding.InferenceMissing, "It announces itself online, and offers no protocol for inference.", nil), nil
-	case result.Protocol == "" || result.Protocol == wire.ProtocolInference:
-		return result.with(NotChecked, finding.InferenceUntried, "It does not say enough of itself for a session of inference.", err), nil
-	default:
-		return result.with(NotChecked, finding.InferenceUntried, "It offers inference over a protocol that the monitor does not speak.", errors.New(result.Protocol)), nil
+	protocol := inferenceProtocol(identity.Protocols)
+	result.Protocol = ""
+	if isKnownProtocol(protocol) {
+		result.Protocol = protocol
 	}
+	switch {
+	case protocol == "" && len(identity.Protocols) > 0:
+		return with(result, seen.NoProtocol, nil), nil
+	case protocol == "" || protocol == wire.ProtocolInference:
+		return with(result, seen.NoSchema, err), nil
+	}
+	return with(result, seen.OtherProtocol, errors.New(protocol)), nil
 }
 
-func (s Server) with(result Result, code finding.Code, summary string, detail error) Server {
-	f := finding.New(code, "%s", summary)
+func with(t seen.ServerTrial, class seen.Class, detail error) seen.ServerTrial {
+	t.Error = &seen.Error{Class: class}
 	if refusal, ok := errors.AsType[p2p.RemoteError](detail); ok {
-		f.Detail = string(refusal)
+		t.Error.Detail = string(refusal)
 	} else if detail != nil {
-		f.Detail = detail.Error()
+		t.Error.Detail = detail.Error()
 	}
-	s.Result, s.Finding = result, &f
-	return s
+	return t
 }
-
-// code returns that of the trial's finding, or "".
-func (s Server) code() finding.Code {
-	if s.Finding == nil {
-		return ""
-	}
-	return s.Finding.Code
-}
-
-// Failing reports whether the trial found a fault, of which the end should show soon.
-func (s Server) Failing() bool { return s.Result != NotChecked && s.Finding != nil }
-
-// votes reports whether the server's outputs count in a comparison.
-func (s Server) votes() bool { return s.Result == Passed || s.Result == CacheFull }

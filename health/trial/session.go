@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/swarmvitals/swarmvitals/health/announce"
+	"github.com/swarmvitals/swarmvitals/health/seen"
 	"github.com/swarmvitals/swarmvitals/internal/net/p2p"
 	"github.com/swarmvitals/swarmvitals/internal/net/wire"
 )
@@ -82,7 +83,7 @@ func (s *session) step(ctx context.Context, states []float32) (out []float32, er
 			return nil, err
 		}
 	}
-	request := wire.NewStep(s.blockUIDs, LongestSession, s.hidden, states)
+	request := wire.NewStep(s.blockUIDs, seen.LongestTrial, s.hidden, states)
 	var reply wire.StepReply
 	if err := s.call.Ask(ctx, request, &reply, 4*len(states)+replySlack); err != nil {
 		return nil, err

@@ -131,7 +131,7 @@ func TestDeadBootstrapPeerSendsOneMessage(t *testing.T) {
 		bootstrap := stale().Bootstrap
 		relayed := llama(span("north", 0, 4), in(health.Unreachable, span("south", 4, 8)))
 		relayed.Bootstrap = bootstrap
-		lostRelay := finding.New(finding.RelayUnreachable, "Its relay cannot be reached.")
+		lostRelay := finding.New(finding.RelayUnreachable, finding.Facts{})
 		lostRelay.Address = "/ip4/203.0.113.1/tcp/1/p2p/" + bootstrap[0].PeerID + "/p2p-circuit"
 		relayed.Peer(healthtest.PeerID("south")).Findings = []finding.Finding{lostRelay}
 		e.crawls(1, halves())

@@ -173,14 +173,12 @@ func deliveryFindings(receivers []*receiver, s *state, now time.Time) []finding.
 	for _, r := range receivers {
 		switch record := s.Deliveries[r.name]; {
 		case record.Failing && len(s.Outbox[r.name]) == maxQueued:
-			findings = append(findings, finding.New(finding.AlertsFailing,
-				"Alerts cannot be delivered to %s. Only the newest %d are kept.", r.name, maxQueued))
+			findings = append(findings, finding.New(finding.AlertsDropped, finding.Facts{Name: r.name, Count: maxQueued}))
 		case record.Failing:
-			findings = append(findings, finding.New(finding.AlertsFailing, "Alerts cannot be delivered to %s.", r.name))
+			findings = append(findings, finding.New(finding.AlertsFailing, finding.Facts{Name: r.name}))
 		case len(record.Refused) > 0 && now.Sub(record.Refused[len(record.Refused)-1].At) < refusalShown:
-			f := finding.New(finding.AlertsFailing, "The receiver %s refused a message, which was set aside: %s.", r.name, record.Refused[len(record.Refused)-1].Reason)
-			f.Advice = "The alerts page lists the message, and the monitor's log has the reply. Check the receiver with swarmvitals alerts test."
-			findings = append(findings, f)
+			reason := record.Refused[len(record.Refused)-1].Reason
+			findings = append(findings, finding.New(finding.AlertRefused, finding.Facts{Name: r.name, Text: reason}))
 		}
 	}
 	return findings

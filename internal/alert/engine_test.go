@@ -22,7 +22,7 @@ func (r running) expectFinding(t *testing.T, words string) {
 	if words == "" && len(found) == 0 {
 		return
 	}
-	if words == "" || len(found) != 1 || found[0].Code != finding.AlertsFailing || !strings.Contains(found[0].Summary, words) {
+	if words == "" || len(found) != 1 || found[0].Code != finding.AlertsFailing || !strings.Contains(found[0].Summary(), words) {
 		t.Fatalf("findings = %+v, want %q", found, words)
 	}
 }

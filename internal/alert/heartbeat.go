@@ -74,7 +74,5 @@ func (c *heartbeatCaller) findings(s *settings) []finding.Finding {
 	if s.heartbeat == nil || !c.fault.Failing() {
 		return nil
 	}
-	f := finding.New(finding.AlertsFailing, "The heartbeat URL cannot be called, so its service may report this monitor as down.")
-	f.Advice = "Look in the monitor's log for the cause, and check alerts.heartbeat. The monitor calls it again after each good crawl."
-	return []finding.Finding{f}
+	return []finding.Finding{finding.New(finding.HeartbeatFailing, finding.Facts{})}
 }

@@ -185,9 +185,7 @@ func (l *leaderLoop) show() {
 	s.findings = append(deliveryFindings(l.settings.receivers, l.state.state, time.Now()), l.heartbeats.findings(l.settings)...)
 	// Without receivers, nothing can be repeated or lost.
 	if len(l.settings.receivers) > 0 && (l.state.fault.Failing() || l.engine.silences.fault.Failing()) {
-		f := finding.New(finding.AlertsFailing, "The alert state cannot be read or saved. Alerts are sent, but a restart can repeat or lose some.")
-		f.Advice = "Look in the monitor's log for the cause, and check the database or the data folder. The monitor keeps trying."
-		s.findings = append(s.findings, f)
+		s.findings = append(s.findings, finding.New(finding.AlertStateFailing, finding.Facts{}))
 	}
 	l.engine.show(s)
 }

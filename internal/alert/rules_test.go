@@ -142,7 +142,7 @@ func TestBootstrapPeerDown(t *testing.T) {
 	withRules(t, "{when: bootstrap_down, for: 0s}", func(t *testing.T, e running, ops *hook) {
 		down, unchecked := whole(), whole()
 		down.Bootstrap = stale().Bootstrap
-		unchecked.Bootstrap = []health.Bootstrap{{PeerID: down.Bootstrap[0].PeerID, Findings: []finding.Finding{finding.New(finding.NotChecked, "")}}}
+		unchecked.Bootstrap = []health.Bootstrap{{PeerID: down.Bootstrap[0].PeerID, Findings: []finding.Finding{finding.New(finding.NotChecked, finding.Facts{})}}}
 		name := "Bootstrap peer " + finding.ShortID(down.Bootstrap[0].PeerID)
 		e.crawls(1, unchecked)
 		ops.expect(t)

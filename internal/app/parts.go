@@ -75,7 +75,7 @@ func (p *parts) buildCrawler(running *parts) (err error) {
 func crawlConfig(settings *config.Settings) health.Config {
 	crawl := settings.Crawl
 	points, _ := vantage.Parse(settings.VantagePoints) // loading the settings has checked them
-	crawl.Vantages = vantage.Reader(points)
+	crawl.Vantages, crawl.Period = vantage.Reader(points), settings.UpdatePeriod
 	return crawl
 }
 

@@ -21,7 +21,7 @@ func (s *swarm) publish(report *health.Report, status monitor.Status) {
 func (s *swarm) setConfigFindings(findings []finding.Finding) {
 	s.publishing.Lock()
 	defer s.publishing.Unlock()
-	if !slices.Equal(findings, s.configFindings) {
+	if !finding.Same(findings, s.configFindings) {
 		s.configFindings = findings
 		s.show(s.parts.Load())
 	}

@@ -35,7 +35,7 @@ func (a *App) reload(ctx context.Context) {
 	}
 	a.refused, a.waiting = nil, nil
 	if keys := strings.Join(next.needRestart, ", "); keys != "" {
-		a.waiting = []finding.Finding{finding.New(finding.RestartNeeded, "The config file has changes that take effect only at a restart: %s.", keys)}
+		a.waiting = []finding.Finding{finding.New(finding.RestartNeeded, finding.Facts{Text: keys})}
 		log.Warn("some changed settings need a restart, and keep their old values until then", "settings", keys)
 	}
 	for _, each := range next.settings.Each() {
@@ -49,11 +49,10 @@ func (a *App) reload(ctx context.Context) {
 
 // refusal leaves the error to the log, since findings are public and it can quote the file.
 func refusal(err error) finding.Finding {
-	where := ""
 	if line := config.Line(err); line > 0 {
-		where = fmt.Sprintf(" at line %d", line)
+		return finding.New(finding.ConfigLineInvalid, finding.Facts{Count: line})
 	}
-	return finding.New(finding.ConfigInvalid, "The changed config file was refused%s. The settings from before stay in use.", where)
+	return finding.New(finding.ConfigInvalid, finding.Facts{})
 }
 
 func (a *App) prepareReload(ctx context.Context) (*plan, error) {

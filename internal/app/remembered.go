@@ -5,7 +5,7 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/health/seen"
 	"github.com/swarmvitals/swarmvitals/internal/config"
 	"github.com/swarmvitals/swarmvitals/internal/snapshot"
 	"github.com/swarmvitals/swarmvitals/internal/store"
@@ -25,14 +25,14 @@ func RememberedServers(ctx context.Context, settings *config.Settings) []string 
 	}
 	defer local.Close()
 	last, _ := (&snapshot.Storage{Store: local}).Fetch(ctx) // one that cannot be read is no memory
-	if last == nil || last.Observation.Reading == nil || !slices.ContainsFunc(last.Observation.Bootstrap, func(b health.Bootstrap) bool {
+	if last == nil || last.Observation.Reading == nil || !slices.ContainsFunc(last.Observation.Bootstrap, func(b seen.Bootstrap) bool {
 		return slices.ContainsFunc(b.Addrs, func(addr string) bool { return slices.Contains(settings.DHT.InitialPeers, addr) })
 	}) {
 		return nil
 	}
 	var addrs []string
 	for _, p := range last.Observation.Reading.Peers {
-		if p.Probe != nil && p.Probe.Reachable && !p.Probe.Relayed && len(addrs) < enough {
+		if p.Probe.Reached() && !p.Probe.Relayed && len(addrs) < enough {
 			addrs = append(addrs, p.Probe.Addr+"/p2p/"+p.ID)
 		}
 	}

@@ -63,10 +63,10 @@ func (c *clinic) patientAt(addrs ...ma.Multiaddr) {
 	c.serve("patient", sim.NodeOptions{Client: true, Announce: addrs})
 }
 
-func (c *clinic) doctor() *probe.Doctor {
+func (c *clinic) doctor() *doctor.Doctor {
 	client := sim.Must(dht.New(c.config))
 	c.t.Cleanup(client.Close)
-	report := health.Assess(sim.Must(health.NewCrawler(client, health.Config{Quick: true})).Crawl(c.t.Context(), nil))
+	report := health.Assess(sim.Must(health.NewCrawler(client, health.Config{})).Crawl(c.t.Context(), nil))
 	return doctor.New(client, "the test", func(context.Context) *health.Report { return report })
 }
 
@@ -212,8 +212,8 @@ func TestStepsOfEachAddressStandSideBySide(t *testing.T) {
 }
 
 func TestAnInvalidTargetIsAFinding(t *testing.T) {
-	d := (&probe.Doctor{}).Diagnose(t.Context(), "/ip/127.0.0.1/tcp/1/p2p/"+patient)
-	if describe(d) != "unchecked error:address_invalid" || !strings.Contains(d.Findings[0].Summary, "use /ip4/127.0.0.1/tcp/1/p2p/"+patient) {
+	d := (&doctor.Doctor{}).Diagnose(t.Context(), "/ip/127.0.0.1/tcp/1/p2p/"+patient)
+	if describe(d) != "unchecked error:address_invalid" || !strings.Contains(d.Findings[0].Summary(), "use /ip4/127.0.0.1/tcp/1/p2p/"+patient) {
 		t.Errorf("got %+v", d)
 	}
 }

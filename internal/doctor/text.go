@@ -19,8 +19,10 @@ const (
 	Reachable
 	// OnlyFromHere means that the check reached it, and that the swarm's users do not.
 	OnlyFromHere
-	// FailsInference means that it is reachable, and that its trial of inference found an error.
-	FailsInference
+	// Unusable means that it is reachable, and that another fault keeps clients from using it.
+	Unusable
+	// NotServing means that it is reachable, and is loading its blocks or has said that it is offline.
+	NotServing
 	// NotYet means that it is not reached, and that this is still normal.
 	NotYet
 	// TooSlow means that its machine answers, over a link too slow for a connection to open in time.
@@ -28,43 +30,39 @@ const (
 	Unreachable
 )
 
-var inferenceFaults = []finding.Code{
-	finding.InferenceError, finding.InferenceTimeout, finding.InferenceInvalid, finding.InferenceMissing, finding.OutputDiffers,
-}
-
-// Judge returns a diagnosis's verdict.
+// Judge returns a diagnosis's verdict. Only a Reachable peer is one that clients can use.
 func Judge(d *probe.Diagnosis) Verdict {
-	has := func(code finding.Code, severity finding.Severity) bool {
-		return slices.ContainsFunc(d.Findings, func(f finding.Finding) bool { return f.Code == code && f.Severity == severity })
-	}
+	ofEntry := []finding.Code{finding.UnreachableByOthers, finding.NewcomersCannotJoin, finding.BootstrapAlone, finding.BootstrapStale}
 	switch {
 	case !d.Checked:
 		return NotChecked
-	case d.Reachable && (has(finding.UnreachableByOthers, finding.Error) || has(finding.NewcomersCannotJoin, finding.Error)):
+	case d.Reachable && d.Obstacle != nil && slices.Contains(ofEntry, d.Obstacle.Code):
 		return OnlyFromHere
-	case d.Reachable && slices.ContainsFunc(inferenceFaults, func(code finding.Code) bool { return has(code, finding.Error) }):
-		return FailsInference
+	case d.Reachable && d.Obstacle != nil:
+		return Unusable
+	case d.Reachable && d.NotServing:
+		return NotServing
 	case d.Reachable:
 		return Reachable
-	case has(finding.WaitingForRelay, finding.Info):
+	case finding.First(d.Findings, finding.WaitingForRelay) != nil:
 		return NotYet
-	case has(finding.LinkSlow, finding.Warning):
+	case len(d.Findings) > 0 && d.Findings[0].Code == finding.LinkSlow:
 		return TooSlow
-	default:
-		return Unreachable
 	}
+	return Unreachable
 }
 
 // Sentence says a diagnosis's verdict, with the peer and the place of the check.
 func Sentence(d *probe.Diagnosis) string {
 	return fmt.Sprintf(map[Verdict]string{
-		NotChecked:     "%s could not be checked from %s.",
-		Reachable:      "%s is reachable from %s.",
-		OnlyFromHere:   "%s is reachable from %s, and is of no use to new clients.",
-		FailsInference: "%s is reachable from %s, and fails inference.",
-		NotYet:         "%s is not reachable from %s yet, which is normal at first.",
-		TooSlow:        "%s is too slow to reach from %s.",
-		Unreachable:    "%s is not reachable from %s.",
+		NotChecked:   "%s could not be checked from %s.",
+		Reachable:    "%s is reachable from %s.",
+		OnlyFromHere: "%s is reachable from %s, and is of no use to new clients.",
+		Unusable:     "%s is reachable from %s, and clients cannot use it.",
+		NotServing:   "%s is reachable from %s, and serves no blocks at present.",
+		NotYet:       "%s is not reachable from %s yet, which is normal at first.",
+		TooSlow:      "%s is too slow to reach from %s.",
+		Unreachable:  "%s is not reachable from %s.",
 	}[Judge(d)], d.PeerID, d.From)
 }
 
@@ -79,8 +77,8 @@ func Text(d *probe.Diagnosis) string {
 	line("%s", strings.TrimSpace(Sentence(d)+" "+d.Remark))
 	for _, f := range d.Findings {
 		line("")
-		line("%s %s: %s", f.Severity, f.Code, f.Summary)
-		line("Advice: %s", f.Advice)
+		line("%s %s: %s", f.Severity, f.Code, f.Summary())
+		line("Advice: %s", f.Advice())
 		if f.Detail != "" {
 			line("Detail: %s", f.Detail)
 		}

@@ -75,7 +75,7 @@ func backendCondition(b Backend) subject.Condition {
 	case b.State == Asleep:
 		return c.Clear(title+" answers again", "It has been put to sleep.")
 	default:
-		c.Cause, c.Advice = "Its health check failed: "+b.Reason+".", b.ownFindings()[0].Advice
+		c.Cause, c.Advice = "Its health check failed: "+b.Reason+".", b.ownFindings()[0].Advice()
 		if b.State == Stalled || b.Code == finding.BackendTrialFailed || b.Code == finding.BackendNoModel {
 			c.Cause = "It answers polls, but " + b.Reason + "."
 		}

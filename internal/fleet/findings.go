@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/swarmvitals/swarmvitals/health"
@@ -35,9 +34,10 @@ func (r *Report) Findings() []Finding {
 		switch {
 		case e.ReplicasAwaited:
 		case e.LiveReplicas == 0 && !slices.ContainsFunc(r.Down[:i], e.replicaOf):
-			all = append(all, Finding{Endpoint: e.ID, Finding: finding.New(finding.EndpointDown, "Endpoint %s is down: it has no container left.", quoted(e.Label()))})
+			all = append(all, Finding{Endpoint: e.ID, Finding: finding.New(finding.EndpointDown, finding.Facts{Name: quoted(e.Label())})})
 		case e.LiveReplicas > 0 && !e.Replaced:
-			all = append(all, Finding{Endpoint: e.ID, Finding: finding.New(finding.ReplicaDown, "%s", replicaDown(e.Replica, e.Label(), strconv.Itoa(e.LiveReplicas)))})
+			facts := finding.Facts{Name: quoted(e.Label()), Labels: []string{quoted(e.Replica)}, Count: e.LiveReplicas}
+			all = append(all, Finding{Endpoint: e.ID, Finding: finding.New(finding.ReplicaDown, facts)})
 		}
 	}
 	order := []finding.Severity{finding.Error, finding.Warning, finding.Info}
@@ -60,24 +60,24 @@ func quoted(name string) string { return sanitize.Clip(sanitize.Words(name), 100
 
 // ownFindings are about the backend as a whole.
 func (b Backend) ownFindings() []finding.Finding {
-	name := quoted(b.Label())
+	saying := func(text string) finding.Facts { return finding.Facts{Name: quoted(b.Label()), Text: text} }
 	switch {
 	case !b.Polled():
 		return nil
 	case b.State == Loading:
-		return []finding.Finding{finding.New(finding.BackendLoading, "Backend %s is loading its model.", name)}
+		return []finding.Finding{finding.New(finding.BackendLoading, saying(""))}
 	case b.State != Online:
-		return []finding.Finding{finding.New(cmp.Or(b.Code, finding.BackendUnreachable), "Backend %s is %s: %s.", name, b.State, b.Reason)}
+		return []finding.Finding{finding.New(cmp.Or(b.Code, finding.BackendUnreachable), saying(fmt.Sprint(b.State, ": ", b.Reason)))}
 	case len(b.Models) == 0:
-		return []finding.Finding{finding.New(finding.BackendNoModel, "Backend %s lists no model.", name)}
+		return []finding.Finding{finding.New(finding.BackendListsNothing, saying(""))}
 	}
 	var found []finding.Finding
 	if b.Trial.Outcome == health.NotChecked && b.Trial.Reason != "" {
-		found = append(found, finding.New(finding.BackendUntried, "Backend %s could not be tried: %s.", name, b.Trial.Reason))
+		found = append(found, finding.New(finding.BackendUntried, saying(b.Trial.Reason)))
 	}
 	// The loss of a model explains an alias that fits none.
 	if len(b.StrayAliases) > 0 && !slices.ContainsFunc(b.Unavailable, func(m Model) bool { return m.State == ModelGone }) {
-		found = append(found, finding.New(finding.AliasUnmatched, "Backend %s has no model for these aliases: %s.", name, quoted(strings.Join(b.StrayAliases, ", "))))
+		found = append(found, finding.New(finding.AliasUnmatched, saying(quoted(strings.Join(b.StrayAliases, ", ")))))
 	}
 	return found
 }
@@ -93,20 +93,19 @@ func (b Backend) modelFindings(served servedNames) []finding.Finding {
 	var found []finding.Finding
 	for _, m := range b.Unavailable {
 		var f finding.Finding
+		facts := finding.Facts{Model: m.ID, Name: quoted(b.Label()), Labels: []string{quoted(m.ID)}, Text: m.Reason}
 		switch {
+		case m.State == ModelFailed && served.has(m):
+			f = finding.New(finding.SpareModelFailed, facts)
 		case m.State == ModelFailed:
-			f = finding.New(finding.BackendModelFailed, "Model %s does not work on backend %s: %s.", quoted(m.ID), quoted(b.Label()), m.Reason)
-			if served.has(m) {
-				f.Severity = finding.Warning
-			}
+			f = finding.New(finding.BackendModelFailed, facts)
 		case m.State == ModelLoading:
-			f = finding.New(finding.BackendLoading, "Backend %s is loading model %s.", quoted(b.Label()), quoted(m.ID))
+			f = finding.New(finding.BackendLoadsModel, facts)
 		case m.State == ModelGone && !served.has(m):
-			f = finding.New(finding.ModelNoBackend, "Model %s has gone from backend %s, and no other serves it.", quoted(m.ID), quoted(b.Label()))
+			f = finding.New(finding.ModelNoBackend, facts)
 		default:
 			continue
 		}
-		f.Model = m.ID
 		if found = append(found, f); len(found) == maxModelFindings {
 			break
 		}

@@ -16,7 +16,7 @@ func wantFindings(t *testing.T, r *Report, want ...string) {
 	verdict, headline := r.Headline()
 	got := []string{string(verdict) + ": " + headline}
 	for _, f := range r.Findings() {
-		if got = append(got, fmt.Sprintf("%s %s: %s", f.Severity, f.Code, f.Summary)); f.Advice == "" || f.Backend+f.Endpoint == "" {
+		if got = append(got, fmt.Sprintf("%s %s: %s", f.Severity, f.Code, f.Summary())); f.Advice() == "" || f.Backend+f.Endpoint == "" {
 			t.Errorf("%s lacks its advice or its subject", f.Code)
 		}
 	}

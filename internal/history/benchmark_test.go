@@ -14,7 +14,7 @@ import (
 	"time"
 
 	"github.com/swarmvitals/swarmvitals/health"
-	"github.com/swarmvitals/swarmvitals/health/finding"
+	"github.com/swarmvitals/swarmvitals/health/seen"
 	"github.com/swarmvitals/swarmvitals/internal/subject"
 	"github.com/swarmvitals/swarmvitals/internal/subject/sample"
 	"github.com/swarmvitals/swarmvitals/internal/swarm"
@@ -55,7 +55,7 @@ func newChurn() *churn {
 // step changes a peer as the time between two crawls might, and reports whether it did.
 func (c *churn) step(p *churningPeer, flaps bool, at time.Time) bool {
 	every := func(minutes int) bool { return c.random.IntN(minutes) < crawlMinutes }
-	refused := finding.New(finding.PortClosed, "The connection was refused: nothing listens on port 31330.")
+	refused := healthtest.Refused("")
 	switch {
 	case p.gone && every(60):
 		if p.gone = false; c.random.IntN(2) == 0 {
@@ -64,12 +64,12 @@ func (c *churn) step(p *churningPeer, flaps bool, at time.Time) bool {
 	case p.gone:
 		return false
 	case p.Failures > 0 && every(15):
-		p.Failures, p.Probe = 0, &health.Probe{Checked: true, Reachable: true, RoundTrip: 20 * time.Millisecond}
+		p.Failures, p.Probe = 0, &health.Probe{Answered: true, RoundTrip: 20 * time.Millisecond}
 	case p.Failures > 0:
 		return false
 	case every(1440) || flaps && every(20):
-		p.Failures, p.LastFailure = 2, &health.Failure{Time: at, Cause: refused}
-		p.Probe = &health.Probe{Checked: true, Findings: []finding.Finding{refused}}
+		p.Failures, p.LastFailure = 2, &seen.FailedProbe{Time: at, Error: refused[0]}
+		p.Probe = &health.Probe{Errors: refused}
 	case every(1440):
 		blocks, length := c.first.Reading.Models[p.model].NumBlocks, p.record.Len()
 		start := min(max(c.random.IntN(blocks+length)-length, 0), blocks-length)
@@ -115,7 +115,7 @@ func (c *churn) observation(at time.Time) *health.Observation {
 			reading.Models[p.model].Records = append(reading.Models[p.model].Records, p.record)
 		}
 	}
-	return &health.Observation{Time: at, Reading: reading, Bootstrap: []health.Bootstrap{{PeerID: "one", Online: true}, {PeerID: "two", Online: c.random.IntN(1000) >= crawlMinutes}}}
+	return &health.Observation{Time: at, Reading: reading, Bootstrap: []seen.Bootstrap{{PeerID: "one", Answered: true}, {PeerID: "two", Answered: c.random.IntN(1000) >= crawlMinutes}}}
 }
 
 func BenchmarkMonthInSQLite(b *testing.B) {

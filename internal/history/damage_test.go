@@ -57,7 +57,7 @@ func TestADamagedPageIsReportedAndTheRestSalvaged(t *testing.T) {
 		meet(h)
 		h.poll(t.Context())
 		wantUptime(t, h, subject.Model("llama"), 2, 0)
-		if f := h.Findings(); len(f) != 1 || f[0].Code != finding.HistoryFailing || !strings.Contains(f[0].Advice, "history salvage") ||
+		if f := h.Findings(); len(f) != 1 || f[0].Code != finding.HistoryFailing || !strings.Contains(f[0].Advice(), "history salvage") ||
 			strings.Count(log.String(), "history is damaged") != 1 {
 			t.Errorf("%s gave the findings %v and the log %q", name, f, log.String())
 		}

@@ -58,19 +58,12 @@ func (h *History) note(j job, err error) {
 		flipped := (h.faults[j] == nil) != (err == nil)
 		h.faults[j] = err
 		if h.faults[keeping] != nil {
-			h.damaged.Begin(h.opts.Log, "history is damaged", "error", h.faults[keeping], "advice", h.adviceOnDamage())
+			h.damaged.Begin(h.opts.Log, "history is damaged", "error", h.faults[keeping], "advice", finding.New(h.damage(), finding.Facts{}).Advice())
 		} else {
 			h.failing.Note(h.opts.Log, cmp.Or(h.faults[:]...), "history is failing", "history works again")
 		}
 		return flipped
 	})
-}
-
-func (h *History) adviceOnDamage() string {
-	if h.db.postgres {
-		return "Check PostgreSQL's log and disk, restore the database from a backup, and restart the monitor."
-	}
-	return "Stop the monitor and run swarmvitals history salvage, which keeps all that can still be read."
 }
 
 // checkFile finds damage in a SQLite file before a visitor does.
@@ -101,24 +94,30 @@ func (h *History) noteLoss() {
 // Findings has one finding while the database fails or is damaged, and one for a day after it was found emptied.
 func (h *History) Findings() (all []finding.Finding) {
 	if time.Since(h.lostAt) < lossShownFor {
-		all = append(all, finding.New(finding.HistoryLost, "The history file was empty at the start, although the monitor has run here before."))
+		all = append(all, finding.New(finding.HistoryLost, finding.Facts{}))
 	}
 	h.mu.Lock()
 	unreachable, err := h.faults[reaching] != nil, cmp.Or(h.faults[:]...)
 	h.mu.Unlock()
-	f := finding.New(finding.HistoryFailing, "The history database does not take writes, so the newest events and uptime are missing.")
+	kind := finding.Case(finding.HistoryFailing)
 	switch {
 	case err == nil:
 		return all
 	case isDamage(err):
-		f.Summary, f.Advice = "The history database is damaged, so some events or uptime can be neither shown nor recorded.", h.adviceOnDamage()
+		kind = h.damage()
 	case errors.Is(err, ErrNewer):
-		f.Summary, f.Advice = "The history database is from a newer release, so this one does not write to it.", "Run the same release on every instance."
+		kind = finding.HistoryNewer
 	case errors.Is(err, ErrFenced):
-		f.Summary, f.Advice = "Another instance has taken the lead, so this one does not record.", "Nothing, unless it lasts. Then restart this instance."
+		kind = finding.HistoryFenced
 	case unreachable:
-		f.Summary = "The history database is not available, so events and uptime can be neither recorded nor shown."
+		kind = finding.HistoryUnavailable
 	}
-	f.Detail = err.Error()
-	return append(all, f)
+	return append(all, finding.New(kind, finding.Facts{Detail: err.Error()}))
+}
+
+func (h *History) damage() finding.Case {
+	if h.db.postgres {
+		return finding.HistoryServerDamaged
+	}
+	return finding.HistoryFileDamaged
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/swarmvitals/swarmvitals/health"
-	"github.com/swarmvitals/swarmvitals/health/finding"
+	"github.com/swarmvitals/swarmvitals/health/seen"
 	"github.com/swarmvitals/swarmvitals/internal/fleet"
 	"github.com/swarmvitals/swarmvitals/internal/subject"
 	"github.com/swarmvitals/swarmvitals/internal/subject/sample"
@@ -77,7 +77,7 @@ func testUptime(t *testing.T, opts Options) {
 	h := lead(t, opts, 0)
 	record(t, h, slices.Concat(crawls(0, 19, front, back), crawls(20, 34, front, unreachable(back)), crawls(35, 44, front, spare))...)
 	last := observation(minute(45), front, back, spare)
-	last.Bootstrap[0].Online = false
+	last.Bootstrap[0].Answered = false
 	record(t, h, health.Assess(last), crawl(46, front, back, spare))
 
 	wantUptime(t, h, subject.Model("llama"), 21, 25)
@@ -112,7 +112,7 @@ func testUnknownTime(t *testing.T, opts Options) {
 		t.Error("a server on unanswered blocks counts as departed")
 	}
 	unchecked := observation(minute(62), front, back)
-	unchecked.Reading.Peers[0].Probe = &health.Probe{Findings: []finding.Finding{finding.New(finding.NotChecked, "Too many open files.")}}
+	unchecked.Reading.Peers[0].Probe = &seen.Probe{Errors: healthtest.Spoiled()}
 	record(t, h, health.Assess(unchecked), crawl(63, front, back))
 	record(t, h, healthtest.Report(minute(64)), healthtest.Report(minute(65))) // the model is no longer watched
 
@@ -125,7 +125,7 @@ func testUnknownTime(t *testing.T, opts Options) {
 func testUncheckedServer(t *testing.T, opts Options) {
 	h := lead(t, opts, 0)
 	unchecked := observation(minute(1), unreachable(back))
-	unchecked.Reading.Peers[0].Probe = &health.Probe{Findings: []finding.Finding{finding.New(finding.NotChecked, "Too many open files.")}}
+	unchecked.Reading.Peers[0].Probe = &seen.Probe{Errors: healthtest.Spoiled()}
 	record(t, h, crawl(0, unreachable(back)), health.Assess(unchecked), crawl(2, unreachable(back)), crawl(3, unreachable(back)))
 	wantUptime(t, h, subject.Peer(id(back)), 0, 2)
 }

@@ -112,5 +112,5 @@ func (m *monitor) leaseFindings() []finding.Finding {
 	if m.leaseErr == nil {
 		return nil
 	}
-	return m.serviceFault(finding.LeaseFailing, "The monitor cannot reach the lease that chooses a leader.", m.leaseErr)
+	return m.serviceFault(finding.Case(finding.LeaseFailing), m.leaseErr)
 }

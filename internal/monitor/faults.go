@@ -12,21 +12,21 @@ import (
 )
 
 // serviceFault returns the one finding for a fault of the store or the lease.
-func (m *monitor) serviceFault(code finding.Code, summary string, cause error) []finding.Finding {
+func (m *monitor) serviceFault(kind finding.Case, cause error) []finding.Finding {
+	var facts finding.Facts
 	if m.role == Isolated && m.Crawler != nil {
-		summary += " This instance crawls for itself, and neither records nor alerts."
+		facts.Causes = append(facts.Causes, finding.New(finding.Isolated, finding.Facts{}))
 	}
-	fault := finding.New(code, "%s", summary)
 	if cause != nil {
-		fault.Detail = cause.Error()
+		facts.Detail = cause.Error()
 	}
 	// Errors name ports and request IDs. Keeping the first spares every page a new rendering on each retry.
 	for _, shown := range m.publishedStatus.Findings {
-		if shown.Code == code && shown.Summary == summary {
-			fault.Detail = shown.Detail
+		if shown.Case == kind {
+			facts.Detail = shown.Detail
 		}
 	}
-	return []finding.Finding{fault}
+	return []finding.Finding{finding.New(kind, facts)}
 }
 
 // faultLog writes one line when a fault starts and one when it ends.
@@ -73,7 +73,7 @@ func (l *faultLog) noteModels(models []health.Model) {
 		watched[m.Prefix] = latch
 		if m.Verdict == health.Broken {
 			latch.Begin(l.log, "a model is broken", "model", m.Prefix, "missing", health.DescribeBlocks(m.Missing))
-		} else if m.Verdict != health.Unknown {
+		} else if m.Verdict.Up() {
 			latch.End(l.log, "a model is whole again", "model", m.Prefix)
 		}
 	}
@@ -83,7 +83,7 @@ func (l *faultLog) noteModels(models []health.Model) {
 func bootstrapCauses(peer health.Bootstrap) []string {
 	var causes []string
 	for _, f := range peer.Findings {
-		causes = append(causes, strings.TrimPrefix(f.Address+": "+string(f.Code)+": "+f.Summary, ": "))
+		causes = append(causes, strings.TrimPrefix(f.Address+": "+string(f.Code)+": "+f.Summary(), ": "))
 	}
 	return causes
 }
@@ -101,6 +101,6 @@ func (l *faultLog) noteServices(faults []finding.Finding) {
 		}
 	}
 	for _, f := range faults {
-		l.services.Of(f.Code).Begin(l.log, f.Summary, "code", f.Code, "cause", cmp.Or(f.Detail, f.Advice))
+		l.services.Of(f.Code).Begin(l.log, f.Summary(), "code", f.Code, "cause", cmp.Or(f.Detail, f.Advice()))
 	}
 }

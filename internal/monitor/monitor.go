@@ -3,7 +3,6 @@ package monitor
 import (
 	"cmp"
 	"context"
-	"slices"
 	"time"
 
 	"github.com/swarmvitals/swarmvitals/health"
@@ -195,7 +194,7 @@ func (m *monitor) publish() {
 		}
 	}
 	last := m.publishedStatus
-	if report == m.publishedReport && status.Role == last.Role && status.UpdatePeriod == last.UpdatePeriod && slices.Equal(status.Findings, last.Findings) {
+	if report == m.publishedReport && status.Role == last.Role && status.UpdatePeriod == last.UpdatePeriod && finding.Same(status.Findings, last.Findings) {
 		return
 	}
 	m.publishedReport, m.publishedStatus = report, status

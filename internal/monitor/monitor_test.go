@@ -161,7 +161,7 @@ func TestDutiesFindingsAppearBetweenCrawls(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		i := new(site).start(t)
 		pass(10 * time.Second)
-		locked(func() { i.dutyFindings = []finding.Finding{finding.New(finding.HistoryFailing, "The disk is full.")} })
+		locked(func() { i.dutyFindings = []finding.Finding{finding.New(finding.HistoryFailing, finding.Facts{})} })
 		pass(time.Second)
 		i.is(t, Standalone, finding.HistoryFailing)
 		locked(func() { i.dutyFindings = nil })

@@ -139,15 +139,13 @@ func (m *monitor) snapshotsStopped() bool {
 func (m *monitor) storeFindings() []finding.Finding {
 	switch {
 	case m.saveErr != nil:
-		return m.serviceFault(finding.StoreFailing, "The monitor cannot save snapshots to its store.", m.saveErr)
+		return m.serviceFault(finding.Case(finding.StoreFailing), m.saveErr)
 	case errors.Is(m.fetchErr, ErrInvalidSnapshot):
-		return m.serviceFault(finding.SnapshotInvalid, "The snapshot in the store cannot be used, and is ignored.", m.fetchErr)
+		return m.serviceFault(finding.Case(finding.SnapshotInvalid), m.fetchErr)
 	case m.fetchErr != nil:
-		return m.serviceFault(finding.StoreFailing, "The monitor cannot read its store.", m.fetchErr)
+		return m.serviceFault(finding.StoreUnreadable, m.fetchErr)
 	case m.snapshotsStopped() && !m.maySave() && m.leaseErr == nil:
-		findings := m.serviceFault(finding.StoreFailing, "No instance is publishing snapshots of this swarm.", nil)
-		findings[0].Advice = "Check that the instance that crawls is running, can write to the store, and has the same --store and --swarm."
-		return findings
+		return m.serviceFault(finding.NobodyPublishes, nil)
 	}
 	return nil
 }

@@ -35,7 +35,7 @@ func TestTextLosesAddressesAndPorts(t *testing.T) {
 		}
 	}
 	for _, code := range finding.Codes() {
-		if advice := finding.New(code, "").Advice; Apply(noAddresses, advice) != advice {
+		if advice := finding.New(code, finding.Facts{}).Advice(); Apply(noAddresses, advice) != advice {
 			t.Errorf("the advice for %s became %q", code, Apply(noAddresses, advice))
 		}
 	}

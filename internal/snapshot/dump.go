@@ -5,6 +5,7 @@ package snapshot
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -22,7 +23,7 @@ import (
 
 const (
 	// format is the version of manifests and dumps. Adding a field does not raise it.
-	format = 1
+	format = 2
 	// maxSize limits a dump and each member of a group, both as stored and decompressed.
 	maxSize = 64 << 20
 	// maxItems limits the items of all a dump's lists together, since three bytes of JSON can decode to a large struct.
@@ -112,8 +113,14 @@ func decode(r io.Reader) (*monitor.Snapshot, error) {
 	case d.UpdatePeriod <= 0 || d.UpdatePeriod > maxPeriod:
 		return nil, fmt.Errorf("it is damaged: the update period is %s", d.UpdatePeriod)
 	}
-	if err := d.Observation.Validate(); err != nil {
+	if d.Format == 1 {
+		err = migrate1(text, &d)
+	}
+	if err = cmp.Or(err, d.Observation.Validate()); err != nil {
 		return nil, fmt.Errorf("it is damaged: %w", err)
+	}
+	if d.Format == 1 && d.Observation.Reading != nil {
+		noteHoldings(d.Observation.Reading)
 	}
 	return &monitor.Snapshot{Observation: d.Observation, UpdatePeriod: d.UpdatePeriod}, nil
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -43,6 +44,9 @@ func leaves(t *testing.T, text []byte) map[string]any {
 	return found
 }
 
+// inAnotherForm matches the fields that format 2 has as classes of error. TestFormat1FindingsAreMadeAgain covers those.
+var inAnotherForm = regexp.MustCompile(`^\.format$|\.(findings|faults|cause)\.|\.(checked|reachable|reached|capped)$`)
+
 func TestFormat1DumpsLoseNoField(t *testing.T) {
 	members, _ := filepath.Glob(format1 + "/default/*" + observationMember)
 	for _, path := range []string{format1 + "/dump.json", members[0]} {
@@ -55,7 +59,7 @@ func TestFormat1DumpsLoseNoField(t *testing.T) {
 		after, _ := encode(snapshot)
 		kept := leaves(t, after)
 		for field, value := range leaves(t, before) {
-			if kept[field] != value && field != ".format" {
+			if kept[field] != value && !inAnotherForm.MatchString(field) {
 				t.Errorf("%s: %s is %v, and was read as %v", path, field, value, kept[field])
 			}
 		}

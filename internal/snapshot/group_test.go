@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/health/seen"
 	"github.com/swarmvitals/swarmvitals/internal/monitor"
 	"github.com/swarmvitals/swarmvitals/internal/store"
 	"github.com/swarmvitals/swarmvitals/internal/testing/healthtest"
@@ -238,7 +239,7 @@ func TestEvictedMemberIsAMiss(t *testing.T) {
 func TestFetchGivesEachSnapshotOnce(t *testing.T) {
 	s, _ := newFolder(t)
 	writer, reader := newStorage(s), newStorage(s)
-	failed := &health.Observation{Time: epoch, Failure: "No node answered."}
+	failed := &health.Observation{Time: epoch, Failure: seen.NobodyAnswered}
 	writer.StateJSON = nil // a Report without data has no state
 	if err := writer.Save(t.Context(), &monitor.Snapshot{Observation: failed, UpdatePeriod: time.Second}, health.Assess(failed), 0); err != nil {
 		t.Fatal(err)

@@ -6,79 +6,9 @@ import (
 
 	"github.com/swarmvitals/swarmvitals/health"
 	"github.com/swarmvitals/swarmvitals/health/finding"
+	"github.com/swarmvitals/swarmvitals/health/judge"
 	"github.com/swarmvitals/swarmvitals/internal/subject"
 )
-
-// lostServer is the event by which a server stopped serving some blocks of a model.
-type lostServer struct {
-	subject.Event
-	had []subject.Range
-	// how is a key of howItWent.
-	how string
-	// faults are the server's own, or those of the bootstrap peers that it went with.
-	faults []subject.Fault
-}
-
-// departures has the servers that were lost since the crawl before.
-type departures []lostServer
-
-func departuresIn(r *health.Report, events []subject.Event) departures {
-	var all departures
-	for _, e := range events {
-		lost := lostServer{Event: e}
-		switch {
-		case e.Kind == EventServerLeft:
-			lost.had, lost.how = e.Blocks, causeLeft
-		case e.Kind == EventServerUnreachable && e.Values[onArrival] == "":
-			lost.had, lost.how = e.Blocks, causeUnreachable
-		case e.Kind == EventServerFailing:
-			lost.had, lost.how = e.Blocks, causeFailing
-		case e.Kind == EventServerMoved:
-			lost.had, lost.how = e.Before, causeMoved
-		case e.Kind == EventServerJoined && len(e.Before) > 0:
-			lost.had, lost.how = e.Before, causeLoading
-		default:
-			continue
-		}
-		if lost.faults = deadBootstrapBehind(r, e.Member); lost.faults == nil {
-			lost.faults = []subject.Fault{{Kind: ServerDown, Names: serverNames(e.Member, e.Name)}}
-		}
-		all = append(all, lost)
-	}
-	return all
-}
-
-// blame makes a model's condition follow from the departures that had any of these blocks.
-// The one that had most of them is the cause.
-func (all departures) blame(c subject.Condition, blocks []health.Range) subject.Condition {
-	most := 0
-	for _, lost := range all {
-		shared := 0
-		for _, had := range lost.had {
-			for _, r := range blocks {
-				shared += max(0, min(had.End, r.End)-max(had.Start, r.Start))
-			}
-		}
-		if lost.Model != c.Model || shared == 0 {
-			continue
-		}
-		if c.Follows = append(c.Follows, lost.faults...); shared >= most {
-			most, c.PeerID = shared, lost.Member
-			c.Cause = strings.TrimSpace("Server " + eventServer(lost.Event) + " " + howItWent[lost.how] + ". " + lost.Cause.Text)
-		}
-	}
-	return c
-}
-
-// precede makes a model's condition follow from all of that model's departures, and leaves it its own cause.
-func (all departures) precede(c subject.Condition) subject.Condition {
-	for _, lost := range all {
-		if lost.Model == c.Model {
-			c.Follows = append(c.Follows, lost.faults...)
-		}
-	}
-	return c
-}
 
 // bootstrapFaults has a fault for each bootstrap peer that is down.
 func bootstrapFaults(r *health.Report) []subject.Fault {
@@ -113,4 +43,34 @@ func serverNames(id, publicName string) []string {
 		return []string{id, name}
 	}
 	return []string{id}
+}
+
+// faultsOf returns the alerts that a lost server has: its own, or those of the bootstrap peers that it went with.
+func faultsOf(r *health.Report, lost judge.Loss) []subject.Fault {
+	if behind := deadBootstrapBehind(r, lost.PeerID); behind != nil {
+		return behind
+	}
+	return []subject.Fault{{Kind: ServerDown, Names: serverNames(lost.PeerID, lost.Name)}}
+}
+
+// blame makes a model's condition follow from the losses that left these blocks as they are, and names the first as its cause.
+func blame(r *health.Report, m *health.Model, c subject.Condition, ranges []health.Range) subject.Condition {
+	for i, lost := range m.LastToGo(ranges) {
+		c.Follows = append(c.Follows, faultsOf(r, lost)...)
+		if i == 0 {
+			c.PeerID = lost.PeerID
+			c.Cause = strings.TrimSpace("Server " + serverLabel(lost.PeerID, lost.Name) + " " + howItWent[lost.Way] + ". " + causeOf(lost.Cause).Text)
+		}
+	}
+	return c
+}
+
+// precede makes a model's condition follow from the losses that the latest crawl has seen, and leaves it its own cause.
+func precede(r *health.Report, m *health.Model, c subject.Condition) subject.Condition {
+	for _, lost := range m.Losses {
+		if !lost.At.Before(r.UpdatedAt.Add(-r.Cost.Duration)) {
+			c.Follows = append(c.Follows, faultsOf(r, lost)...)
+		}
+	}
+	return c
 }

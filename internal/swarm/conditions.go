@@ -1,6 +1,7 @@
 package swarm
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"time"
@@ -49,19 +50,18 @@ func conditions(r *health.Report, q subject.Query) subject.Conditions {
 		return all
 	}
 	all.List = append(all.List, newcomersCondition(r))
-	lost := departuresIn(r, q.Events)
 	for i := range r.Models {
 		m := &r.Models[i]
-		all.List = append(all.List, followsNewcomers(r, m, brokenCondition(m, lost)), lost.precede(degradedCondition(m)), singleServerCondition(r, m, lost))
+		all.List = append(all.List, followsNewcomers(r, m, brokenCondition(r, m)), precede(r, m, degradedCondition(m)), singleServerCondition(r, m))
 		for _, limit := range q.Thresholds[ModelSlow] {
-			all.List = append(all.List, lost.precede(slowCondition(m, limit)))
+			all.List = append(all.List, precede(r, m, slowCondition(m, limit)))
 		}
 	}
 	for i := range r.Bootstrap {
 		all.List = append(all.List, bootstrapCondition(r, &r.Bootstrap[i]))
 	}
 	for _, name := range q.Names[ServerDown] {
-		all.List = append(all.List, serverCondition(r, name, lost))
+		all.List = append(all.List, serverCondition(r, name))
 	}
 	return all
 }
@@ -75,7 +75,7 @@ func crawlCondition(r *health.Report) subject.Condition {
 		return c
 	}
 	c = c.Holds("The monitor cannot read the swarm", "")
-	c.Cause, c.Advice = r.StaleReason, findingOf(r.Findings, finding.CrawlFailed).Advice
+	c.Cause, c.Advice = r.StaleReason, findingOf(r.Findings, finding.CrawlFailed).Advice()
 	if r.HasData() {
 		c.Summary = "Its data is from " + subject.DescribeTime(r.UpdatedAt) + "."
 	}
@@ -94,26 +94,26 @@ func modelCondition(kind subject.AlertKind, m *health.Model) (subject.Condition,
 	return c, "Model " + quotable(m.ShortName)
 }
 
-func brokenCondition(m *health.Model, lost departures) subject.Condition {
+func brokenCondition(r *health.Report, m *health.Model) subject.Condition {
 	c, title := modelCondition(ModelBroken, m)
 	switch m.Verdict {
 	case health.Broken:
 		why := m.Cause
-		c.Advice, c.PeerID = why.Advice, why.PeerID
-		return lost.blame(c.Holds(title+" is broken", why.Summary), m.Missing)
+		c.Advice, c.PeerID = why.Advice(), why.PeerID
+		return blame(r, m, c.Holds(title+" is broken", why.Summary()), m.Missing)
 	case health.Degraded:
-		return c.Clear(title+" is whole again", "It is still degraded. "+m.Cause.Summary)
-	case health.Healthy:
+		return c.Clear(title+" is whole again", "It is still degraded. "+m.Cause.Summary())
+	case health.Healthy, health.Unconfirmed:
 		return c.Clear(title+" is whole again", "Every block has a working server.")
 	default:
 		return c
 	}
 }
 
-func singleServerCondition(r *health.Report, m *health.Model, lost departures) subject.Condition {
+func singleServerCondition(r *health.Report, m *health.Model) subject.Condition {
 	c, title := modelCondition(ModelSingleServer, m)
 	switch {
-	case m.Verdict != health.Healthy && m.Verdict != health.Degraded:
+	case !m.Verdict.Up():
 		return c // losing the one server as well is no recovery
 	case len(m.SingleServer) == 0:
 		return c.Clear(title+" has a spare server for every block", "")
@@ -127,8 +127,8 @@ func singleServerCondition(r *health.Report, m *health.Model, lost departures) s
 	if !slices.ContainsFunc(m.SingleServer, func(hop health.Hop) bool { return hop.PeerID != first }) {
 		who = "Only " + serverLabel(first, nameOf(r, first)) + " serves " + health.DescribeBlocks(ranges) + "."
 	}
-	c.Advice = findingOf(m.Findings, finding.BlocksSingleServer).Advice
-	return lost.blame(c.Holds(title+" is one departure from breaking", who), ranges)
+	c.Advice = findingOf(m.Findings, finding.BlocksSingleServer).Advice()
+	return blame(r, m, c.Holds(title+" is one departure from breaking", who), ranges)
 }
 
 func bootstrapCondition(r *health.Report, b *health.Bootstrap) subject.Condition {
@@ -142,7 +142,7 @@ func bootstrapCondition(r *health.Report, b *health.Bootstrap) subject.Condition
 		return c.Clear(title+" is back", "")
 	case health.Failed:
 		why := firstFinding(b.Findings)
-		c.Cause, c.Advice = why.Summary, why.Advice
+		c.Cause, c.Advice = why.Summary(), why.Advice()
 		return c.Holds(title+" is down", "")
 	default:
 		return c
@@ -151,7 +151,7 @@ func bootstrapCondition(r *health.Report, b *health.Bootstrap) subject.Condition
 
 // serverCondition judges a peer ID or a public name. A name is up while any peer that bears it is: a server
 // that restarts without its identity file leaves a dead namesake behind.
-func serverCondition(r *health.Report, name string, lost departures) subject.Condition {
+func serverCondition(r *health.Report, name string) subject.Condition {
 	_, err := peer.Decode(name)
 	byID := err == nil
 	isIt := func(id, publicName string) bool {
@@ -162,9 +162,9 @@ func serverCondition(r *health.Report, name string, lost departures) subject.Con
 	for i := range r.Peers {
 		switch p := &r.Peers[i]; {
 		case !isIt(p.ID, p.Name):
-		case p.State == health.Online && p.Reach.Outcome == health.Passed && !slices.ContainsFunc(p.Servers, func(s health.Server) bool { return s.Works() }):
+		case p.Silent, p.State == health.Online && !slices.ContainsFunc(p.Servers, mayDoItsJob):
 			down = p
-		case p.State == health.Online && p.Reach.Outcome == health.Passed:
+		case p.Reach.Outcome == health.Passed && slices.ContainsFunc(p.Servers, doesItsJob):
 			c, title := aboutServer(name, p.ID, p.Name)
 			return c.Clear(title+" is online again", "")
 		case p.State == health.Joining, p.State == health.Online, p.State == health.Unreachable && p.Reach.Outcome == health.NotChecked:
@@ -185,8 +185,12 @@ func serverCondition(r *health.Report, name string, lost departures) subject.Con
 	if byID {
 		id, publicName = name, ""
 	}
-	if i := slices.IndexFunc(lost, func(d lostServer) bool { return isIt(d.Member, d.Name) }); i >= 0 {
-		id, publicName = lost[i].Member, lost[i].Name
+	for i := range r.Models {
+		for _, lost := range r.Models[i].Losses {
+			if isIt(lost.PeerID, lost.Name) {
+				id, publicName = lost.PeerID, lost.Name
+			}
+		}
 	}
 	c, title := aboutServer(name, id, publicName)
 	c.Cause, c.Follows = "It announces no blocks in the swarm.", deadBootstrapBehind(r, id)
@@ -200,8 +204,11 @@ func listedServerDown(r *health.Report, name string, p *health.Peer) subject.Con
 		c.Cause, c.Advice = "It has announced that it is offline.", "Start it again, or look in its log for why it stopped."
 		return c.Holds(title+" is down", "")
 	}
-	why := firstFinding(p.Findings)
-	c.Cause, c.Advice = why.Summary, why.Advice
+	why := *cmp.Or(p.Obstacle(), new(firstFinding(p.Findings)))
+	c.Cause, c.Advice = why.Summary(), why.Advice()
+	if p.Silent {
+		return c.Holds(title+" is running and announces nothing", "")
+	}
 	if p.State == health.Online {
 		return c.Holds(title+" is online and does not work", "")
 	}

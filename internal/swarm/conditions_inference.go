@@ -11,10 +11,12 @@ func degradedCondition(m *health.Model) subject.Condition {
 	c, title := modelCondition(ModelDegraded, m)
 	switch m.Verdict {
 	case health.Degraded:
-		c.Advice, c.PeerID = m.Cause.Advice, m.Cause.PeerID
-		return c.Holds(title+" is degraded", m.Cause.Summary)
+		c.Advice, c.PeerID = m.Cause.Advice(), m.Cause.PeerID
+		return c.Holds(title+" is degraded", m.Cause.Summary())
 	case health.Healthy:
 		return c.Clear(title+" is healthy again", "")
+	case health.Unconfirmed:
+		return c.Clear(title+" is no longer degraded", "")
 	default: // breaking is no recovery
 		return c
 	}
@@ -38,7 +40,7 @@ func slowCondition(m *health.Model, limit float64) subject.Condition {
 			slowest = hop
 		}
 	}
-	blocks := health.DescribeBlocks([]health.Range{{Start: slowest.Start, End: slowest.End}})
+	blocks := health.DescribeBlocks([]health.Range{slowest.Range})
 	c.PeerID = slowest.PeerID
 	c.Cause = fmt.Sprintf("The slowest hop is server %s, which takes %.2f s for %s.", serverLabel(slowest.PeerID, m.Server(slowest.PeerID).Info.Name()), slowest.Step.Seconds(), blocks)
 	c.Advice = "Look at that server's load and link, or add a faster server for its blocks."

@@ -1,15 +1,19 @@
 package swarm
 
 import (
-	"cmp"
 	"maps"
 	"slices"
 	"time"
 
 	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/health/finding"
+	"github.com/swarmvitals/swarmvitals/health/judge"
 	"github.com/swarmvitals/swarmvitals/internal/sanitize"
 	"github.com/swarmvitals/swarmvitals/internal/subject"
 )
+
+// longestName is how many characters of a public name are stored with each event.
+const longestName = 256
 
 // compare returns the changes that lead from a baseline to a Report. It changes neither argument.
 // A first observation of anything is no change.
@@ -53,7 +57,7 @@ func compare(baseline subject.Baseline, r *health.Report) subject.Changes {
 		after.Models[m.Prefix] = c.model(was, m)
 	}
 	return subject.Changes{
-		Events: c.events, Statuses: append(absentServers(r, before, after), unprovenRecoveries(r, after)...),
+		Events: c.events, Statuses: absentServers(r, before, after),
 		Baseline: subject.Baseline{SeenAt: r.AttemptedAt, Facts: after},
 	}
 }
@@ -140,18 +144,22 @@ func (c *comparison) model(before knownModel, m *health.Model) knownModel {
 		case m.PartlyRead && !offline[id]:
 			after.Servers[id] = was
 		default:
-			c.add(EventServerLeft, serverEvent(m, id, was))
+			e := serverEvent(m, id, was)
+			if p := c.report.Peer(id); p != nil && p.Silent {
+				e.Cause = causeOf(p.Obstacle())
+			}
+			c.add(EventServerLeft, e)
 		}
 	}
 
-	if m.Verdict == health.Unknown || before.Verdict == health.Broken && restsOnUnreachable(m, after) {
+	if m.Verdict == health.Unknown {
 		return after
 	}
 	after.Verdict = m.Verdict
 	switch was, is := before.Verdict == health.Broken, m.Verdict == health.Broken; {
 	case before.Verdict == "" || was == is:
 	case is:
-		c.add(EventModelBroken, modelBroken(m, before, after))
+		c.add(EventModelBroken, modelBroken(m))
 	default:
 		c.add(EventModelRecovered, modelRecovered(m, before, after))
 	}
@@ -160,33 +168,17 @@ func (c *comparison) model(before knownModel, m *health.Model) knownModel {
 	case m.Verdict == health.Degraded:
 		e.Member, e.Cause = m.Cause.PeerID, causeOf(m.Cause)
 		c.add(EventModelDegraded, e)
-	case m.Verdict == health.Healthy && before.Verdict == health.Degraded:
+	case m.Verdict.Sound() && before.Verdict == health.Degraded:
 		c.add(EventModelHealthy, e)
 	}
 	return after
 }
 
-// restsOnUnreachable reports whether some block's only online servers have yet to pass a check after failing one.
-func restsOnUnreachable(m *health.Model, after knownModel) bool {
-	doubtful := make([]int, len(m.Blocks))
-	for _, s := range m.Servers {
-		if !s.Works() || !after.Servers[s.PeerID].Unreachable {
-			continue
-		}
-		for block := s.Start; block < min(s.End, len(doubtful)); block++ {
-			if doubtful[block]++; doubtful[block] >= m.Blocks[block].Online {
-				return true
-			}
-		}
-	}
-	return false
-}
-
 func (c *comparison) span(was knownSpan, s *health.Server) knownSpan {
-	const longestKept = 256 // characters; it is stored with each event
-	now := knownSpan{Range: s.Range, Name: sanitize.Clip(s.Info.Name(), longestKept), Joining: s.State == health.Joining, Unreachable: s.State == health.Unreachable}
-	now.Failing = s.State == health.Online && !s.Works() || now.Unreachable && was.Failing
-	if p := c.report.Peer(s.PeerID); now.Joining || s.State == health.Online && p != nil && p.Reach.Outcome != health.Passed {
+	now := knownSpan{Range: s.Range, Name: sanitize.Clip(s.Info.Name(), longestName), Joining: s.State == health.Joining, Unreachable: s.State == health.Unreachable}
+	// Only evidence ends a fault.
+	now.Failing = (s.State == health.Online && s.OwnFault() != nil) || (was.Failing && !doesItsJob(*s))
+	if now.Joining || (s.State == health.Online && c.report.Peer(s.PeerID).Reach.Outcome != health.Passed) {
 		now.Unreachable = was.Unreachable
 	}
 	return now
@@ -223,58 +215,25 @@ func (c *comparison) serverChanges(m *health.Model, id string, was, now knownSpa
 		c.add(EventServerRecovered, e)
 	}
 	if now.Failing && !was.Failing {
-		e.Cause = causeOf(m.Server(id).Fault)
+		e.Cause = causeOf(m.Server(id).OwnFault())
 		c.add(EventServerFailing, e)
 	}
 }
 
-// departure is a server that stopped serving blocks which are now missing.
-type departure struct {
-	peerID    string
-	uncovered []health.Range
-	count     int
-}
-
-// modelBroken blames the departure that uncovered most blocks, if there is one.
-func modelBroken(m *health.Model, before, after knownModel) subject.Event {
-	var departures []departure
-	for id, was := range before.Servers {
-		// A span that is unchanged over missing blocks was only carried over blocks that had no answer.
-		if now, stays := after.Servers[id]; !was.serving() || stays && now.serving() && now.Range == was.Range {
-			continue
-		}
-		d := departure{peerID: id}
-		for _, gap := range m.Missing {
-			if both := (health.Range{Start: max(gap.Start, was.Start), End: min(gap.End, was.End)}); both.Len() > 0 {
-				d.uncovered, d.count = append(d.uncovered, both), d.count+both.Len()
-			}
-		}
-		if d.count > 0 {
-			departures = append(departures, d)
-		}
-	}
+// modelBroken blames the loss that the judge does, if there is one.
+func modelBroken(m *health.Model) subject.Event {
 	e := modelEvent(m)
-	if e.Missing = eventRanges(m.Missing...); len(departures) == 0 {
+	e.Missing = eventRanges(m.Missing...)
+	losses := m.LastToGo(m.Missing)
+	if len(losses) == 0 || m.Cause.Code != finding.BlocksMissing {
 		e.Cause = causeOf(m.Cause)
 		return e
 	}
-
-	d := slices.MinFunc(departures, func(a, b departure) int {
-		return cmp.Or(cmp.Compare(b.count, a.count), cmp.Compare(a.peerID, b.peerID))
-	})
-	was := before.Servers[d.peerID]
-	e.Member, e.Name, e.Blocks, e.Others = d.peerID, was.Name, eventRanges(d.uncovered...), len(departures)-1
-	switch now, stays := after.Servers[d.peerID]; {
-	case !stays:
-		e.Cause.Code = causeLeft
-	case now.Range != was.Range:
-		e.Cause.Code = causeMoved
-	case now.Unreachable:
-		e.Cause.Code = causeUnreachable
-	case now.Failing:
-		e.Cause = subject.Cause{Code: causeFailing, Text: causeOf(m.Server(d.peerID).Fault).Text}
-	default:
-		e.Cause.Code = causeLoading
+	lost := losses[0]
+	e.Member, e.Name, e.Blocks, e.Others = lost.PeerID, sanitize.Clip(lost.Name, longestName), eventRanges(lost.Blocks...), len(losses)-1
+	e.Cause.Code = string(lost.Way)
+	if lost.Way == judge.Fails {
+		e.Cause.Text = causeOf(lost.Cause).Text
 	}
 	return e
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/swarmvitals/swarmvitals/health"
-	"github.com/swarmvitals/swarmvitals/health/finding"
+	"github.com/swarmvitals/swarmvitals/health/seen"
 	"github.com/swarmvitals/swarmvitals/internal/event"
 	"github.com/swarmvitals/swarmvitals/internal/redact"
 	"github.com/swarmvitals/swarmvitals/internal/subject"
@@ -52,11 +52,10 @@ func unanswered(o *health.Observation) *health.Observation {
 
 // unchecked is the crawl as it would be had the monitor run out of files while probing.
 func unchecked(o *health.Observation) *health.Observation {
-	notChecked := []finding.Finding{finding.New(finding.NotChecked, "The monitor has too many open files.")}
 	for i := range o.Reading.Peers {
-		o.Reading.Peers[i].Probe = &health.Probe{Findings: notChecked}
+		o.Reading.Peers[i].Probe = &seen.Probe{Errors: healthtest.Spoiled()}
 	}
-	o.Bootstrap[0].Online, o.Bootstrap[0].Findings = false, notChecked
+	o.Bootstrap[0].Answered, o.Bootstrap[0].Errors = false, healthtest.Spoiled()
 	return o
 }
 
@@ -64,7 +63,7 @@ func unchecked(o *health.Observation) *health.Observation {
 func inGrace(o *health.Observation) *health.Observation {
 	for i := range o.Reading.Peers {
 		p := &o.Reading.Peers[i]
-		p.Failures, p.Reached = min(p.Failures, 1), true
+		p.Failures, p.LostSince, p.LastAnswer = min(p.Failures, 1), time.Time{}, o.Time
 	}
 	return o
 }
@@ -84,7 +83,10 @@ func replay(t *testing.T, crawls ...*health.Observation) (lines []string, all []
 	for _, name := range []string{"front", "back", "spare", "bootstrap"} {
 		names[healthtest.PeerID(name)] = name
 	}
-	var baseline subject.Baseline
+	var (
+		baseline subject.Baseline
+		previous *health.Observation
+	)
 	for minute, o := range crawls {
 		if o == restart {
 			stored, err := json.Marshal(baseline.Facts)
@@ -95,6 +97,10 @@ func replay(t *testing.T, crawls ...*health.Observation) (lines []string, all []
 			continue
 		}
 		o.Time = start.Add(time.Duration(minute) * time.Minute)
+		if o.Failure == "" {
+			o.Reading.Time = o.Time
+			previous = healthtest.After(previous, o)
+		}
 		var events []subject.Event
 		baseline, events = compare(baseline, health.Assess(o))
 		for _, e := range events {

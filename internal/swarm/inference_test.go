@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/swarmvitals/swarmvitals/health"
-	"github.com/swarmvitals/swarmvitals/health/trial"
+	"github.com/swarmvitals/swarmvitals/health/seen"
 	"github.com/swarmvitals/swarmvitals/internal/subject"
 	"github.com/swarmvitals/swarmvitals/internal/swarm"
 	"github.com/swarmvitals/swarmvitals/internal/testing/healthtest"
@@ -18,21 +18,21 @@ func TestUptimeEventsAndAlertsFollowTheTrials(t *testing.T) {
 	const fast, slow = 100 * time.Millisecond, time.Second
 	var baseline subject.Baseline
 	for i, crawl := range []struct {
-		back   trial.Result
+		back   seen.Class
 		step   time.Duration
 		uptime subject.State
 		events []subject.EventKind
 		alerts []subject.AlertKind
 	}{
-		{trial.Passed, fast, subject.Up, nil, nil},
-		{trial.Passed, slow, subject.Up, nil, []subject.AlertKind{swarm.ModelSlow}},
-		{trial.CacheFull, fast, subject.Up, []subject.EventKind{swarm.EventModelDegraded}, []subject.AlertKind{swarm.ModelDegraded}},
-		{trial.Passed, fast, subject.Up, []subject.EventKind{swarm.EventModelHealthy}, nil},
-		{trial.Failed, fast, subject.Down, []subject.EventKind{swarm.EventServerFailing, swarm.EventModelBroken}, []subject.AlertKind{swarm.ModelBroken, swarm.ServerDown}},
-		{trial.Passed, fast, subject.Up, []subject.EventKind{swarm.EventServerRecovered, swarm.EventModelRecovered}, nil},
+		{"", fast, subject.Up, nil, nil},
+		{"", slow, subject.Up, nil, []subject.AlertKind{swarm.ModelSlow}},
+		{seen.CacheFull, fast, subject.Up, []subject.EventKind{swarm.EventModelDegraded}, []subject.AlertKind{swarm.ModelDegraded}},
+		{"", fast, subject.Up, []subject.EventKind{swarm.EventModelHealthy}, nil},
+		{seen.Raised, fast, subject.Down, []subject.EventKind{swarm.EventServerFailing, swarm.EventModelBroken}, []subject.AlertKind{swarm.ModelBroken, swarm.ServerDown}},
+		{"", fast, subject.Up, []subject.EventKind{swarm.EventServerRecovered, swarm.EventModelRecovered}, nil},
 	} {
-		faults := map[string]trial.Result{}
-		if crawl.back != trial.Passed {
+		faults := map[string]seen.Class{}
+		if crawl.back != "" {
 			faults["back"] = crawl.back
 		}
 		r := health.Assess(healthtest.Tried(healthtest.Observation(time.Unix(1e9+60*int64(i), 0), model), crawl.step, faults))
@@ -55,7 +55,7 @@ func TestUptimeEventsAndAlertsFollowTheTrials(t *testing.T) {
 		if status.State != crawl.uptime || !slices.Equal(events, crawl.events) || !slices.Equal(alerts, crawl.alerts) {
 			t.Errorf("crawl %d: state %d, events %v and alerts %v; want %+v", i, status.State, events, alerts, crawl)
 		}
-		if speed, measured := status.Figures[swarm.MeasuredSpeed]; measured != (crawl.back == trial.Passed) || (measured && speed != 1/(2*crawl.step).Seconds()) {
+		if speed, measured := status.Figures[swarm.MeasuredSpeed]; measured != (crawl.back == "") || (measured && speed != 1/(2*crawl.step).Seconds()) {
 			t.Errorf("crawl %d: the measured speed is %v, %t", i, speed, measured)
 		}
 	}

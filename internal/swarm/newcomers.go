@@ -13,10 +13,10 @@ func newcomersCondition(r *health.Report) subject.Condition {
 		return c.Clear("New clients can join the swarm again", "")
 	case health.Failed:
 		why := findingOf(r.Findings, finding.NewcomersCannotJoin)
-		if c.Advice, c.PeerID = why.Advice, why.PeerID; len(bootstrapFaults(r)) == len(r.Bootstrap) {
+		if c.Advice, c.PeerID = why.Advice(), why.PeerID; len(bootstrapFaults(r)) == len(r.Bootstrap) {
 			c.Follows = bootstrapFaults(r)
 		}
-		return c.Holds("New clients cannot join the swarm", why.Summary)
+		return c.Holds("New clients cannot join the swarm", why.Summary())
 	default:
 		return c
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/swarmvitals/swarmvitals/health"
 	"github.com/swarmvitals/swarmvitals/health/finding"
+	"github.com/swarmvitals/swarmvitals/health/judge"
 	"github.com/swarmvitals/swarmvitals/internal/sanitize"
 	"github.com/swarmvitals/swarmvitals/internal/subject"
 )
@@ -37,6 +38,9 @@ const onArrival = "on_arrival"
 var Wordings = []subject.Wording{
 	{Kind: EventServerJoined, Tone: subject.Arrival, Sentence: serverJoinedSentence},
 	{Kind: EventServerLeft, Tone: subject.Departure, Sentence: func(e subject.Event) string {
+		if e.Cause.Code == string(finding.NotAnnouncing) {
+			return fmt.Sprintf("Server %s stopped announcing %s of %s, and is still running. Restart it.", eventServer(e), describe(e.Blocks), eventModel(e))
+		}
 		return fmt.Sprintf("Server %s left %s, where it had %s.", eventServer(e), eventModel(e), describe(e.Blocks))
 	}},
 	{Kind: EventServerMoved, Tone: subject.Move, Sentence: func(e subject.Event) string {
@@ -91,9 +95,9 @@ func serverJoinedSentence(e subject.Event) string {
 }
 
 // howItWent has the verb for each way in which a server can stop serving its blocks.
-var howItWent = map[string]string{
-	causeLeft: "left", causeMoved: "moved", causeUnreachable: "became unreachable", causeLoading: "went back to loading",
-	causeFailing: "stopped working",
+var howItWent = map[judge.Way]string{
+	judge.Left: "left", judge.Moved: "moved", judge.Reloads: "went back to loading", judge.FellSilent: "stopped announcing itself",
+	judge.BecameUnreachable: "became unreachable", judge.Fails: "stopped working",
 }
 
 func modelBrokenSentence(e subject.Event) string {
@@ -103,7 +107,7 @@ func modelBrokenSentence(e subject.Event) string {
 	case e.Member == "":
 		return fmt.Sprintf("%s broke: no server has %s.", eventModel(e), describe(e.Missing))
 	}
-	sentence := fmt.Sprintf("%s broke: server %s %s, which uncovered %s.", eventModel(e), eventServer(e), howItWent[e.Cause.Code], describe(e.Blocks))
+	sentence := fmt.Sprintf("%s broke: server %s %s, which uncovered %s.", eventModel(e), eventServer(e), howItWent[judge.Way(e.Cause.Code)], describe(e.Blocks))
 	switch {
 	case e.Others == 1:
 		sentence += " It also lost 1 other server."

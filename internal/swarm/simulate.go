@@ -6,13 +6,12 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/libp2p/go-libp2p/core/peer"
 
 	"github.com/swarmvitals/swarmvitals/health"
-	"github.com/swarmvitals/swarmvitals/health/finding"
+	"github.com/swarmvitals/swarmvitals/health/seen"
 	"github.com/swarmvitals/swarmvitals/internal/subject"
 )
 
@@ -52,6 +51,7 @@ func (a absence) covers(ago time.Duration) bool { return a.to < ago && ago <= a.
 // script is what happened to the peers of the first crawl.
 type script struct {
 	first    *health.Observation
+	trials   *seen.Trials
 	absences map[string][]absence
 	// earlierID is the ID that some servers had until three days ago.
 	earlierID map[string]string
@@ -59,7 +59,7 @@ type script struct {
 
 func newScript(first *health.Observation) script {
 	random := rand.New(rand.NewPCG(1, 1)) //nolint:gosec // every demo has the same kind of past
-	s := script{first, map[string][]absence{}, map[string]string{}}
+	s := script{first, faultsSince(first.Reading.Trials, first.Time.Add(-simulatedTime)), map[string][]absence{}, map[string]string{}}
 	for i, server := range health.Assess(first).Peers {
 		for n := range i % 3 {
 			within := []time.Duration{day, simulatedTime}[(i/3+n)%2]
@@ -103,35 +103,64 @@ func (s script) lists(ago, period time.Duration) subject.Lists {
 
 func (s script) observation(ago time.Duration) *health.Observation {
 	at, first := s.first.Time.Add(-ago), s.first.Reading
-	refused := finding.New(finding.PortClosed, "The connection was refused.")
-	o := &health.Observation{Time: at, Reading: &health.Reading{Time: at, Trials: first.Trials}}
+	refused := seen.Errors{{Stage: seen.Connecting, Class: seen.Refused}}
+	o := &health.Observation{Time: at, Reading: &seen.Reading{Time: at, Period: first.Period, Timeout: first.Timeout, Trials: s.trials}}
 	for i, b := range s.first.Bootstrap {
 		// The first one stays up, or the crawls would have failed.
 		if _, _, absent := s.peerAt(b.PeerID, ago); absent && i > 0 {
-			b.Online, b.Findings = false, []finding.Finding{finding.New(finding.BootstrapDown, "%s", refused.Summary)}
+			b.Answered, b.Errors = false, refused
 		}
 		o.Bootstrap = append(o.Bootstrap, b)
 	}
+	departures := map[string][]seen.Departure{}
 	for _, p := range first.Peers {
 		id, how, absent := s.peerAt(p.ID, ago)
-		if p.ID, p.FirstSeen = id, at; absent && p.Probe != nil {
-			p.Probe, p.Failures = &health.Probe{Checked: true, Findings: []finding.Finding{refused}}, 2
+		p.ID, p.FirstSeen = id, at
+		since := s.first.Time.Add(-how.from)
+		switch {
+		case how.gone:
+			for _, held := range p.Holds {
+				if !held.Loading && p.Probe.Reached() {
+					departures[held.Model] = append(departures[held.Model], seen.Departure{PeerID: id, Name: held.Name, Range: held.Range, Time: since})
+				}
+			}
+			continue
+		case absent && p.Probe.Reached():
+			p.Probe, p.Failures, p.LostSince = &seen.Probe{Errors: refused}, 2, since
+		case p.Lost():
+			p.LostSince = s.first.Time.Add(-simulatedTime)
 		}
-		if !how.gone {
-			o.Reading.Peers = append(o.Reading.Peers, p)
-		}
+		o.Reading.Peers = append(o.Reading.Peers, p)
 	}
 	for _, m := range first.Models {
-		var records []health.Record
+		var records []seen.Record
 		for _, record := range m.Records {
 			id, how, _ := s.peerAt(record.Subkey, ago)
-			if record.Subkey = id; !how.gone {
+			record.Subkey = id
+			if !how.gone {
 				records = append(records, record)
 			}
 		}
-		slices.SortStableFunc(records, func(a, b health.Record) int { return strings.Compare(a.Subkey, b.Subkey) })
-		m.Records = records
+		slices.SortStableFunc(records, seen.CompareRecords)
+		m.Records, m.Departures = records, departures[m.Prefix]
 		o.Reading.Models = append(o.Reading.Models, m)
 	}
 	return o
+}
+
+// faultsSince returns trials in which every fault is as old as that. Otherwise each would seem the latest change.
+func faultsSince(trials *seen.Trials, since time.Time) *seen.Trials {
+	if trials == nil {
+		return nil
+	}
+	dated := seen.Trials{Time: trials.Time, Period: trials.Period, Models: map[string]seen.ModelTrials{}}
+	for prefix, m := range trials.Models {
+		m = m.Clone()
+		for id, t := range m.Servers {
+			t.Since = since
+			m.Servers[id] = t
+		}
+		dated.Models[prefix] = m
+	}
+	return &dated
 }

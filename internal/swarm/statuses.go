@@ -7,6 +7,7 @@ import (
 
 	"github.com/swarmvitals/swarmvitals/health"
 	"github.com/swarmvitals/swarmvitals/health/finding"
+	"github.com/swarmvitals/swarmvitals/health/judge"
 	"github.com/swarmvitals/swarmvitals/internal/subject"
 )
 
@@ -31,11 +32,9 @@ var (
 
 // The codes of causes that are no finding.
 const (
-	causeLeft        = "left"
-	causeLoading     = "loading"
-	causeFailing     = "failing"
-	causeMoved       = "moved"
-	causeUnreachable = "unreachable"
+	causeLeft    = string(judge.Left)
+	causeLoading = string(judge.Reloads)
+	causeFailing = string(judge.Fails)
 )
 
 var leftCause = subject.Cause{Code: causeLeft, Text: "It left the swarm."}
@@ -84,16 +83,7 @@ func ModelStatus(m *health.Model) subject.Status {
 	if m.Verdict == health.Broken {
 		s.State, s.Cause = subject.Down, causeOf(m.Cause)
 	}
-	s.Figures = map[subject.Figure]float64{Servers: float64(m.Working()), Blocks: 0, Throughput: 0, Speed: 0}
-	for _, b := range m.Blocks {
-		if b.Online > 0 {
-			s.Figures[Blocks]++
-		}
-	}
-	// A block's throughput counts servers that are still loading, but a model that lacks a block has none.
-	if m.Whole() && len(m.Blocks) > 0 {
-		s.Figures[Throughput] = min(m.Blocks[m.Bottleneck.Start].Throughput, largestRate)
-	}
+	s.Figures = map[subject.Figure]float64{Servers: float64(m.Working()), Blocks: float64(m.Served()), Throughput: min(m.Throughput(), largestRate), Speed: 0}
 	if m.FastestRoute != nil {
 		s.Figures[Speed] = min(m.FastestRoute.TokensPerSecond, largestRate)
 	}
@@ -118,10 +108,10 @@ func PeerStatus(p *health.Peer) subject.Status {
 	}
 	var fault *finding.Finding
 	for _, span := range p.Servers {
-		fault = cmp.Or(fault, span.Fault)
+		fault = cmp.Or(fault, span.OwnFault())
 		s.Models = append(s.Models, span.Model)
 		s.Server.Spans = append(s.Server.Spans, subject.Span{Model: span.Model, Range: subject.Range(span.Range), State: string(span.State)})
-		if span.Works() {
+		if doesItsJob(span) {
 			s.Blocks += span.Len()
 			s.Figures[Servers]++
 			s.Figures[Throughput] += min(span.Info.Throughput, largestRate)
@@ -134,7 +124,7 @@ func PeerStatus(p *health.Peer) subject.Status {
 		s.Cause, s.Gone = leftCause, true
 	case p.State == health.Joining:
 		s.Cause = subject.Cause{Code: causeLoading, Text: "It is loading its blocks."}
-	case p.Reach.Outcome == health.NotChecked:
+	case p.Reach.Outcome == health.NotChecked, s.Blocks == 0 && slices.ContainsFunc(p.Servers, mayDoItsJob):
 		s.State, s.Blocks, s.Figures = subject.Unknown, 0, nil
 	case p.State == health.Unreachable:
 		s.Cause = firstCause(p.Findings)
@@ -148,6 +138,12 @@ func PeerStatus(p *health.Peer) subject.Status {
 	return s
 }
 
+// mayDoItsJob reports whether a server is online and has no fault of its own. It is not to blame if newcomers are not led to it.
+func mayDoItsJob(s health.Server) bool { return s.State == health.Online && s.OwnFault() == nil }
+
+// doesItsJob reports whether nothing casts doubt on that.
+func doesItsJob(s health.Server) bool { return mayDoItsJob(s) && s.Doubt() == nil }
+
 func firstCause(findings []finding.Finding) subject.Cause {
 	if len(findings) == 0 {
 		return subject.Cause{}
@@ -159,7 +155,7 @@ func causeOf(f *finding.Finding) subject.Cause {
 	if f == nil {
 		return subject.Cause{}
 	}
-	return subject.Cause{Code: string(f.Code), Text: f.Summary}
+	return subject.Cause{Code: string(f.Code), Text: f.Summary()}
 }
 
 // absentServers returns the statuses of the servers that the Report no longer lists. One whose blocks had no answer
@@ -185,29 +181,9 @@ func absentServers(r *health.Report, before, after facts) []subject.Status {
 			all = append(all, s)
 		case !unwatched[id]:
 			s.State, s.Cause, s.Gone = subject.Down, leftCause, true
-			all = append(all, s)
-		}
-	}
-	return all
-}
-
-// unprovenRecoveries returns as unknown what the Report calls up, while the events still wait for a check to pass.
-// That happens when a monitor that has forgotten a server's failures gives it a crawl of grace.
-func unprovenRecoveries(r *health.Report, after facts) []subject.Status {
-	var all []subject.Status
-	for i := range r.Models {
-		if m := &r.Models[i]; m.Verdict != health.Broken && after.Models[m.Prefix].Verdict == health.Broken {
-			all = append(all, subject.Status{Subject: subject.Model(m.Prefix), Name: m.ShortName})
-		}
-	}
-	for i := range r.Peers {
-		p := &r.Peers[i]
-		proven := func(s health.Server) bool {
-			return s.State == health.Online && !after.Models[s.Model].Servers[p.ID].Unreachable
-		}
-		if p.State == health.Online && p.Reach.Outcome == health.Failed && !slices.ContainsFunc(p.Servers, proven) {
-			s := PeerStatus(p)
-			s.State, s.Blocks, s.Figures = subject.Unknown, 0, nil
+			if p := r.Peer(id); p != nil && p.Silent {
+				s.Cause = causeOf(p.Obstacle())
+			}
 			all = append(all, s)
 		}
 	}

@@ -19,6 +19,7 @@ import (
 
 	"github.com/swarmvitals/swarmvitals/health"
 	"github.com/swarmvitals/swarmvitals/health/finding"
+	"github.com/swarmvitals/swarmvitals/health/seen"
 )
 
 // Route is where an instance serves its Reach.
@@ -134,31 +135,33 @@ func (p Point) read(ctx context.Context) health.Vantage {
 		if withURL, ok := errors.AsType[*url.Error](err); ok {
 			err = withURL.Err // the URL can hold a secret
 		}
-		v.Failure, v.Detail = "It gives no usable answer.", fmt.Sprintf("%.300v", err)
+		v.Failure, v.Detail = seen.VantageSilent, fmt.Sprintf("%.300v", err)
 		return v
 	}
 	period := time.Duration(min(max(reply.UpdatePeriod, 0), longestFresh.Seconds()) * float64(time.Second))
 	age := max(theirNow.Sub(*cmp.Or(reply.UpdatedAt, &theirNow)), 0)
 	switch {
 	case reply.Source == "replay":
-		v.Failure = "It replays a file."
+		v.Failure = seen.VantageReplays
 	case reply.UpdatedAt == nil:
-		v.Failure = "It has not read the swarm yet."
+		v.Failure = seen.VantageNotReady
 	case reply.Stale || age > min(freshFor*period+freshAnyway, longestFresh):
-		v.Failure = "Its data is stale."
+		v.Failure = seen.VantageStale
 	}
 	if v.Failure != "" {
 		return v
 	}
 	v.Time, v.ShutOut = time.Now().Add(-age).UTC().Round(0), reply.Newcomers == health.Failed.String()
 	for _, s := range reply.Servers {
-		seen := health.VantagePeer{ID: s.PeerID}
-		if !s.Reached {
-			if seen.Fault = s.Code; !slices.Contains(knownCodes, s.Code) {
-				seen.Fault = finding.DialFailed
-			}
+		peer := seen.VantagePeer{ID: s.PeerID}
+		switch {
+		case s.Reached:
+		case slices.Contains(knownCodes, s.Code):
+			peer.Fault = string(s.Code)
+		default:
+			peer.Fault = string(finding.DialFailed)
 		}
-		v.Peers = append(v.Peers, seen)
+		v.Peers = append(v.Peers, peer)
 	}
 	return v
 }

@@ -8,7 +8,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/swarmvitals/swarmvitals/health/finding"
 	"github.com/swarmvitals/swarmvitals/internal/testing/testenv"
 	"github.com/swarmvitals/swarmvitals/internal/vantage"
 )
@@ -26,8 +25,8 @@ func TestWhatAVantagePointSays(t *testing.T) {
 		"fresh":          {200, body(time.Minute, ""), ""},
 		"frozen":         {200, body(5*time.Minute, ""), "stale"},
 		"stale":          {200, body(0, `, "stale": true`), "stale"},
-		"starting":       {200, `{"servers": []}`, "not read"},
-		"a replay":       {200, body(0, `, "source": "replay"`), "replays"},
+		"starting":       {200, `{"servers": []}`, "not_ready"},
+		"a replay":       {200, body(0, `, "source": "replay"`), "replay"},
 		"another site":   {200, "<html>", "not a monitor's"},
 		"an old release": {404, "", "older release"},
 		"a redirect":     {302, "", "status 302"},
@@ -48,9 +47,9 @@ func TestWhatAVantagePointSays(t *testing.T) {
 		v := vantage.Reader(points)(t.Context())[0]
 		server.Close()
 		switch {
-		case v.Label != "far" || !strings.Contains(v.Failure+v.Detail, c.failure) || (c.failure == "") != (len(v.Peers) == 3):
+		case v.Label != "far" || !strings.Contains(string(v.Failure)+v.Detail, c.failure) || (c.failure == "") != (len(v.Peers) == 3):
 			t.Errorf("%s: %+v", name, v)
-		case c.failure == "" && (v.Peers[0].Fault != "" || v.Peers[1].Fault != finding.PortClosed || v.Peers[2].Fault != finding.DialFailed):
+		case c.failure == "" && (v.Peers[0].Fault != "" || v.Peers[1].Fault != "port_closed" || v.Peers[2].Fault != "dial_failed"):
 			t.Errorf("%s: %+v", name, v.Peers)
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/health/ask"
 )
 
 // MaxBytes is how much text a question can have: over 100 whole peer IDs.
@@ -56,7 +57,7 @@ type Effect struct {
 
 // Standing is a model's figures, now or without the servers.
 type Standing struct {
-	Verdict         health.Verdict `json:"verdict" enum:"healthy,degraded,broken,unknown"`
+	Verdict         health.Verdict `json:"verdict" enum:"healthy,unconfirmed,degraded,broken,unknown"`
 	ServedBlocks    int            `json:"served_blocks" doc:"How many blocks have a working server."`
 	SingleBlocks    int            `json:"single_server_blocks" doc:"How many of them have only one."`
 	TokensPerSecond *float64       `json:"tokens_per_second" doc:"The estimate for the fastest route; null if there is none."`
@@ -87,7 +88,7 @@ func Ask(r *health.Report, q Question) (Answer, error) {
 	if err != nil {
 		return Answer{}, err
 	}
-	stopping := r.Stopping(ids, q.Model)
+	stopping := ask.Stop(r, ids, q.Model)
 	if q.Doubt != "" && !r.Stale() {
 		stopping.Doubt(q.Doubt)
 	}

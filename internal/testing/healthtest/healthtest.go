@@ -16,7 +16,7 @@ import (
 	"github.com/tinylib/msgp/msgp"
 
 	"github.com/swarmvitals/swarmvitals/health"
-	"github.com/swarmvitals/swarmvitals/health/finding"
+	"github.com/swarmvitals/swarmvitals/health/seen"
 )
 
 // Model describes a model and its servers.
@@ -65,8 +65,8 @@ func Report(at time.Time, models ...Model) *health.Report {
 // Observation returns a good crawl of these models, through one online peer named "bootstrap".
 // All addresses are in 203.0.113.0/24.
 func Observation(at time.Time, models ...Model) *health.Observation {
-	reading := &health.Reading{Time: at, Cost: health.Cost{Duration: 250 * time.Millisecond}}
-	known := map[string]bool{}
+	reading := &health.Reading{Time: at, Period: time.Minute, Timeout: 10 * time.Second, Cost: health.Cost{Duration: 250 * time.Millisecond}}
+	known := map[string]int{} // each peer's number, from 1
 	for _, m := range models {
 		model := health.ModelReading{
 			ModelSpec: health.ModelSpec{Prefix: m.Prefix, NumBlocks: m.Blocks, Repository: m.Repository, Limited: m.Limited},
@@ -77,25 +77,30 @@ func Observation(at time.Time, models ...Model) *health.Observation {
 			model.Records = append(model.Records, health.Record{
 				Subkey: id, Range: health.Range{Start: s.Start, End: s.End}, Value: s.announcement(), Expiry: float64(at.Unix() + 240),
 			})
-			if !known[id] {
-				known[id] = true
+			if known[id] == 0 {
+				known[id] = len(known) + 1
 				reading.Peers = append(reading.Peers, s.peer(id, at, len(known)))
 			}
 		}
 		reading.Models = append(reading.Models, model)
 	}
+	for i := range reading.Models {
+		spans, _ := reading.Models[i].Spans()
+		for _, span := range spans {
+			p := &reading.Peers[known[span.PeerID]-1]
+			p.Holds = append(p.Holds, seen.Holdings([]seen.Span{span})...)
+		}
+	}
 	id := PeerID("bootstrap")
-	bootstrap := health.Bootstrap{PeerID: id, Addrs: []string{"/ip4/203.0.113.1/tcp/31337/p2p/" + id}, Online: true, RoundTrip: time.Millisecond}
-	return &health.Observation{Time: at, Bootstrap: []health.Bootstrap{bootstrap}, Reading: reading}
+	bootstrap := seen.Bootstrap{PeerID: id, Addrs: []string{"/ip4/203.0.113.1/tcp/31337/p2p/" + id}, Answered: true, RoundTrip: time.Millisecond}
+	return &health.Observation{Time: at, Bootstrap: []seen.Bootstrap{bootstrap}, Reading: reading}
 }
 
 // Failed returns a crawl after previous in which every bootstrap peer was down.
 func Failed(at time.Time, previous *health.Observation) *health.Observation {
-	failed := &health.Observation{Time: at, Failure: "No node of the swarm answered.", Reading: previous.Reading}
+	failed := &health.Observation{Time: at, Failure: seen.NobodyAnswered, Reading: previous.Reading}
 	for _, b := range previous.Bootstrap {
-		down := finding.New(finding.BootstrapDown, "A bootstrap peer is down. The connection was refused.")
-		down.PeerID, down.Address = b.PeerID, b.Addrs[0]
-		failed.Bootstrap = append(failed.Bootstrap, health.Bootstrap{PeerID: b.PeerID, Addrs: b.Addrs, Findings: []finding.Finding{down}})
+		failed.Bootstrap = append(failed.Bootstrap, seen.Bootstrap{PeerID: b.PeerID, Addrs: b.Addrs, Errors: Refused(b.Addrs[0])})
 	}
 	return failed
 }
@@ -147,23 +152,47 @@ func (s Server) announcement() []byte {
 	return value
 }
 
-func (s Server) peer(id string, at time.Time, n int) health.PeerReading {
-	p := health.PeerReading{ID: id, FirstSeen: at, Addrs: []string{fmt.Sprintf("/ip4/203.0.113.%d/tcp/31330", 2+n%250)}}
+func (s Server) peer(id string, at time.Time, n int) seen.PeerReading {
+	p := seen.PeerReading{ID: id, FirstSeen: at, Addrs: []string{fmt.Sprintf("/ip4/203.0.113.%d/tcp/31330", 2+n%250)}}
 	switch s.State {
 	case health.Offline:
 	case health.Joining:
 		p.Connected = p.Addrs
 	case health.Unreachable:
-		cause := finding.New(finding.PortClosed, "The connection was refused: nothing listens on port 31330.")
-		cause.Address, cause.Detail = p.Addrs[0], "dial "+p.Addrs[0]+": connection refused"
-		p.Probe = &health.Probe{Checked: true, Findings: []finding.Finding{cause}}
-		p.Failures, p.LastFailure = 2, &health.Failure{Time: at, Cause: cause}
+		p.Probe = &seen.Probe{Errors: Refused(p.Addrs[0])}
+		p.Failures, p.LostSince, p.LastFailure = 2, at, &seen.FailedProbe{Time: at, Error: p.Probe.Errors[0]}
 	default:
-		p.Connected, p.Reached = p.Addrs, true
-		p.Probe = &health.Probe{Checked: true, Reachable: true, Relayed: s.Capped, Capped: s.Capped, RoundTrip: 20 * time.Millisecond}
+		p.Connected, p.LastAnswer = p.Addrs, at
+		p.Probe = &seen.Probe{Answered: true, Relayed: s.Capped, RoundTrip: 20 * time.Millisecond}
 		if s.Capped {
-			p.Probe.Findings = []finding.Finding{finding.New(finding.RelayLimited, "Its relay caps a connection at 128 KiB.")}
+			p.Probe.Cap = &seen.RelayCap{Bytes: 128 << 10, Duration: 2 * time.Minute}
 		}
 	}
 	return p
+}
+
+// Refused returns the errors of a dial of a closed port.
+func Refused(address string) seen.Errors {
+	return seen.Errors{{Stage: seen.Connecting, Class: seen.Refused, Address: address, Detail: "dial " + address + ": connection refused"}}
+}
+
+// Spoiled returns the errors of a dial that the monitor's own trouble prevented.
+func Spoiled() seen.Errors {
+	return seen.Errors{{Stage: seen.Connecting, Class: seen.Interrupted, Detail: "too many open files"}}
+}
+
+// After returns a good crawl with the departures that a crawl after previous would have noted.
+func After(previous, o *health.Observation) *health.Observation {
+	if previous == nil || previous.Reading == nil || o.Failure != "" {
+		return o
+	}
+	servers := map[string][]seen.Span{}
+	for i := range o.Reading.Models {
+		spans, _ := o.Reading.Models[i].Spans()
+		for _, span := range spans {
+			servers[span.PeerID] = append(servers[span.PeerID], span)
+		}
+	}
+	o.Reading.CarryDepartures(previous.Reading, servers)
+	return o
 }

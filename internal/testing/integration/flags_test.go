@@ -26,13 +26,13 @@ func TestIntegrationAdvisedFlagsAreInTheInstalledPrograms(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			for _, code := range finding.Codes() {
-				usual := finding.New(code, "")
-				fitted := usual.For(program)
+			for _, code := range finding.Cases() {
+				usual := finding.New(code, finding.Facts{}).Advice()
+				fitted := finding.New(code, finding.Facts{Program: program}).Advice()
 				if program == finding.BootstrapPeer && fitted == usual && !strings.HasPrefix(string(code), "bootstrap_") {
 					continue // it is not about a bootstrap peer
 				}
-				for _, flag := range flags.FindAllString(fitted.Advice, -1) {
+				for _, flag := range flags.FindAllString(fitted, -1) {
 					if !regexp.MustCompile(`add_argument\(\s*["']` + flag + `["']`).Match(source) {
 						t.Errorf("%s of %s has no %s, which %s advises", file, pkg, flag, code)
 					}

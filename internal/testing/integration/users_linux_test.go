@@ -165,7 +165,7 @@ func TestIntegrationUsersMeetWhatTheMonitorSays(t *testing.T) {
 func (s *usersSwarm) expectSlowLink(t *testing.T, sound testenv.PetalsAnswer) {
 	r := s.await(t, "link_slow", func(r usersReply) bool { return r.finding(finding.LinkSlow) != nil })
 	for _, f := range r.Findings {
-		if (f.Code == finding.LinkSlow && f.PeerID != s.back.PeerID) || (f.PeerID == s.back.PeerID && strings.Contains(f.Advice, "estart it")) {
+		if (f.Code == finding.LinkSlow && f.PeerID != s.back.PeerID) || (f.PeerID == s.back.PeerID && strings.Contains(f.Advice(), "estart it")) {
 			t.Errorf("a slow link gives %+v", f)
 		}
 	}
@@ -218,7 +218,7 @@ func (s *usersSwarm) lostBootstrap(t *testing.T) {
 	cannotJoin := func(says string) func(usersReply) bool {
 		return func(r usersReply) bool {
 			f := r.finding(finding.NewcomersCannotJoin)
-			return f != nil && strings.Contains(f.Summary, says) && r.Verdict == "broken" && r.Models[0].Verdict == "broken"
+			return f != nil && strings.Contains(f.Summary(), says) && r.Verdict == "broken" && r.Models[0].Verdict == "broken"
 		}
 	}
 	s.Do(t, "stop", "bootstrap")
@@ -271,7 +271,7 @@ func (s *usersSwarm) firewall(t *testing.T) {
 	s.expectClientToFail(t)
 	s.await(t, "unreachable_by_others", func(r usersReply) bool {
 		f := r.finding(finding.UnreachableByOthers)
-		return f != nil && f.PeerID == s.back.PeerID && strings.Contains(f.Summary, "abroad") && r.Verdict == "broken"
+		return f != nil && f.PeerID == s.back.PeerID && strings.Contains(f.Summary(), "abroad") && r.Verdict == "broken"
 	})
 	s.expectListed(t)
 	for id, want := range map[string]string{s.front.PeerID: "monitor passed, abroad passed", s.back.PeerID: "monitor passed, abroad failed"} {
@@ -293,7 +293,7 @@ func (s *usersSwarm) privateAddress(t *testing.T) {
 		return slices.ContainsFunc(r.Findings, func(f finding.Finding) bool { return f.PeerID == hidden.PeerID && f.Severity == finding.Error })
 	})
 	for _, f := range r.Findings {
-		if f.PeerID == hidden.PeerID && (!strings.Contains(f.Summary, "private") || !strings.Contains(f.Advice, "--public_ip")) {
+		if f.PeerID == hidden.PeerID && (!strings.Contains(f.Summary(), "private") || !strings.Contains(f.Advice(), "--public_ip")) {
 			t.Errorf("it has %+v", f)
 		}
 	}

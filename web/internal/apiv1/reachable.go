@@ -25,7 +25,7 @@ func (s *api) getIsReachable(w http.ResponseWriter, r *http.Request) error {
 	}
 	reply := v1Reachability{Success: d.Reachable, YourIP: s.Proxies.Client(r).String()}
 	if !d.Reachable {
-		reply.Message = new(site.Cause(d.Findings).Summary)
+		reply.Message = new(site.Cause(d.Findings).Summary())
 	}
 	return httpx.WriteJSON(w, http.StatusOK, httpx.TypeJSON, reply)
 }

@@ -115,7 +115,7 @@ func reachabilityIssues(r *health.Report) []v1Issue {
 		}
 	}
 	return httpx.Each(slices.Sorted(maps.Keys(causes)), func(id *string) v1Issue {
-		return v1Issue{*id, causes[*id].Summary, causes[*id].Code}
+		return v1Issue{*id, causes[*id].Summary(), causes[*id].Code}
 	})
 }
 

@@ -24,7 +24,7 @@ func (s *api) badgeRoutes() []httpx.Route {
 
 // badgeColours all have enough contrast with white text.
 var badgeColours = map[health.Verdict]string{
-	health.Healthy: "#1a7f37", health.Degraded: "#9a6700", health.Broken: "#cf222e", health.Unknown: "#6e7781",
+	health.Healthy: "#1a7f37", health.Unconfirmed: "#0969da", health.Degraded: "#9a6700", health.Broken: "#cf222e", health.Unknown: "#6e7781",
 }
 
 type badge struct {
@@ -65,6 +65,11 @@ func swarmBadge(title string, r *health.Report) badge {
 		}
 	}
 	message := fmt.Sprintf("%d of %d usable", counts[health.Healthy], watched)
+	if counts[health.Healthy] == 0 && counts[health.Unconfirmed] > 0 {
+		message = fmt.Sprintf("%d of %d whole, unconfirmed", counts[health.Unconfirmed], watched)
+	} else if unconfirmed := counts[health.Unconfirmed]; unconfirmed > 0 {
+		message += fmt.Sprintf(", %d unconfirmed", unconfirmed)
+	}
 	if degraded := counts[health.Degraded]; degraded > 0 {
 		message += fmt.Sprintf(", %d degraded", degraded)
 	}

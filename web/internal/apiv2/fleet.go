@@ -37,7 +37,7 @@ type backendsReply struct {
 }
 
 type fleetReply struct {
-	Verdict   fleet.Verdict    `json:"verdict" enum:"healthy,degraded,broken,starting,unknown"`
+	Verdict   fleet.Verdict    `json:"verdict" enum:"healthy,unconfirmed,degraded,broken,starting,unknown"`
 	Headline  string           `json:"headline"`
 	Findings  []fleetFinding   `json:"findings" doc:"The gravest first."`
 	Backends  []backendStatus  `json:"backends" doc:"The online ones first, from the best."`
@@ -73,7 +73,7 @@ func FleetReply(r *fleet.Report) any {
 		return endpointStatus{e.ID, e.Name, e.Model, e.URL, e.Replica, len(e.Instances), e.RequestsPerMin, httpx.TimeOrNull(e.LastUpdate), httpx.TimeOrNull(e.DownSince)}
 	})
 	findings := httpx.Each(r.Findings(), func(f *fleet.Finding) fleetFinding {
-		return fleetFinding{f.Code, f.Severity, f.Summary, f.Advice, f.Model, f.Backend, f.Endpoint}
+		return fleetFinding{f.Code, f.Severity, f.Summary(), f.Advice(), f.Model, f.Backend, f.Endpoint}
 	})
 	return fleetReply{verdict, headline, findings, httpx.Each(r.Backends, newBackendStatus), endpoints}
 }

@@ -1,10 +1,13 @@
 package apiv2
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/swarmvitals/swarmvitals/health"
-	"github.com/swarmvitals/swarmvitals/health/trial"
+	"github.com/swarmvitals/swarmvitals/health/finding"
+	"github.com/swarmvitals/swarmvitals/health/judge"
+	"github.com/swarmvitals/swarmvitals/health/seen"
 	"github.com/swarmvitals/swarmvitals/web/internal/httpx"
 )
 
@@ -35,12 +38,15 @@ type capacity struct {
 
 // serverChecks are the parts of a span that trials give.
 type serverChecks struct {
-	Works       bool           `json:"works" doc:"It is online and has failed no check, so it counts for its blocks."`
-	Inference   checkOutcome   `json:"inference" doc:"Its latest trial."`
-	StepSeconds *float64       `json:"step_seconds" doc:"How long a token took through its blocks, there and back."`
-	Output      checkOutcome   `json:"output" doc:"The comparison of its output with other servers'."`
-	Differs     []health.Range `json:"output_differs" doc:"The blocks on which its output is not the others'."`
-	Sessions    *int           `json:"sessions" doc:"How many more sessions of 2,048 tokens it has room for. Null if that is unknown."`
+	Works       bool            `json:"works" doc:"It is proven or unproven, so it counts for its blocks."`
+	Standing    string          `json:"standing" enum:"proven,unproven,unknown,out"`
+	Condition   judge.Condition `json:"condition" doc:"Its state, or the first thing that limits it: stuck, failing, unfound, unverified, differs, full or capped."`
+	Ladder      ladder          `json:"ladder" doc:"What its standing follows from."`
+	Inference   checkOutcome    `json:"inference" doc:"Its latest trial."`
+	StepSeconds *float64        `json:"step_seconds" doc:"How long a token took through its blocks, there and back."`
+	Output      checkOutcome    `json:"output" doc:"The comparison of its output with other servers'."`
+	Differs     []health.Range  `json:"output_differs" doc:"The blocks on which its output is not the others'."`
+	Sessions    *int            `json:"sessions" doc:"How many more sessions of 2,048 tokens it has room for. Null if that is unknown."`
 }
 
 func newCheckOutcome(c health.Check) checkOutcome {
@@ -50,8 +56,8 @@ func newCheckOutcome(c health.Check) checkOutcome {
 func newModelInference(i health.Inference) modelInference {
 	reply := modelInference{
 		checkOutcome: newCheckOutcome(i.Check), Summary: i.Summary, FirstTokenSeconds: httpx.SecondsOrNull(i.FirstToken),
-		Hops: httpx.Each(i.Hops, func(h *trial.Hop) measuredHop {
-			return measuredHop{hop{h.PeerID, health.Range{Start: h.Start, End: h.End}}, h.Step.Seconds()}
+		Hops: httpx.Each(i.Hops, func(h *seen.Hop) measuredHop {
+			return measuredHop{hop{h.PeerID, h.Range}, h.Step.Seconds()}
 		}),
 	}
 	if i.Outcome == health.Passed {
@@ -69,11 +75,33 @@ func newCapacity(c *health.Capacity) *capacity {
 
 func newServerChecks(s *health.Server) serverChecks {
 	checks := serverChecks{
-		Works: s.Works(), Inference: newCheckOutcome(s.Inference), StepSeconds: httpx.SecondsOrNull(s.Step),
-		Output: newCheckOutcome(s.Output), Differs: httpx.List(s.Differs),
+		Works: s.Works(), Standing: s.Standing().String(), Condition: s.Condition(),
+		Ladder:    ladder{newRung(s.Announced), newRung(s.Found), newRung(s.Reached), newRung(s.Computes), newRung(s.Right)},
+		Inference: newCheckOutcome(s.Computes.Check), StepSeconds: httpx.SecondsOrNull(s.Step),
+		Output: newCheckOutcome(s.Right.Check), Differs: httpx.List(s.Differs),
+	}
+	if s.Full && s.Computes.Cause != nil { // a refused session is a failed trial, although the server is not out for it
+		checks.Inference.State = health.Failed.String()
 	}
 	if sessions, known := s.Sessions(); known {
 		checks.Sessions = &sessions
 	}
 	return checks
+}
+
+type ladder struct {
+	Announced rung `json:"announced" doc:"It has live records that say online."`
+	Found     rung `json:"found" doc:"A new client finds its records and an address."`
+	Reached   rung `json:"reached" doc:"The monitor connects to it, and others can."`
+	Computes  rung `json:"computes" doc:"A session comes back with numbers."`
+	Right     rung `json:"right" doc:"Its output agrees with what it was compared with."`
+}
+
+type rung struct {
+	checkOutcome
+	Code finding.Code `json:"code,omitempty" doc:"The finding that says why it failed or was not checked."`
+}
+
+func newRung(r judge.Rung) rung {
+	return rung{newCheckOutcome(r.Check), cmp.Or(r.Cause, &finding.Finding{}).Code}
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/health/ask"
 	"github.com/swarmvitals/swarmvitals/health/finding"
 	"github.com/swarmvitals/swarmvitals/templates"
 	"github.com/swarmvitals/swarmvitals/web/internal/apiv1"
@@ -37,16 +38,17 @@ type modelSummary struct {
 	Official        bool             `json:"official" doc:"Configured by the operator."`
 	Limited         bool             `json:"limited"`
 	Watched         bool             `json:"watched" doc:"Official, or any model if none is."`
-	Verdict         health.Verdict   `json:"verdict" enum:"healthy,degraded,broken,unknown"`
+	Verdict         health.Verdict   `json:"verdict" enum:"healthy,unconfirmed,degraded,broken,unknown"`
 	ServerCounts    serverCounts     `json:"server_counts"`
 	Missing         []health.Range   `json:"missing" doc:"Half-open ranges of blocks that were read and have no server that works."`
 	Unanswered      []health.Range   `json:"unanswered" doc:"Ranges that no node answered for, and on which no online server is known."`
+	Unverified      []health.Range   `json:"unverified" doc:"Ranges whose best server is not known to work, since it was never reached or was not tried again."`
 	CutOff          []health.Range   `json:"cut_off" doc:"Ranges with live servers, to none of which the initial peers lead a new client."`
 	Disputed        bool             `json:"disputed" doc:"The configuration, the indexes and the servers disagree on its prefix or length."`
 	TokensPerSecond *float64         `json:"tokens_per_second" doc:"An estimate for the fastest route; null if there is none. The measured speed is in inference."`
 	Inference       modelInference   `json:"inference" doc:"The outcome of sending tokens through all blocks."`
 	Capacity        *capacity        `json:"capacity" doc:"Null if the servers do not say how much cache they have."`
-	Cause           *finding.Finding `json:"cause" doc:"The finding that a broken or degraded verdict rests on."`
+	Cause           *finding.Finding `json:"cause" doc:"The finding that a broken, unknown or degraded verdict rests on."`
 }
 
 type serverCounts struct {
@@ -54,6 +56,7 @@ type serverCounts struct {
 	Joining     int `json:"joining"`
 	Offline     int `json:"offline"`
 	Unreachable int `json:"unreachable"`
+	Working     int `json:"working" doc:"Those of the online ones that are proven or unproven."`
 }
 
 type modelReply struct {
@@ -61,13 +64,14 @@ type modelReply struct {
 	freshness
 	Blocks       []blockCoverage   `json:"blocks" doc:"One for each block, in order."`
 	SingleServer []hop             `json:"single_server" doc:"Ranges that one departure would take down."`
-	Bottleneck   health.Range      `json:"bottleneck" doc:"The first run of blocks with the lowest throughput."`
+	Bottleneck   health.Range      `json:"bottleneck" doc:"The first run of blocks with the lowest throughput from servers that work."`
 	FastestRoute *route            `json:"fastest_route" doc:"Null unless every block has a server that works."`
 	Servers      []serverSpan      `json:"servers"`
 	Findings     []finding.Finding `json:"findings"`
 }
 
 type blockCoverage struct {
+	Standing   string  `json:"standing" enum:"proven,unproven,unknown,out" doc:"That of its best server."`
 	Online     int     `json:"online" doc:"Servers that work."`
 	Joining    int     `json:"joining"`
 	Throughput float64 `json:"throughput" doc:"Tokens a second, summed over online and joining servers."`
@@ -116,9 +120,10 @@ func newModelSummary(m *health.Model) modelSummary {
 		Limited:      m.Limited,
 		Watched:      m.Watched,
 		Verdict:      m.Verdict,
-		ServerCounts: serverCounts{m.Count(health.Online), m.Count(health.Joining), m.Count(health.Offline), m.Count(health.Unreachable)},
+		ServerCounts: serverCounts{m.Count(health.Online), m.Count(health.Joining), m.Count(health.Offline), m.Count(health.Unreachable), m.Working()},
 		Missing:      httpx.List(m.Missing),
 		Unanswered:   httpx.List(m.Unanswered),
+		Unverified:   httpx.List(m.Unverified),
 		CutOff:       httpx.List(m.CutOff),
 		Disputed:     m.Disputed,
 		Inference:    newModelInference(m.Inference),
@@ -169,7 +174,9 @@ func (s *api) getModel(w http.ResponseWriter, r *http.Request) error {
 		reply := modelReply{
 			modelSummary: newModelSummary(m),
 			freshness:    newFreshness(v),
-			Blocks:       httpx.Each(m.Blocks, func(b *health.Block) blockCoverage { return blockCoverage(*b) }),
+			Blocks: httpx.Each(m.Blocks, func(b *health.Block) blockCoverage {
+				return blockCoverage{b.Standing.String(), b.Online, b.Joining, b.Throughput, b.Unanswered}
+			}),
 			SingleServer: httpx.Each(m.SingleServer, newHop),
 			Bottleneck:   m.Bottleneck,
 			Servers:      httpx.Each(m.Servers, newServerSpan),
@@ -195,7 +202,7 @@ func (s *api) getPlacement(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return httpx.Refuse(http.StatusBadRequest, "Give the number of blocks that the server has room for as &blocks=N, a whole number from 1 to %d.", m.NumBlocks)
 	}
-	best, err := m.Placement(blocks)
+	best, err := ask.Placement(m, blocks)
 	if err != nil {
 		const refusal = "Cannot place %d blocks: %v."
 		if len(m.Unanswered) > 0 || m.Disputed {

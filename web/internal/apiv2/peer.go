@@ -92,7 +92,7 @@ func newPeerReply(v *site.View, p *health.Peer) peerReply {
 		Servers:     httpx.Each(p.Servers, newServerSpan),
 		Addresses:   httpx.List(p.Addrs),
 		Connected:   httpx.List(p.Connected),
-		Probed:      p.Probed,
+		Probed:      p.Reach.Outcome != health.NotChecked,
 		Relayed:     p.Relayed,
 		RoundTrip:   httpx.SecondsOrNull(p.RoundTrip),
 		peerPaths:   newPeerPaths(p),

@@ -40,7 +40,7 @@ type swarmUpdate struct {
 
 type modelVerdict struct {
 	Prefix  string         `json:"prefix"`
-	Verdict health.Verdict `json:"verdict" enum:"healthy,degraded,broken,unknown"`
+	Verdict health.Verdict `json:"verdict" enum:"healthy,unconfirmed,degraded,broken,unknown"`
 }
 
 func swarmEvent(v *site.View) (*httpx.Body, error) {

@@ -35,7 +35,7 @@ type swarmReply struct {
 	Title    string         `json:"title"`
 	Notice   *notice        `json:"notice,omitempty" doc:"The operator's notice, if there is one."`
 	Ready    bool           `json:"ready" doc:"There is data recent enough to act on. If false, empty lists say nothing about the swarm."`
-	Verdict  health.Verdict `json:"verdict" enum:"healthy,degraded,broken,unknown" doc:"The worst among the watched models, whatever the data's age."`
+	Verdict  health.Verdict `json:"verdict" enum:"healthy,unconfirmed,degraded,broken,unknown" doc:"The worst among the watched models, whatever the data's age."`
 	Headline string         `json:"headline" doc:"The same in one sentence."`
 	freshness
 	AttemptedAt  *time.Time        `json:"attempted_at" doc:"When the latest crawl ended, good or not. Bootstrap states are of this time."`

@@ -27,7 +27,7 @@ type listedSwarm struct {
 	Title    string         `json:"title"`
 	Path     string         `json:"path" doc:"The swarm has every other route under this path."`
 	Ready    bool           `json:"ready" doc:"There is data recent enough to act on."`
-	Verdict  health.Verdict `json:"verdict" enum:"healthy,degraded,broken,unknown" doc:"Of the watched models, or of the fleet where there is only that."`
+	Verdict  health.Verdict `json:"verdict" enum:"healthy,unconfirmed,degraded,broken,unknown" doc:"Of the watched models, or of the fleet where there is only that."`
 	Headline string         `json:"headline"`
 	freshness
 }

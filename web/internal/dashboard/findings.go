@@ -57,9 +57,9 @@ func groupFindings(findings []finding.Finding, keep int) []templates.FindingGrou
 	findings = slices.Clone(findings)
 	finding.Sort(findings)
 	var groups []templates.FindingGroup
-	index := map[finding.Finding]int{}
+	index := map[[3]string]int{}
 	for _, f := range findings {
-		kind := finding.Finding{Code: f.Code, Severity: f.Severity, Advice: f.Advice}
+		kind := [3]string{string(f.Code), string(f.Severity), f.Advice()}
 		if _, seen := index[kind]; !seen {
 			index[kind], groups = len(groups), append(groups, templates.FindingGroup{})
 		}

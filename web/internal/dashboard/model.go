@@ -9,6 +9,7 @@ import (
 	"github.com/a-h/templ"
 
 	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/health/ask"
 	"github.com/swarmvitals/swarmvitals/health/finding"
 	"github.com/swarmvitals/swarmvitals/internal/history"
 	"github.com/swarmvitals/swarmvitals/internal/swarm"
@@ -100,7 +101,7 @@ func placeServer(m *health.Model, typed string) templates.Placement {
 		place.Blocks, _ = strconv.Atoi(typed) // what is no number is out of range too
 	}
 	var err error
-	if place.Range, err = m.Placement(place.Blocks); err != nil {
+	if place.Range, err = ask.Placement(m, place.Blocks); err != nil {
 		place.Refusal = err.Error()
 	}
 	for _, missing := range m.Missing {

@@ -99,7 +99,7 @@ type sortableRow struct {
 
 func newSortableRow(s *health.Server, name string) *sortableRow {
 	fields := append([]string{
-		sanitize.Clip(name, maxQuery), s.PeerID, strings.ToLower(templates.StateWords(s)),
+		sanitize.Clip(name, maxQuery), s.PeerID, strings.ToLower(templates.ConditionWords(s.Condition())),
 		announcedOr(s.Info.Version, ""), announcedOr(s.Info.TorchDtype, ""), announcedOr(s.Info.QuantType, ""),
 	}, s.Info.Adapters...)
 	if s.Info.UsingRelay != nil {

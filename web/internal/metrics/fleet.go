@@ -14,13 +14,11 @@ func (e exposition) fleet(r *fleet.Report) {
 			e.backend(b)
 		}
 	}
-	counts := map[finding.Finding]int{}
+	var findings []finding.Finding
 	for _, f := range r.Findings() {
-		counts[finding.Finding{Code: f.Code, Severity: f.Severity}]++
+		findings = append(findings, f.Finding)
 	}
-	for kind, n := range counts {
-		e.gauge("fleet_findings", "Findings about whole-model servers.", float64(n), "code", string(kind.Code), "severity", string(kind.Severity))
-	}
+	e.findings("fleet_findings", "Findings about whole-model servers.", findings)
 	if !r.Serving || !r.ContainersKnown || r.ContainersStale {
 		return
 	}

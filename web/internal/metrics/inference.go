@@ -12,7 +12,7 @@ func (e exposition) inference(m *health.Model) {
 	tried, doubted := map[health.Outcome]int{}, 0
 	for i := range m.Servers {
 		if s := &m.Servers[i]; s.State == health.Online {
-			if tried[s.Inference.Outcome]++; s.WrongOutput() {
+			if tried[s.Computes.Outcome]++; s.WrongOutput() {
 				doubted++
 			}
 		}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/swarmvitals/swarmvitals/health"
 	"github.com/swarmvitals/swarmvitals/health/finding"
+	"github.com/swarmvitals/swarmvitals/health/judge"
 	"github.com/swarmvitals/swarmvitals/web/internal/site"
 )
 
@@ -71,7 +72,7 @@ func (e exposition) model(m *health.Model) {
 		e.gauge("model_"+name, help, value, append([]string{"model", m.Prefix}, labels...)...)
 	}
 	gauge("watched", "Whether the model is configured, or none is.", oneIf(m.Watched))
-	for _, verdict := range []health.Verdict{health.Healthy, health.Degraded, health.Broken, health.Unknown} {
+	for _, verdict := range judge.Verdicts() {
 		gauge("verdict", "1 for the model's verdict, and 0 for the others.", oneIf(m.Verdict == verdict), "verdict", string(verdict))
 	}
 	for _, state := range serverStates {
@@ -91,7 +92,7 @@ func (e exposition) model(m *health.Model) {
 	gauge("missing_blocks", "Blocks with no server that works.", float64(byServers[0]))
 	gauge("single_server_blocks", "Blocks with one server that works.", float64(byServers[1]))
 	gauge("min_online_servers", "The fewest working servers on any block.", float64(fewestOnline(m)))
-	gauge("bottleneck_tokens_per_second", "The lowest summed throughput of any block.", m.Blocks[m.Bottleneck.Start].Throughput)
+	gauge("bottleneck_tokens_per_second", "The lowest summed throughput of any block's working servers.", m.Throughput())
 	if m.FastestRoute != nil {
 		gauge("route_tokens_per_second", "The fastest route's speed, estimated from self-reported rates.", m.FastestRoute.TokensPerSecond)
 	}

@@ -114,5 +114,5 @@ func withoutReceivers(findings []finding.Finding) []finding.Finding {
 		return findings
 	}
 	others := slices.DeleteFunc(slices.Clone(findings), isAlerting)
-	return append(others, finding.New(finding.AlertsFailing, "Alerts may not arrive. Signing in shows why."))
+	return append(others, finding.New(finding.AlertsFailingWithheld, finding.Facts{}))
 }

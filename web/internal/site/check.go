@@ -135,7 +135,7 @@ func (s *Site) check(r *http.Request, c *checks, target string, run checkFunc) (
 	case d.PeerID == "" && len(d.Findings) > 0 && d.Findings[0].Code == finding.AddressInvalid:
 		return d, nil // the finding has the correction
 	case !d.Checked:
-		return probe.Diagnosis{}, notChecked(Cause(s.shownDiagnosis(d).Findings).Summary)
+		return probe.Diagnosis{}, notChecked(Cause(s.shownDiagnosis(d).Findings).Summary())
 	}
 	return d, nil
 }
@@ -197,7 +197,7 @@ func ParsePeerID(typed string) (id string, ok bool) {
 // Cause returns the first of a failed check's findings.
 func Cause(findings []finding.Finding) finding.Finding {
 	if len(findings) == 0 {
-		return finding.New(finding.DialFailed, "The cause is unknown.")
+		return finding.New(finding.DialFailed, finding.Facts{})
 	}
 	return findings[0]
 }

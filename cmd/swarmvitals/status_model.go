@@ -1,0 +1,68 @@
+package main
+
+import (
+	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/health/judge"
+)
+
+// modelStatus is what status prints of a model, in the form that /api/v2/model has.
+type modelStatus struct {
+	Prefix, Name      string
+	Watched, Disputed bool
+	Verdict           health.Verdict
+	// Estimate is in tokens a second, and nil without a route.
+	Estimate  *float64 `json:"tokens_per_second"`
+	Inference struct {
+		Summary    string
+		Measured   float64 `json:"tokens_per_second"`
+		FirstToken float64 `json:"first_token_seconds"`
+	}
+	Capacity *capacityStatus
+	Blocks   []blockStatus
+	Servers  []serverStatus
+}
+
+type capacityStatus struct {
+	Sessions int
+	AtLeast  bool           `json:"at_least"`
+	Limit    []health.Range `json:"limited_by"`
+}
+
+type blockStatus struct {
+	Standing        string
+	Online, Joining int
+}
+
+type serverStatus struct {
+	PeerID string `json:"peer_id"`
+	health.Range
+	Works     bool
+	Condition judge.Condition
+	Announced struct {
+		Throughput float64
+		PublicName string `json:"public_name"`
+		UsingRelay bool   `json:"using_relay"`
+	}
+}
+
+func newModelStatus(m *health.Model) modelStatus {
+	status := modelStatus{Prefix: m.Prefix, Name: m.Name, Watched: m.Watched, Disputed: m.Disputed, Verdict: m.Verdict}
+	status.Inference.Summary = m.Inference.Summary
+	status.Inference.Measured, status.Inference.FirstToken = m.Inference.TokensPerSecond, m.Inference.FirstToken.Seconds()
+	if m.FastestRoute != nil {
+		status.Estimate = &m.FastestRoute.TokensPerSecond
+	}
+	if c := m.Capacity; c != nil {
+		status.Capacity = &capacityStatus{Sessions: c.Sessions, AtLeast: c.AtLeast, Limit: c.Limit}
+	}
+	for _, b := range m.Blocks {
+		status.Blocks = append(status.Blocks, blockStatus{b.Standing.String(), b.Online, b.Joining})
+	}
+	for i := range m.Servers {
+		s := &m.Servers[i]
+		server := serverStatus{PeerID: s.PeerID, Range: s.Range, Works: s.Works(), Condition: s.Condition()}
+		server.Announced.Throughput, server.Announced.PublicName, server.Announced.UsingRelay = s.Info.Throughput, s.Info.Name(), s.UsesRelay()
+		status.Servers = append(status.Servers, server)
+	}
+	return status
+}

@@ -1,0 +1,142 @@
+package ask_test
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/health/ask"
+	"github.com/swarmvitals/swarmvitals/health/seen"
+	"github.com/swarmvitals/swarmvitals/internal/testing/healthtest"
+)
+
+func peerIDs(names ...string) []string {
+	var ids []string
+	for _, name := range names {
+		ids = append(ids, healthtest.PeerID(name))
+	}
+	return ids
+}
+
+func TestStopping(t *testing.T) {
+	twinID := healthtest.PeerID("twin")
+	twin := func(o *health.Observation) *health.PeerReading {
+		return &o.Reading.Peers[slices.IndexFunc(o.Reading.Peers, func(p health.PeerReading) bool { return p.ID == twinID })]
+	}
+	relayThrough := func(relays ...string) func(*health.Observation) {
+		return func(o *health.Observation) {
+			p := twin(o)
+			p.Addrs = nil
+			for _, id := range peerIDs(relays...) {
+				p.Addrs = append(p.Addrs, "/ip4/203.0.113.9/tcp/1/p2p/"+id+"/p2p-circuit")
+			}
+			p.Probe.Relayed, p.Probe.Addr = true, p.Addrs[0]
+		}
+	}
+	tried := func(result seen.Class) func(*health.Observation) {
+		return func(o *health.Observation) {
+			healthtest.Tried(o, time.Millisecond, map[string]seen.Class{"twin": result})
+		}
+	}
+	// "front" and "twin" hold blocks 0–3 of m, and "back" holds 4–7. "both" also holds all of n.
+	for name, c := range map[string]struct {
+		stop   string
+		only   string
+		twin   healthtest.Server
+		change func(*health.Observation)
+		want   health.Safety
+		says   string
+	}{
+		"one of two":           {stop: "front", want: health.Safe, says: "m would keep"},
+		"both of two":          {stop: "front twin", want: health.Unsafe, says: "m would lose blocks 0–3."},
+		"its other model":      {stop: "both", want: health.Unsafe, says: "n would lose blocks 0–1."},
+		"one model alone":      {stop: "both", only: "m", want: health.Safe},
+		"the bootstrap peer":   {stop: "bootstrap", want: health.Unsafe, says: "new clients could not join"},
+		"a dead server":        {stop: "twin", twin: healthtest.Server{State: health.Unreachable}, want: health.Safe},
+		"a dead twin":          {stop: "front", twin: healthtest.Server{State: health.Unreachable}, want: health.Unsafe},
+		"a loading twin":       {stop: "front", twin: healthtest.Server{State: health.Joining}, want: health.Unsafe},
+		"a capped twin":        {stop: "front", twin: healthtest.Server{Capped: true}, want: health.Unsafe, says: "capped relays"},
+		"a twin without room":  {stop: "front", twin: healthtest.Server{Fields: map[string]any{"cache_tokens_left": 8}}, want: health.Unsafe, says: "no room"},
+		"a twin that fails":    {stop: "front", change: tried(seen.Raised), want: health.Unsafe, says: "would lose"},
+		"a twin that is full":  {stop: "front", change: tried(seen.CacheFull), want: health.Unsafe, says: "full cache"},
+		"a twin that was good": {stop: "front", change: func(o *health.Observation) { healthtest.Tried(o, time.Millisecond, nil) }, want: health.Safe},
+		"a twin not yet tried": {stop: "front", want: health.Unsure, says: "trial of inference", change: func(o *health.Observation) {
+			delete(healthtest.Tried(o, time.Millisecond, nil).Reading.Trials.Models["m"].Servers, twinID)
+		}},
+		"no trial has ended yet": {stop: "front", want: health.Unsure, says: "trial of inference", change: func(o *health.Observation) {
+			o.Reading.Trials = &seen.Trials{Period: time.Minute}
+		}},
+		"a twin in its crawl of grace": {stop: "front", want: health.Unsure, says: "failed its last check", change: func(o *health.Observation) {
+			twin(o).Probe, twin(o).Failures = &seen.Probe{Errors: healthtest.Refused("")}, 1
+		}},
+		"an unchecked twin": {stop: "front", want: health.Unsure, says: "could not check", change: func(o *health.Observation) { twin(o).Probe = nil }},
+		"a twin that newcomers miss": {stop: "front", want: health.Unsafe, says: "would lose", change: func(o *health.Observation) {
+			o.Reading.Newcomer = &health.NewcomerReading{Greetings: []health.Greeting{{Named: 3, Living: 3, Routes: true}}, Searched: epoch, Unfound: []string{twinID}}
+		}},
+		"the twin's only relay":    {stop: "front", change: relayThrough("front"), want: health.Unsure, says: "would lose its relay"},
+		"one of the twin's relays": {stop: "front", change: relayThrough("front", "back"), want: health.Safe},
+		"unread blocks": {stop: "front", want: health.Unsure, says: "No node answered", change: func(o *health.Observation) {
+			o.Reading.Models[0].Unanswered = []health.Range{{Start: 0, End: 1}}
+		}},
+		"stale data": {stop: "front", want: health.Unsure, says: "stale", change: func(o *health.Observation) { *o = *healthtest.Failed(epoch, o) }},
+	} {
+		c.twin.Name, c.twin.End = "twin", 4
+		o := healthtest.Observation(epoch,
+			healthtest.Model{Prefix: "m", Blocks: 8, Servers: []healthtest.Server{{Name: "front", End: 4}, c.twin, {Name: "back", Start: 4, End: 8}, {Name: "both", Start: 4, End: 6}}},
+			healthtest.Model{Prefix: "n", Blocks: 2, Servers: []healthtest.Server{{Name: "both", End: 2}}})
+		if c.change != nil {
+			c.change(o)
+		}
+		got := ask.Stop(health.Assess(o), peerIDs(strings.Fields(c.stop)...), c.only)
+		if got.Safety != c.want || !strings.Contains(got.Summary, c.says) {
+			t.Errorf("%s: %s, %q; want %s, %q", name, got.Safety, got.Summary, c.want, c.says)
+		}
+	}
+}
+
+// The forecast must be what a crawl finds once the servers have gone, and must leave the Report as it was.
+func TestStoppingForetellsTheNextCrawl(t *testing.T) {
+	random := rand.New(rand.NewPCG(15, 3)) //nolint:gosec // repeatable test data
+	answers := map[health.Safety]int{}
+	for range 200 {
+		all, rest := healthtest.Model{Prefix: "m", Blocks: 8}, healthtest.Model{Prefix: "m", Blocks: 8}
+		var stop []string
+		for i := range 9 {
+			start := max(random.IntN(10)-3, 0)
+			s := healthtest.Server{Name: fmt.Sprint(i), Start: start, End: min(start+2+random.IntN(5), 8), Throughput: 50 + 500*random.Float64(), Capped: random.IntN(8) == 0}
+			s.State = []health.State{health.Joining, health.Unreachable, health.Online}[min(random.IntN(10), 2)]
+			if all.Servers = append(all.Servers, s); i == 0 || random.IntN(6) == 0 {
+				stop = append(stop, s.Name)
+			} else {
+				rest.Servers = append(rest.Servers, s)
+			}
+		}
+		report := healthtest.Report(epoch, all)
+		loss, next := ask.Stop(report, peerIDs(stop...), "").Models[0], healthtest.Report(epoch, rest).Model("m")
+		figures := func(m *health.Model) []any { return []any{m.Verdict, m.Missing, m.FastestRoute, m.Capacity, m.Blocks} }
+		if diff := cmp.Diff(figures(next), figures(loss.After)) + cmp.Diff(healthtest.Observation(epoch, all), report.Observation()); diff != "" {
+			t.Fatalf("without %v of %+v:\n%s", stop, all, diff)
+		}
+		if answers[loss.Safety]++; loss.Safety == health.Safe && (next.Verdict != loss.Before.Verdict || !slices.Equal(next.Missing, loss.Before.Missing)) {
+			t.Fatalf("without %v of %+v is called safe, and makes it %s", stop, all, next.Verdict)
+		}
+	}
+	if answers[health.Safe] < 20 || answers[health.Unsafe] < 20 {
+		t.Errorf("the cases are too one-sided: %v", answers)
+	}
+}
+
+func BenchmarkStopping(b *testing.B) {
+	report, ids := healthtest.Report(epoch, healthtest.Large(10_000)...), peerIDs("host-0")
+	for b.Loop() {
+		ask.Stop(report, ids, "")
+	}
+}
+
+var epoch = time.Unix(1.8e9, 0).UTC()

@@ -1,0 +1,116 @@
+package finding
+
+// Faults of whole-model servers: backends that are polled, and endpoints whose containers report.
+const (
+	BackendUnreachable  Code = "backend_unreachable"
+	BackendUnhealthy    Code = "backend_unhealthy"
+	BackendUnauthorized Code = "backend_unauthorized"
+	BackendForbidden    Code = "backend_forbidden"
+	BackendReplyInvalid Code = "backend_reply_invalid"
+	BackendLoading      Code = "backend_loading"
+	BackendStalled      Code = "backend_stalled"
+	BackendTrialFailed  Code = "backend_trial_failed"
+	BackendUntried      Code = "backend_untried"
+	BackendNoModel      Code = "backend_no_model"
+	BackendModelFailed  Code = "backend_model_failed"
+	AliasUnmatched      Code = "alias_unmatched"
+	ModelNoBackend      Code = "model_no_backend"
+	EndpointDown        Code = "endpoint_down"
+	ReplicaDown         Code = "replica_down"
+)
+
+// Their cases.
+const (
+	BackendLoadsModel   Case = "backend_loading/model"
+	BackendListsNothing Case = "backend_no_model/empty"
+	SpareModelFailed    Case = "backend_model_failed/served_elsewhere"
+)
+
+var fleetEntries = entries{
+	Case(BackendUnreachable): {
+		severity: Error,
+		summary:  "Backend $name is $text.",
+		advice:   "Start the server if it has stopped or frozen. If it is running, check its url, the address that it listens on and the firewall.",
+	},
+	Case(BackendUnhealthy): {
+		severity: Error,
+		summary:  "Backend $name is $text.",
+		advice:   "Wait, if it has just started. Otherwise look in its log, or in that of the proxy before it, and restart it.",
+	},
+	Case(BackendUnauthorized): {
+		severity: Error,
+		summary:  "Backend $name is $text.",
+		advice:   "Set this backend's api_key to a key that the server accepts.",
+	},
+	Case(BackendForbidden): {
+		severity: Error,
+		summary:  "Backend $name is $text.",
+		advice: "Ollama on loopback refuses an unfamiliar Host header: have the tunnel or proxy send localhost as the Host, or set OLLAMA_HOST. " +
+			"Otherwise check the proxy's access rules and api_key.",
+	},
+	Case(BackendReplyInvalid): {
+		severity: Error,
+		summary:  "Backend $name is $text.",
+		advice:   "Check that url is the root of a model server, and that kind, if it is set, is right.",
+	},
+	Case(BackendLoading): {
+		severity: Info,
+		summary:  "Backend $name is loading its model.",
+		advice:   "Wait for its model to load.",
+	},
+	BackendLoadsModel: {
+		summary: "Backend $name is loading model $labels.",
+	},
+	Case(BackendStalled): {
+		severity: Error,
+		summary:  "Backend $name is $text.",
+		advice:   "Look at the server's GPU and log, and restart it. Its own health check does not notice this.",
+	},
+	Case(BackendTrialFailed): {
+		severity: Error,
+		summary:  "Backend $name is $text.",
+		advice:   "Look for the error in the server's log, and restart it. For a gateway, check the key and the credit at its provider.",
+	},
+	Case(BackendUntried): {
+		severity: Warning,
+		summary:  "Backend $name could not be tried: $text.",
+		advice:   "Set trial_model to a model of this backend that generates text, or remove trial_period. A rate limit passes by itself.",
+	},
+	Case(BackendNoModel): {
+		severity: Error,
+		summary:  "Backend $name is $text.",
+		advice:   "Install or load a model on it. For a gateway, check which models its api_key may use.",
+	},
+	BackendListsNothing: {
+		summary: "Backend $name lists no model.",
+	},
+	Case(BackendModelFailed): {
+		severity: Error,
+		summary:  "Model $labels does not work on backend $name: $text.",
+		advice:   "Look for the error in the server's log. A damaged file and too little memory are common causes.",
+	},
+	SpareModelFailed: {
+		severity: Warning,
+	},
+	Case(AliasUnmatched): {
+		severity: Warning,
+		summary:  "Backend $name has no model for these aliases: $text.",
+		advice:   "Write each of aliases as ALIAS: MODEL_ID, with an ID that this backend lists.",
+	},
+	Case(ModelNoBackend): {
+		severity: Error,
+		summary:  "Model $labels has gone from backend $name, and no other serves it.",
+		advice:   "Put the model back on a backend. If it was removed on purpose, this finding ends after a day.",
+	},
+	Case(EndpointDown): {
+		severity: Error,
+		summary:  "Endpoint $name is down: it has no container left.",
+		advice: "Start its containers, and check that their reports reach the monitor. If it was removed on purpose, this finding ends after a " +
+			"day.",
+	},
+	Case(ReplicaDown): {
+		severity: Warning,
+		summary:  "Replica $labels of endpoint $name is down, which leaves ${count:replica} up.",
+		advice:   "Start its container, and check that its reports reach the monitor. If it was removed on purpose, this finding ends after a day.",
+	},
+}

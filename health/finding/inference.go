@@ -1,0 +1,120 @@
+package finding
+
+// Faults that a trial of inference finds.
+const (
+	InferenceError   Code = "inference_error"
+	InferenceTimeout Code = "inference_timeout"
+	InferenceInvalid Code = "inference_invalid"
+	InferenceMissing Code = "inference_missing"
+	InferenceSlow    Code = "inference_slow"
+	InferenceUntried Code = "inference_untried"
+	OutputDiffers    Code = "output_differs"
+	CacheFull        Code = "cache_full"
+	WrongOutput      Code = "wrong_output"
+	RouteFailed      Code = "route_failed"
+)
+
+// Their cases.
+const (
+	SessionEnded   Case = "inference_error/ended"
+	NotANumber     Case = "inference_invalid/not_a_number"
+	OtherProtocol  Case = "inference_untried/protocol"
+	OtherEncoding  Case = "inference_untried/encoding"
+	NotRetried     Case = "inference_untried/since_fault"
+	OutputDisputed Case = "output_differs/no_majority"
+	CacheShort     Case = "cache_full/short"
+	NoRoom         Case = "cache_full/blocks"
+	WrongOutputs   Case = "wrong_output/several"
+)
+
+var inferenceEntries = entries{
+	Case(InferenceError): {
+		severity: Error,
+		summary:  "A step of inference returns an error.",
+		advice:   "Look for the error in the server's log, check its GPU, and restart it.",
+	},
+	SessionEnded: {
+		summary: "It ends a session of inference without an answer.",
+	},
+	Case(InferenceTimeout): {
+		severity: Error,
+		summary:  "It answers rpc_info, and a step of inference does not come back.",
+		advice:   "Look at the server's GPU and log, and restart it. If it is only overloaded, add a server for its blocks.",
+	},
+	Case(InferenceInvalid): {
+		severity: Error,
+		summary:  "A step of inference returns something other than its hidden states.",
+		advice:   "Stop the server, delete its downloaded weights and start it again. If it runs in float16, try --torch_dtype bfloat16.",
+		kwaaiNet: "Stop the node, delete its downloaded weights and start it again.",
+	},
+	NotANumber: {
+		summary: "A step of inference returns NaN or infinity.",
+	},
+	Case(InferenceMissing): {
+		severity: Error,
+		summary:  "It announces itself online, and offers no protocol for inference.",
+		advice:   "Start the part of the server that runs its blocks, or update it so that it announces none that it does not serve.",
+	},
+	Case(InferenceSlow): {
+		severity: Warning,
+		summary:  "A token takes $duration through its blocks, where it announces $usual.",
+		advice: "If other users keep it busy, add a server for its blocks. Otherwise check its GPU and its link, and start it with --throughput " +
+			"eval to measure its speed again.",
+		kwaaiNet: "If other users keep it busy, add a node for its blocks. Otherwise check its GPU and its link, and run kwaainet benchmark to " +
+			"measure its speed again.",
+	},
+	Case(InferenceUntried): {
+		severity: Info,
+		summary:  "It does not say enough of itself for a session of inference.",
+		advice:   "Nothing, for a fork with a protocol of its own. Try the model with that fork's client.",
+	},
+	OtherProtocol: {
+		summary: "It offers inference over a protocol that the monitor does not speak.",
+	},
+	OtherEncoding: {
+		summary: "It answers a step of inference in an encoding that the monitor does not read.",
+	},
+	NotRetried: {
+		severity: Warning,
+		summary:  "Its last trial failed, and no trial has shown since that it works. $causes",
+		advice:   "Wait for its next trial. If trials are off, turn them on with --inference on until it has passed.",
+	},
+	Case(OutputDiffers): {
+		severity: Error,
+		summary:  "Its output for $blocks is not that of $peers. More servers agree with them than with it.",
+		advice:   "Check that the server has the same model and revision as the others. Delete its downloaded weights and start it again.",
+	},
+	OutputDisputed: {
+		severity: Warning,
+		summary:  "Its output for $blocks is not that of $peers. There is no majority, so either side may be the wrong one.",
+		advice:   "Compare the model, revision and downloaded files of both sides. One more server for these blocks decides it.",
+	},
+	Case(CacheFull): {
+		severity: Warning,
+		summary:  "It has no room in its cache for even a short session.",
+		advice:   "Wait for its sessions to end, or restart it with a larger --attn_cache_tokens.",
+		kwaaiNet: "Wait for its sessions to end.",
+	},
+	CacheShort: {
+		summary: "Its cache has room for ${count:token}, where a usual session takes 2,048.",
+	},
+	NoRoom: {
+		summary:  "$name has no room for a session of 2,048 tokens on $blocks.",
+		advice:   "Wait for sessions to end, add a server for these blocks, or restart theirs with a larger --attn_cache_tokens.",
+		kwaaiNet: "Wait for sessions to end, or add a node for these blocks.",
+	},
+	Case(WrongOutput): {
+		severity: Error,
+		summary:  "A client of $name can get wrong output without noticing, if it is routed through server $peer.",
+		advice:   "Stop or mend the servers in doubt. Meanwhile, clients can avoid them with blocked_servers.",
+	},
+	WrongOutputs: {
+		summary: "A client of $name can get wrong output without noticing: the output of $count servers is in doubt, $peers among them.",
+	},
+	Case(RouteFailed): {
+		severity: Error,
+		summary:  "Each server of the route passes alone, and together they fail at server $peer.",
+		advice:   "Check that all servers under this --dht_prefix have the same model, and look in the log of the server that is named.",
+		kwaaiNet: "Check that all of the model's nodes have the same weights, and look in the log of the node that is named.",
+	},
+}

@@ -1,0 +1,108 @@
+package finding
+
+// Faults of a model.
+const (
+	BlocksMissing      Code = "blocks_missing"
+	BlocksSingleServer Code = "blocks_single_server"
+	BlocksUnanswered   Code = "blocks_unanswered"
+	BlocksUnverified   Code = "blocks_unverified"
+	ModelMismatch      Code = "model_mismatch"
+)
+
+// Their cases.
+const (
+	BlocksLoading    Case = "blocks_missing/loading"
+	BlocksFailing    Case = "blocks_missing/failing"
+	BlocksMaybeLost  Case = "blocks_missing/maybe_lost"
+	ServerFails      Case = "blocks_missing/server_fails"
+	ServerSilent     Case = "blocks_missing/server_silent"
+	SomeoneLoads     Case = "blocks_missing/someone_loads"
+	LoaderStuck      Case = "blocks_missing/loader_stuck"
+	BlocksUnchecked  Case = "blocks_unverified/unchecked"
+	ConfiguredLength Case = "model_mismatch/configured_length"
+	ServedLength     Case = "model_mismatch/served_length"
+	OtherPrefix      Case = "model_mismatch/prefix"
+	OtherRepository  Case = "model_mismatch/repository"
+	SpanTooLong      Case = "model_mismatch/span"
+)
+
+var modelEntries = entries{
+	Case(BlocksMissing): {
+		severity: Error,
+		summary:  "$name has no online server for $blocks. $causes",
+		advice:   "Start a server with $text, or with a part of that range.",
+	},
+	BlocksLoading: {
+		advice: "Wait until the joining servers have loaded them.",
+	},
+	BlocksFailing: {
+		summary: "$name has no working server for $blocks. $causes",
+		advice:  "$causes_advice Otherwise, start a server with $text, or with a part of that range.",
+	},
+	BlocksMaybeLost: {
+		advice: "See first whether its servers are running: the bootstrap peer may have lost them.",
+	},
+	ServerFails: {
+		summary: "Server $peer is online and does not work: $causes",
+		advice:  "On server $peer: $causes_advice",
+	},
+	ServerSilent: {
+		summary: "Server $peer is still running, and no longer announces them.",
+		advice:  "Restart server $peer.",
+	},
+	SomeoneLoads: {
+		summary: "Someone is loading $blocks.",
+		advice:  noAdvice,
+	},
+	LoaderStuck: {
+		summary: "Server $peer announces that it is loading, and is stuck.",
+		advice:  noAdvice,
+	},
+	Case(BlocksSingleServer): {
+		severity: Info,
+		summary:  "Only server $peer holds $blocks of $name.",
+		advice:   "Add a second server for these blocks.",
+	},
+	Case(BlocksUnanswered): {
+		severity: Warning,
+		summary:  "No node answered for $blocks of $name.",
+		advice:   "Wait for the next crawl. If it lasts, check the bootstrap peers and the monitor's network.",
+	},
+	Case(BlocksUnverified): {
+		severity: Warning,
+		summary:  "$name has $blocks only on servers that are not known to work, such as $peer. $causes",
+		advice:   "On server $peer: $causes_advice",
+	},
+	BlocksUnchecked: {
+		summary: "$name has $blocks only on servers that were not checked, such as $peer.",
+		advice:  "Wait for the next crawl.",
+	},
+	Case(ModelMismatch): {
+		severity: Error,
+		summary:  "$name gives $model $count blocks, and the index $text gives it $total.",
+		advice:   "Check which models the servers have loaded. Two models must not share one --dht_prefix.",
+		kwaaiNet: "Check which models the nodes have loaded.",
+	},
+	ConfiguredLength: {
+		summary: "The configuration gives $model $count blocks, and the index $text gives it $total.",
+		advice: "Set the length to num_hidden_layers in the model's config.json, as in --model $model:$total. If the configured one is right, " +
+			"some server runs another model under this prefix.",
+	},
+	ServedLength: {
+		summary: "The configuration gives $model $count blocks, and server $peers serves $blocks.",
+		advice: "Set the length to num_hidden_layers in the model's config.json, as in --model $model:$total. If the configured one is right, " +
+			"that server runs another model under this prefix.",
+	},
+	OtherPrefix: {
+		summary: "No server uses the configured prefix $model. The index lists a model of that name under the prefix $name, with $total blocks.",
+		advice:  "If that is the model, name it by its DHT prefix: --model $name:$total. Otherwise its own servers are gone.",
+	},
+	OtherRepository: {
+		severity: Warning,
+		summary:  "$name and the index $text name different repositories for $model: $labels.",
+	},
+	SpanTooLong: {
+		severity: Warning,
+		summary:  "It announces $blocks of $model, which has $count.",
+	},
+}
