@@ -116,6 +116,7 @@ var dialects = []struct {
 	connect  func(conn *p2p.Conn, prefix string) Server
 }{
 	{wire.ProtocolInference, newPetals},
+	{wire.ProtocolKwaaiBlocks, newKwaai},
 }
 
 // For returns the Server of a model in the first dialect among the protocols that a peer offers, and that protocol.
