@@ -15,6 +15,11 @@ GOLANGCI ?= $(or $(shell command -v golangci-lint),go run github.com/golangci/go
 # Generated files name the version of protoc. The committed ones come from Debian 12's, 3.21.
 PROTOC ?= $(firstword $(wildcard /usr/bin/protoc) protoc)
 
+# RACE=yes runs make test under the race detector, which needs a C compiler. Two dependencies are left out of its checks:
+# SQLite, which is translated from C and is then slow to compile and many times slower to run, and its C library.
+RACE ?=
+RACE_FLAGS = -race -timeout 15m -gcflags='modernc.org/...=-race=false'
+
 FUZZTIME ?= 2m
 
 # BENCH selects benchmarks by a pattern. HUNDRED is the bootstrap address of a running hundred scenario, which saves starting one.
@@ -41,7 +46,7 @@ demo: build
 
 # -count=1, because Go's test cache does not know which sources went into a binary that a test starts.
 test: build
-	go test -count=1 ./...
+	$(if $(RACE),CGO_ENABLED=1 GORACE=atexit_sleep_ms=0) go test -count=1 $(if $(RACE),$(RACE_FLAGS)) ./...
 
 integration: build
 	go test -count=1 -timeout 22m -tags integration -run '^TestIntegration' \

@@ -105,7 +105,7 @@ func TestIntegrationBrowserInUse(t *testing.T) {
 	for name, test := range map[string]func(*testing.T, *browser, *stallingSite){
 		"a frozen monitor": testFrozenMonitor, "a refused stream": testRefusedStream, "a slow link": testSlowLink,
 		"a number out of range": testNumberOutOfRange, "a long table": testLongTable, "links and filters": testLinksAndFilters,
-		"pins": testPins, "layout": testLayout,
+		"an answer and its question": testAnswerAndQuestion, "pins": testPins, "layout": testLayout,
 	} {
 		t.Run(name, func(t *testing.T) {
 			b.on(t).resize(1280, "light")
@@ -152,6 +152,31 @@ func testSlowLink(t *testing.T, b *browser, link *stallingSite) {
 	}
 	b.waitForText("th[aria-sort=ascending]", "Throughput")
 	b.waitForText("#servers .count", "11 of 30")
+}
+
+func testAnswerAndQuestion(t *testing.T, b *browser, link *stallingSite) {
+	shows := func(selector, text string) string {
+		return fmt.Sprintf("%s.innerText.includes(%q)", element(selector), text)
+	}
+	b.open(link.url + "/models/lab/whole?stop=gone&blocks=3")
+	b.waitFor(shows("#stop-answer", "Safe to stop."))
+	resume := link.stall(t)
+	b.press("#stop", "north, south")
+	b.expect("the last answer is not shown under new names", "!"+shows("#stop-answer", "Safe to stop."))
+	b.expect("the answer to another question stays", shows("#placement", "--block_indices"))
+	b.press("#host [name=blocks]", "5")
+	b.expect("the last range is not shown under a new number", "!"+shows("#placement", "--block_indices"))
+	resume()
+	b.waitFor(shows("#stop-answer", "Not safe to stop."))
+
+	b.press("#stop", "gone")
+	b.waitFor(shows("#stop-answer", "Safe to stop."))
+	b.beatEverySecond()
+	resume = link.stall(t)
+	b.waitFor("!" + element("#disconnected") + ".hidden")
+	b.expect("a page that has lost the monitor calls nothing safe", "!"+shows("#stop-answer", "Safe to stop."))
+	resume()
+	b.waitFor(shows("#stop-answer", "Safe to stop."))
 }
 
 func testNumberOutOfRange(_ *testing.T, b *browser, link *stallingSite) {

@@ -70,6 +70,9 @@ func newServer(state *site.Site) *Server {
 // BasePath returns the path under which the site is shown: "" or like "/swarm".
 func (s *Server) BasePath() string { return s.site.BasePath }
 
+// PublicURL returns the site's address as visitors see it, without a final slash, or "" if that is not known.
+func (s *Server) PublicURL() string { return s.site.PublicURL }
+
 // Publish replaces what is shown of the swarm. The report is nil until the first crawl ends,
 // and can be the same as before when only the status has changed.
 func (s *Server) Publish(report *health.Report, status monitor.Status) {

@@ -67,6 +67,9 @@ func checkConfig(settings *config.Settings) error {
 	for _, swarm := range settings.Swarms {
 		names = append(names, swarm.Name)
 	}
+	if settings.LacksSharedToken() {
+		fmt.Fprintln(os.Stderr, "Note:", config.TokenAdvice)
+	}
 	p := newPrinter(os.Stdout)
 	switch {
 	case idle:

@@ -32,7 +32,11 @@ A few simulated whole-model servers and a simulated past come with it. It needs 
 		if *servers < 0 || *servers > simswarm.MaxDemoServers {
 			return fmt.Errorf("--servers must be from 0 to %d", simswarm.MaxDemoServers)
 		}
-		return app.RunDemo(cmd.Context(), settings, *servers, appOptions(settings))
+		options := appOptions(settings)
+		if options.ShowSignIn == nil && settings.Token == "" { // its own token ends with it, and is kept nowhere else
+			options.ShowSignIn = signInPrinter(cmd.OutOrStdout())
+		}
+		return app.RunDemo(cmd.Context(), settings, *servers, options)
 	}
 	return cmd
 }

@@ -20,6 +20,7 @@ import (
 	"github.com/swarmvitals/swarmvitals/internal/doctor"
 	"github.com/swarmvitals/swarmvitals/internal/net/p2p"
 	"github.com/swarmvitals/swarmvitals/internal/net/peeraddr"
+	"github.com/swarmvitals/swarmvitals/internal/redact"
 )
 
 func newDoctorCommand() *cobra.Command {
@@ -43,15 +44,16 @@ Exit codes: 0 clients can use it, 1 they cannot, 2 bad usage, 3 the check could 
 	}
 	asJSON := cmd.Flags().Bool("json", false, "print the diagnosis as JSON")
 	via := cmd.Flags().String("via", "", "have the monitor at this `URL` make the check")
-	settings := config.Bind(cmd.Flags(), []string{"config"}, config.Reaching, config.Crawling, []string{"token"})
-	cmd.Flag("token").Usage = "the `secret` of the monitor in --via, which a multiaddr needs"
+	settings := config.Bind(cmd.Flags(), []string{"config"}, config.Reaching, config.Crawling, config.Asking, []string{"hide-addresses"})
+	showAddresses(cmd, settings)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		target, err := loadTarget(settings, args)
 		if err != nil {
 			return err
 		}
 		p := &stepPrinter{printer: newPrinter(os.Stdout)}
-		onStep := p.step
+		hiding := redact.Policy{HideAddresses: settings.HideAddresses}
+		onStep := func(step probe.Step) { p.step(redact.Apply(hiding, step)) }
 		if *asJSON {
 			onStep = func(probe.Step) {}
 		}
@@ -66,10 +68,11 @@ Exit codes: 0 clients can use it, 1 they cannot, 2 bad usage, 3 the check could 
 			}
 			return fmt.Errorf("%w (%s)", invalid, finding.AddressInvalid)
 		case *via != "":
-			d, err = diagnoseVia(cmd.Context(), *via, settings.Token, target, onStep)
+			d, err = diagnoseVia(cmd.Context(), *via, settings, target, onStep)
 		default:
 			d, err = diagnoseHere(cmd.Context(), settings, target, onStep)
 		}
+		d = redact.Apply(hiding, d)
 		switch {
 		case err != nil:
 			return err

@@ -7,16 +7,17 @@ import (
 	"net/http"
 
 	"github.com/swarmvitals/swarmvitals/health/probe"
+	"github.com/swarmvitals/swarmvitals/internal/config"
 )
 
 // diagnoseVia has a running monitor make the check.
-func diagnoseVia(ctx context.Context, address, token, target string, onStep func(probe.Step)) (d probe.Diagnosis, err error) {
-	if _, addr, _ := probe.ParseTarget(target); addr == nil {
-		token = "" // a peer ID needs none, and the token in the environment may be that of another monitor
-	}
-	monitor, err := newRemoteMonitor(address, token)
+func diagnoseVia(ctx context.Context, address string, settings *config.Settings, target string, onStep func(probe.Step)) (d probe.Diagnosis, err error) {
+	monitor, err := newRemoteMonitor(address, settings)
 	if err != nil {
 		return d, err
+	}
+	if _, addr, _ := probe.ParseTarget(target); addr != nil {
+		monitor.needToken(settings)
 	}
 	progress("waiting for the monitor's check")
 	err = monitor.call(ctx, http.MethodPost, "api/v2/diagnose", map[string]string{"target": target}, &d)

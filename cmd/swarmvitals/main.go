@@ -75,7 +75,7 @@ Every setting is a flag, a SWARMVITALS_* variable and a key of the --config file
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w (see '%s --help')", err, cmd.CommandPath())
 	})
-	root.AddCommand(newServeCommand(), newDemoCommand(), newStatusCommand(), newDoctorCommand(), newWhatIfCommand(),
+	root.AddCommand(newServeCommand(), newLoginCommand(), newDemoCommand(), newStatusCommand(), newDoctorCommand(), newWhatIfCommand(),
 		newPreflightCommand(),
 		newAlertsCommand(), newSilenceCommand(), newConfigCommand(), newHistoryCommand(), newVersionCommand())
 	for _, cmd := range root.Commands() {
@@ -112,6 +112,12 @@ func load(cmd *cobra.Command, settings *config.Settings, args []string) error {
 		err = fmt.Errorf("unexpected argument %q (see '%s --help')", rest[0], cmd.CommandPath())
 	}
 	return err
+}
+
+// showAddresses has a command show its own user everything, unless --hide-addresses is given.
+func showAddresses(cmd *cobra.Command, settings *config.Settings) {
+	settings.SetDefault("hide-addresses", "false")
+	cmd.Flag("hide-addresses").Usage = "print no address, port or raw error, as for a public bug report"
 }
 
 func setUpLogging(level slog.Leveler) *slog.Logger {

@@ -1,11 +1,16 @@
 package main
 
 import (
+	"cmp"
+	"fmt"
 	"net"
+	"net/http"
+	"net/http/httptest"
 	"testing"
 
 	"github.com/rogpeppe/go-internal/testscript"
 
+	"github.com/swarmvitals/swarmvitals/internal/local"
 	sim "github.com/swarmvitals/swarmvitals/internal/simswarm"
 	"github.com/swarmvitals/swarmvitals/internal/testing/testenv"
 )
@@ -26,15 +31,26 @@ func TestCommands(t *testing.T) {
 	busy := sim.Must(net.Listen("tcp", "127.0.0.1:0"))
 	t.Cleanup(func() { _ = busy.Close() })
 
+	other := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		http.Error(w, fmt.Sprintf(`{"detail": "got %s"}`, cmp.Or(r.Header.Get("Authorization"), "no token")), http.StatusTeapot)
+	}))
+	t.Cleanup(other.Close)
+
 	testscript.Run(t, testscript.Params{
 		Dir: "testdata",
 		Setup: func(env *testscript.Env) error {
 			env.Vars = append(env.Vars, "XDG_STATE_HOME="+env.WorkDir, "BUSY="+busy.Addr().String(), "NOBODY="+testenv.FreeAddr(t),
-				"BOOTSTRAP="+swarm.InitialPeers()[0],
+				"BOOTSTRAP="+swarm.InitialPeers()[0], "OTHER_MONITOR="+other.URL,
 				"GOOD="+good.ID().String(), "GOOD_ADDR="+good.Multiaddr(), "DEAD="+dead.ID().String(), "DEAD_ADDR="+dead.Multiaddr())
 			return nil
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
+			// awaits ARGS... runs swarmvitals until it succeeds, once a monitor has said where it listens.
+			"awaits": func(ts *testscript.TestScript, _ bool, args []string) {
+				testenv.WaitFor(t, "the monitor", func() bool {
+					return len(local.Running(ts.MkAbs("swarmvitals"))) > 0 && ts.Exec("swarmvitals", args...) == nil
+				})
+			},
 			// exits CODE ARGS... runs swarmvitals.
 			"exits": func(ts *testscript.TestScript, _ bool, args []string) {
 				got := "exit status 0"

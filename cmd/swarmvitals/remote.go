@@ -7,14 +7,13 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
-	"net"
 	"net/http"
 	"net/url"
 	"strings"
 	"time"
 
 	"github.com/swarmvitals/swarmvitals/internal/config"
-	"github.com/swarmvitals/swarmvitals/web"
+	"github.com/swarmvitals/swarmvitals/internal/local"
 )
 
 const askIfMonitor = "is that the URL of a swarmvitals dashboard?"
@@ -25,6 +24,8 @@ var errNotAMonitor = errors.New("its reply is not a monitor's; " + askIfMonitor)
 type remoteMonitor struct {
 	base  *url.URL
 	token string
+	// transport is nil for the usual one.
+	transport http.RoundTripper
 }
 
 // refusal is a reply with an error status.
@@ -35,25 +36,39 @@ type refusal struct {
 
 func (r refusal) Error() string { return r.line + ": " + r.detail }
 
-func newRemoteMonitor(address, token string) (*remoteMonitor, error) {
+func parseVia(address string) (*url.URL, error) {
 	base, err := url.Parse(strings.TrimSpace(address))
 	if err != nil || base.Host == "" || (base.Scheme != "http" && base.Scheme != "https") {
 		return nil, errors.New("--via must be a monitor's URL that starts with http:// or https://")
 	}
-	return &remoteMonitor{base, strings.TrimSpace(token)}, nil
+	return base, nil
 }
 
-// localMonitor returns the URL of the monitor that runs on this machine with these settings.
-func localMonitor(settings *config.Settings) string {
-	host, port, _ := net.SplitHostPort(settings.Listen) // Load has checked it
-	if host == "" || net.ParseIP(host).IsUnspecified() {
-		host = "localhost"
+// newRemoteMonitor returns the monitor at a URL, or without one that of this machine. The settings are bound with config.Asking.
+// Only this machine's monitor gets a token unasked, since the one in a variable or a file may be another monitor's.
+func newRemoteMonitor(address string, settings *config.Settings) (*remoteMonitor, error) {
+	here := findMonitors(settings)
+	base, err := parseVia(cmp.Or(address, here.address(settings)))
+	if err != nil {
+		return nil, err
 	}
-	address := "http://" + net.JoinHostPort(host, port)
-	if settings.Name != "" {
-		address += web.SwarmPath(url.PathEscape(settings.Name))
+	m := &remoteMonitor{base: base}
+	own, isOwn := here.at(base)
+	switch {
+	case settings.IsFlag("token"), isOwn && !own.MadeToken:
+		m.token = settings.Token
+	case isOwn:
+		m.token, _ = local.ReadToken(here.folder) // who cannot read it is a visitor
 	}
-	return address
+	if isOwn && own.ListensAt(base) {
+		base.Host, m.transport = own.Address.String(), &http.Transport{} // which takes no proxy
+	}
+	return m, nil
+}
+
+// needToken falls back on the configured token, for a request that a visitor cannot make.
+func (m *remoteMonitor) needToken(settings *config.Settings) {
+	m.token = cmp.Or(m.token, settings.Token)
 }
 
 // call sends request as JSON, unless it is nil, and decodes the answer into reply.
@@ -77,7 +92,10 @@ func (m *remoteMonitor) call(ctx context.Context, method, route string, request,
 		outgoing.Header.Set("Authorization", "Bearer "+m.token)
 	}
 	// A followed redirect would turn a POST into a GET, and end in a puzzling error.
-	client := &http.Client{Timeout: 30 * time.Second, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+	client := &http.Client{
+		Transport: m.transport, Timeout: 30 * time.Second,
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	}
 	response, err := client.Do(outgoing)
 	if err != nil {
 		return err

@@ -1,6 +1,8 @@
 package main
 
 import (
+	"fmt"
+	"io"
 	"log/slog"
 	"os"
 	"os/signal"
@@ -8,6 +10,7 @@ import (
 	"syscall"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/term"
 
 	"github.com/swarmvitals/swarmvitals/internal/app"
 	"github.com/swarmvitals/swarmvitals/internal/config"
@@ -21,7 +24,9 @@ func newServeCommand() *cobra.Command {
 It keeps running while the swarm cannot be read, and marks its data stale.
 
 Alerts, backends, self-reporting containers and a list of several swarms are set in the --config file.
-SIGHUP reads that file again.`,
+SIGHUP reads that file again.
+
+Visitors see no addresses. On a terminal it prints the operator's sign-in link; otherwise 'swarmvitals login' does.`,
 		Example: `  swarmvitals serve --initial-peers /ip4/10.0.0.1/tcp/31337/p2p/12D3Koo…
   swarmvitals serve --config swarmvitals.yaml --listen :5000`,
 	}
@@ -60,5 +65,17 @@ func appOptions(settings *config.Settings) app.Options {
 	version, _ := buildVersion()
 	level := new(slog.LevelVar)
 	level.Set(settings.LogLevel)
-	return app.Options{Version: version, Log: setUpLogging(level), Level: level}
+	options := app.Options{Version: version, Log: setUpLogging(level), Level: level}
+	for _, out := range []*os.File{os.Stdout, os.Stderr} {
+		if term.IsTerminal(int(out.Fd())) && os.Getpid() != 1 { // a container's terminal is its log
+			options.ShowSignIn = signInPrinter(out)
+		}
+	}
+	return options
+}
+
+func signInPrinter(out io.Writer) func(link string) {
+	return func(link string) {
+		fmt.Fprintf(out, "\nOpen this link to sign in as the operator:\n\n    %s\n\n", link)
+	}
 }

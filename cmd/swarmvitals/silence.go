@@ -35,7 +35,8 @@ func newSilenceCommand() *cobra.Command {
 	cmd := newAddSilenceCommand()
 	cmd.Use, cmd.Short = "silence [SUBJECT]", "Hold back a running monitor's alerts, as for planned work"
 	cmd.Long = `Lists, adds and ends the silences of a running monitor. Any of its instances will do. The word add can be left out.
-It asks the monitor at --via, or else the one at this machine's --listen address. Changes need the monitor's --token.
+It asks the monitor at --via, or else the one on this machine, whose token it finds in the data folder.
+Changes to another monitor need its --token.
 
 Exit codes: 0 done, 1 the monitor refused, 2 bad usage, 3 no answer.`
 	cmd.Example = `  swarmvitals silence add north-lab-a100 --duration 1h --reason 'New driver'
@@ -54,8 +55,7 @@ Exit codes: 0 done, 1 the monitor refused, 2 bad usage, 3 no answer.`
 func silenceCommand(use, short string, args cobra.PositionalArgs, run func(context.Context, *remoteMonitor, []string, io.Writer) error) *cobra.Command {
 	cmd := &cobra.Command{Use: use, Short: short, Args: args}
 	via := cmd.Flags().String("via", "", "ask the monitor at this `URL`, which ends in /swarms/NAME if it watches several swarms")
-	settings := config.Bind(cmd.Flags(), []string{"config", "token", "listen", "swarm"})
-	cmd.Flag("token").Usage = "the monitor's `secret`"
+	settings := config.Bind(cmd.Flags(), []string{"config", "listen", "swarm"}, config.Asking)
 	cmd.Flag("listen").Usage = "the `address` at which the monitor on this machine listens"
 	cmd.Flags().SortFlags = false
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -63,10 +63,11 @@ func silenceCommand(use, short string, args cobra.PositionalArgs, run func(conte
 		if err != nil {
 			return err
 		}
-		monitor, err := newRemoteMonitor(cmp.Or(*via, localMonitor(settings)), settings.Token)
+		monitor, err := newRemoteMonitor(*via, settings)
 		if err != nil {
 			return err
 		}
+		monitor.needToken(settings)
 		return explainSilenceError(monitor, run(cmd.Context(), monitor, args, cmd.OutOrStdout()))
 	}
 	return cmd
@@ -111,7 +112,7 @@ func newAddSilenceCommand() *cobra.Command {
 			return printSilences(out, added)
 		})
 	cmd.Flags().StringVar(&duration, "duration", "", "length of `time`, such as 30m, 2h or 7d")
-	cmd.Flags().StringVar(&reason, "reason", "", "`text` that the dashboard shows to every visitor")
+	cmd.Flags().StringVar(&reason, "reason", "", "`text` that the dashboard shows to the operator")
 	cmd.Flags().StringVar(&kind, "kind", "", "silence only this `kind` of alert, such as server_down")
 	cmd.Flags().StringVar(&start, "start", "", "`time` at which planned work starts, such as '2026-03-14 22:00' (UTC), or a wait such as 2h (default now)")
 	cmd.Flags().StringVar(&name, "subject", "", "another way to give the subject's `name`")

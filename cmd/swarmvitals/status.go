@@ -44,7 +44,9 @@ Stalls, tokens a second and containers take a running monitor to see, so ask one
 	withTrials := cmd.Flags().Bool("trial", false, "send one trial request to each backend that has a trial_period")
 	via := cmd.Flags().String("via", "", "show what the monitor at this `URL` last saw from its network, in place of a crawl")
 	dump := cmd.Flags().String("dump", "", "also save the crawl to a `file`, for --replay and bug reports; it holds peers' addresses and names, even if they are hidden")
-	settings := config.Bind(cmd.Flags(), []string{"config"}, config.Reaching, config.Crawling, []string{"replay", "update-period", "hide-addresses", "hide-names", "public-name-min-blocks"})
+	settings := config.Bind(cmd.Flags(), []string{"config"}, config.Reaching, config.Crawling, config.Asking,
+		[]string{"replay", "update-period", "hide-addresses", "hide-names", "public-name-min-blocks"})
+	showAddresses(cmd, settings)
 	cmd.Flag("public-name-min-blocks").Usage = "under --hide-names, still show a server's name from this many `blocks`"
 	cmd.Flag("update-period").Usage = "`time` to give as update_period in the JSON"
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -54,15 +56,19 @@ Stalls, tokens a second and containers take a running monitor to see, so ask one
 		showSwarm := func() error { return statusHere(cmd.Context(), settings, *dump, *asJSON) }
 		readFleet := func() (json.RawMessage, error) { return pollFleet(cmd.Context(), settings, *withTrials) }
 		switch {
-		case *via != "" && (*dump != "" || settings.Replay != "" || settings.HideAddresses || settings.HideNames || *withTrials):
+		case *via != "" && (*dump != "" || settings.Replay != "" || settings.IsFlag("hide-addresses") || settings.IsFlag("hide-names") || *withTrials):
 			return errors.New("--via shows what that monitor shows, and cannot go with --dump, --replay, --trial, --hide-addresses or --hide-names")
 		case *fleetOnly && (*dump != "" || settings.Replay != ""):
 			return errors.New("--dump and --replay are for a swarm's crawl, and cannot go with --fleet")
 		case settings.Replay != "", *dump != "" && !settings.HasSwarm():
 			return showSwarm()
 		case *via != "":
-			showSwarm = func() error { return statusVia(cmd.Context(), *via, *asJSON) }
-			readFleet = func() (json.RawMessage, error) { return askFleet(cmd.Context(), *via) }
+			monitor, err := newRemoteMonitor(*via, settings)
+			if err != nil {
+				return err
+			}
+			showSwarm = func() error { return statusVia(cmd.Context(), monitor, *asJSON) }
+			readFleet = func() (json.RawMessage, error) { return askFleet(cmd.Context(), monitor) }
 		}
 		if !*fleetOnly {
 			return swarmThenFleet(showSwarm, readFleet, *asJSON)

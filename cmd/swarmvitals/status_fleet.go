@@ -72,11 +72,7 @@ func pollFleet(ctx context.Context, settings *config.Settings, withTrials bool) 
 }
 
 // askFleet returns a running monitor's /api/v2/fleet.
-func askFleet(ctx context.Context, address string) (body json.RawMessage, err error) {
-	monitor, err := newRemoteMonitor(address, "")
-	if err != nil {
-		return nil, err
-	}
+func askFleet(ctx context.Context, monitor *remoteMonitor) (body json.RawMessage, err error) {
 	if err := monitor.call(ctx, http.MethodGet, "api/v2/fleet", nil, &body); err != nil {
 		return nil, exitError{exitUnknown, fmt.Errorf("the monitor at %s gave no fleet: %w", monitor.base.Host, err)}
 	}

@@ -31,11 +31,7 @@ type remoteSwarm struct {
 }
 
 // statusVia prints what a running monitor last saw, from its own network.
-func statusVia(ctx context.Context, address string, asJSON bool) error {
-	monitor, err := newRemoteMonitor(address, "")
-	if err != nil {
-		return err
-	}
+func statusVia(ctx context.Context, monitor *remoteMonitor, asJSON bool) error {
 	progress("asking the monitor")
 	view, err := fetchStatus(ctx, monitor)
 	var state json.RawMessage

@@ -40,7 +40,7 @@ Exit codes: 0 safe, 1 not safe, 2 bad usage, 3 unknown, as when the data is stal
 	only := cmd.Flags().String("only", "", "judge only the model with this DHT `prefix`")
 	wait := cmd.Flags().Duration("wait", 0, "keep asking for up to this `time`, until the answer is safe")
 	maxAge := cmd.Flags().Duration("max-age", 0, "with --via, trust a crawl that began up to this `time` before the command")
-	settings := config.Bind(cmd.Flags(), []string{"config"}, config.Reaching, config.Crawling)
+	settings := config.Bind(cmd.Flags(), []string{"config"}, config.Reaching, config.Crawling, config.Asking)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		servers, err := settings.Load(args, 1)
 		if err != nil {
@@ -57,7 +57,11 @@ Exit codes: 0 safe, 1 not safe, 2 bad usage, 3 unknown, as when the data is stal
 		}
 		var answer whatif.Answer
 		if deadline := time.Now().Add(*wait); *via != "" {
-			answer, err = whatIfVia(cmd.Context(), *via, question, *maxAge, deadline)
+			var monitor *remoteMonitor
+			if monitor, err = newRemoteMonitor(*via, settings); err != nil {
+				return err
+			}
+			answer, err = whatIfVia(cmd.Context(), monitor, question, *maxAge, deadline)
 		} else {
 			answer, err = whatIfHere(cmd.Context(), settings, question, deadline)
 		}

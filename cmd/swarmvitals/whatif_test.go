@@ -44,7 +44,8 @@ func TestWhatIfViaAMonitor(t *testing.T) {
 				site.ServeHTTP(w, r)
 			}))
 			defer server.Close()
-			answer, err := whatIfVia(t.Context(), server.URL, whatif.Question{Servers: []string{"a & b"}}, c.maxAge, time.Now().Add(c.wait))
+			base, _ := parseVia(server.URL)
+			answer, err := whatIfVia(t.Context(), &remoteMonitor{base: base}, whatif.Question{Servers: []string{"a & b"}}, c.maxAge, time.Now().Add(c.wait))
 			if err != nil || answer.Safety != c.want || int(requests.Load()) != len(c.twin) {
 				t.Errorf("%s (%s), %v after %d requests; want %s after %d", answer.Safety, answer.Summary, err, requests.Load(), c.want, len(c.twin))
 			}

@@ -28,11 +28,7 @@ type monitorAnswer struct {
 
 // whatIfVia asks a monitor until the answer is safe or the deadline has passed, and at least once.
 // A safe answer counts only from a crawl that began at most maxAge before the first reply, and that crawl is waited for past the deadline.
-func whatIfVia(ctx context.Context, address string, q whatif.Question, maxAge time.Duration, deadline time.Time) (whatif.Answer, error) {
-	monitor, err := newRemoteMonitor(address, "")
-	if err != nil {
-		return whatif.Answer{}, err
-	}
+func whatIfVia(ctx context.Context, monitor *remoteMonitor, q whatif.Question, maxAge time.Duration, deadline time.Time) (whatif.Answer, error) {
 	monitor.base.RawQuery = url.Values{"stop": q.Servers, "model": {q.Model}}.Encode()
 	defer progress("")
 	var since, crawlDue time.Time

@@ -27,6 +27,8 @@ type Options struct {
 	Log     *slog.Logger
 	// Level, if set, is that of Log, and follows the settings.
 	Level *slog.LevelVar
+	// ShowSignIn, if set, gets the sign-in link at the start. It must not write to a log.
+	ShowSignIn func(link string)
 
 	// demo is nil unless the swarm is simulated.
 	demo *demo
@@ -58,6 +60,8 @@ type App struct {
 	first    *plan
 	settings *config.Settings
 	swarms   []*swarm
+	// passingToken is empty unless the monitor has made a token, and has no data folder to keep it in.
+	passingToken string
 	// refused and waiting have a finding while the file's last version was refused, or needs a restart.
 	refused, waiting []finding.Finding
 }
@@ -100,6 +104,7 @@ func (a *App) Run(ctx context.Context) error {
 	a.commit(ctx, a.first)
 	a.first = nil
 	a.options.Log.Info("serving", "url", "http://"+a.Addr().String()+a.front.Load().BasePath()+"/")
+	a.offerSignIn()
 	served := make(chan error)
 	go func() { served <- web.Serve(ctx, a.listener, a.front.Load) }()
 	for {

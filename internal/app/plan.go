@@ -20,6 +20,8 @@ type plan struct {
 	// list is nil unless the settings have a list of swarms.
 	list        *web.Server
 	needRestart []string
+	// madeToken is empty if every token is a configured one.
+	madeToken string
 }
 
 // prepare opens each swarm whose item of running is nil, and builds the parts of all.
@@ -31,7 +33,13 @@ func (a *App) prepare(ctx context.Context, settings *config.Settings, running []
 		}
 	}()
 	a.hintAtEarlierData(settings.Swarms)
+	if settings.LacksSharedToken() {
+		a.options.Log.Warn(config.TokenAdvice)
+	}
 	next := &plan{settings: settings}
+	if next.madeToken, err = a.giveTokens(settings); err != nil {
+		return nil, err
+	}
 	var sites []*web.Server
 	for i, each := range settings.Each() {
 		s, built, err := a.prepareSwarm(ctx, each, running[i], &undo)
@@ -87,6 +95,7 @@ func (a *App) commit(ctx context.Context, next *plan) {
 	} else {
 		a.front.Store(next.parts[0].site)
 	}
+	a.announce(next.madeToken)
 	stopAll(slices.DeleteFunc(before, func(s *swarm) bool { return slices.Contains(a.swarms, s) }))
 }
 

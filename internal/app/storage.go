@@ -18,6 +18,7 @@ import (
 	"github.com/swarmvitals/swarmvitals/internal/config"
 	"github.com/swarmvitals/swarmvitals/internal/history"
 	"github.com/swarmvitals/swarmvitals/internal/lease"
+	"github.com/swarmvitals/swarmvitals/internal/local"
 	"github.com/swarmvitals/swarmvitals/internal/monitor"
 	"github.com/swarmvitals/swarmvitals/internal/snapshot"
 	"github.com/swarmvitals/swarmvitals/internal/store"
@@ -76,6 +77,10 @@ func (s *swarm) lockFolder(settings *config.Settings) (string, error) {
 			"give this one its own --data-dir, or another --swarm name if it watches another swarm", folder, settings.Swarm)
 	}
 	s.opened.add(func() { _ = lock.Close() }) // the lock ends with the process anyway
+	if s.record, err = local.OpenRecord(folder, settings.Swarm); err != nil {
+		return "", fmt.Errorf("cannot use the data folder; choose another with --data-dir: %w", err)
+	}
+	s.opened.add(s.record.Close)
 	return folder, nil
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/swarmvitals/swarmvitals/internal/alert"
 	"github.com/swarmvitals/swarmvitals/internal/config"
 	"github.com/swarmvitals/swarmvitals/internal/leader"
+	"github.com/swarmvitals/swarmvitals/internal/local"
 	"github.com/swarmvitals/swarmvitals/internal/monitor"
 	"github.com/swarmvitals/swarmvitals/internal/snapshot"
 )
@@ -26,6 +27,8 @@ type swarm struct {
 	storage
 	// alerts is nil in a replay.
 	alerts *alert.Engine
+	// record tells commands where the swarm is served. It is nil without a data folder.
+	record *local.Record
 	// replay is nil unless a dump is shown.
 	replay *monitor.Snapshot
 

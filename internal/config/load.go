@@ -82,6 +82,11 @@ func (s *Settings) Load(args []string, needed int) (rest []string, err error) {
 	return rest, nil
 }
 
+// IsFlag reports whether a setting was given on the command line.
+func (s *Settings) IsFlag(name string) bool {
+	return slices.ContainsFunc(s.input.flags, func(a assignment) bool { return a.name == name })
+}
+
 // File returns the path of the config file, or "" if there is none.
 func (s *Settings) File() string { return s.input.file }
 

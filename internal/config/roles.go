@@ -2,6 +2,7 @@ package config
 
 import (
 	"errors"
+	"slices"
 	"strings"
 
 	"github.com/swarmvitals/swarmvitals/internal/setting"
@@ -18,7 +19,7 @@ func (s *Settings) CheckRoles() error {
 }
 
 func (s *Settings) checkRole() error {
-	shared := strings.HasPrefix(strings.ToLower(strings.TrimSpace(s.History)), "postgres")
+	shared := s.sharesDatabase()
 	scheme, _, isURL := strings.Cut(strings.ToLower(strings.TrimSpace(s.Store)), "://")
 	inRedis := isURL && strings.HasPrefix(scheme, "redis")
 	idle := !s.Follow && !s.HasSwarm() && !s.Fleet.Enabled()
@@ -41,4 +42,16 @@ func (s *Settings) checkRole() error {
 		return ErrNoSwarm
 	}
 	return nil
+}
+
+func (s *Settings) sharesDatabase() bool {
+	return strings.HasPrefix(strings.ToLower(strings.TrimSpace(s.History)), "postgres")
+}
+
+// TokenAdvice is for settings of which LacksSharedToken is true.
+const TokenAdvice = "instances that share a database need one configured --token; without it, each makes its own and refuses the others'"
+
+// LacksSharedToken reports whether a swarm has a database that instances can share, and no token for them to share.
+func (s *Settings) LacksSharedToken() bool {
+	return slices.ContainsFunc(s.Each(), func(each *Settings) bool { return each.sharesDatabase() && each.Token == "" })
 }

@@ -70,7 +70,15 @@ var (
 		"listen", "update-period", "inference-period", "title", "notice", "notice-url", "base-path", "public-url", "hide-addresses", "hide-names", "geoip",
 		"public-name-min-blocks", "join-peers", "trusted-proxies", "token", "log-level",
 	}
+	// Asking lets a command find the token of a running monitor.
+	Asking  = []string{"token", "data-dir"}
 	Keeping = []string{"swarm", "forget-after", "data-dir", "history", "retention", "store", "follow", "elect", "alerts", "fleet", "swarms"}
+)
+
+// The defaults by which a command knows that its user has not said which monitor is meant.
+const (
+	DefaultListen = "127.0.0.1:5000"
+	DefaultSwarm  = "default"
 )
 
 // A shorter period would have the monitor crawl without a pause, and a shorter time-out would blame peers that are well.
@@ -95,25 +103,26 @@ func (s *Settings) define() {
 	f.Var(seconds(&s.Crawl.InferencePeriod, health.DefaultInferencePeriod, shortestPeriod), "inference-period", "`time` between trials of a sound server or route; new, moved and failing servers are tried after each crawl")
 	f.Var(duration(&s.Crawl.ForgetAfter, health.DefaultForgetAfter), "forget-after", "`time` for which a model that left the index stays listed")
 
-	f.Var(text(&s.Listen, "127.0.0.1:5000"), "listen", "`host:port` to serve HTTP on")
+	f.Var(text(&s.Listen, DefaultListen), "listen", "`host:port` to serve HTTP on")
 	f.Var(seconds(&s.UpdatePeriod, time.Minute, shortestPeriod), "update-period", "`time` between crawls")
 	f.Var(text(&s.Title, ""), "title", "the swarm's `name` on pages and in the feed")
 	f.Var(text(&s.Notice, ""), "notice", "plain `text` to show at the top of every page")
 	f.Var(text(&s.NoticeURL, ""), "notice-url", "a `URL` for the notice to link to")
 	f.Var(text(&s.BasePath, ""), "base-path", "`path` under which a reverse proxy shows the site (default: that of --public-url)")
-	f.Var(text(&s.PublicURL, ""), "public-url", "the site's `URL` as visitors see it, for links in feeds and alerts")
-	toggle(f, &s.HideAddresses, "hide-addresses", "show no address or location of any peer or backend")
-	toggle(f, &s.HideNames, "hide-names", "show no server's name anywhere, or with --public-name-min-blocks none below that size")
+	f.Var(text(&s.PublicURL, ""), "public-url", "the site's `URL` as visitors see it, for links and behind a proxy; it lets other sites read what visitors see")
+	s.HideAddresses = true
+	toggle(f, &s.HideAddresses, "hide-addresses", "show visitors no address, port or location of a peer or backend, and no raw error")
+	toggle(f, &s.HideNames, "hide-names", "show visitors no server's name, or with --public-name-min-blocks none below that size")
 	f.Var(text(&s.GeoIP, ""), "geoip", "local MMDB `file` for peers' country and city")
 	f.Var(count(&s.PublicNameMinBlocks), "public-name-min-blocks", "show a server's name on pages only from this many `blocks`")
 	f.Var(&listValue{list: &s.JoinPeers}, "join-peers", "initial peers to show in the command that volunteers copy: `multiaddrs`")
 	f.Var(&listValue{list: &s.TrustedProxies}, "trusted-proxies", "`addresses` or networks whose X-Forwarded-For is believed, or none (default: loopback)")
-	f.Var(text(&s.Token, ""), "token", "`secret` that lets a caller have any address diagnosed; prefer SWARMVITALS_TOKEN")
+	f.Var(text(&s.Token, ""), "token", "the operator's `secret`; prefer SWARMVITALS_TOKEN (default: the one that the monitor keeps in its data folder)")
 	levels := map[string]slog.Level{"debug": slog.LevelDebug, "info": slog.LevelInfo, "warn": slog.LevelWarn, "error": slog.LevelError}
 	f.Var(choice(&s.LogLevel, levels), "log-level", "the least grave `level` to log: debug, info, warn or error")
 
-	f.Var(text(&s.Swarm, "default"), "swarm", "`name` of this swarm's data in the folder, database and store")
-	f.Var(text(&s.DataDir, ""), "data-dir", "`folder` for history and the last snapshot (default: swarmvitals in the user's state folder)")
+	f.Var(text(&s.Swarm, DefaultSwarm), "swarm", "`name` of this swarm's data in the folder, database and store")
+	f.Var(text(&s.DataDir, ""), "data-dir", "the monitor's `folder` for history, the last snapshot and its token (default: swarmvitals in the user's state folder)")
 	f.Var(text(&s.History, ""), "history", "sqlite, off, or a postgres:// `URL` (default: sqlite, in --data-dir)")
 	f.Var(duration(&s.Retention, 90*24*time.Hour), "retention", "`time` for which history is kept")
 	f.Var(text(&s.Store, ""), "store", "where snapshots go: a folder, or a redis://, rediss://, redis+cluster://, s3:// or memcached:// `URL` (default: in --data-dir)")

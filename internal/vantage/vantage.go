@@ -81,7 +81,8 @@ const maxLabel = 40
 
 var labelled = regexp.MustCompile(`^([\pL\pN][\pL\pN_.-]*)=(.*)$`)
 
-// Parse reads items of the form URL or LABEL=URL. Without a label, a point is called by its host.
+// Parse reads items of the form URL or LABEL=URL. Without a label, a point is called by its place in the list,
+// since labels are public and its address may not be.
 func Parse(items []string) ([]Point, error) {
 	if len(items) > maxPoints {
 		return nil, fmt.Errorf("there are %d vantage points, over the limit of %d", len(items), maxPoints)
@@ -99,9 +100,12 @@ func Parse(items []string) ([]Point, error) {
 		if err != nil || address.Host == "" || (address.Scheme != "http" && address.Scheme != "https") {
 			return nil, fmt.Errorf("vantage point %d must be a monitor's URL or LABEL=URL, such as office=https://health.example.org; a label has no space", i+1)
 		}
-		label = cmp.Or(label, address.Host)
+		label = cmp.Or(label, fmt.Sprint("point-", i+1))
 		if slices.ContainsFunc(points, func(p Point) bool { return p.Label == label }) {
 			return nil, fmt.Errorf("two vantage points are called %s; give each its own LABEL=", label)
+		}
+		if slices.ContainsFunc(points, func(p Point) bool { return p.URL.JoinPath(Route).String() == address.JoinPath(Route).String() }) {
+			return nil, fmt.Errorf("vantage point %d has the URL of an earlier one", i+1)
 		}
 		points = append(points, Point{label, address})
 	}

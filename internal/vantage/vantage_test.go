@@ -66,12 +66,19 @@ func TestParseNamesTheMistake(t *testing.T) {
 	for want, items := range map[string][]string{
 		"must be a monitor's URL": {"health.example.org"},
 		"vantage point 2":         {"https://a.example.org", "office="},
-		"are called example.org":  {"https://example.org/a", "https://example.org/b"},
+		"are called far":          {"far=https://example.org/a", "far=https://example.org/b"},
 		"over 40 characters":      {strings.Repeat("é", 41) + "=https://example.org"},
 		"over the limit":          make([]string, 17),
 	} {
 		if _, err := vantage.Parse(items); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q gives %v, want %q", items, err, want)
 		}
+	}
+}
+
+func TestPointsWithoutLabelsAreToldApartByNoAddress(t *testing.T) {
+	points, err := vantage.Parse([]string{"http://localhost:5001", "office=http://10.0.0.1", "http://localhost:5002"})
+	if err != nil || points[0].Label != "point-1" || points[1].Label != "office" || points[2].Label != "point-3" {
+		t.Errorf("Parse() = %v, %v", points, err)
 	}
 }

@@ -25,7 +25,7 @@ var assets = sync.OnceValue(func() assetSet {
 		// parts are served as one file, under the name of the first.
 		parts []string
 	}{
-		{"text/javascript; charset=utf-8", []string{"app.js", "merge.js", "live.js", "ages.js", "pins.js", "in_place.js", "buttons.js", "sign_in.js", "start.js"}},
+		{"text/javascript; charset=utf-8", []string{"app.js", "merge.js", "live.js", "ages.js", "pins.js", "in_place.js", "answers.js", "buttons.js", "sign_in.js", "start.js"}},
 		{"text/css; charset=utf-8", []string{"style.css", "network.css"}},
 		{httpx.TypeSVG, []string{"favicon.svg"}},
 	} {

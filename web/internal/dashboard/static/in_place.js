@@ -11,6 +11,7 @@ async function upToDate() {
 // visitInPlace keeps the fragment of the link or form, so that the address opens there when it is shared.
 function visitInPlace(query, target) {
   history.replaceState(null, "", location.pathname + (query.size ? `?${query}` : "") + new URL(target).hash);
+  checkAnswers();
   refresh();
 }
 
@@ -51,4 +52,5 @@ function submitTyped() {
   clearTimeout(typing);
   if (typed) submitInPlace(typed);
   typed = undefined;
+  checkAnswers();
 }

@@ -14,6 +14,7 @@ let loading;
 function recovered() {
   failures = 0;
   byId("disconnected").hidden = true;
+  setLost(false);
 }
 
 // refresh lets a fetch of the same query finish first, so that a slow link still gets pages. A fetch of another is dropped.
@@ -44,6 +45,7 @@ async function load({ query, controller: { signal } }) {
     }
     for (const id of ["viewer", "banners", "age"]) show(byId(id), page.getElementById(id));
     shownQuery = query;
+    checkAnswers();
     await showPinned();
     recovered();
   } catch {
@@ -79,6 +81,7 @@ function expectEvent() {
   clearTimeout(retry);
   retry = setTimeout(() => {
     byId("disconnected").hidden = false;
+    setLost(true);
     connect();
   }, 1750 * root.dataset.heartbeat);
 }
@@ -91,6 +94,7 @@ function poll() {
 }
 
 function reconnectLater() {
+  setLost(true);
   disconnect();
   retry = setTimeout(() => {
     if (failures++ > 0) byId("disconnected").hidden = false; // one drop is normal: a restart, or leaving the page

@@ -26,6 +26,7 @@ document.addEventListener("input", ({ target: { form } }) => {
   if (typed !== form) submitTyped();
   clearTimeout(typing);
   typed = form;
+  checkAnswers();
   typing = setTimeout(submitTyped, 200);
 });
 
