@@ -22,8 +22,8 @@
 #notice: The swarm moves to new bootstrap peers on Friday.
 #notice_url: https://example.org/news
 
-# Show no volunteer's address or location.
-#hide_addresses: true
+# Only the operator sees volunteers' addresses: sudo swarmvitals login prints the sign-in link. This shows them to everyone.
+#hide_addresses: false
 
 #update_period: 60s
 
