@@ -66,11 +66,10 @@ Every setting is a flag, a SWARMVITALS_* variable and a key of the --config file
 		Example: `  swarmvitals demo
   swarmvitals serve --initial-peers /ip4/10.0.0.1/tcp/31337/p2p/12D3Koo…
   swarmvitals doctor /ip4/203.0.113.7/tcp/31330/p2p/12D3Koo…`,
-		Version:       describeVersion(),
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
-	root.SetVersionTemplate("swarmvitals {{.Version}}\n")
+	addVersionFlag(root)
 	root.SetGlobalNormalizationFunc(config.NormalizeFlag)
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w (see '%s --help')", err, cmd.CommandPath())

@@ -37,6 +37,21 @@ func newVersionCommand() *cobra.Command {
 		Use:   "version",
 		Short: "Print the version and commit",
 		Args:  cobra.NoArgs,
-		Run:   func(*cobra.Command, []string) { fmt.Println("swarmvitals", describeVersion()) },
+		Run:   func(*cobra.Command, []string) { printVersion() },
+	}
+}
+
+func printVersion() { fmt.Println("swarmvitals", describeVersion()) }
+
+// addVersionFlag stands in for cobra's own, whose wording takes a template.
+// A program that can run one keeps every exported method of every library.
+func addVersionFlag(root *cobra.Command) {
+	asked := root.Flags().BoolP("version", "v", false, "print the version and commit")
+	root.RunE = func(*cobra.Command, []string) error {
+		if !*asked {
+			return root.Help()
+		}
+		printVersion()
+		return nil
 	}
 }
