@@ -62,7 +62,7 @@ func (p *Page) Endpoint(v EndpointView) templ.Component {
 			}
 			ctx = templ.InitializeContext(ctx)
 			m := endpointMark(v.Report, e)
-			m.word = name + either(len(e.Instances) == 0, " is down", "")
+			m.word = name + either(len(e.Instances) > 0, "", either(e.DownSince.IsZero(), " has not reported yet", " is down"))
 			templ_7745c5c3_Var3 := templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 				templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 				templ_7745c5c3_Buffer, templ_7745c5c3_IsBuffer := templruntime.GetBuffer(templ_7745c5c3_W)

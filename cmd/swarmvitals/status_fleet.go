@@ -136,7 +136,7 @@ func showFleet(body json.RawMessage, asJSON bool) error {
 
 var (
 	fleetColours   = map[fleet.Verdict]colour{fleet.Healthy: green, fleet.Broken: red}
-	backendColours = map[fleet.State]colour{fleet.Online: green, fleet.Loading: yellow, fleet.Asleep: yellow}
+	backendColours = map[fleet.State]colour{fleet.Online: green, fleet.Loading: yellow, fleet.Asleep: yellow, fleet.Unchecked: yellow}
 )
 
 func (p *printer) fleet(status fleetStatus) {

@@ -9,6 +9,9 @@ const (
 	BackendReplyInvalid Code = "backend_reply_invalid"
 	BackendLoading      Code = "backend_loading"
 	BackendStalled      Code = "backend_stalled"
+	BackendAsleep       Code = "backend_asleep"
+	BackendWorse        Code = "backend_worse"
+	BackendsUnchecked   Code = "backends_unchecked"
 	BackendTrialFailed  Code = "backend_trial_failed"
 	BackendUntried      Code = "backend_untried"
 	BackendNoModel      Code = "backend_no_model"
@@ -23,6 +26,9 @@ const (
 const (
 	BackendLoadsModel   Case = "backend_loading/model"
 	BackendListsNothing Case = "backend_no_model/empty"
+	BackendGarbled      Case = "backend_trial_failed/garbled"
+	BackendLostGPU      Case = "backend_worse/on_cpu"
+	BackendOverloaded   Case = "backend_worse/overloaded"
 	SpareModelFailed    Case = "backend_model_failed/served_elsewhere"
 )
 
@@ -70,6 +76,30 @@ var fleetEntries = entries{
 		severity: Error,
 		summary:  "Backend $name is $text.",
 		advice:   "Look for the error in the server's log, and restart it. For a gateway, check the key and the credit at its provider.",
+	},
+	BackendGarbled: {
+		advice: "Restart the server. If that does not help, check its GPU, its weights and their precision.",
+	},
+	Case(BackendAsleep): {
+		severity: Info,
+		summary:  "Backend $name is asleep.",
+		advice:   "To have it picked again, wake it with a POST to its /wake_up.",
+	},
+	Case(BackendWorse): {
+		severity: Warning,
+		summary:  "Backend $name is far worse than usual: $text.",
+		advice:   "Look at its GPU, its log and what else runs on its machine, and restart it. Meanwhile, picks go to a sound twin if it has one.",
+	},
+	BackendLostGPU: {
+		advice: "Check that its machine or container still sees the GPU, and restart it. A longer context, or another model, can also push a model out.",
+	},
+	BackendOverloaded: {
+		advice: "If it gets more requests than usual, add a backend. If not, look for a full cache in its log, and restart it.",
+	},
+	Case(BackendsUnchecked): {
+		severity: Warning,
+		summary:  "The monitor cannot check ${count:backend}: $text.",
+		advice:   "Check the monitor's own machine and network, and then what those backends share, such as a switch.",
 	},
 	Case(BackendUntried): {
 		severity: Warning,

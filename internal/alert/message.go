@@ -157,6 +157,8 @@ func pageOf(source subject.Source, about subject.Subject) string {
 	switch {
 	case about.Kind == subject.BackendKind:
 		return "fleet/backends/" + about.ID
+	case about.Kind == subject.EndpointKind:
+		return "fleet/" + about.ID
 	case source == subject.Fleet:
 		return "fleet"
 	case about.Kind == subject.PeerKind, about.Kind == subject.BootstrapKind:

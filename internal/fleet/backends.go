@@ -18,19 +18,19 @@ type backendWatch struct {
 	index  int
 	config BackendConfig
 	poller *poller
-	// seen is the last poll.
+	// seen is the last poll that saw anything.
 	seen outcome
 	// trialEnded is nil unless a trial is under way. A trial that does not count closes it without a value.
 	trialEnded chan Trial
 	// trialLoads means that the last trial had to load its model, so its time says nothing of the backend's speed.
-	trialLoads         bool
-	trials             sync.WaitGroup
-	down, strayAliases faultlog.Latch
+	trialLoads                    bool
+	trials                        sync.WaitGroup
+	down, unchecked, strayAliases faultlog.Latch
 }
 
 func (f *Fleet) newBackendWatch(i int) *backendWatch {
 	config := f.config.Backends[i]
-	return &backendWatch{fleet: f, index: i, config: config, poller: newPoller(config, f.config.Timeout)}
+	return &backendWatch{fleet: f, index: i, config: config, poller: newPoller(config, f.config.Timeout, f.controls)}
 }
 
 // watchBackend keeps the ith configured backend current until ctx ends.
@@ -69,9 +69,18 @@ func (w *backendWatch) pollAndAwaitTrial(ctx context.Context) {
 
 // poll also starts a trial if one is due. That runs beside the polls, since it can take far longer.
 func (w *backendWatch) poll(ctx context.Context) {
-	if w.seen = w.poller.poll(ctx); ctx.Err() != nil {
+	seen := w.poller.poll(ctx)
+	if ctx.Err() != nil {
 		return
 	}
+	if seen.trouble != "" {
+		w.update(func(b Backend, _ time.Time) Backend {
+			b.Unchecked, b.Load = seen.trouble, Load{}
+			return b
+		})
+		return
+	}
+	w.seen = seen
 	stray := addAliases(w.seen.models, w.config.Aliases)
 	var modelToTry string
 	w.update(func(b Backend, now time.Time) Backend {
@@ -106,7 +115,7 @@ func (w *backendWatch) endTrial(trial Trial, counts bool) {
 	trial.Period = w.config.TrialPeriod
 	w.update(func(b Backend, now time.Time) Backend {
 		b.Trial = trial
-		if trial.Outcome == health.Passed && !w.trialLoads {
+		if trial.Outcome == health.Passed && trial.timed && !w.trialLoads {
 			b.gauges = b.gauges.with(TrialTime, trial.Model, reading{Value: trial.took.Seconds()}, now)
 		}
 		return b.judged(w.seen, w.config.Size, now)
@@ -124,6 +133,11 @@ func (w *backendWatch) update(change func(b Backend, now time.Time) Backend) {
 	})
 
 	log := f.options.Log
+	if b.Unchecked != "" {
+		w.unchecked.Begin(log, "backend cannot be checked", "backend", b.Label(), "reason", b.WhyUnchecked())
+		return
+	}
+	w.unchecked.End(log, "backend can be checked again", "backend", b.Label())
 	if b.State == Offline || b.State == Stalled {
 		w.down.Begin(log, "backend is "+string(b.State), "backend", b.Label(), "url", b.URL, "reason", b.Reason)
 	} else {

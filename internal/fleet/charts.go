@@ -9,6 +9,7 @@ import (
 	"github.com/hashicorp/golang-lru/v2/simplelru"
 
 	"github.com/swarmvitals/swarmvitals/internal/fleet/clearml"
+	"github.com/swarmvitals/swarmvitals/internal/subject/sample"
 )
 
 const (
@@ -67,6 +68,40 @@ func (f *Fleet) Charts(ctx context.Context, endpointID string, span time.Duratio
 		}
 		return f.serving.Charts(ctx, endpoint.Tenant, endpointID, span, live...)
 	})()
+}
+
+// Now returns the endpoint's present value of a chart, or nil. Finest are its charts of the shortest span.
+// What the Report has comes from there, so that a page gives one value for it.
+func (e Endpoint) Now(of Chart, finest []Chart) *float64 {
+	switch {
+	case len(e.Instances) == 0:
+		return nil
+	case of.Metric == sample.RequestsMin:
+		return e.RequestsPerMin
+	case of.Metric == sample.Requests:
+		return asFloat(e.Requests)
+	case of.Metric == sample.LatencyMS:
+		return asFloat(e.LatencyMS)
+	case of.Metric == sample.CPUCount, of.Metric == sample.GPUCount:
+		var count float64
+		for _, i := range e.Instances {
+			count += float64(map[sample.Metric]int{sample.CPUCount: i.CPUs, sample.GPUCount: i.GPUs}[of.Metric])
+		}
+		return &count
+	}
+	for _, c := range finest {
+		if last := len(c.Points) - 1; c.Metric == of.Metric && last >= 0 && c.To.Sub(c.Points[last].Time) <= 2*c.Step {
+			return &c.Points[last].Value
+		}
+	}
+	return nil
+}
+
+func asFloat(n *int64) *float64 {
+	if n == nil {
+		return nil
+	}
+	return new(float64(*n))
 }
 
 func (c *chartCache) share(key chartKey, query func() ([]Chart, error)) func() ([]Chart, error) {

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/internal/net/blame"
 )
 
 // answers is a whole chat completion with this text.
@@ -72,7 +73,7 @@ func TestOneOddAnswerFailsNoTrial(t *testing.T) {
 		{LiteLLM, []string{""}, health.Passed},
 		{LiteLLM, []string{"!!!!", "!!!!"}, health.Failed},
 	} {
-		left, c := test.answers, newClient(BackendConfig{URL: "http://gpu1.example.org"})
+		left, c := test.answers, newClient(BackendConfig{URL: "http://gpu1.example.org"}, &blame.Watch{})
 		c.http.Transport = inProcess(func(w http.ResponseWriter, r *http.Request) {
 			replies{chatPath: answers(left[0])}.ServeHTTP(w, r)
 			left = left[1:]
@@ -100,7 +101,7 @@ func (slowStream) RoundTrip(*http.Request) (*http.Response, error) {
 
 func TestTheFirstTokenIsTimedAsItArrives(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		c := newClient(BackendConfig{URL: "http://gpu1.example.org"})
+		c := newClient(BackendConfig{URL: "http://gpu1.example.org"}, &blame.Watch{})
 		c.http.Transport = slowStream{}
 		if trial, _ := c.try(t.Context(), "chat", VLLM, time.Minute); trial.FirstToken != time.Second || trial.took != 3*time.Second {
 			t.Errorf("the trial is %+v", trial)

@@ -35,12 +35,15 @@ func conditions(r *Report, q subject.Query) subject.Conditions {
 	for _, b := range r.Backends {
 		all.List = append(all.List, backendCondition(b), declineCondition(b))
 	}
+	if len(r.Backends) > 0 {
+		all.List = append(all.List, uncheckedCondition(r))
+	}
 
-	if !slices.ContainsFunc(r.Backends, func(b Backend) bool { return !b.Polled() }) {
+	if !slices.ContainsFunc(r.Backends, func(b Backend) bool { return !b.Current() }) {
 		all.List = append(all.List, modelConditions(r.Backends, r.servedNames(), q.Names[ModelNoBackend])...)
 	}
 	// A backend that has not been online since the monitor started may have any model.
-	if slices.ContainsFunc(r.Backends, func(b Backend) bool { return !b.Polled() || b.State != Online && len(b.Models) == 0 }) {
+	if slices.ContainsFunc(r.Backends, func(b Backend) bool { return !b.Current() || b.State != Online && len(b.Models) == 0 }) {
 		all.Unjudged = append(all.Unjudged, ModelNoBackend)
 	}
 
@@ -49,9 +52,9 @@ func conditions(r *Report, q subject.Query) subject.Conditions {
 		all.Unjudged = append(all.Unjudged, EndpointDown)
 	case r.Warming: // absence proves nothing yet, but an endpoint that is seen now is expected later
 		all.Unjudged = append(all.Unjudged, EndpointDown)
-		all.List = append(all.List, endpointConditions(r.Endpoints, nil)...)
+		all.List = append(all.List, endpointConditions(r, nil)...)
 	default:
-		all.List = append(all.List, endpointConditions(r.Endpoints, q.Names[EndpointDown])...)
+		all.List = append(all.List, endpointConditions(r, q.Names[EndpointDown])...)
 	}
 	return all
 }
@@ -68,7 +71,7 @@ func backendCondition(b Backend) subject.Condition {
 	c := subject.Condition{Kind: BackendOffline, Name: b.Label(), Aliases: backendNames(b)[1:], Subject: subject.Backend(b.Hash)}
 	title := titled("Backend", b.Label())
 	switch {
-	case !b.Polled() || b.State == Loading:
+	case !b.Current() || b.State == Loading:
 		return c
 	case b.State == Online:
 		return c.Clear(title+" is online again", "")
@@ -83,18 +86,37 @@ func backendCondition(b Backend) subject.Condition {
 	}
 }
 
+// uncheckedCondition is one fault for all the backends that the monitor cannot check, since a dead switch or rack looks the same.
+func uncheckedCondition(r *Report) subject.Condition {
+	c, unchecked := subject.Condition{Kind: BackendOffline, Name: "all backends"}, r.unchecked()
+	for _, b := range r.Backends {
+		if len(unchecked) == 0 || b.Unchecked != "" {
+			c.Aliases = append(c.Aliases, backendNames(b)...)
+		}
+	}
+	switch {
+	case len(unchecked) > 0:
+		c.Cause = "Their polls failed, and " + unchecked[0].WhyUnchecked() + "."
+		c.Advice = r.uncheckedFinding().Advice()
+		return c.Holds(uncheckedHeadline(r), "")
+	case slices.ContainsFunc(r.Backends, func(b Backend) bool { return !b.Polled() }):
+		return c
+	}
+	return c.Clear("The monitor can check its backends again", "")
+}
+
 func declineCondition(b Backend) subject.Condition {
 	c := subject.Condition{Kind: BackendWorse, Name: b.Label(), Aliases: backendNames(b)[1:], Subject: subject.Backend(b.Hash)}
 	title := titled("Backend", b.Label())
 	switch {
-	case b.State != Online:
+	case b.State != Online || !b.Current():
 		return c
 	case len(b.Declines) == 0:
 		return c.Clear(title+" no longer counts as worse than usual", "")
 	}
 	d := b.Declines[0]
 	c.Model, c.Cause = d.Model, "It is online, but "+d.Reason()+"."
-	c.Advice = "Look at its GPU, its log and its load, and restart it."
+	c.Advice = b.declineFinding(d).Advice()
 	return c.Holds(title+" is far worse than usual", "Picks go to a sound backend of the same model, if there is one.")
 }
 
@@ -170,16 +192,22 @@ func modelCondition(name string, holders []Backend, lost loss) subject.Condition
 }
 
 // endpointConditions takes endpoints of one name as one, since each replica can have a URL of its own.
-func endpointConditions(up []Endpoint, expected []string) []subject.Condition {
+func endpointConditions(r *Report, expected []string) []subject.Condition {
 	instances := map[string]int{}
 	var names []string
-	for _, e := range up {
+	// A name stands for its first endpoint that is up, or else for the last that went down.
+	subjects := map[string]subject.Subject{}
+	for _, e := range slices.Backward(slices.Concat(r.Endpoints, r.Down)) {
+		subjects[strings.ToLower(e.Label())] = subject.Endpoint(e.ID)
+	}
+	for _, e := range r.Endpoints {
 		instances[strings.ToLower(e.Label())] += len(e.Instances)
 		names = append(names, e.Label())
 	}
 	var all []subject.Condition
 	for _, name := range subject.Distinct(expected, names) {
 		c, title := subject.Condition{Kind: EndpointDown, Name: name}, titled("Endpoint", name)
+		c.Subject = subjects[strings.ToLower(name)]
 		if n := instances[strings.ToLower(name)]; n > 0 {
 			all = append(all, c.Clear(title+" is up again", fmt.Sprintf("Containers that report for it: %d.", n)))
 			continue

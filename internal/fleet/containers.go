@@ -26,7 +26,7 @@ func (f *Fleet) watchContainers(ctx context.Context) {
 	var failedAt time.Time
 	for {
 		old := f.Report()
-		view := Report{ContainersKnown: true, Warming: old.Warming && time.Since(old.started) < warmUp}
+		view := Report{ContainersKnown: true, Awaited: old.Awaited, Warming: old.Warming && time.Since(old.started) < warmUp}
 		read, generation, err := f.readContainers(ctx)
 		switch {
 		case ctx.Err() != nil:
@@ -46,12 +46,12 @@ func (f *Fleet) watchContainers(ctx context.Context) {
 			}
 			known, knownGeneration = read, generation
 			view.Loading, view.Endpoints = groupByEndpoint(read)
-			keepUpSince(view.Endpoints, slices.Concat(f.awaited, old.Endpoints))
+			keepUpSince(view.Endpoints, slices.Concat(old.Awaited, old.Endpoints))
 			earlier := slices.Concat(old.Endpoints, old.Down)
 			if !view.Warming {
-				earlier, f.awaited = append(earlier, f.awaited...), nil
+				earlier, view.Awaited = append(earlier, old.Awaited...), nil
 			}
-			view.Down = downEndpoints(earlier, view.Endpoints, f.awaited, time.Now())
+			view.Down = downEndpoints(earlier, view.Endpoints, view.Awaited, time.Now())
 		}
 		f.publishContainers(old, &view)
 
@@ -75,6 +75,7 @@ func (f *Fleet) publishContainers(old, view *Report) {
 	edit := func(r *Report) {
 		r.ContainersKnown, r.ContainersStale, r.Warming = view.ContainersKnown, view.ContainersStale, view.Warming
 		r.Loading, r.Endpoints, r.Down = view.Loading, view.Endpoints, view.Down
+		r.Awaited = view.Awaited
 	}
 	edited := *old
 	if edit(&edited); !reflect.DeepEqual(&edited, old) {
@@ -114,6 +115,7 @@ func groupByEndpoint(byTenant map[string][]clearml.Container) (loading []Instanc
 		waiting, groups := clearml.Group(containers)
 		loading = append(loading, instances(tenant, waiting)...)
 		for _, group := range groups {
+			group = withoutReplaced(group)
 			first, stats := group[0], Stats(group.Stats())
 			stats.RequestsPerMin = nil // ClearML's is the mean
 			for _, c := range group {
@@ -130,6 +132,25 @@ func groupByEndpoint(byTenant map[string][]clearml.Container) (loading []Instanc
 	slices.SortFunc(loading, func(a, b Instance) int { return cmp.Or(cmp.Compare(a.ID, b.ID), cmp.Compare(a.Tenant, b.Tenant)) })
 	slices.SortFunc(endpoints, func(a, b Endpoint) int { return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.ID, b.ID)) })
 	return loading, endpoints
+}
+
+// withoutReplaced leaves out each container that fell silent as a new one began, though it has not expired yet.
+func withoutReplaced(group clearml.Endpoint) clearml.Endpoint {
+	const missedReport = 45 * time.Second // ClearML's client reports every 30 s
+	heirs, latest := slices.Clone(group), group.LastUpdate()
+	return filter(group, func(old clearml.Container) bool {
+		if latest.Sub(old.LastUpdate) < missedReport {
+			return true
+		}
+		i := slices.IndexFunc(heirs, func(heir clearml.Container) bool {
+			began := heir.RegisteredAt.After(old.RegisteredAt) && heir.RegisteredAt.After(old.LastUpdate.Add(-handover))
+			return began && heir.LastUpdate.Sub(heir.RegisteredAt) >= missedReport && heir.LastUpdate.Sub(old.LastUpdate) >= missedReport
+		})
+		if i >= 0 {
+			heirs = slices.Delete(heirs, i, i+1)
+		}
+		return i < 0
+	})
 }
 
 func instances(tenant string, containers []clearml.Container) []Instance {

@@ -6,6 +6,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/swarmvitals/swarmvitals/internal/net/blame"
 )
 
 // liteLLM has the replies of a real LiteLLM proxy, with some changed.
@@ -38,7 +40,7 @@ func TestLiteLLMsHealthRouteIsNeverAsked(t *testing.T) {
 	for _, kind := range []Kind{"", LiteLLM, OpenAI, VLLM, TGI, Ollama} {
 		for _, changed := range variants {
 			for _, before := range []replies{nil, vllm, liteLLM(nil)} {
-				p := newPoller(BackendConfig{URL: "http://gateway.example.org", APIKey: "key", Kind: kind}, time.Minute)
+				p := newPoller(BackendConfig{URL: "http://gateway.example.org", APIKey: "key", Kind: kind}, time.Minute, &blame.Watch{})
 				if before != nil {
 					pathsOfAPoll(t, p, before)
 				}
@@ -96,7 +98,7 @@ func TestEachKindIsAskedOnlyWhatItNeeds(t *testing.T) {
 		"its router": {first: replies{"/health": "200 ", "/v1/models": router}, want: "/v1/models /health /props /metrics?autoload=false&model=a+b"},
 	} {
 		test.config.URL = "http://gpu1.example.org"
-		p := newPoller(test.config, time.Minute)
+		p := newPoller(test.config, time.Minute, &blame.Watch{})
 		pathsOfAPoll(t, p, test.first)
 		if test.later == nil {
 			test.later = test.first

@@ -172,7 +172,9 @@ func (b Backend) gauged(seen outcome, now time.Time) gauges {
 	if seen.state != Online || seen.load.asleep {
 		return gs
 	}
-	gs = gs.with(PollTime, "", reading{Value: seen.latency.Seconds()}, now)
+	if seen.timed {
+		gs = gs.with(PollTime, "", reading{Value: seen.latency.Seconds()}, now)
+	}
 	for id, share := range seen.onCPU {
 		gs = gs.with(CPUShare, id, reading{Value: share}, now)
 	}

@@ -109,6 +109,8 @@ func TestAModelThatLeavesItsGPUIsNamedUntilItReturns(t *testing.T) {
 		if c := declineCondition(s.polls(0)); c.State != subject.Down || c.Model != "chat:latest" {
 			t.Errorf("its condition is %+v", c)
 		}
+		wantFindings(t, s.fleet.Report(), "degraded: gpu1 is online, but a backend is far worse than usual",
+			"warning backend_worse: Backend gpu1 is far worse than usual: for chat:latest, "+lost+".")
 		s.restart(past)
 		want(ollamaWith(0), 1, lost)
 		want(ollamaWith(0), 1000, lost)

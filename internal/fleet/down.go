@@ -10,6 +10,9 @@ import (
 // maxDown bounds the endpoints that stay listed without a container, since an autoscaler leaves many behind.
 const maxDown = 200
 
+// handover is how long before a container's last report its replacement can start.
+const handover = 2 * time.Minute
+
 // downEndpoints returns those of the earlier endpoints, up or down, that are not up now and have not been down for too long.
 // Awaited has the endpoints that were up before a restart, and still have time to report.
 func downEndpoints(earlier, up, awaited []Endpoint, now time.Time) []Endpoint {
@@ -47,9 +50,8 @@ func (e Endpoint) replicaOf(other Endpoint) bool {
 // replacedBy reports whether another came up after the endpoint went down, or around its last report, as in a rolling update.
 // One that came up about when the endpoint did is its peer, and no replacement.
 func (e Endpoint) replacedBy(other Endpoint) bool {
-	const around = 2 * time.Minute
 	up := other.UpSince
-	return up.After(e.DownSince) || up.After(cmp.Or(e.LastUpdate, e.DownSince).Add(-around)) && up.After(e.UpSince.Add(around))
+	return up.After(e.DownSince) || up.After(cmp.Or(e.LastUpdate, e.DownSince).Add(-handover)) && up.After(e.UpSince.Add(handover))
 }
 
 // keepUpSince gives endpoints back the time at which they came up, which their containers forget by registering anew.

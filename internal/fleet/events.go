@@ -107,7 +107,7 @@ func (c *comparison) backends(before map[string]knownBackend) map[string]knownBa
 		status := b.Status()
 		switch {
 		// A poll from before the gap says nothing of now. A new leader's can even be older than its predecessor's.
-		case !b.Polled(), !b.CheckedAt.After(was.GapStart):
+		case !b.Current(), !b.CheckedAt.After(was.GapStart):
 			if known {
 				after[b.Hash] = was
 			}

@@ -24,6 +24,9 @@ type Finding struct {
 // Findings returns the fleet's faults, the gravest first.
 func (r *Report) Findings() []Finding {
 	var all []Finding
+	if len(r.unchecked()) > 0 {
+		all = append(all, Finding{Finding: r.uncheckedFinding()})
+	}
 	served := r.servedNames()
 	for _, b := range r.Backends {
 		for _, f := range slices.Concat(b.ownFindings(), b.modelFindings(served)) {
@@ -62,16 +65,21 @@ func quoted(name string) string { return sanitize.Clip(sanitize.Words(name), 100
 func (b Backend) ownFindings() []finding.Finding {
 	saying := func(text string) finding.Facts { return finding.Facts{Name: quoted(b.Label()), Text: text} }
 	switch {
-	case !b.Polled():
+	case !b.Current():
 		return nil
 	case b.State == Loading:
 		return []finding.Finding{finding.New(finding.BackendLoading, saying(""))}
+	case b.Code == finding.BackendTrialFailed && b.Trial.garbled:
+		return []finding.Finding{finding.New(finding.BackendGarbled, saying(fmt.Sprint(b.State, ": ", b.Reason)))}
 	case b.State != Online:
 		return []finding.Finding{finding.New(cmp.Or(b.Code, finding.BackendUnreachable), saying(fmt.Sprint(b.State, ": ", b.Reason)))}
 	case len(b.Models) == 0:
 		return []finding.Finding{finding.New(finding.BackendListsNothing, saying(""))}
 	}
 	var found []finding.Finding
+	for _, d := range b.Declines[:min(len(b.Declines), maxModelFindings)] {
+		found = append(found, b.declineFinding(d))
+	}
 	if b.Trial.Outcome == health.NotChecked && b.Trial.Reason != "" {
 		found = append(found, finding.New(finding.BackendUntried, saying(b.Trial.Reason)))
 	}
@@ -82,12 +90,32 @@ func (b Backend) ownFindings() []finding.Finding {
 	return found
 }
 
+func (b Backend) declineFinding(d Decline) finding.Finding {
+	facts := finding.Facts{Model: d.Model, Name: quoted(b.Label()), Text: d.Reason()}
+	if d.Model != "" {
+		facts.Text = "for " + quoted(d.Model) + ", " + facts.Text
+	}
+	switch d.Measure {
+	case CPUShare:
+		return finding.New(finding.BackendLostGPU, facts)
+	case QueueLength, WaitTime:
+		return finding.New(finding.BackendOverloaded, facts)
+	}
+	return finding.New(finding.BackendWorse, facts)
+}
+
+// uncheckedFinding is for a Report that has such backends.
+func (r *Report) uncheckedFinding() finding.Finding {
+	unchecked := r.unchecked()
+	return finding.New(finding.BackendsUnchecked, finding.Facts{Count: len(unchecked), Text: unchecked[0].WhyUnchecked()})
+}
+
 // listsModels reports whether the backend's models, or their lack, are what decides its state.
 func (b Backend) listsModels() bool { return b.State == Online || b.Code == finding.BackendNoModel }
 
 // modelFindings are about the models that the backend cannot serve. An outage of the backend itself hides them.
 func (b Backend) modelFindings(served servedNames) []finding.Finding {
-	if !b.listsModels() {
+	if !b.listsModels() || !b.Current() {
 		return nil
 	}
 	var found []finding.Finding

@@ -16,6 +16,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/swarmvitals/swarmvitals/internal/fleet/clearml"
+	"github.com/swarmvitals/swarmvitals/internal/net/blame"
 	"github.com/swarmvitals/swarmvitals/internal/subject"
 	"github.com/swarmvitals/swarmvitals/internal/subject/sample"
 )
@@ -47,12 +48,12 @@ type Fleet struct {
 	config  Config
 	options Options
 	turns   *roundRobin
+	// controls tell the monitor's own trouble from a backend's.
+	controls *blame.Watch
 	// serving is nil unless it is configured.
 	serving       *clearml.Service
 	publicTenants []string
 	charts        *chartCache
-	// awaited has the endpoints that were up before a restart, until they have had time to report. It belongs to watchContainers.
-	awaited []Endpoint
 
 	report         atomic.Pointer[Report]
 	changed, moved signal
@@ -75,6 +76,7 @@ func New(config Config, options Options) (*Fleet, error) {
 	f := &Fleet{
 		config: config, options: options,
 		turns:         &roundRobin{redis: options.Redis, prefix: keyPrefix, log: options.Log},
+		controls:      cmp.Or(previous.controls, &blame.Watch{}),
 		charts:        newChartCache(),
 		publicTenants: config.Serving.PublicTenants(),
 		changed:       make(signal, 1), moved: make(signal, 1),

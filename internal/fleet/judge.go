@@ -16,7 +16,7 @@ const listedFor = 24 * time.Hour
 // afterPoll returns the backend as a poll that ended now leaves it.
 func (b Backend) afterPoll(seen outcome, configured Size, now time.Time) Backend {
 	seen.load.failed = seen.load.failed || seen.state != Online
-	b.gauges = b.gauged(seen, now)
+	b.Unchecked, b.gauges = "", b.gauged(seen, now)
 	b.meter, b.Load = b.meter.next(seen.load)
 	return b.judged(seen, configured, now)
 }
@@ -52,7 +52,7 @@ func (b *Backend) judgeModels(list modelList, now time.Time) condition {
 	tried := slices.IndexFunc(models, func(m Model) bool { return m.ID == b.Trial.Model && usable(m) })
 	switch {
 	case b.meter.last.asleep:
-		verdict = condition{Asleep, finding.Code("backend_asleep"), "its engine has been put to sleep"}
+		verdict = condition{Asleep, finding.BackendAsleep, "its engine has been put to sleep"}
 	case b.meter.stalled():
 		verdict = condition{Stalled, finding.BackendStalled, fmt.Sprintf("it holds requests, and has made no token for %d polls or more", stallPolls)}
 	case b.Trial.Outcome != health.Failed || tried < 0:

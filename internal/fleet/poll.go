@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/swarmvitals/swarmvitals/health/finding"
+	"github.com/swarmvitals/swarmvitals/internal/net/blame"
 )
 
 // outcome is what one poll saw.
@@ -16,6 +17,10 @@ type outcome struct {
 	modelList
 	latency time.Duration
 	load    loadReading
+	// trouble is the monitor's own. If it is set, the poll saw nothing.
+	trouble blame.Trouble
+	// timed means that latency is the backend's own doing.
+	timed bool
 }
 
 // poller polls one backend, from one goroutine.
@@ -32,19 +37,26 @@ type poller struct {
 }
 
 // newPoller takes a valid config.
-func newPoller(config BackendConfig, timeout time.Duration) *poller {
+func newPoller(config BackendConfig, timeout time.Duration, controls *blame.Watch) *poller {
 	return &poller{
-		client: newClient(config), kind: config.Kind, timeout: cmp.Or(config.Timeout, timeout),
+		client: newClient(config, controls), kind: config.Kind, timeout: cmp.Or(config.Timeout, timeout),
 		readLoad: config.ReadLoad == nil || *config.ReadLoad,
 	}
 }
 
 func (p *poller) poll(ctx context.Context) outcome {
-	timeout := cmp.Or(p.timeout, defaultTimeout)
-	x := p.begin(timeout)
-	seen := p.ask(ctx, x)
-	if x.monitorPaused {
-		seen = p.ask(ctx, p.begin(timeout))
+	var seen outcome
+	err := blame.Repeat(ctx, func() error {
+		x := p.begin(cmp.Or(p.timeout, defaultTimeout))
+		seen = p.ask(ctx, x)
+		seen.timed = x.end()
+		if seen.state != Online && x.trouble != "" {
+			return &blame.Excused{Trouble: x.trouble}
+		}
+		return nil
+	})
+	if err != nil {
+		return outcome{trouble: blame.TroubleOf(err)}
 	}
 	if seen.state != Online && seen.kind == OpenAI { // the poll ended before it could tell more
 		seen.kind = cmp.Or(p.lastKind, OpenAI)

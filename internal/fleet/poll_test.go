@@ -12,6 +12,8 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/swarmvitals/swarmvitals/internal/net/blame"
 )
 
 // The replies are those that each project documents.
@@ -36,7 +38,7 @@ func (o outcome) String() string {
 }
 
 func pollOnce(t *testing.T, config BackendConfig) string {
-	return newPoller(config, time.Minute).poll(t.Context()).String()
+	return newPoller(config, time.Minute, &blame.Watch{}).poll(t.Context()).String()
 }
 
 func TestPollRecognisesEachKind(t *testing.T) {
@@ -163,7 +165,7 @@ func TestSGLangGetsLongerUnlessATimeoutIsSet(t *testing.T) {
 			{slowHealth{servesChat()["/v1/models"], time.Second}, 0, 0, "online sglang chat[]"},
 			{slowHealth{tgiModels, 20 * time.Second}, time.Minute, time.Second, "online tgi acme/chat[]"},
 		} {
-			p := newPoller(BackendConfig{URL: "http://gpu1.example.org", Timeout: test.own}, test.common)
+			p := newPoller(BackendConfig{URL: "http://gpu1.example.org", Timeout: test.own}, test.common, &blame.Watch{})
 			p.http.Transport = test.backend
 			got, latency := p.poll(t.Context()), test.backend.takes
 			if got.kind == SGLang { // its health check's wait is no latency

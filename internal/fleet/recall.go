@@ -44,8 +44,8 @@ func (f *Fleet) recall(claims []claim, report *Report) error {
 		}
 	}
 	if recent && report.Serving {
-		f.awaited = f.recallEndpoints(past.Endpoints)
-		report.Down = downEndpoints(f.recallEndpoints(past.Down), nil, f.awaited, report.At)
+		report.Awaited = f.recallEndpoints(past.Endpoints)
+		report.Down = downEndpoints(f.recallEndpoints(past.Down), nil, report.Awaited, report.At)
 	}
 	return past.err
 }

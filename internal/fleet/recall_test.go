@@ -12,6 +12,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/swarmvitals/swarmvitals/internal/fleet/clearml"
 	"github.com/swarmvitals/swarmvitals/internal/subject"
 )
 
@@ -183,6 +184,9 @@ func TestEndpointsThatAreDownOutlastARestart(t *testing.T) {
 		time.Sleep(refreshPeriod)
 		if r := f.Report(); len(r.Down) != 1 || r.Down[0].Replica != "a" {
 			t.Errorf("just after the restart, down = %+v, want a", r.Down)
+		}
+		if _, found := f.Report().Endpoint(clearml.EndpointID("open", "http://b.example.org")); !found {
+			t.Error("an endpoint that is awaited has no page")
 		}
 		wantFindings(t, f.Report(), "starting: Waiting for containers to report")
 		time.Sleep(warmUp + refreshPeriod)

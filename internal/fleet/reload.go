@@ -42,6 +42,7 @@ func (f *Fleet) takeOver(previous *Fleet, report *Report) {
 	}
 	public := func(e Endpoint) bool { return slices.Contains(f.publicTenants, e.Tenant) }
 	report.Endpoints, report.Down = filter(old.Endpoints, public), filter(old.Down, public)
+	report.Awaited = filter(old.Awaited, public)
 	report.Loading = filter(old.Loading, func(i Instance) bool { return slices.Contains(f.publicTenants, i.Tenant) })
 	report.ContainersKnown, report.ContainersStale, report.Warming, report.started = old.ContainersKnown, old.ContainersStale, old.Warming, old.started
 }

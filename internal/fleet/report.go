@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/swarmvitals/swarmvitals/health/finding"
+	"github.com/swarmvitals/swarmvitals/internal/net/blame"
 )
 
 // Report is the state of the fleet. It is shared between readers, so nobody may change it.
@@ -30,6 +31,8 @@ type Report struct {
 	Endpoints []Endpoint
 	// Down has the endpoints that lost their last container within a day, the latest first.
 	Down []Endpoint
+	// Awaited has the endpoints that were up before a restart, until they have had time to report.
+	Awaited []Endpoint
 	// Loading has the containers that have no URL yet, sorted by ID.
 	Loading []Instance
 
@@ -48,6 +51,8 @@ const (
 	// Asleep means that its operator has put it to sleep, and that no request wakes it.
 	Asleep  State = "asleep"
 	Offline State = "offline"
+	// Unchecked is only shown: see Shown.
+	Unchecked State = "unknown"
 )
 
 // Backend is one polled server.
@@ -61,7 +66,9 @@ type Backend struct {
 	// Name is the configured name, and can be empty.
 	Name     string
 	Priority int
-	State    State
+	// State is as it was last seen, which is what picks go by. Unchecked is the monitor's own trouble, if that kept the last poll from seeing.
+	State     State
+	Unchecked blame.Trouble
 	// Code and Reason say why the backend is not online, the latter as a phrase such as "connection refused".
 	Code   finding.Code
 	Reason string
@@ -94,6 +101,26 @@ type Backend struct {
 
 // Polled reports whether the backend's State was observed. Until then it counts as Offline.
 func (b Backend) Polled() bool { return !b.CheckedAt.IsZero() }
+
+// Current reports whether the backend's State is that of the present.
+func (b Backend) Current() bool { return b.Polled() && b.Unchecked == "" }
+
+// Shown returns the state to tell people, with its code and reason.
+func (b Backend) Shown() (State, finding.Code, string) {
+	if b.Unchecked != "" {
+		return Unchecked, finding.BackendsUnchecked, b.WhyUnchecked()
+	}
+	return b.State, b.Code, b.Reason
+}
+
+// WhyUnchecked puts Unchecked into a phrase.
+func (b Backend) WhyUnchecked() string {
+	return map[blame.Trouble]string{
+		blame.Machine:   "the monitor's machine was stalled or out of sockets",
+		blame.Link:      "other hosts did not answer the monitor in time either",
+		blame.Interface: "the monitor's machine has no network",
+	}[b.Unchecked]
+}
 
 // Label names the backend without giving its address away.
 func (b Backend) Label() string { return cmp.Or(b.Name, b.Hash) }
@@ -189,9 +216,9 @@ type Instance struct {
 	neverRegistered bool
 }
 
-// Endpoint returns the endpoint with this ID, be it up or down.
+// Endpoint returns the endpoint with this ID, be it up, down or awaited.
 func (r *Report) Endpoint(id string) (Endpoint, bool) {
-	for _, list := range [][]Endpoint{r.Endpoints, r.Down} {
+	for _, list := range [][]Endpoint{r.Endpoints, r.Down, r.Awaited} {
 		if i := slices.IndexFunc(list, func(e Endpoint) bool { return e.ID == id }); i >= 0 {
 			return list[i], true
 		}

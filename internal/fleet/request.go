@@ -17,13 +17,12 @@ import (
 	"time"
 
 	"github.com/swarmvitals/swarmvitals/health/finding"
+	"github.com/swarmvitals/swarmvitals/internal/net/blame"
 )
 
 const (
 	maxReplyBytes  = 2 << 20
 	maxHeaderBytes = 64 << 10
-	// pauseSlack is how late a deadline can be noticed before the monitor itself must have stood still.
-	pauseSlack = 500 * time.Millisecond
 )
 
 // client sends requests to one backend. Each has its own connections, and uses no proxy.
@@ -32,20 +31,23 @@ type client struct {
 	root   string
 	user   *url.Userinfo
 	apiKey string
+	way    *way
 }
 
 // newClient takes a valid config.
-func newClient(config BackendConfig) client {
+func newClient(config BackendConfig, controls *blame.Watch) client {
 	written, _ := url.Parse(strings.TrimSpace(config.URL))
+	way := &way{controls: controls, host: strings.ToLower(written.Hostname())}
 	return client{
 		http: &http.Client{
 			// A new connection each time, as a new client would make, never finds an old one closed.
-			Transport:     &http.Transport{DisableKeepAlives: true, MaxResponseHeaderBytes: maxHeaderBytes},
+			Transport:     &http.Transport{DialContext: way.dial, DisableKeepAlives: true, MaxResponseHeaderBytes: maxHeaderBytes},
 			CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 		},
 		root:   rootURL(config.URL),
 		user:   written.User,
 		apiKey: strings.TrimSpace(config.APIKey),
+		way:    way,
 	}
 }
 
@@ -56,12 +58,19 @@ type exchange struct {
 	client
 	start   time.Time
 	timeout time.Duration
-	// monitorPaused is set if the time ran out while this process was frozen or starved, which is not the backend's fault.
-	monitorPaused bool
+	wait    *blame.Wait
+	// trouble is the monitor's own, if that excuses a request that failed.
+	trouble blame.Trouble
 }
 
 func (c client) begin(timeout time.Duration) *exchange {
-	return &exchange{client: c, start: time.Now(), timeout: timeout}
+	return &exchange{client: c, start: time.Now(), timeout: timeout, wait: c.way.controls.Begin(c.way.host)}
+}
+
+// end reports whether the times of the replies were the backend's own.
+func (x *exchange) end() (timed bool) {
+	defer x.wait.End()
+	return x.wait.Trouble(x.way.addr()) == ""
 }
 
 // reply is a backend's answer to one request. With a fault, it has no status.
@@ -81,14 +90,14 @@ func (x *exchange) get(ctx context.Context, path string) reply {
 }
 
 func (x *exchange) send(ctx context.Context, method, path string, body []byte) reply {
-	deadline := x.start.Add(x.timeout)
-	ctx, cancel := context.WithDeadline(ctx, deadline)
+	limited, cancel := context.WithDeadline(ctx, x.start.Add(x.timeout))
 	defer cancel()
 	r, sent := reply{path: path}, time.Now()
-	err := x.fetch(ctx, method, body, &r)
+	err := x.fetch(limited, method, body, &r)
+	timedOut := err != nil && limited.Err() != nil
+	x.trouble = cmp.Or(x.trouble, blame.TroubleOf(x.wait.Excuse(ctx, x.way.addr(), err)))
 	switch {
-	case err != nil && ctx.Err() != nil:
-		x.monitorPaused = x.monitorPaused || time.Since(deadline) > pauseSlack
+	case timedOut:
 		return reply{fault: fmt.Sprintf("timed out after %s", x.timeout), timedOut: true}
 	case err != nil:
 		return reply{fault: describeTransportError(err)}

@@ -27,6 +27,7 @@ func TestAVLLMThatIsAsleepIsNeitherPickedNorTriedNorDown(t *testing.T) {
 			}
 		}
 		past.want(t, s.fleet.Report(), "Backend gpu1 is asleep.")
+		wantFindings(t, s.fleet.Report(), "broken: gpu1 is asleep", "info backend_asleep: Backend gpu1 is asleep.")
 		for _, c := range conditions(s.fleet.Report(), subject.Query{}).List {
 			if c.State == subject.Down && !c.Unwatched {
 				t.Errorf("it raises %q", c.Title)

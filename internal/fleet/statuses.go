@@ -31,7 +31,7 @@ func statuses(r *Report) []subject.Status {
 func (b Backend) Status() subject.Status {
 	s := subject.Status{Subject: subject.Backend(b.Hash), Name: b.Name, Figures: b.figures()}
 	switch {
-	case !b.Polled(), b.State == Asleep:
+	case !b.Current(), b.State == Asleep:
 	case b.State == Online:
 		s.State = subject.Up
 	default:
@@ -49,7 +49,7 @@ func (b Backend) figures() map[subject.Figure]float64 {
 			figures[figure] = *value
 		}
 	}
-	if b.State == Online {
+	if b.State == Online && b.Current() {
 		figures[Latency] = b.Latency.Seconds()
 		if b.Trial.Outcome == health.Passed {
 			figures[FirstToken] = b.Trial.FirstToken.Seconds()

@@ -31,7 +31,9 @@ type Trial struct {
 	Reason   string
 	TimedOut bool
 
-	took    time.Duration
+	took time.Duration
+	// timed means that took is the backend's own doing.
+	timed   bool
 	garbled bool
 }
 
@@ -63,13 +65,14 @@ var unsuitable = []int{
 }
 
 // try asks a model for a few tokens. A sound model can make one odd reply, so a garbled one counts only if it repeats.
-// The trial does not count if the monitor stood still during it.
+// The trial does not count if it failed while the monitor had trouble of its own.
 func (c client) try(ctx context.Context, model string, kind Kind, timeout time.Duration) (trial Trial, counts bool) {
 	for _, question := range []string{"Name ten animals.", "Describe the sea in three sentences."} {
 		x := c.begin(timeout)
 		trial = judgeTrial(x.complete(ctx, model, question), kind)
 		trial.At, trial.Model = x.start, model
-		if x.monitorPaused {
+		trial.timed = x.end()
+		if x.trouble != "" {
 			return trial, false
 		}
 		if !trial.garbled {

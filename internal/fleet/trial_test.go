@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/internal/net/blame"
 )
 
 const (
@@ -36,7 +37,7 @@ func TestATrialAsksForAFewTokens(t *testing.T) {
 		Messages  []struct{ Role, Content string }
 		MaxTokens int `json:"max_tokens"`
 	}
-	c := newClient(BackendConfig{URL: "http://gpu1.example.org/v1", APIKey: "key"})
+	c := newClient(BackendConfig{URL: "http://gpu1.example.org/v1", APIKey: "key"}, &blame.Watch{})
 	c.http.Transport = inProcess(func(w http.ResponseWriter, r *http.Request) {
 		if json.NewDecoder(r.Body).Decode(&sent) == nil && r.Header.Get("Authorization") == "Bearer key" && r.Header.Get("Content-Type") == "application/json" {
 			replies{chatPath: completion}.ServeHTTP(w, r)
@@ -136,21 +137,4 @@ func TestATrialLoadsNoModelIfOneIsLoaded(t *testing.T) {
 			t.Errorf("%+v: chose %q (%s)", test, got, whyNot)
 		}
 	}
-}
-
-func TestTimeThatTheMonitorStoodStillIsNotTheBackends(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		s := step(t, BackendConfig{TrialPeriod: time.Hour}, replies{"/health": "200 ", "/v1/models": vllmModels, chatPath: completion})
-		serve, frozenAt := s.poller.http.Transport.(inProcess), map[string]bool{"/health": true, chatPath: true}
-		s.poller.http.Transport = inProcess(func(w http.ResponseWriter, r *http.Request) {
-			if frozenAt[r.URL.Path] {
-				delete(frozenAt, r.URL.Path)
-				time.Sleep(5 * time.Minute)
-			}
-			serve(w, r)
-		})
-		if b := s.polls(1); b.State != Online || b.Trial.Outcome != health.NotChecked {
-			t.Errorf("it is %s (%s), and its trial %s", b.State, b.Reason, b.Trial.Outcome)
-		}
-	})
 }

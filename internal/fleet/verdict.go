@@ -25,7 +25,7 @@ const (
 
 // Online returns how many backends are online.
 func (r *Report) Online() int {
-	return len(filter(r.Backends, func(b Backend) bool { return b.State == Online }))
+	return len(filter(r.Backends, func(b Backend) bool { return b.State == Online && b.Current() }))
 }
 
 // Headline returns the verdict, and one sentence for it without a full stop.
@@ -56,7 +56,7 @@ var troubles = map[finding.Code]string{
 	finding.BackendNoModel:     "a model list is empty",
 	finding.BackendModelFailed: "a model has failed",
 	finding.ModelNoBackend:     "a model has no backend left",
-	"backend_worse":            "a backend is far worse than usual",
+	finding.BackendWorse:       "a backend is far worse than usual",
 	finding.EndpointDown:       "an endpoint is down",
 	finding.ReplicaDown:        "a replica is down",
 }
@@ -65,6 +65,8 @@ func (r *Report) backendsHeadline() (Verdict, string) {
 	all, online := len(r.Backends), r.Online()
 	asleep := len(filter(r.Backends, func(b Backend) bool { return b.State == Asleep }))
 	switch {
+	case len(r.unchecked()) > 0:
+		return Unknown, uncheckedHeadline(r)
 	case slices.ContainsFunc(r.Backends, func(b Backend) bool { return !b.Polled() }):
 		return Starting, "Checking the backends"
 	case all == 1:
@@ -81,6 +83,17 @@ func (r *Report) backendsHeadline() (Verdict, string) {
 		return Degraded, fmt.Sprintf("1 of %d backends is online", all)
 	}
 	return Degraded, fmt.Sprintf("%d of %d backends are online", online, all)
+}
+
+func (r *Report) unchecked() []Backend {
+	return filter(r.Backends, func(b Backend) bool { return b.Unchecked != "" })
+}
+
+func uncheckedHeadline(r *Report) string {
+	if n := len(r.unchecked()); n < len(r.Backends) {
+		return fmt.Sprintf("The monitor cannot check %d of its %d backends", n, len(r.Backends))
+	}
+	return "The monitor cannot check its backends"
 }
 
 func (r *Report) endpointsHeadline() (Verdict, string) {

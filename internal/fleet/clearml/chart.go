@@ -30,7 +30,7 @@ type Point struct {
 }
 
 // Charts returns the metrics that an endpoint reported in the span up to now; live has its present containers' IDs.
-// Unlike ClearML's call, it never takes a missing value for zero, adds up a container's GPUs,
+// Unlike ClearML's call, it never takes a missing value for zero, counts each GPU alike,
 // and counts a container and its replacement as one.
 func (s *Service) Charts(ctx context.Context, tenant, endpointID string, span time.Duration, live ...string) ([]Chart, error) {
 	now := time.Now()
@@ -85,14 +85,26 @@ func addPoints(points map[sample.Metric][]Point, at time.Time, containers []*con
 	for i, m := range metrics {
 		var values tally
 		for _, c := range containers {
-			if c.tallies[i].count > 0 {
-				values.add(m.ofContainer(c.tallies[i]))
+			if c.tallies[i].count == 0 {
+				continue
 			}
+			weight := c.weight(m.Metric)
+			values.sum += float64(weight) * m.ofContainer(c.tallies[i])
+			values.count += weight
 		}
 		if values.count > 0 {
 			points[m.Metric] = append(points[m.Metric], Point{at, m.ofEndpoint(values)})
 		}
 	}
+}
+
+// weight is how many processors a container's load is the mean of. Its other metrics count once.
+func (c *containerSamples) weight(of sample.Metric) int {
+	counter := map[sample.Metric]sample.Metric{sample.CPUUtil: sample.CPUCount, sample.GPUUtil: sample.GPUCount}[of]
+	if i := slices.IndexFunc(metrics, func(m metric) bool { return m.Metric == counter }); i >= 0 {
+		return max(int(c.tallies[i].max), 1)
+	}
+	return 1
 }
 
 // valueOverAllCards turns the stored mean of a container's GPU memory into the sum.

@@ -203,3 +203,16 @@ func TestWithoutHistoryOnlyTheMetricsAreMissing(t *testing.T) {
 		t.Errorf("Charts() error = %v, want ErrNoHistory", err)
 	}
 }
+
+func TestChartsGiveTheMeanLoadOfAllProcessors(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := newCaller(t, Config{})
+		c.report("a", `"machine_stats":{"gpu_usage":[50,70],"cpu_usage":[100]}`)
+		c.report("b", `"machine_stats":{"gpu_usage":[10],"cpu_usage":[0,0,0]}`)
+		for metric, want := range map[sample.Metric]string{sample.GPUUtil: "[43.33]", sample.CPUUtil: "[25]", sample.GPUCount: "[3]"} {
+			if got := c.chartOf(metric, time.Hour, "a", "b"); got != want {
+				t.Errorf("%s = %s, want %s", metric, got, want)
+			}
+		}
+	})
+}

@@ -13,7 +13,7 @@ type backendStatus struct {
 	URL         string            `json:"url,omitempty" doc:"Left out under --hide-addresses, except for the bearer of the token."`
 	Name        string            `json:"name"`
 	Hash        string            `json:"hash" doc:"A short digest of its first URL. It stays while either the name or the URL does."`
-	State       fleet.State       `json:"state" enum:"online,loading,stalled,asleep,offline" doc:"Stalled means that it passes its health check and makes no tokens."`
+	State       fleet.State       `json:"state" enum:"online,loading,stalled,asleep,offline,unknown" doc:"Stalled means that it passes its health check and makes no tokens, and unknown that the monitor has trouble of its own."`
 	Reason      string            `json:"reason,omitempty" doc:"Why it is not online."`
 	Code        finding.Code      `json:"code,omitempty" doc:"The finding that says why it is not online."`
 	Priority    int               `json:"priority" doc:"Lower wins."`
@@ -66,9 +66,6 @@ func newBackendStatus(b *fleet.Backend) backendStatus {
 		URL:        b.URL,
 		Name:       b.Name,
 		Hash:       b.Hash,
-		State:      b.State,
-		Code:       b.Code,
-		Reason:     b.Reason,
 		Priority:   b.Priority,
 		Kind:       b.Kind,
 		Models:     httpx.Each(b.Models, func(m *fleet.Model) string { return m.ID }),
@@ -77,6 +74,10 @@ func newBackendStatus(b *fleet.Backend) backendStatus {
 		Latency:    httpx.SecondsOrNull(b.Latency),
 		CheckedAt:  httpx.TimeOrNull(b.CheckedAt),
 		Since:      httpx.TimeOrNull(b.Since),
+	}
+	status.State, status.Code, status.Reason = b.Shown()
+	if !b.Current() {
+		status.Latency = nil
 	}
 	for _, m := range b.Models {
 		for _, alias := range m.Aliases {

@@ -85,17 +85,7 @@ func (s *dashboard) getEndpointPage(v visit) error {
 	}
 	page.Charts = httpx.Each(charts, func(c *fleet.Chart) templates.Chart {
 		points := httpx.Each(c.Points, func(p *fleet.Point) templates.Point { return templates.Point(*p) })
-		return templates.Chart{Title: c.Title, From: c.From, To: c.To, Step: c.Step, Points: points, Now: currentValue(finest, c.Title)}
+		return templates.Chart{Title: c.Title, From: c.From, To: c.To, Step: c.Step, Points: points, Now: endpoint.Now(*c, finest)}
 	})
 	return v.render(http.StatusOK, v.page.Endpoint(page))
-}
-
-// currentValue returns the last point of the chart with this title, if that is recent enough to stand for the present.
-func currentValue(charts []fleet.Chart, title string) *float64 {
-	for _, c := range charts {
-		if last := len(c.Points) - 1; c.Title == title && last >= 0 && c.To.Sub(c.Points[last].Time) <= 2*c.Step {
-			return &c.Points[last].Value
-		}
-	}
-	return nil
 }

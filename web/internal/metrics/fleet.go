@@ -10,7 +10,7 @@ import (
 
 func (e exposition) fleet(r *fleet.Report) {
 	for _, b := range r.Backends {
-		if b.Polled() {
+		if b.Current() {
 			e.backend(b)
 		}
 	}
