@@ -116,7 +116,7 @@ func (p *Page) findingGroups(groups []FindingGroup, about topic) templ.Component
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = advice(" "+first.Advice()+" ").Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = p.advice(" "+first.Advice()+" ").Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

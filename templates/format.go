@@ -8,6 +8,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/swarmvitals/swarmvitals/health"
 	"github.com/swarmvitals/swarmvitals/health/announce"
 	"github.com/swarmvitals/swarmvitals/health/finding"
@@ -119,11 +122,7 @@ func number(n float64) string {
 	case n >= 1e12:
 		return strconv.FormatFloat(n, 'g', 3, 64)
 	case n >= 100:
-		digits := strconv.FormatFloat(n, 'f', 0, 64)
-		for i := len(digits) - 3; i > 0; i -= 3 {
-			digits = digits[:i] + "," + digits[i:]
-		}
-		return digits
+		return humanize.Commaf(math.RoundToEven(n))
 	case n >= 1:
 		return strconv.FormatFloat(math.Round(n*10)/10, 'f', -1, 64)
 	}
@@ -132,13 +131,7 @@ func number(n float64) string {
 
 func count(n int) string { return number(float64(n)) }
 
-// plural counts a noun that takes an s.
-func plural(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return count(n) + " " + noun + "s"
-}
+func plural(n int, noun string) string { return english.Plural(n, noun, "") }
 
 func optional[T int64 | float64](n *T) string {
 	if n == nil {

@@ -70,6 +70,8 @@ func (p *Page) documentTitle(f frame) string {
 
 func (p *Page) hasData() bool { return p.Report != nil && p.Report.HasData() }
 
+func (p *Page) awaitsFirstCrawl() bool { return p.Report != nil && !p.hasData() && !p.Report.Stale() }
+
 func (p *Page) stale() bool { return p.hasData() && p.Report.Stale() }
 
 // link returns the URL of a path on this site. The pairs are the names and values of its query; empty values are left out.

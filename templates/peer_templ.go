@@ -754,7 +754,7 @@ func (p *Page) spanCard(s *health.Server) templ.Component {
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		templ_7745c5c3_Err = use(s).Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = p.use(s).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}

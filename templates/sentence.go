@@ -16,15 +16,66 @@ type mention struct {
 	link   templ.Component
 }
 
-// withLinks shows a sentence with each mention linked where it first stands by itself.
-func withLinks(sentence string, mentions []mention) templ.Component {
+// sentence shows text that can name the swarm's peers.
+func (p *Page) sentence(sentences string) templ.Component {
+	return p.withLinks(prose(sentences), topic{}, nil)
+}
+
+// withLinks shows a sentence with each mention linked where it first stands by itself, and so each other peer that is known.
+func (p *Page) withLinks(sentence string, about topic, mentions []mention) templ.Component {
 	for i, m := range mentions {
 		if before, after, found := cutPhrase(sentence, m.phrase); found {
 			rest := mentions[i+1:]
-			return templ.Join(withLinks(before, rest), m.link, withLinks(after, rest))
+			return templ.Join(p.withLinks(before, about, rest), m.link, p.withLinks(after, about, rest))
 		}
 	}
-	return text(sentence)
+	return replaceAll(sentence, namedPeer, wholeWords, func(phrase string) templ.Component {
+		id := p.peerEndingIn(namedPeer.FindStringSubmatch(phrase))
+		switch {
+		case id == "" || id == about.peerID:
+			return wholeWords(phrase)
+		case phrase == shortID(id):
+			return p.peerLink(id)
+		}
+		return anchor(p.peerURL(id), phrase)
+	})
+}
+
+// namedPeer matches a short ID, and any name that stands before it.
+var namedPeer = regexp.MustCompile(`“[^“”]*” \(…(\w{6})\)|…(\w{6})\b`)
+
+// peerEndingIn returns the ID of the one peer that a match of namedPeer fits, or nothing.
+func (p *Page) peerEndingIn(match []string) (id string) {
+	if p.Report == nil {
+		return ""
+	}
+	end := match[1] + match[2]
+	for i := range p.Report.Peers {
+		switch other := p.Report.Peers[i].ID; {
+		case !strings.HasSuffix(other, end):
+		case id != "":
+			return ""
+		default:
+			id = other
+		}
+	}
+	return id
+}
+
+// breakable matches a word in which a browser would start a new line, such as a model's name or a range of blocks.
+var breakable = regexp.MustCompile(`\S+[-–…/]\S+`)
+
+func wholeWords(sentence string) templ.Component { return replaceAll(sentence, breakable, text, word) }
+
+// replaceAll shows the matches of a pattern in one way, and the text between them in another.
+func replaceAll(s string, pattern *regexp.Regexp, between, match func(string) templ.Component) templ.Component {
+	var parts []templ.Component
+	done := 0
+	for _, at := range pattern.FindAllStringIndex(s, -1) {
+		parts = append(parts, between(s[done:at[0]]), match(s[at[0]:at[1]]))
+		done = at[1]
+	}
+	return templ.Join(append(parts, between(s[done:]))...)
 }
 
 // cutPhrase is strings.Cut for a phrase that is no part of a longer word.
@@ -55,36 +106,31 @@ func (p *Page) modelMentions(prefix string, about topic) []mention {
 func (p *Page) findingSentence(f finding.Finding, about topic) templ.Component {
 	sentence, mentions := prose(f.Summary()), p.modelMentions(f.Model, about)
 	if f.PeerID == "" || f.PeerID == about.peerID {
-		return withLinks(sentence, mentions)
+		return p.withLinks(sentence, about, mentions)
 	}
 	if _, _, named := cutPhrase(sentence, shortID(f.PeerID)); !named {
 		sentence = shortID(f.PeerID) + " " + sentence
 	}
-	return withLinks(sentence, append([]mention{{shortID(f.PeerID), p.peerLink(f.PeerID)}}, mentions...))
+	return p.withLinks(sentence, about, append([]mention{{shortID(f.PeerID), p.peerLink(f.PeerID)}}, mentions...))
 }
 
 // eventSentence links a server by the name that it had at the time.
 func (p *Page) eventSentence(e event.Told, about topic) templ.Component {
 	sentence, mentions := prose(e.Summary), p.modelMentions(e.Model, about)
 	if e.PeerID() == "" || e.PeerID() == about.peerID || p.Report == nil {
-		return withLinks(sentence, mentions)
+		return p.withLinks(sentence, about, mentions)
 	}
 	phrase := shortID(e.PeerID())
 	if before, _, named := strings.Cut(sentence, "” ("+phrase+")"); named {
 		phrase = before[max(0, strings.LastIndex(before, "“")):] + "” (" + phrase + ")"
 	}
-	return withLinks(sentence, append([]mention{{phrase, anchor(p.peerURL(e.PeerID()), phrase)}}, mentions...))
+	return p.withLinks(sentence, about, append([]mention{{phrase, anchor(p.peerURL(e.PeerID()), phrase)}}, mentions...))
 }
 
 var flagText = regexp.MustCompile(`--[a-z][\w-]*(?: (?:\d+(?::\d+)?\b|[A-Z][A-Z_:]+\b))?`)
 
 // advice sets the command-line flags in a text as code.
-func advice(sentences string) templ.Component {
-	sentences = prose(sentences)
-	var parts []templ.Component
-	done := 0
-	for _, at := range flagText.FindAllStringIndex(sentences, -1) {
-		parts, done = append(parts, text(sentences[done:at[0]]), flag(sentences[at[0]:at[1]])), at[1]
-	}
-	return templ.Join(append(parts, text(sentences[done:]))...)
+func (p *Page) advice(sentences string) templ.Component {
+	linked := func(part string) templ.Component { return p.withLinks(part, topic{}, nil) }
+	return replaceAll(prose(sentences), flagText, linked, flag)
 }

@@ -465,7 +465,7 @@ func useMark(reason health.Reason) mark {
 	}
 }
 
-func use(s *health.Server) templ.Component {
+func (p *Page) use(s *health.Server) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -509,7 +509,7 @@ func use(s *health.Server) templ.Component {
 				return templ_7745c5c3_Err
 			}
 			if fix != "" {
-				templ_7745c5c3_Err = advice(" "+fix).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = p.advice(" "+fix).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}

@@ -106,6 +106,7 @@ func TestIntegrationBrowserInUse(t *testing.T) {
 		"a frozen monitor": testFrozenMonitor, "a refused stream": testRefusedStream, "a slow link": testSlowLink,
 		"a number out of range": testNumberOutOfRange, "a long table": testLongTable, "links and filters": testLinksAndFilters,
 		"an answer and its question": testAnswerAndQuestion, "pins": testPins, "layout": testLayout,
+		"the reader's place": testReadersPlace, "a live filter": testLiveFilter, "the theme": testTheme, "a phone": testPhone,
 	} {
 		t.Run(name, func(t *testing.T) {
 			b.on(t).resize(1280, "light")

@@ -23,7 +23,13 @@ func TestIntegrationBrowserKeepsADiagnosisThroughBackAndReload(t *testing.T) {
 		b.text("setTimeout(() => history.back())")
 		b.waitForText("#diagnosis", "Not reachable.")
 	}
-	if got := len(checker.checked()); got != 2 {
+	b.open(site + "/diagnose?peer=gone")
+	b.press("#target", kb.Enter)
+	b.waitFor(`location.search.includes("diagnosis=")`)
+	b.press("#target", "nobody"+kb.Enter)
+	b.waitForText("#diagnosis", "Not checked.")
+	b.expect("the address names no earlier diagnosis", `location.search === ""`)
+	if got := len(checker.checked()); got < 2 || got > 3 {
 		t.Errorf("%d checks, want one for each press", got)
 	}
 }

@@ -32,6 +32,7 @@ type dashboard struct {
 func New(of *site.Site) *http.ServeMux {
 	s := &dashboard{of, http.NewServeMux(), make(chan struct{}, max(runtime.GOMAXPROCS(0)/2, 1))}
 	s.mux.Handle("/", s.withPage(noSuchPage))
+	s.routeParents()
 	s.mux.Handle("GET /static/{name}", s.withPage(getAsset))
 	s.routeSignIn()
 	if s.IsList() {
@@ -49,6 +50,23 @@ func New(of *site.Site) *http.ServeMux {
 		s.routeSearch()
 	}
 	return s.mux
+}
+
+// routeParents leads somewhere useful from what is left of an address when its end is cut off.
+func (s *dashboard) routeParents() {
+	parents := map[string]string{"/swarms": "/"}
+	if !s.NoSwarm {
+		parents["/peers"] = "/search"
+	}
+	if s.Fleet != nil {
+		parents["/fleet/backends"] = "/fleet"
+		s.mux.Handle("GET /fleet/{$}", http.RedirectHandler(s.BasePath+"/fleet", http.StatusTemporaryRedirect))
+	}
+	for parent, page := range parents {
+		for _, end := range []string{"", "/{$}"} {
+			s.mux.Handle("GET "+parent+end, http.RedirectHandler(s.BasePath+page, http.StatusTemporaryRedirect))
+		}
+	}
 }
 
 // route registers a page with all the query parameters that it takes.

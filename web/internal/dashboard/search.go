@@ -102,7 +102,7 @@ func search(report *health.Report, query string, state health.State) templates.S
 			whole, found.Name = append(whole, peer), templates.Label(name)
 		case has(name):
 			partly = append(partly, peer)
-		case has(peer.ID):
+		case inPeerID(peer.ID, wanted):
 			byID = append(byID, peer)
 		}
 	}

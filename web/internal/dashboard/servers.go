@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"math"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -43,10 +44,42 @@ func newServerTable(page *templates.Page, m *health.Model) *serverTable {
 	table := &serverTable{lanes: chooseLanes(m, servers), sorted: map[string]func() []*sortableRow{}}
 	for key, ascending := range serverOrders {
 		descending := func(a, b *sortableRow) int { return ascending(b, a) }
-		table.sorted[key] = sync.OnceValue(func() []*sortableRow { return slices.SortedStableFunc(slices.Values(rows), ascending) })
-		table.sorted["-"+key] = sync.OnceValue(func() []*sortableRow { return slices.SortedStableFunc(slices.Values(rows), descending) })
+		table.sorted[key] = sync.OnceValue(func() []*sortableRow { return sortRows(rows, key, ascending) })
+		table.sorted["-"+key] = sync.OnceValue(func() []*sortableRow { return sortRows(rows, key, descending) })
 	}
 	return table
+}
+
+// sortRows puts the rows that have nothing in the column last, whichever way it is sorted.
+func sortRows(rows []*sortableRow, column string, order func(a, b *sortableRow) int) []*sortableRow {
+	var filled, blank []*sortableRow
+	for _, row := range rows {
+		if row.isBlank(column) {
+			blank = append(blank, row)
+		} else {
+			filled = append(filled, row)
+		}
+	}
+	slices.SortStableFunc(filled, order)
+	return append(filled, blank...)
+}
+
+func (r *sortableRow) isBlank(column string) bool {
+	switch column {
+	case "name":
+		return r.name == ""
+	case "inference":
+		return r.Info.InferenceRPS == nil
+	case "ping":
+		return len(r.PingsToMe) == 0
+	case "precision":
+		return announcedOr(r.Info.TorchDtype, "") == ""
+	case "cache":
+		return r.CacheTokens == nil
+	case "version":
+		return announcedOr(r.Info.Version, "") == ""
+	}
+	return false
 }
 
 // rows returns the chosen page of the rows that a query selects.
@@ -91,30 +124,50 @@ func chooseLanes(m *health.Model, servers []*health.Server) []*health.Server {
 	return lanes
 }
 
-// sortableRow is a row with its name as the page shows it, and all the text that a filter looks at, in lower case.
+// sortableRow is a row with its name as the page shows it, and the text that a filter looks at, in lower case.
 type sortableRow struct {
 	templates.ServerRow
-	name, text string
+	name, wholeName string
+	// facts has its state, version, precision and so on, with a space before each of their words.
+	facts string
 }
 
 func newSortableRow(s *health.Server, name string) *sortableRow {
 	fields := append([]string{
-		sanitize.Clip(name, maxQuery), s.PeerID, strings.ToLower(templates.ConditionWords(s.Condition())),
+		templates.ConditionWords(s.Condition()),
 		announcedOr(s.Info.Version, ""), announcedOr(s.Info.TorchDtype, ""), announcedOr(s.Info.QuantType, ""),
 	}, s.Info.Adapters...)
 	if s.Info.UsingRelay != nil {
 		fields = append(fields, map[bool]string{true: "relay", false: "direct"}[*s.Info.UsingRelay])
 	}
-	row := templates.ServerRow{Server: s, MedianPing: medianPing(s)}
-	return &sortableRow{row, strings.ToLower(templates.Label(name)), strings.ToLower(strings.Join(fields, " "))}
+	return &sortableRow{
+		ServerRow: templates.ServerRow{Server: s, MedianPing: medianPing(s)},
+		name:      strings.ToLower(templates.Label(name)),
+		wholeName: strings.ToLower(sanitize.Clip(name, maxQuery)),
+		facts:     markWords(strings.Join(fields, " ")),
+	}
+}
+
+// wordBreaks are the marks between the words of a fact. A version's numbers are one word.
+var wordBreaks = regexp.MustCompile(`[^\pL\pN.]+|\.(\pL)`)
+
+// markWords puts one space before each word, so that a search for a marked text finds only starts of words.
+func markWords(text string) string {
+	return wordBreaks.ReplaceAllString(" "+strings.ToLower(text), " $1")
+}
+
+// inPeerID reports whether a text is the end of a peer ID, or a part too long to be there by chance.
+func inPeerID(id, text string) bool {
+	id, text = strings.ToLower(id), strings.ToLower(text)
+	return len(text) >= 4 && strings.HasSuffix(id, text) || len(text) >= 6 && strings.Contains(id, text)
 }
 
 // filterWord is one word of a filter. A short number means a block or part of the name,
 // since nearly every peer ID and version has one by chance.
 type filterWord struct {
-	text    string
-	block   int
-	isBlock bool
+	text, marked string
+	block        int
+	isBlock      bool
 }
 
 // filterWords also reads a server as the pages and logs print it, and a name that is a URL in any of its forms.
@@ -123,7 +176,7 @@ func filterWords(filter string) []filterWord {
 	for word := range strings.FieldsSeq(ellipses.ReplaceAllString(strings.ToLower(sanitize.Words(filter)), " ")) {
 		word = strings.TrimSuffix(templates.Label(strings.Trim(word, aroundNames)), "…")
 		block, err := strconv.Atoi(word)
-		words = append(words, filterWord{word, block, err == nil && len(word) <= 4})
+		words = append(words, filterWord{word, markWords(word), block, err == nil && len(word) <= 4})
 	}
 	return words
 }
@@ -133,18 +186,14 @@ func (r *sortableRow) matches(words []filterWord) bool {
 		if word.isBlock {
 			return (word.block < r.Start || word.block >= r.End) && !strings.Contains(r.name, word.text)
 		}
-		return !strings.Contains(r.text, word.text)
+		inFacts := word.marked != " " && strings.Contains(r.facts, word.marked)
+		return !inFacts && !strings.Contains(r.wholeName, word.text) && !inPeerID(r.PeerID, word.text)
 	})
 }
 
-// serverOrders has the ascending order of each column. What was not announced counts as least.
+// serverOrders has the ascending order of each column.
 var serverOrders = map[string]func(a, b *sortableRow) int{
-	"name": func(a, b *sortableRow) int {
-		if (a.name == "") != (b.name == "") {
-			return len(b.name) - len(a.name) // the nameless come last
-		}
-		return compareNaturally(a.name, b.name)
-	},
+	"name":       func(a, b *sortableRow) int { return compareNaturally(a.name, b.name) },
 	"state":      ordering(func(r *sortableRow) int { return slices.Index(statesByHealth, r.State) }),
 	"blocks":     func(a, b *sortableRow) int { return byBlocks(a.Server, b.Server) },
 	"throughput": ordering(func(r *sortableRow) float64 { return r.Info.Throughput }),
@@ -153,10 +202,7 @@ var serverOrders = map[string]func(a, b *sortableRow) int{
 	"precision": ordering(func(r *sortableRow) string {
 		return announcedOr(r.Info.TorchDtype, "") + " " + announcedOr(r.Info.QuantType, "")
 	}),
-	"cache": ordering(func(r *sortableRow) int64 {
-		tokens := *cmp.Or(r.CacheTokens, new(int64(0)))
-		return tokens
-	}),
+	"cache": ordering(func(r *sortableRow) int64 { return announcedOr(r.CacheTokens, 0) }),
 	"version": func(a, b *sortableRow) int {
 		return compareNaturally(announcedOr(a.Info.Version, ""), announcedOr(b.Info.Version, ""))
 	},

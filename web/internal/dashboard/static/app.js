@@ -7,9 +7,9 @@ const root = document.documentElement;
 const all = (selector) => document.querySelectorAll(selector);
 const byId = (id) => document.getElementById(id);
 
-// Storage is kept apart by base path, since several monitors can share an origin. A browser may refuse it.
+// Pins are kept apart by base path, since several swarms can share an origin. The theme is one for all. A browser may refuse storage.
 const stored = {
-  key: (name) => `swarmvitals${root.dataset.base}:${name}`,
+  key: (name) => `swarmvitals${name === "theme" ? "" : root.dataset.base}:${name}`,
   get(name) {
     try {
       return JSON.parse(localStorage.getItem(this.key(name)));

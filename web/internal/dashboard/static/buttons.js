@@ -26,10 +26,27 @@ async function copy(button) {
   }, 2000);
 }
 
+function showTheme() {
+  const theme = stored.get("theme");
+  if (theme) root.dataset.theme = theme;
+  else delete root.dataset.theme;
+}
+
 function toggleTheme() {
   const system = matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light";
   root.dataset.theme = (root.dataset.theme ?? system) === "dark" ? "light" : "dark";
   stored.set("theme", root.dataset.theme === system ? null : root.dataset.theme);
+}
+
+// nameInAddress has the address name the diagnosis on show and no other, so that Back and a reload bring that one back.
+function nameInAddress(values) {
+  const query = new URLSearchParams(location.search);
+  for (const [name, value] of Object.entries(values)) {
+    if (value) query.set(name, value);
+    else query.delete(name);
+  }
+  history.replaceState(null, "", location.pathname + (query.size ? `?${query}` : ""));
+  shownQuery = location.search;
 }
 
 async function diagnose(form) {
@@ -40,19 +57,17 @@ async function diagnose(form) {
     announce(text);
   };
   button.disabled = true;
+  nameInAddress({ diagnosis: null, peer: null });
   result.hidden = false;
   say("Checking now. A peer that does not answer takes several seconds.");
   try {
     const page = await fetchPage(form.action, { method: "POST", body: new URLSearchParams(new FormData(form)) });
     show(result, page.getElementById("diagnosis"));
     announce(result.querySelector(".callout").textContent);
-    // The address names the diagnosis, so that Back and a reload bring it back.
     const link = byId("diagnosis-link");
     if (link) {
-      const query = new URLSearchParams(link.pathname === location.pathname ? link.search : location.search);
-      query.set("diagnosis", new URLSearchParams(link.search).get("diagnosis"));
-      history.replaceState(null, "", `${location.pathname}?${query}`);
-      shownQuery = location.search;
+      const named = new URLSearchParams(link.search);
+      nameInAddress({ diagnosis: named.get("diagnosis"), peer: link.pathname === location.pathname && named.get("peer") });
     }
   } catch {
     say("The monitor did not answer, so nothing was checked.");

@@ -33,6 +33,15 @@ function followInPlace(link) {
   visitInPlace(query, link.href);
 }
 
+const changeIsLoading = () => Boolean(typed) || shownQuery !== location.search;
+
+// followWhenLoaded is for a link, such as Next, that is as old as the page on show. The change gives it its new address, or takes it away.
+async function followWhenLoaded(link) {
+  const words = link.textContent;
+  await upToDate().catch(() => {}); // then the old address is the best there is
+  if (link.isConnected && link.textContent === words) location.assign(link.href);
+}
+
 // submitInPlace changes the settings that a form shows, and keeps the page's others.
 // What is not valid is sent too, so that the page says what is wrong with it.
 function submitInPlace(form) {

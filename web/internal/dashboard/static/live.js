@@ -14,7 +14,7 @@ let loading;
 function recovered() {
   failures = 0;
   byId("disconnected").hidden = true;
-  setLost(false);
+  setLost(!byId("restarted").hidden);
 }
 
 // refresh lets a fetch of the same query finish first, so that a slow link still gets pages. A fetch of another is dropped.
@@ -36,13 +36,19 @@ async function load({ query, controller: { signal } }) {
   try {
     const page = await fetchPage(location.pathname + query, { signal: AbortSignal.any([signal, AbortSignal.timeout(60_000)]) });
     if (signal.aborted) return;
-    document.title = page.title;
     merge(byId("style"), page.getElementById("style")); // it changes when the monitor is upgraded
     for (const kind of streamed) root.dataset[kind] = page.documentElement.dataset[kind];
-    if (!byId("main").hasAttribute("data-still")) {
-      byId("main").className = page.getElementById("main").className;
-      show(byId("main"), page.getElementById("main"));
+    // A monitor that has started with nothing has no page to offer yet, so the reader keeps this one, and their place in it.
+    const waiting = page.getElementById("main").hasAttribute("data-unread") && !byId("main").hasAttribute("data-unread");
+    byId("restarted").hidden = !waiting;
+    if (waiting) {
+      byId("main").classList.add("stale");
+      return recovered();
     }
+    document.title = page.title;
+    byId("main").toggleAttribute("data-unread", page.getElementById("main").hasAttribute("data-unread"));
+    if (!byId("main").hasAttribute("data-still")) showMain(page.getElementById("main"));
+    else byId("main").classList.remove("stale");
     for (const id of ["viewer", "banners", "age"]) show(byId(id), page.getElementById(id));
     shownQuery = query;
     checkAnswers();

@@ -1,7 +1,12 @@
 
 // Fetches pages, and merges them into the one on show.
 
-const keyOf = (node) => node.getAttribute?.("id") ?? node.dataset?.peer;
+// keyOf tells a node from its siblings. Those without a key are matched by their place.
+function keyOf(node) {
+  if (node.nodeName === "OPTION") return `option ${node.value}`;
+  if (node.matches?.("input[name], select[name]")) return `field ${node.name}`;
+  return node.getAttribute?.("id") ?? node.dataset?.peer ?? node.dataset?.key;
+}
 
 // merge makes a node look like another and keeps the nodes that both have, with their focus, scroll and typed text.
 function merge(node, wanted) {
@@ -44,6 +49,18 @@ function show(parent, wanted) {
   if (focused !== document.activeElement) focused.focus({ preventScroll: true });
   showAges();
   markPins();
+}
+
+// showMain keeps the field that is being used where it is on the screen, however much shorter the page gets.
+function showMain(wanted) {
+  const main = byId("main");
+  const field = main.querySelector("input:focus, select:focus");
+  const before = field?.getBoundingClientRect().top;
+  const filled = Math.min(innerHeight - main.getBoundingClientRect().top, main.offsetHeight);
+  main.style.minHeight = field ? `${Math.ceil(filled)}px` : "";
+  main.className = wanted.className;
+  show(main, wanted);
+  if (field?.isConnected && before > 0 && before < innerHeight) scrollBy(0, field.getBoundingClientRect().top - before);
 }
 
 // clockOffset is how far the monitor's clock is ahead of the visitor's, in milliseconds.

@@ -8,9 +8,13 @@ document.addEventListener("click", (event) => {
   if (control.dataset.pin && event.detail < 2) togglePin(control.dataset.pin);
   if (control.dataset.copy) copy(control);
   if (control.id === "theme") toggleTheme();
-  if (control.matches("a[data-in-place]") && !(event.ctrlKey || event.metaKey || event.shiftKey)) {
+  if (event.ctrlKey || event.metaKey || event.shiftKey) return;
+  if (control.matches("a[data-in-place]")) {
     event.preventDefault();
     followInPlace(control);
+  } else if (control.matches("main :is(nav a, a.button)") && changeIsLoading()) {
+    event.preventDefault();
+    followWhenLoaded(control);
   }
 });
 
@@ -50,7 +54,7 @@ document.addEventListener("keydown", (event) => {
 
 // These two run before the first paint, so that neither the theme nor the layout flickers.
 root.classList.add("js");
-if (stored.get("theme")) root.dataset.theme = stored.get("theme");
+showTheme();
 
 document.addEventListener("DOMContentLoaded", () => {
   showAges();
@@ -61,6 +65,8 @@ document.addEventListener("DOMContentLoaded", () => {
   // Back can bring a page back as it was left, and another tab can change the pins.
   addEventListener("pageshow", pinsChanged);
   addEventListener("storage", pinsChanged);
+  addEventListener("pageshow", showTheme);
+  addEventListener("storage", showTheme);
   document.addEventListener("visibilitychange", connect);
   addEventListener("pageshow", connect);
   addEventListener("online", connect);
