@@ -13,7 +13,6 @@ import (
 
 	"github.com/swarmvitals/swarmvitals/dht"
 	"github.com/swarmvitals/swarmvitals/health"
-	"github.com/swarmvitals/swarmvitals/health/announce"
 	"github.com/swarmvitals/swarmvitals/health/ask"
 	"github.com/swarmvitals/swarmvitals/health/finding"
 	sim "github.com/swarmvitals/swarmvitals/internal/simswarm"
@@ -205,27 +204,6 @@ func TestAnErrorIsBelievedWhateverItsWords(t *testing.T) {
 	w.expect(health.Broken, health.Failed)
 	n.SetCompute(sim.Compute{})
 	w.expect(health.Healthy, health.Passed)
-}
-
-func TestAServerWithoutInferenceCountsUnlessOthersOfferIt(t *testing.T) {
-	w := newTrying(t, everyCrawl)
-	kwaai := func(name string, start, end int, protocol string) *sim.Node {
-		n := sim.Must(w.Add(name, sim.NodeOptions{Info: sim.Missing, Compute: sim.Compute{Protocol: protocol}}))
-		w.Index(sim.PetalsIndex, "m", 8, "")
-		w.Announce(n, "m", start, end, sim.Info{Version: "kwaai-0.6.8", CacheTokensLeft: 100000})
-		return n
-	}
-	wholeModel := kwaai("mac", 0, 8, "/kwaai/inference-mux/1.0.0")
-	w.expect(health.Unconfirmed, health.NotChecked)
-	w.expectPeer(wholeModel, health.Online, finding.RPCMissing)
-
-	shard := kwaai("shard", 0, 6, "/kwaai/inference/1.0.0")
-	m := w.expect(health.Broken, health.Failed)
-	w.expectPeer(wholeModel, health.Online, finding.InferenceMissing, finding.RPCMissing)
-	w.expectPeer(shard, health.Online, finding.InferenceUntried, finding.RPCMissing)
-	if m.Fork != announce.KwaaiNet || !strings.Contains(m.Cause.Advice(), "--start-block 6 --blocks 2") {
-		t.Errorf("the fork is %q, and the advice %q", m.Fork, m.Cause.Advice())
-	}
 }
 
 func TestWrongWeightsAreOutvoted(t *testing.T) {

@@ -15,14 +15,14 @@ const (
 
 // RunServerCommand returns a shell command that starts a server for some blocks of a model, with the program that its others run.
 func RunServerCommand(m *health.Model, blocks health.Range, initialPeers []string) string {
-	return dialect.Of(dialect.Name(m.Fork)).Command(joinOf(m, blocks, initialPeers))
+	return m.Speaks().Command(joinOf(m, blocks, initialPeers))
 }
 
 // RouterCommand is RunServerCommand for a server whose port is forwarded to it.
 func RouterCommand(m *health.Model, blocks health.Range, initialPeers []string) string {
 	join := joinOf(m, blocks, initialPeers)
 	join.BehindRouter = true
-	return dialect.Of(dialect.Name(m.Fork)).Command(join)
+	return m.Speaks().Command(join)
 }
 
 func joinOf(m *health.Model, blocks health.Range, initialPeers []string) dialect.Join {

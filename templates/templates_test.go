@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/swarmvitals/swarmvitals/health"
-	"github.com/swarmvitals/swarmvitals/health/announce"
+	"github.com/swarmvitals/swarmvitals/health/dialect"
 	"github.com/swarmvitals/swarmvitals/internal/history"
 )
 
@@ -38,11 +38,11 @@ func TestCommandPassesNamesAsTheyAre(t *testing.T) {
 }
 
 func TestEachForkHasItsOwnCommand(t *testing.T) {
-	for fork, want := range map[announce.Fork]string{
-		announce.BloomBee: "python -m bloombee.cli.run_server PATH_TO_MODEL \\\n  --dht_prefix m \\\n  --block_indices 3:9 ",
-		announce.KwaaiNet: "kwaainet shard serve --start-block 3 --blocks 8",
+	for fork, want := range map[dialect.Name]string{
+		dialect.BloomBee: "python -m bloombee.cli.run_server PATH_TO_MODEL \\\n  --dht_prefix m \\\n  --block_indices 3:9 ",
+		dialect.KwaaiNet: "kwaainet shard serve --start-block 3 --blocks 8",
 	} {
-		if got := RunServerCommand(&health.Model{Prefix: "m", Fork: fork}, health.Range{Start: 3, End: 9}, nil); !strings.HasPrefix(got, want) {
+		if got := RunServerCommand(&health.Model{Prefix: "m", Dialect: fork}, health.Range{Start: 3, End: 9}, nil); !strings.HasPrefix(got, want) {
 			t.Errorf("the command for %s is %q", fork, got)
 		}
 	}

@@ -20,7 +20,7 @@ type Model struct {
 
 // IndexKeys returns the DHT keys under which Petals and its known forks list their models.
 func IndexKeys() []string {
-	return []string{"_petals.models", "_drift.models", "_agentgrid.models", bloomBeeIndex}
+	return []string{"_petals.models", "_drift.models", "_agentgrid.models", "_bloombee.models"}
 }
 
 // CheckPrefix says why a model cannot have this DHT prefix, or returns nil.

@@ -42,8 +42,6 @@ func (s State) String() string {
 // Server is one announcement. A nil field was not announced. Strings are valid UTF-8 and otherwise untrusted.
 type Server struct {
 	State State
-	// NotServingYet marks a KwaaiNet node that announces state 0. That is Offline to Petals, and means there that the node is up.
-	NotServingYet bool
 	// Left marks state -1, by which KwaaiNet says that a node has stopped. Its State is Offline.
 	Left bool
 	// Throughput and the three rates are in tokens a second through one block. They are finite and not negative.
@@ -115,7 +113,6 @@ func ParseServer(record []byte) (*Server, error) {
 	if err := s.readDetails(&fields{unread: details}); err != nil {
 		return nil, err
 	}
-	s.NotServingYet = tuple[0] == int64(0) && s.Fork() == KwaaiNet
 	return &s, nil
 }
 

@@ -187,6 +187,7 @@ func (cr *crawl) read() {
 
 	started = time.Now()
 	cr.readBlocks(byPriority)
+	cr.readNodes()
 	cr.search.Visit(cr.suspects())
 	cr.cost.Blocks += time.Since(started)
 

@@ -14,6 +14,7 @@ import (
 
 	"github.com/swarmvitals/swarmvitals/dht"
 	"github.com/swarmvitals/swarmvitals/health/announce"
+	"github.com/swarmvitals/swarmvitals/health/dialect"
 	"github.com/swarmvitals/swarmvitals/health/seen"
 	"github.com/swarmvitals/swarmvitals/internal/net/p2p"
 )
@@ -196,7 +197,8 @@ func (cr *crawl) unfound(search *dht.Search, servers []string) []string {
 		}
 	}
 	for _, n := range search.Summary().Nodes {
-		if id := n.ID.String(); n.Answered && !held[id] {
+		id := n.ID.String()
+		if spans := cr.servers[id]; spans != nil && n.Answered && !held[id] && !dialect.OfServer(spans[0].Info).Traits().BootstrapOnly {
 			found[id] = true
 		}
 	}

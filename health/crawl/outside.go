@@ -99,6 +99,7 @@ func (cr *crawl) lookFromOutside(ctx context.Context) {
 		return
 	}
 	cr.noteListings()
+	cr.askNodes(ctx)
 	last := cr.previous.Newcomer
 	routine := last == nil || last.Age+1 >= searchEvery
 	var joiners sync.WaitGroup

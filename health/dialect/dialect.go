@@ -4,7 +4,6 @@ package dialect
 
 import (
 	"strings"
-	"time"
 
 	"github.com/swarmvitals/swarmvitals/health/announce"
 )
@@ -60,9 +59,11 @@ type Traits struct {
 	InfoCall, Training bool
 	// CacheFigure is whether cache_tokens_left is a measurement.
 	CacheFigure bool
-	// NeighbourDelay is how long a sound bootstrap peer can take to name the nodes that have joined through it.
-	NeighbourDelay time.Duration
-	Flags          Flags
+	// Logits is whether the span that ends the model answers with a score for every word, which is 100 kB or more a token.
+	Logits bool
+	// BootstrapOnly is whether clients read records from the bootstrap peers alone, which then need not name any neighbour.
+	BootstrapOnly bool
+	Flags         Flags
 }
 
 // Flags are those of the command that serves blocks. One that the program lacks, or has no use for, is empty.
@@ -109,12 +110,13 @@ func OfRecord(record *announce.Server) Name {
 	return Petals
 }
 
-// OfProtocols returns the dialect of a peer, as far as the protocols that it offers tell.
-func OfProtocols(offered []string) Name {
-	for _, id := range offered {
-		if strings.HasPrefix(id, "/kwaai/") {
-			return KwaaiNet
-		}
+// OfServer is Of and OfRecord together.
+func OfServer(record *announce.Server) Dialect { return Of(OfRecord(record)) }
+
+// OfReply returns the dialect of a server, as far as its reply to a step tells.
+func OfReply(extraTensors bool) Name {
+	if extraTensors {
+		return BloomBeeNext
 	}
 	return Petals
 }
@@ -148,6 +150,8 @@ type Speed struct {
 	Throughput float64
 	// BlocksPerSecond is how many blocks it takes one token through in a second.
 	BlocksPerSecond float64
+	// Placeholder means that it announces a figure which it has not measured.
+	Placeholder bool
 }
 
 // Span is the blocks from Start up to, and not including, End.

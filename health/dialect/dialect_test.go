@@ -47,10 +47,10 @@ func TestKwaaiNetStates(t *testing.T) {
 }
 
 func TestPlaceholderIsNoSpeed(t *testing.T) {
-	if got := Of(KwaaiNet).Speed(&announce.Server{Throughput: 10}, 16); got != (Speed{}) {
+	if got := Of(KwaaiNet).Speed(&announce.Server{Throughput: 10}, 16); got != (Speed{Placeholder: true}) {
 		t.Errorf("the placeholder gives %+v", got)
 	}
-	if got := Of(KwaaiNet).Speed(&announce.Server{Throughput: 20}, 16); got != (Speed{20, 320}) {
+	if got := Of(KwaaiNet).Speed(&announce.Server{Throughput: 20}, 16); got != (Speed{Throughput: 20, BlocksPerSecond: 320}) {
 		t.Errorf("a measured throughput gives %+v", got)
 	}
 }

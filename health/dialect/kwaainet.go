@@ -5,7 +5,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"time"
 	"unicode"
 
 	"github.com/swarmvitals/swarmvitals/health/announce"
@@ -22,7 +21,7 @@ type kwaaiNet struct{}
 func (kwaaiNet) Traits() Traits {
 	return Traits{
 		Title: "KwaaiNet", IndexKey: petals().traits.IndexKey, NodesKey: "_kwaai.inference.nodes",
-		WholeSpans: true, NeighbourDelay: time.Minute, Flags: Flags{NumBlocks: "--blocks"},
+		WholeSpans: true, Logits: true, BootstrapOnly: true, Flags: Flags{NumBlocks: "--blocks"},
 	}
 }
 
@@ -38,6 +37,8 @@ func (kwaaiNet) State(record *announce.Server, signs Signs) State {
 		return WholeModel
 	case olderThan(record, 0, 3, 15): // clients take no notice of such a node
 		return Idle
+	case record.State == announce.Online && record.EndBlock != nil && *record.EndBlock == 0:
+		return WholeModel
 	case record.State == announce.Online:
 		return Serving
 	case loading == "true", signs.RunsBlocks:
@@ -59,7 +60,7 @@ func olderThan(record *announce.Server, version ...int) bool {
 // Speed takes the throughput for what it is there: the speed of decoding with the whole model.
 func (kwaaiNet) Speed(record *announce.Server, numBlocks int) Speed {
 	if record.Throughput == kwaaiPlaceholder {
-		return Speed{}
+		return Speed{Placeholder: true}
 	}
 	return Speed{Throughput: record.Throughput, BlocksPerSecond: record.Throughput * float64(numBlocks)}
 }

@@ -5,10 +5,12 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/swarmvitals/swarmvitals/health/dialect"
 )
 
 // entry is all that is fixed about a code or a case. Its sentences have placeholders, which Finding.words lists.
-// A case takes what it leaves empty from its code, and the three kinds of advice only together.
+// A case takes what it leaves empty from its code, and no advice if it has its own for a Petals server.
 type entry struct {
 	severity Severity
 	summary  string
@@ -53,7 +55,7 @@ func (f Finding) entry() entry {
 	e.severity = cmp.Or(e.severity, usual.severity)
 	e.summary = cmp.Or(e.summary, usual.summary)
 	if e.advice == "" {
-		e.advice, e.bootstrap, e.kwaaiNet = usual.advice, usual.bootstrap, usual.kwaaiNet
+		e.advice, e.bootstrap, e.kwaaiNet = usual.advice, usual.bootstrap, cmp.Or(e.kwaaiNet, usual.kwaaiNet)
 	}
 	if e.explains == nil {
 		e.explains = usual.explains
@@ -61,12 +63,12 @@ func (f Finding) entry() entry {
 	return e
 }
 
-func (e entry) adviceFor(program Program) string {
+func (e entry) adviceFor(name dialect.Name, program Program) string {
 	switch {
+	case name == dialect.KwaaiNet: // one program has both roles
+		return cmp.Or(e.kwaaiNet, e.advice)
 	case program == BootstrapPeer:
 		return cmp.Or(e.bootstrap, e.advice)
-	case program == KwaaiNetNode:
-		return cmp.Or(e.kwaaiNet, e.advice)
 	case program == ServerOrBootstrap && e.bootstrap != "":
 		return "If it is a server: " + e.advice + " If it is a bootstrap peer: " + e.bootstrap
 	}

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/swarmvitals/swarmvitals/health/blocks"
+	"github.com/swarmvitals/swarmvitals/health/dialect"
 )
 
 // Severity says how much a finding matters.
@@ -29,7 +30,7 @@ type Code string
 // Case is a variety of a code with words or a severity of its own. It has the form CODE/NAME.
 type Case string
 
-// Program is what a peer runs. Each takes other flags.
+// Program is which of its dialect's programs a peer runs. Each takes other flags.
 type Program string
 
 // The programs.
@@ -40,7 +41,6 @@ const (
 	BootstrapPeer Program = "bootstrap"
 	// ServerOrBootstrap is a peer that could be either.
 	ServerOrBootstrap Program = "server_or_bootstrap"
-	KwaaiNetNode      Program = "kwaainet"
 )
 
 // Finding is one observed fault.
@@ -61,6 +61,8 @@ type Facts struct {
 
 	Case    Case    `json:"case"`
 	Program Program `json:"program,omitempty"`
+	// Dialect is whose advice it gets. Its Causes get the same.
+	Dialect dialect.Name `json:"dialect,omitempty"`
 	// Name is what the subject is called, and Text any other words. Both can come from the swarm.
 	Name string `json:"name,omitempty"`
 	Text string `json:"text,omitempty"`

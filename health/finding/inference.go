@@ -32,14 +32,16 @@ var inferenceEntries = entries{
 		severity: Error,
 		summary:  "A step of inference returns an error.",
 		advice:   "Look for the error in the server's log, check its GPU, and restart it.",
+		kwaaiNet: kwaaiRestartShard,
 	},
 	SessionEnded: {
 		summary: "It ends a session of inference without an answer.",
 	},
 	Case(InferenceTimeout): {
 		severity: Error,
-		summary:  "It answers rpc_info, and a step of inference does not come back.",
+		summary:  "It answers, and a step of inference does not come back.",
 		advice:   "Look at the server's GPU and log, and restart it. If it is only overloaded, add a server for its blocks.",
+		kwaaiNet: "Restart kwaainet shard serve. If it is only overloaded, add a node with the same span.",
 	},
 	Case(InferenceInvalid): {
 		severity: Error,
@@ -54,6 +56,7 @@ var inferenceEntries = entries{
 		severity: Error,
 		summary:  "It announces itself online, and offers no protocol for inference.",
 		advice:   "Start the part of the server that runs its blocks, or update it so that it announces none that it does not serve.",
+		kwaaiNet: "Its shard has stopped, and its node goes on announcing it for up to 6 minutes. " + kwaaiRestartShard,
 	},
 	Case(InferenceSlow): {
 		severity: Warning,
@@ -92,7 +95,7 @@ var inferenceEntries = entries{
 	Case(CacheFull): {
 		severity: Warning,
 		summary:  "It has no room in its cache for even a short session.",
-		advice:   "Wait for its sessions to end, or restart it with a larger --attn_cache_tokens.",
+		advice:   "Wait for its sessions to end, or restart it with a larger $cache_flag.",
 		kwaaiNet: "Wait for its sessions to end.",
 	},
 	CacheShort: {
@@ -100,13 +103,14 @@ var inferenceEntries = entries{
 	},
 	NoRoom: {
 		summary:  "$name has no room for a session of 2,048 tokens on $blocks.",
-		advice:   "Wait for sessions to end, add a server for these blocks, or restart theirs with a larger --attn_cache_tokens.",
+		advice:   "Wait for sessions to end, add a server for these blocks, or restart theirs with a larger $cache_flag.",
 		kwaaiNet: "Wait for sessions to end, or add a node for these blocks.",
 	},
 	Case(WrongOutput): {
 		severity: Error,
 		summary:  "A client of $name can get wrong output without noticing, if it is routed through server $peer.",
 		advice:   "Stop or mend the servers in doubt. Meanwhile, clients can avoid them with blocked_servers.",
+		kwaaiNet: "Stop or mend the nodes in doubt.",
 	},
 	WrongOutputs: {
 		summary: "A client of $name can get wrong output without noticing: the output of $count servers is in doubt, $peers among them.",

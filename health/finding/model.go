@@ -7,6 +7,7 @@ const (
 	BlocksUnanswered   Code = "blocks_unanswered"
 	BlocksUnverified   Code = "blocks_unverified"
 	ModelMismatch      Code = "model_mismatch"
+	SpansDoNotTile     Code = "spans_do_not_tile"
 )
 
 // Their cases.
@@ -18,6 +19,9 @@ const (
 	ServerSilent     Case = "blocks_missing/server_silent"
 	SomeoneLoads     Case = "blocks_missing/someone_loads"
 	LoaderStuck      Case = "blocks_missing/loader_stuck"
+	StillServedWhole Case = "blocks_missing/served_whole"
+	MoreServers      Case = "blocks_missing/more_servers"
+	SpanOverlaps     Case = "spans_do_not_tile/overlap"
 	BlocksUnchecked  Case = "blocks_unverified/unchecked"
 	ConfiguredLength Case = "model_mismatch/configured_length"
 	ServedLength     Case = "model_mismatch/served_length"
@@ -31,13 +35,16 @@ var modelEntries = entries{
 		severity: Error,
 		summary:  "$name has no online server for $blocks. $causes",
 		advice:   "Start a server with $text, or with a part of that range.",
+		kwaaiNet: "To mend it, " + kwaaiServe,
 	},
 	BlocksLoading: {
-		advice: "Wait until the joining servers have loaded them.",
+		advice:   "Wait until the joining servers have loaded them.",
+		kwaaiNet: "Look in that node's log, since a load that has failed looks the same from outside. If it has, " + kwaaiServe,
 	},
 	BlocksFailing: {
-		summary: "$name has no working server for $blocks. $causes",
-		advice:  "$causes_advice Otherwise, start a server with $text, or with a part of that range.",
+		summary:  "$name has no working server for $blocks. $causes",
+		advice:   "$causes_advice Otherwise, start a server with $text, or with a part of that range.",
+		kwaaiNet: "$causes_advice Otherwise, " + kwaaiServe,
 	},
 	BlocksMaybeLost: {
 		advice: "See first whether its servers are running: the bootstrap peer may have lost them.",
@@ -58,10 +65,27 @@ var modelEntries = entries{
 		summary: "Server $peer announces that it is loading, and is stuck.",
 		advice:  noAdvice,
 	},
+	StillServedWhole: {
+		summary: "The whole model is still served by ${count:node}, from Ollama.",
+		advice:  noAdvice,
+	},
+	MoreServers: {
+		summary: "It takes $count new servers to make the model whole.",
+		advice:  noAdvice,
+	},
+	Case(SpansDoNotTile): {
+		severity: Error,
+		summary:  "The spans of $name do not meet exactly, so no client gets through $blocks. $causes",
+		advice:   "To mend it, " + kwaaiServe,
+	},
+	SpanOverlaps: {
+		summary: "A client goes on with server $peer, which always runs its whole span: $blocks would run twice, and the output would be rubbish.",
+	},
 	Case(BlocksSingleServer): {
 		severity: Info,
 		summary:  "Only server $peer holds $blocks of $name.",
 		advice:   "Add a second server for these blocks.",
+		kwaaiNet: "Add a second node with exactly this span.",
 	},
 	Case(BlocksUnanswered): {
 		severity: Warning,

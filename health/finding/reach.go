@@ -42,6 +42,7 @@ const (
 	NotARelay               Case = "relay_no_reservation/not_a_relay"
 	RelayUnadvertised       Case = "relay_no_reservation/unadvertised"
 	RelayLimitsBytes        Case = "relay_limited/bytes"
+	RelayStopsLogits        Case = "relay_limited/logits"
 	BlocksOnlyCapped        Case = "relay_limited/blocks"
 	PublicPortShut          Case = "relay_unneeded/port_shut"
 	DHTCallsTimeOut         Case = "rpc_timeout/dht"
@@ -244,10 +245,16 @@ var reachEntries = entries{
 			"with --announce_maddrs, which lifts its cap.",
 		bootstrap: "A bootstrap peer must be reached directly: forward a port, and start it with --host_maddrs /ip4/0.0.0.0/tcp/PORT and " +
 			"--announce_maddrs /ip4/YOUR_ADDRESS/tcp/PORT.",
-		kwaaiNet: "Forward a port and pass --public-ip and --port, so that clients connect directly.",
+		kwaaiNet: "Forward a port to the node, and run kwaainet start with --public-ip YOUR_ADDRESS --port PORT. Or update the relay: " +
+			"that of KwaaiNet 0.6 has this cap whatever its address, and that of 0.7.2 does not.",
 	},
 	RelayLimitsBytes: {
 		summary: "It is reachable only through a relay that caps a connection too tightly for inference.",
+	},
+	RelayStopsLogits: {
+		severity: Error,
+		summary:  "It ends the model, and its relay's cap is too tight for the scores of a real vocabulary, which come with every token.",
+		explains: []Case{Case(RelayLimited), RelayLimitsBytes},
 	},
 	BlocksOnlyCapped: {
 		summary: "$name has $blocks only behind relays that are capped too tightly for inference.",

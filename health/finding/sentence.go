@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/swarmvitals/swarmvitals/health/blocks"
+	"github.com/swarmvitals/swarmvitals/health/dialect"
 	"github.com/swarmvitals/swarmvitals/internal/net/peeraddr"
 )
 
@@ -26,7 +27,7 @@ func (f Finding) Advice() string {
 	if f.Prose != nil {
 		return f.Prose.Advice
 	}
-	return f.expand(f.entry().adviceFor(f.Program))
+	return f.expand(f.entry().adviceFor(f.Dialect, f.Program))
 }
 
 func (f Finding) expand(sentence string) string {
@@ -68,7 +69,12 @@ func (f Finding) words(placeholder string) string {
 	case "causes":
 		return join(f.Causes, " ", Finding.Summary)
 	case "causes_advice":
-		return join(f.Causes, " ", Finding.Advice)
+		return join(f.Causes, " ", func(cause Finding) string {
+			cause.Dialect = cmp.Or(cause.Dialect, f.Dialect)
+			return cause.Advice()
+		})
+	case "cache_flag":
+		return dialect.Of(f.Dialect).Traits().Flags.Cache
 	}
 	return "$" + placeholder
 }

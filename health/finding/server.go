@@ -18,6 +18,7 @@ const (
 	TwoClocks          Case = "clock_skew/two_clocks"
 	OnlyANode          Case = "not_announcing/node"
 	StoppedAnnouncing  Case = "not_announcing/stopped"
+	OldRecords         Case = "blocks_not_served/moved"
 	StrayRecord        Case = "record_invalid/stray"
 	ExitedWhileLoading Case = "joining_stuck/exited"
 )
@@ -30,6 +31,10 @@ var serverEntries = entries{
 			"that no two servers share one --identity_path.",
 		kwaaiNet: "If the node has just moved to other blocks, wait a few minutes for its old records to expire. Otherwise restart it, and check " +
 			"that no two nodes share one --identity-key.",
+	},
+	OldRecords: {
+		summary: "It has moved to other blocks, and clients still go by its old records.",
+		advice:  "Wait up to 6 minutes for those to expire. A node that is stopped before it moves withdraws them at once.",
 	},
 	Case(ClockSkew): {
 		severity: Warning,
@@ -79,6 +84,7 @@ var serverEntries = entries{
 		severity: Warning,
 		summary:  "It has been loading $blocks for at least $duration.",
 		advice:   "Look in its log for a download that has stalled or a full disk, and restart it. Do not count on it for these blocks.",
+		kwaaiNet: "Its load has probably failed. " + kwaaiRestartShard,
 	},
 	ExitedWhileLoading: {
 		summary: "It announces that it is loading $blocks, and has exited or cannot be reached. $causes",
@@ -88,7 +94,7 @@ var serverEntries = entries{
 		severity: Warning,
 		summary:  "Its balancing has moved it $count times in $duration, and it serves nothing while it loads.",
 		advice:   "Keep it in one place: restart it with --block_indices START:END, or with --balance_quality 0.",
-		kwaaiNet: "Keep it in one place: serve fixed blocks with --start-block and --blocks.",
+		kwaaiNet: "Keep it in one place: run kwaainet shard serve with --start-block and --blocks, and without --auto-rebalance.",
 	},
 	Case(RestartLoop): {
 		severity: Warning,

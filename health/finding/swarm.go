@@ -54,6 +54,7 @@ var swarmEntries = entries{
 		summary:  "Bootstrap peer $peer cannot be reached. $causes",
 		advice: "Start the bootstrap peer, with the --identity_path that it had before, or correct its address. swarmvitals doctor ADDRESS shows " +
 			"where the connection fails.",
+		kwaaiNet: "Start that node with kwaainet start, the same --port and its old identity.key, or correct its address.",
 	},
 	Case(BootstrapNotAnswering): {
 		severity: Error,
@@ -79,17 +80,20 @@ var swarmEntries = entries{
 			"and the servers carry on without it.",
 		advice: "If servers are running, restart the bootstrap peer with the address of one in its --initial_peers, or restart them. If none is, " +
 			"start one with this peer in its --initial_peers.",
+		kwaaiNet: kwaaiRejoin,
 	},
 	OneBootstrapAlone: {
 		severity: Warning,
 		summary:  "Bootstrap peer $peer knows no other node, so a client that is given only this one cannot join.",
 		advice:   "Restart it with another bootstrap peer in its --initial_peers.",
+		kwaaiNet: kwaaiRejoin,
 	},
 	Case(BootstrapStale): {
 		severity: Error,
 		summary:  "Bootstrap peer $peer answers, and its table is stale: it names ${count:node}, and none of them answers.",
 		advice: "Restart the bootstrap peer with the address of a running server in its --initial_peers, or restart the servers so that they join " +
 			"it again. Two bootstrap peers that name each other in --initial_peers prevent this.",
+		kwaaiNet: kwaaiRejoin,
 		explains: []Case{Case(NodesNotAnswering), Case(NoModels)},
 	},
 	Case(NewcomersCannotJoin): {
@@ -109,6 +113,7 @@ var swarmEntries = entries{
 		summary: "$causes",
 		advice: "Start the bootstrap peer, or open its port, with the --identity_path and --host_maddrs that it had before. Put the address of a " +
 			"running server in its --initial_peers, or it comes back without the swarm.",
+		kwaaiNet: "Start that node with kwaainet start, the same --port and its old identity.key, or correct its address.",
 	},
 	EntranceOnlyForUs: {
 		severity: Warning,
@@ -122,36 +127,43 @@ var swarmEntries = entries{
 		summary: "Bootstrap peer $peer answers, and knows no other node: it has probably restarted with an empty table.",
 		advice: "Restart the bootstrap peer with the address of a running server in its --initial_peers, or restart the servers so that they join " +
 			"it again. Two bootstrap peers that name each other in --initial_peers prevent this.",
+		kwaaiNet: kwaaiRejoin,
 	},
 	EntranceUnrouted: {
-		summary: "Bootstrap peer $peer answers, and offers no peer routing, so it gives no addresses.",
-		advice:  "Run the bootstrap peer as a full DHT node, as run_dht does, and not in client mode.",
+		summary:  "Bootstrap peer $peer answers, and offers no peer routing, so it gives no addresses.",
+		advice:   "Run the bootstrap peer as a full DHT node, as run_dht does, and not in client mode.",
+		kwaaiNet: "Update that node with kwaainet update, and restart it.",
 	},
 	EntranceStale: {
 		summary: "Bootstrap peer $peer answers, and names only nodes that are gone.",
 		advice: "Restart the bootstrap peer with the address of a running server in its --initial_peers, or restart the servers so that they join " +
 			"it again. Two bootstrap peers that name each other in --initial_peers prevent this.",
+		kwaaiNet: kwaaiRejoin,
 	},
 	EntranceWithoutAddresses: {
-		summary: "Bootstrap peer $peer leads to the servers' records, and not to their addresses.",
-		advice:  "Give the servers an address that the bootstrap peer can reach, with --public_ip and --port, and restart them.",
+		summary:  "Bootstrap peer $peer leads to the servers' records, and not to their addresses.",
+		advice:   "Give the servers an address that the bootstrap peer can reach, with --public_ip and --port, and restart them.",
+		kwaaiNet: "Give the nodes an address that the bootstrap peer can reach: run kwaainet start with --public-ip and --port.",
 	},
 	EntranceElsewhere: {
 		summary: "Bootstrap peer $peer answers, and leads to other nodes than those of the servers: the swarm has split, or those servers are shut " +
 			"off from it or have joined another.",
 		advice: "Restart the bootstrap peer with the address of a running server in its --initial_peers, or restart the servers so that they join " +
 			"it again. Two bootstrap peers that name each other in --initial_peers prevent this.",
+		kwaaiNet: kwaaiRejoin,
 	},
 	Case(SwarmSplit): {
 		severity: Error,
 		summary:  "The bootstrap peers $peers lead to sets of nodes that do not know each other.",
 		advice:   "Restart one bootstrap peer with the other in its --initial_peers, and give every server all of them.",
+		kwaaiNet: "List all bootstrap peers under initial_peers in every node's config.yaml, and run kwaainet restart.",
 	},
 	SomeServersUnfound: {
 		severity: Warning,
 		summary:  "The initial peers lead a new client to only $count of the $total live servers.",
 		advice: "Restart the bootstrap peer with the address of a running server in its --initial_peers, or restart the servers so that they join " +
 			"it again. Two bootstrap peers that name each other in --initial_peers prevent this.",
+		kwaaiNet: kwaaiRejoin,
 	},
 	Case(FewReplicas): {
 		severity: Warning,

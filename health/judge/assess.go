@@ -30,6 +30,7 @@ type assessment struct {
 func Assess(o *seen.Observation) *Report {
 	a := newAssessment(o)
 	a.listModels()
+	a.listNodes()
 	a.judgeBootstrap()
 	a.judgeVantages()
 	for i := range a.reading.Peers {
@@ -37,6 +38,7 @@ func Assess(o *seen.Observation) *Report {
 	}
 	for i := range a.Models {
 		a.judgeTrials(&a.Models[i])
+		a.judgeShards(&a.Models[i])
 	}
 	a.judgeNewcomers()
 	for i := range a.Models {
@@ -88,11 +90,12 @@ func (a *assessment) listModels() {
 		spans, skipped := reading.Spans()
 		m.Servers = make([]Server, len(spans))
 		for j, span := range spans {
-			m.Servers[j] = newServer(span, m.NumBlocks, a.UpdatedAt)
+			m.Servers[j] = newServer(span.With(a.reading.Node(span.PeerID).Signs), m.NumBlocks, a.UpdatedAt)
 			// Until a probe says otherwise, there is only its own word.
 			m.Servers[j].Reached.InDoubt = true
 			a.spans[span.PeerID] = append(a.spans[span.PeerID], &m.Servers[j])
 		}
+		m.findDialect(reading.IndexKey, a.reading.Trials.Model(m.Prefix))
 		m.notePings()
 		a.noteExpiries(&m, reading)
 		a.Models, a.Skipped = append(a.Models, m), append(a.Skipped, skipped...)

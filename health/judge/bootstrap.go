@@ -49,11 +49,13 @@ func (a *assessment) judgeBootstrap() {
 		if b.Online {
 			a.widenEntrance(b)
 		} else {
-			b.Findings = explainBootstrap(b.PeerID, met.Errors)
+			for _, f := range explainBootstrap(b.PeerID, met.Errors) {
+				b.Findings = append(b.Findings, a.ofSwarm(f))
+			}
 		}
 		a.Bootstrap, a.Findings = append(a.Bootstrap, b), append(a.Findings, b.Findings...)
 		if b.Online && met.Named >= replicas && a.observation.Others == 0 && a.lacksRecords() {
-			a.Findings = append(a.Findings, finding.New(finding.BootstrapStale, finding.Facts{PeerID: b.PeerID, Count: met.Named}))
+			a.Findings = append(a.Findings, finding.New(finding.BootstrapStale, finding.Facts{PeerID: b.PeerID, Dialect: a.Dialect, Count: met.Named}))
 		}
 	}
 }

@@ -3,7 +3,6 @@ package judge
 import (
 	"math"
 
-	"github.com/swarmvitals/swarmvitals/health/announce"
 	"github.com/swarmvitals/swarmvitals/health/blocks"
 	"github.com/swarmvitals/swarmvitals/health/seen"
 )
@@ -34,7 +33,7 @@ func (s *Server) judgeCache(t seen.ServerTrial) {
 	switch {
 	case t.Class() == seen.CacheFull && s.Computes.Cause != nil:
 		tokens = 0
-	case !announced || s.Info.Fork() == announce.KwaaiNet: // KwaaiNet announces a constant
+	case !announced || !s.Speaks().Traits().CacheFigure:
 		return
 	case t.ExtraTensors || (!t.Understood && t.CacheTokens != nil && *t.CacheTokens == *s.Info.CacheTokensLeft):
 		// BloomBee's newer source announces plain tokens, the very figure of its rpc_info. Petals announces twice that,

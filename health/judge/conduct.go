@@ -41,7 +41,7 @@ func (a *assessment) judgeConduct(p *Peer, reading *seen.PeerReading) {
 
 // judgeSilence is about a peer that answers, and announces nothing.
 func (a *assessment) judgeSilence(p *Peer, reading *seen.PeerReading) {
-	if len(a.spans[p.ID]) > 0 {
+	if len(a.spans[p.ID]) > 0 || p.Listing != nil {
 		return
 	}
 	allRead := a.HasData() && !a.Stale() && !slices.ContainsFunc(a.Models, func(m Model) bool { return m.PartlyRead })

@@ -34,6 +34,7 @@ func (m *Model) BlocksWithout(kind func(*Server) bool) []blocks.Range {
 // The blocks from agreed on may not exist, so their lack of a server proves nothing.
 func (m *Model) judgeCoverage(unanswered []blocks.Range, agreed int) {
 	holders := m.countServers()
+	m.judgeLayout()
 	where := func(is func(block int) bool) []blocks.Range { return blocks.Where(m.NumBlocks, is) }
 	for block := range blocks.Each(unanswered) {
 		m.Blocks[block].Unanswered = m.Blocks[block].Online == 0
@@ -47,12 +48,15 @@ func (m *Model) judgeCoverage(unanswered []blocks.Range, agreed int) {
 	}
 	m.Missing = where(func(block int) bool { return m.Blocks[block].Standing == Out })
 	m.SingleServer = m.singleServer(holders)
+	if m.Layout.Chain != nil && m.Whole() {
+		m.SingleServer = m.soleLinks()
+	}
 	lowest := slices.MinFunc(m.Blocks, func(a, b Block) int { return cmp.Compare(a.Serving, b.Serving) }).Serving
 	m.Bottleneck = where(func(block int) bool { return m.Blocks[block].Serving == lowest })[0]
 
 	var arrivals [][]*arrival
 	if m.Whole() {
-		arrivals = arrivalsByEnd(m.NumBlocks, m.Servers)
+		arrivals = m.arrivalsByEnd()
 		m.FastestRoute = routeOf(arrivals)
 	}
 	m.judgeUse(arrivals)
@@ -72,14 +76,14 @@ func (m *Model) countServers() (holders []string) {
 			switch {
 			case standing >= Unproven:
 				b.Online++
-				b.Serving = finite(b.Serving + s.Info.Throughput)
+				b.Serving = finite(b.Serving + s.Claims.Throughput)
 				holders[block] = s.PeerID
 			case s.State == Joining && !s.Stuck:
 				b.Joining++
 			default:
 				continue
 			}
-			b.Throughput = finite(b.Throughput + s.Info.Throughput)
+			b.Throughput = finite(b.Throughput + s.Claims.Throughput)
 		}
 	}
 	m.Listed = !slices.Contains(listed, false)

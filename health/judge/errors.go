@@ -107,7 +107,7 @@ func explainNode(errs seen.Errors) *finding.Finding {
 
 // because returns the facts of a finding that quotes another, and shows its address and raw error as its own.
 func because(cause finding.Finding) finding.Facts {
-	facts := finding.Facts{PeerID: cause.PeerID, Program: cause.Program, Address: cause.Address, Detail: cause.Detail}
+	facts := finding.Facts{PeerID: cause.PeerID, Program: cause.Program, Dialect: cause.Dialect, Address: cause.Address, Detail: cause.Detail}
 	facts.Causes = []finding.Finding{cause}
 	return facts
 }

@@ -20,7 +20,12 @@ func (a *assessment) gaps(m *Model, mismatch mismatch) []finding.Finding {
 	if s := m.firstServer(func(s *Server) bool { return s.Found.Outcome == Failed && s.Overlaps(m.CutOff) }); s != nil {
 		gaps = append(gaps, *s.Found.Cause)
 	}
-	unserved := blocks.Where(m.NumBlocks, func(block int) bool { return m.Blocks[block].Standing == Out && !blocks.Contain(m.CutOff, block) })
+	if m.Untiled().Overlaps(m.Missing) {
+		gaps = append(gaps, m.explainMisfit())
+	}
+	unserved := blocks.Where(m.NumBlocks, func(block int) bool {
+		return m.Blocks[block].Standing == Out && !blocks.Contain(m.CutOff, block) && !m.Untiled().Has(block)
+	})
 	if len(unserved) > 0 {
 		gaps = append(gaps, a.explainGap(m, unserved))
 	}
@@ -38,8 +43,6 @@ func (a *assessment) explainGap(m *Model, gap []blocks.Range) finding.Finding {
 		}
 	}
 	kind, facts := finding.Case(finding.BlocksMissing), m.about(gap...)
-	toTake := slices.Concat(untaken, gap)[0]
-	facts.Text = m.Fork.BlockFlags(toTake.Start, toTake.End)
 
 	culprit := cmp.Or(m.Culprit(gap), &Loss{})
 	facts.PeerID = culprit.PeerID
@@ -59,5 +62,5 @@ func (a *assessment) explainGap(m *Model, gap []blocks.Range) finding.Finding {
 	if len(loading) > 0 {
 		facts.Causes = append(facts.Causes, finding.New(finding.SomeoneLoads, finding.Facts{Blocks: loading}))
 	}
-	return finding.New(kind, facts)
+	return finding.New(kind, m.withMending(facts, slices.Concat(untaken, gap)[0]))
 }

@@ -85,6 +85,8 @@ func countVerdicts(models []*Model, noun string) string {
 var degradations = map[finding.Code]string{
 	finding.RelayLimited:       "is whole only thanks to capped relays",
 	finding.PrivateAddressOnly: "is whole only thanks to servers at private addresses",
+	finding.BlocksMissing:      "is served whole, and not by its blocks",
+	finding.SpansDoNotTile:     "is served whole, and not by its blocks",
 	finding.CacheFull:          "has no room for a session",
 	finding.WrongOutput:        "can give wrong output",
 	finding.RouteFailed:        "fails on the route that a client would take",
@@ -97,6 +99,9 @@ func (m *Model) condition() string {
 	case Healthy:
 		return name + " is usable"
 	case Unconfirmed:
+		if m.OnlyWhole() {
+			return name + " is served whole from Ollama, and not by blocks"
+		}
 		return name + " is whole, and no trial has confirmed that it works"
 	case Degraded:
 		return name + " " + cmp.Or(degradations[m.Cause.Code], "is degraded")
@@ -110,6 +115,8 @@ func (m *Model) condition() string {
 		return fmt.Sprintf("no server uses the prefix %.64s", m.Prefix)
 	case m.Cause.Code == finding.ModelMismatch:
 		return "the number of blocks of " + name + " is in dispute"
+	case m.Cause.Code == finding.SpansDoNotTile:
+		return "the spans of " + name + " do not meet exactly, so no client gets through " + concerned
 	case m.Cause.Code == finding.BlocksUnanswered:
 		return "no node answered for " + concerned + " of " + name
 	case m.Cause.Code == finding.BlocksUnverified:

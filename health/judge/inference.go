@@ -82,7 +82,7 @@ func (m *Model) HasRoute(hops []seen.Hop, least Standing) bool {
 		if s == nil || s.Standing() < least || s.Condition() != Condition(Online) {
 			return false
 		}
-		if hop.Start != next || !s.Has(hop.Start) || hop.End != s.End {
+		if hop.Start != next || !s.Has(hop.Start) || hop.End != s.End || !m.InChain(s) {
 			return false
 		}
 		next = hop.End

@@ -44,7 +44,7 @@ func (a *assessment) listLosses(m *Model, reading *seen.ModelReading) {
 		switch s, p := m.Server(d.PeerID), a.peers[d.PeerID]; {
 		case p != nil && p.Silent:
 			loss.Way, loss.Cause = FellSilent, finding.First(p.Findings, finding.NotAnnouncing)
-		case s == nil || s.State == Offline:
+		case s == nil || !s.State.Holds():
 		case s.Range != d.Range:
 			loss.Way = Moved
 		default:

@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/swarmvitals/swarmvitals/health/announce"
 	"github.com/swarmvitals/swarmvitals/health/blocks"
+	"github.com/swarmvitals/swarmvitals/health/dialect"
 	"github.com/swarmvitals/swarmvitals/health/finding"
 )
 
@@ -21,8 +21,8 @@ type Model struct {
 	Official, Limited bool
 	// Watched models decide the headline, exit codes and default alerts: the official ones, or all if there is none.
 	Watched bool
-	// Fork is the program that its servers run.
-	Fork announce.Fork
+	// Dialect is that of the program which its servers run.
+	Dialect dialect.Name
 
 	Verdict Verdict
 	// Cause is the finding that a Broken, Unknown or Degraded verdict rests on, and otherwise nil.
@@ -49,6 +49,10 @@ type Model struct {
 	Unanswered []blocks.Range
 	// Unverified has the other ranges whose best server is not known to work.
 	Unverified []blocks.Range
+	// Layout is how a client puts the spans of the working servers together.
+	Layout dialect.Layout
+	// WholeModelNodes has the IDs of the nodes that serve all of it, and none of its blocks.
+	WholeModelNodes []string
 	// SingleServer has the ranges that one departure would take down.
 	SingleServer []Hop
 	// Bottleneck is the first run of blocks with the lowest Serving throughput.
@@ -82,7 +86,7 @@ type Hop struct {
 // Route is a path through all of a model's blocks.
 type Route struct {
 	Hops []Hop
-	// TokensPerSecond is an estimate from the rates and pings that servers report of themselves.
+	// TokensPerSecond is an estimate from the rates and pings that servers report of themselves. It is 0 if one gives a placeholder.
 	TokensPerSecond float64
 }
 
@@ -117,6 +121,14 @@ func (m *Model) Speed() (tokensPerSecond float64, measured bool) {
 	default:
 		return 0, false
 	}
+}
+
+// Estimate returns the tokens a second that the fastest route should give, or nil if there is no ground for an estimate.
+func (m *Model) Estimate() *float64 {
+	if m.FastestRoute == nil || m.FastestRoute.TokensPerSecond == 0 {
+		return nil
+	}
+	return &m.FastestRoute.TokensPerSecond
 }
 
 // Working returns the number of the model's servers that work.

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/swarmvitals/swarmvitals/health/blocks"
+	"github.com/swarmvitals/swarmvitals/health/dialect"
 	"github.com/swarmvitals/swarmvitals/health/finding"
 	"github.com/swarmvitals/swarmvitals/health/seen"
 )
@@ -32,7 +33,7 @@ func (a *assessment) judgeNewcomers() {
 	j.shutOut = slices.ContainsFunc(j.Greetings, j.skewed) || (len(j.Greetings) > 0 && !slices.ContainsFunc(j.Greetings, mayAdmit))
 	j.countServers()
 
-	cause := j.cannotJoin()
+	cause := a.ofSwarm(j.cannotJoin())
 	cutOff := j.shutOut
 	for i := range a.Models {
 		m := &a.Models[i]
@@ -147,7 +148,7 @@ func (j *newcomerJudge) noteLoners() {
 		switch {
 		case refuses(g) && i < len(j.Bootstrap) && j.Bootstrap[i].Online:
 			j.noteOfReading(finding.New(finding.EntranceOnlyForUs, because(explainBootstrap(g.PeerID, g.Errors)[0])))
-		case !g.Answered() || g.Named > 0:
+		case !g.Answered() || g.Named > 0 || dialect.Of(j.dialectOf(g.PeerID)).Traits().BootstrapOnly:
 		case knowsNobody:
 			j.maybeLost = true
 			j.noteEntrance(finding.New(finding.BootstrapAlone, facts))

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/swarmvitals/swarmvitals/health/announce"
 	"github.com/swarmvitals/swarmvitals/health/finding"
 	"github.com/swarmvitals/swarmvitals/health/seen"
 )
@@ -15,11 +16,15 @@ type Peer struct {
 	ID string
 	// Name is its announced public name, or empty.
 	Name string
-	// State is the best state among Servers, and empty if there are none.
+	// State is the best state among Servers, or else that of its Listing, or else empty.
 	State State
 	// Servers has its span of each model, in the order of the Report's models.
 	Servers   []Server
 	Bootstrap bool
+	// Listing is its entry in the swarm's list of nodes, if it is there and has no span.
+	Listing *announce.Server
+	// WholeModels are the names of the models that it serves whole. They are untrusted.
+	WholeModels []string
 	// Silent means that it is still running, and that its records have expired.
 	Silent bool
 	// Addrs are the multiaddrs known for it. Connected has the one at which the last good crawl was connected to it.
@@ -65,10 +70,7 @@ func (a *assessment) peer(id string) *Peer {
 
 // program says whose flags advice about a peer must name.
 func (a *assessment) program(id string) finding.Program {
-	switch spans := a.spans[id]; {
-	case len(spans) > 0:
-		return spans[0].Program()
-	case a.peer(id).Bootstrap:
+	if len(a.spans[id]) == 0 && a.peer(id).Bootstrap {
 		return finding.BootstrapPeer
 	}
 	return finding.Server
@@ -76,7 +78,7 @@ func (a *assessment) program(id string) finding.Program {
 
 // fit makes a finding one about this peer.
 func (a *assessment) fit(id string, f finding.Finding) finding.Finding {
-	f.PeerID, f.Program = id, a.program(id)
+	f.PeerID, f.Program, f.Dialect = id, a.program(id), a.dialectOf(id)
 	return f
 }
 
@@ -107,7 +109,7 @@ func (a *assessment) listPeers() {
 			p.Servers[i] = *s
 		}
 	}
-	bestFirst := []State{Online, Unreachable, Joining, Offline}
+	bestFirst := States()
 	a.Peers = make([]Peer, 0, len(a.peers))
 	for _, id := range slices.Sorted(maps.Keys(a.peers)) {
 		p := a.peers[id]

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/swarmvitals/swarmvitals/health/dialect"
 	"github.com/swarmvitals/swarmvitals/health/finding"
 	"github.com/swarmvitals/swarmvitals/health/seen"
 	"github.com/swarmvitals/swarmvitals/internal/net/peeraddr"
@@ -88,7 +89,8 @@ func (a *assessment) noteAnswer(p *Peer, probe *seen.Probe) {
 		a.note(p.ID, finding.New(finding.RelayUnadvertised, finding.Facts{Address: probe.Addr, Peers: []string{relay.String()}}))
 	}
 	for _, e := range probe.Errors.Telling() {
-		if !e.Undialled() {
+		lacksInfo := e.Class == seen.Unsupported && !dialect.Of(a.dialectOf(p.ID)).Traits().InfoCall
+		if !e.Undialled() && !lacksInfo {
 			f := Explain(e)
 			f.Severity = finding.Info // since another address works
 			a.note(p.ID, f)

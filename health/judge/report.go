@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/swarmvitals/swarmvitals/health/dialect"
 	"github.com/swarmvitals/swarmvitals/health/finding"
 	"github.com/swarmvitals/swarmvitals/health/seen"
 )
@@ -26,6 +27,8 @@ type Report struct {
 	Cost seen.Cost
 	// ClockOffset is the swarm's median clock less the monitor's, in seconds.
 	ClockOffset float64
+	// Dialect is that of most of the swarm's nodes.
+	Dialect dialect.Name
 	// Bootstrap has each distinct initial peer, in configured order.
 	Bootstrap []Bootstrap
 	// Newcomers is whether the initial peers alone lead a new client to live servers for the watched models' blocks.
@@ -38,7 +41,7 @@ type Report struct {
 	Vantages []VantagePoint
 	// Models has the configured models in order, then the indexed ones from the largest.
 	Models []Model
-	// Peers has the servers, the bootstrap peers and any other peer with a fault, sorted by ID.
+	// Peers has the servers, the listed nodes, the bootstrap peers and any other peer with a fault, sorted by ID.
 	Peers []Peer
 	// Contributors has the names shown on servers of official models, from the one with most blocks.
 	Contributors []Contributor

@@ -32,8 +32,8 @@ type arrival struct {
 	reached bool
 }
 
-func newArrival(s *Server, numBlocks int) *arrival {
-	a := &arrival{server: s, perBlock: 1 / cmp.Or(s.blocksPerSecond(numBlocks), defaultInferenceRPS)}
+func newArrival(s *Server) *arrival {
+	a := &arrival{server: s, perBlock: 1 / cmp.Or(s.Claims.BlocksPerSecond, defaultInferenceRPS)}
 	if sessions, known := s.Sessions(); known && sessions == 0 {
 		a.penalty += noRoomPenalty
 	}
@@ -87,11 +87,11 @@ func (a *arrival) delay(from *arrival, failedPing float64) float64 {
 
 // arrivalsByEnd returns the working servers, capped ones aside, that some path leads to, by the end of their spans and from the cheapest.
 // A client enters a span at any block and leaves it only at its end.
-func arrivalsByEnd(numBlocks int, servers []Server) [][]*arrival {
-	endingAt := make([][]*arrival, numBlocks+1)
-	for i := range servers {
-		if s := &servers[i]; s.Works() && !s.Capped {
-			endingAt[s.End] = append(endingAt[s.End], newArrival(s, numBlocks))
+func (m *Model) arrivalsByEnd() [][]*arrival {
+	endingAt := make([][]*arrival, m.NumBlocks+1)
+	for i := range m.Servers {
+		if s := &m.Servers[i]; s.Works() && !s.Capped && m.InChain(s) {
+			endingAt[s.End] = append(endingAt[s.End], newArrival(s))
 		}
 	}
 	for end := range endingAt {
@@ -114,13 +114,16 @@ func routeOf(endingAt [][]*arrival) *Route {
 	if len(endingAt[numBlocks]) == 0 {
 		return nil
 	}
-	route, seconds := &Route{}, unknownDelay
+	route, seconds, grounded := &Route{}, unknownDelay, true
 	for a := endingAt[numBlocks][0]; a != nil; a = a.from {
 		route.Hops = append(route.Hops, Hop{a.server.PeerID, blocks.Range{Start: firstBlock(a.from), End: a.server.End}})
 		// A client avoids a hop whose ping failed. If it takes one all the same, it runs at the link's real speed.
 		seconds += a.hopSeconds(a.from, a.delay(a.from, unknownDelay))
+		grounded = grounded && !a.server.Claims.Placeholder
 	}
-	route.TokensPerSecond = 1 / seconds
+	if grounded {
+		route.TokensPerSecond = 1 / seconds
+	}
 	slices.Reverse(route.Hops)
 	return route
 }

@@ -28,13 +28,13 @@ func (m *Model) TimedRoute() *TimedRoute {
 		}
 		return route
 	}
-	if m.FastestRoute == nil {
+	if m.Estimate() == nil {
 		return nil
 	}
 	route := &TimedRoute{Seconds: unknownDelay, WayBack: unknownDelay}
 	var from *arrival
 	for _, hop := range m.FastestRoute.Hops {
-		a := newArrival(m.Server(hop.PeerID), m.NumBlocks)
+		a := newArrival(m.Server(hop.PeerID))
 		delay := a.delay(from, unknownDelay)
 		route.add(TimedHop{hop, finite(a.hopSeconds(from, delay)), delay})
 		from = a

@@ -6,6 +6,7 @@ import (
 
 	"github.com/swarmvitals/swarmvitals/health/announce"
 	"github.com/swarmvitals/swarmvitals/health/blocks"
+	"github.com/swarmvitals/swarmvitals/health/dialect"
 	"github.com/swarmvitals/swarmvitals/health/finding"
 	"github.com/swarmvitals/swarmvitals/health/seen"
 )
@@ -19,7 +20,17 @@ const (
 	Joining     State = "joining"
 	Offline     State = "offline"
 	Unreachable State = "unreachable"
+	// Idle is a node that is up and has not been asked to serve blocks. It is spare capacity, and no fault.
+	Idle State = "idle"
+	// WholeModel is a node that serves whole models, and no blocks.
+	WholeModel State = "whole_model"
 )
+
+// States returns every state, from the best.
+func States() []State { return []State{Online, WholeModel, Unreachable, Joining, Idle, Offline} }
+
+// Holds reports whether a server in this state serves its span, or is trying to.
+func (s State) Holds() bool { return s == Online || s == Unreachable || s == Joining }
 
 // Server is one peer's span of one model.
 type Server struct {
@@ -31,7 +42,12 @@ type Server struct {
 	// Listed is its state by the rules of the Python monitor's API, on which clients restart their servers.
 	Listed State
 	// Info is the announcement that started the span. It is never nil.
-	Info *announce.Server
+	Info    *announce.Server
+	Dialect dialect.Name
+	// Claims is the speed that it announces, which is zero for a placeholder.
+	Claims dialect.Speed
+	// Moved means that it has announced other blocks since the records by which clients go.
+	Moved bool
 	// PingsToMe maps other servers of the model to their round trip to this one in seconds, +Inf if it failed.
 	PingsToMe map[string]float64
 
@@ -59,20 +75,17 @@ type Server struct {
 }
 
 func newServer(span seen.Span, numBlocks int, at time.Time) Server {
-	announced := State(span.Info.State.String())
 	s := Server{
-		PeerID: span.PeerID, Model: span.Model, Range: span.Range, Info: span.Info,
-		State: announced, Listed: announced, PingsToMe: map[string]float64{},
-	}
-	if span.Loading() {
-		s.State = Joining
+		PeerID: span.PeerID, Model: span.Model, Range: span.Range, Info: span.Info, Moved: span.Moved,
+		State: stateOf(span.State()), Listed: State(span.Info.State.String()), PingsToMe: map[string]float64{},
+		Claims: dialect.OfServer(span.Info).Speed(span.Info, numBlocks),
 	}
 	s.Announced.Check = Check{Failed, at}
 	if span.Online() {
 		s.Announced = passed(at)
 	}
 	// The throughput is measured on large batches, and is far above the speed of single tokens on a fast server.
-	if rate := cmp.Or(s.blocksPerSecond(numBlocks), min(s.Info.Throughput, defaultInferenceRPS)); rate > 0 {
+	if rate := cmp.Or(s.Claims.BlocksPerSecond, min(s.Claims.Throughput, defaultInferenceRPS)); rate > 0 {
 		s.AnnouncedStep = seconds(min(float64(s.Len())/rate, time.Hour.Seconds()))
 	}
 	return s
@@ -120,22 +133,12 @@ func (s *Server) Condition() Condition {
 	return Condition(s.State)
 }
 
-// Program says whose flags advice about the server must name.
-func (s *Server) Program() finding.Program { return programOf(s.Info.Fork()) }
-
-func programOf(fork announce.Fork) finding.Program {
-	if fork == announce.KwaaiNet {
-		return finding.KwaaiNetNode
-	}
-	return finding.Server
-}
-
 // UsesRelay reports whether the server announces that it does.
 func (s *Server) UsesRelay() bool { return s.Info.UsingRelay != nil && *s.Info.UsingRelay }
 
 // about returns the facts that every finding about this span has.
 func (s *Server) about() finding.Facts {
-	return finding.Facts{Model: s.Model, PeerID: s.PeerID, Program: s.Program()}
+	return finding.Facts{Model: s.Model, PeerID: s.PeerID, Dialect: s.Dialect}
 }
 
 // creditedBlocks is the shortest span whose name the Python monitor shows.

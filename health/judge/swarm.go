@@ -12,7 +12,7 @@ import (
 // noteOfReading gives the swarm a finding that rests on the Reading. A failed crawl hides what the one before thought of the DHT.
 func (a *assessment) noteOfReading(f finding.Finding) {
 	if !a.Stale() {
-		a.Findings = append(a.Findings, f)
+		a.Findings = append(a.Findings, a.ofSwarm(f))
 	}
 }
 
@@ -20,7 +20,7 @@ func (a *assessment) noteOfReading(f finding.Finding) {
 func (a *assessment) noteEntrance(f finding.Finding) {
 	a.noteOfReading(f)
 	if !a.Stale() && a.Entrance == nil {
-		a.Entrance = &f
+		a.Entrance = new(a.ofSwarm(f))
 	}
 }
 

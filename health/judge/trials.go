@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"math"
-	"slices"
 	"time"
 
 	"github.com/swarmvitals/swarmvitals/health/blocks"
@@ -34,7 +33,6 @@ func (a *assessment) trialStillCounts(at time.Time) bool {
 // judgeTrials gives a model's servers the rungs Computes and Right.
 func (a *assessment) judgeTrials(m *Model) {
 	trials := a.reading.Trials.Model(m.Prefix)
-	m.Fork = m.fork(a.indexKey(m), trials)
 	present := map[string]seen.ServerTrial{}
 	offered := false
 	for i := range m.Servers {
@@ -61,11 +59,6 @@ func (a *assessment) judgeTrials(m *Model) {
 		s.judgeCache(t)
 		a.noteTrial(s, t)
 	}
-}
-
-func (a *assessment) indexKey(m *Model) string {
-	i := slices.IndexFunc(a.reading.Models, func(reading seen.ModelReading) bool { return reading.Prefix == m.Prefix })
-	return a.reading.Models[i].IndexKey
 }
 
 // computesRung judges the latest trial of a span. offered is whether any server of its model offers a protocol for inference.

@@ -24,6 +24,8 @@ const (
 	ByCache    Reason = "cache"
 	BySpan     Reason = "span"
 	ByOutput   Reason = "output"
+	// OffChain means that clients have no choice of spans, and that its span is not one of theirs.
+	OffChain Reason = "off_chain"
 )
 
 // asGoodWithin is by what share of the best route's time another can be slower and still be AsGood.
@@ -55,6 +57,8 @@ func (m *Model) judgeUse(endingAt [][]*arrival) {
 			s.Use.Reason = NotWorking
 		case m.FastestRoute == nil:
 			s.Use.Reason = NoRoute
+		case !m.InChain(s):
+			s.Use.Reason = OffChain
 		default:
 			s.Use.Reason = BySpan // unless some route enters it
 		}

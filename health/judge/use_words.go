@@ -1,10 +1,11 @@
 package judge
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/swarmvitals/swarmvitals/health/blocks"
-	"github.com/swarmvitals/swarmvitals/health/finding"
+	"github.com/swarmvitals/swarmvitals/health/dialect"
 )
 
 // DescribeUse puts the server's Use into a sentence, and says what its operator can do, if anything.
@@ -29,6 +30,9 @@ func (s *Server) DescribeUse() (summary, advice string) {
 			s.advise(ByCache)
 	case ByOutput:
 		return "It is left out of the route because its output is in doubt. Clients know nothing of that, and may use it.", "Check its weights."
+	case OffChain:
+		return "Clients pass it over: they take the widest span at each block, and only spans that meet exactly work together.",
+			"Leave it as a reserve, or serve the span that the model's page suggests."
 	case BySpan:
 		advice := s.advise(BySpan)
 		if s.Restless {
@@ -60,6 +64,10 @@ func (s *Server) describePings(passed, cost string) (summary, advice string) {
 
 func (s *Server) describeIdleness() string {
 	switch {
+	case s.State == Idle:
+		return "It is up, and serves no blocks until kwaainet shard serve is run on it."
+	case s.State == WholeModel:
+		return "It serves whole models, and no blocks."
 	case s.State != Online:
 		return fmt.Sprintf("Clients cannot use it while it is %s.", s.State)
 	case s.Fault() != nil:
@@ -70,19 +78,23 @@ func (s *Server) describeIdleness() string {
 	return "It is not known whether clients can use it."
 }
 
-// useAdvice has the advice that names flags, by program.
-var useAdvice = map[finding.Program]map[Reason]string{
-	finding.Server: {
+// advise returns the advice that names flags, in the server's dialect.
+func (s *Server) advise(reason Reason) string {
+	usual := map[Reason]string{
 		BySpeed: "Serve blocks that have no faster server. If it is faster than it announces, have it measure again with --throughput eval.",
-		ByCache: "If other users' sessions fill it, it is not idle. Otherwise restart it with a larger --attn_cache_tokens, or with fewer blocks.",
+		ByCache: "If other users' sessions fill it, it is not idle. Otherwise restart it with a larger " + s.Speaks().Traits().Flags.Cache +
+			", or with fewer blocks.",
 		BySpan:  "Serve a longer span with --num_blocks, or let it choose its blocks itself.",
 		ByRelay: "Forward a port to it, and restart it with --public_ip and --port.",
-	},
-	finding.KwaaiNetNode: {
-		BySpeed: "Serve blocks that have no faster node. If it is faster than it announces, run kwaainet benchmark.",
-		BySpan:  "Serve a longer span with --blocks, or let it choose its blocks itself.",
-		ByRelay: "Forward a port to it, and restart it with --public-ip and --port.",
-	},
+	}
+	return cmp.Or(useAdvice[s.Dialect][reason], usual[reason])
 }
 
-func (s *Server) advise(reason Reason) string { return useAdvice[s.Program()][reason] }
+// useAdvice has the advice of the dialects whose flags are not Petals'.
+var useAdvice = map[dialect.Name]map[Reason]string{
+	dialect.KwaaiNet: {
+		BySpeed: "Serve a span that has no faster node. If it is faster than it announces, run kwaainet benchmark.",
+		BySpan:  "Serve the span that the model's page suggests.",
+		ByRelay: "Forward a port to it, and run kwaainet start with --public-ip and --port.",
+	},
+}

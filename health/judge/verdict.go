@@ -74,6 +74,8 @@ func (a *assessment) judgeModel(m *Model, reading *seen.ModelReading) {
 	if m.Whole() {
 		g.flaws = m.flaws(routeFailure)
 	}
+	a.listWholeModelNodes(m)
+	g = m.allowForWholeModels(g)
 	m.Verdict, m.Cause = g.verdict()
 
 	m.Findings = slices.Concat(g.gaps, g.doubts, g.flaws, mismatch.remarks, m.remarks(reading.Unanswered))
@@ -83,7 +85,7 @@ func (a *assessment) judgeModel(m *Model, reading *seen.ModelReading) {
 
 // about returns the facts that every finding about this model has.
 func (m *Model) about(ranges ...blocks.Range) finding.Facts {
-	return finding.Facts{Model: m.Prefix, Name: m.ShortName, Program: programOf(m.Fork), Blocks: ranges}
+	return finding.Facts{Model: m.Prefix, Name: m.ShortName, Dialect: m.Dialect, Blocks: ranges}
 }
 
 // firstServer returns the first server of some kind, or nil.
@@ -105,7 +107,9 @@ func (m *Model) doubts(mismatch mismatch) []finding.Finding {
 	if len(m.Unanswered) > 0 {
 		doubts = append(doubts, finding.New(finding.BlocksUnanswered, m.about(m.Unanswered...)))
 	}
-	if s := m.firstServer(func(s *Server) bool { return s.Standing() == Doubtful && s.Overlaps(m.Unverified) }); s != nil {
+	// Where spans must tile, a server can decide which blocks a client gets to without holding them.
+	matters := func(s *Server) bool { return s.Overlaps(m.Unverified) || m.Untiled().Overlaps(m.Unverified) }
+	if s := m.firstServer(func(s *Server) bool { return s.Standing() == Doubtful && matters(s) }); s != nil {
 		kind, facts := finding.BlocksUnchecked, m.about(m.Unverified...)
 		facts.PeerID = s.PeerID
 		if cause := s.Doubt().Cause; cause != nil {

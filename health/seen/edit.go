@@ -49,6 +49,7 @@ func (o *Observation) Without(gone map[string]bool) *Observation {
 		m.Records = slices.DeleteFunc(slices.Clone(m.Records), func(record Record) bool { return gone[record.Subkey] })
 	}
 	r.Peers = slices.DeleteFunc(r.Peers, func(p PeerReading) bool { return gone[p.ID] })
+	r.Nodes = slices.DeleteFunc(slices.Clone(r.Nodes), func(n Node) bool { return gone[n.ID] })
 	for i := range r.Peers {
 		if p := &r.Peers[i]; p.RelayedOnlyBy(gone) {
 			p.Probe, p.LastAnswer, p.WasCapped = nil, time.Time{}, p.Capped()

@@ -80,6 +80,8 @@ type Reading struct {
 	ClockOffset float64        `json:"clock_offset,omitempty"`
 	Models      []ModelReading `json:"models"`
 	Peers       []PeerReading  `json:"peers"`
+	// Nodes are sorted by ID.
+	Nodes []Node `json:"nodes,omitempty"`
 	// Skipped has the bad index entries, and records too large to keep.
 	Skipped []Skipped `json:"skipped,omitempty"`
 	DHT     DHT       `json:"dht,omitzero"`

@@ -10,6 +10,7 @@ import (
 
 	"github.com/swarmvitals/swarmvitals/health/announce"
 	"github.com/swarmvitals/swarmvitals/health/blocks"
+	"github.com/swarmvitals/swarmvitals/health/dialect"
 )
 
 // ErrNoPeerID is why a record under any other subkey is skipped.
@@ -33,13 +34,26 @@ type Span struct {
 	blocks.Range
 	// Info is the announcement that started the span.
 	Info *announce.Server
+	// Moved means that clients still go by this announcement, although the server has since announced other blocks.
+	Moved bool
+	// signs are what its node showed when it was asked.
+	signs dialect.Signs
 }
 
-// Online reports whether the server says that it serves the span.
-func (s Span) Online() bool { return s.Info.State == announce.Online }
+// With returns the span of a node that showed these signs.
+func (s Span) With(signs dialect.Signs) Span {
+	s.signs = signs
+	return s
+}
 
-// Loading reports whether the server says that it does not serve the span yet.
-func (s Span) Loading() bool { return s.Info.State == announce.Joining || s.Info.NotServingYet }
+// State says what the server is doing with the span.
+func (s Span) State() dialect.State { return dialect.OfServer(s.Info).State(s.Info, s.signs) }
+
+// Online reports whether the server says that it serves the span.
+func (s Span) Online() bool { return s.State() == dialect.Serving }
+
+// Loading reports whether the server is getting ready to.
+func (s Span) Loading() bool { return s.State() == dialect.Loading }
 
 // Spans returns one span for each peer, by the rule that Petals clients route by, sorted by peer ID.
 func (m *ModelReading) Spans() (servers []Span, skipped []Skipped) {
@@ -61,7 +75,13 @@ func (m *ModelReading) Spans() (servers []Span, skipped []Skipped) {
 			case err != nil:
 				skip(record, err)
 			case span.Info == nil || info.State > span.Info.State:
+				replaced, before := span, first
 				span, first = m.startSpan(record, info), record
+				if replaced.Info != nil && dialect.OfServer(info).Traits().WholeSpans {
+					span, first = m.keepWhole(span, first, before, replaced.Info)
+				}
+			case dialect.OfServer(span.Info).Traits().WholeSpans:
+				span, first = m.keepWhole(span, first, record, info)
 			case info.State == span.Info.State:
 				span.End = max(span.End, record.End)
 			}
@@ -83,11 +103,25 @@ func (m *ModelReading) startSpan(record Record, info *announce.Server) Span {
 	if info.StartBlock != nil && info.EndBlock != nil {
 		span.Start = int(min(*info.StartBlock, int64(m.NumBlocks)))
 		span.End = int(min(*info.EndBlock, int64(m.NumBlocks)))
-		if record.Len() > 1 { // the entries under the run's later keys extend the span
+		if record.Len() > 1 && !dialect.OfServer(info).Traits().WholeSpans { // the entries under the run's later keys extend the span
 			span.End = max(span.End, record.End)
 		}
 	}
 	return span
+}
+
+// keepWhole weighs a further record of a server that runs one whole span, and leaves its old records behind when it moves.
+// Clients go by its first one that is online. Without such a one, the newest is the truth.
+func (m *ModelReading) keepWhole(span Span, first, record Record, info *announce.Server) (Span, Record) {
+	other := m.startSpan(record, info)
+	switch {
+	case record.Expiry <= first.Expiry:
+	case span.Info.State != announce.Online:
+		return other, record
+	case other.Range != span.Range:
+		span.Moved = true
+	}
+	return span, first
 }
 
 // bySubkey groups the records, each group in block order.
