@@ -53,7 +53,7 @@ Exit codes: 0 clients can use it, 1 they cannot, 2 bad usage, 3 the check could 
 		}
 		p := &stepPrinter{printer: newPrinter(os.Stdout)}
 		hiding := redact.Policy{HideAddresses: settings.HideAddresses}
-		onStep := func(step probe.Step) { p.step(redact.Apply(hiding, step)) }
+		onStep := func(step probe.Step) { p.step(hiding.Step(step)) }
 		if *asJSON {
 			onStep = func(probe.Step) {}
 		}
@@ -72,7 +72,7 @@ Exit codes: 0 clients can use it, 1 they cannot, 2 bad usage, 3 the check could 
 		default:
 			d, err = diagnoseHere(cmd.Context(), settings, target, onStep)
 		}
-		d = redact.Apply(hiding, d)
+		d = hiding.Diagnosis(d)
 		switch {
 		case err != nil:
 			return err

@@ -14,7 +14,6 @@ import (
 	"github.com/swarmvitals/swarmvitals/health/finding"
 	"github.com/swarmvitals/swarmvitals/internal/config"
 	"github.com/swarmvitals/swarmvitals/internal/fleet"
-	"github.com/swarmvitals/swarmvitals/internal/redact"
 	"github.com/swarmvitals/swarmvitals/web"
 )
 
@@ -68,7 +67,7 @@ func pollFleet(ctx context.Context, settings *config.Settings, withTrials bool) 
 	}
 	progress("polling the backends")
 	defer progress("")
-	return web.FleetJSON(redact.Apply(settings.Redaction(), f.CheckBackends(ctx)))
+	return web.FleetJSON(settings.Redaction().Fleet(f.CheckBackends(ctx)))
 }
 
 // askFleet returns a running monitor's /api/v2/fleet.

@@ -53,7 +53,8 @@ func (t Told) PeerID() string {
 // Tell redacts events, and then makes their sentences.
 func Tell(policy redact.Policy, events ...subject.Event) []Told {
 	told := make([]Told, len(events))
-	for i, e := range redact.Apply(policy, events) {
+	for i, e := range events {
+		e = policy.Event(e)
 		tone := wordingOf(e.Kind).Tone
 		if tone != subject.Good && tone != subject.Arrival { // it only coincides with a recovery
 			e.Duration, e.Unobserved = 0, 0

@@ -48,9 +48,10 @@ type Outage struct {
 func Outages(policy redact.Policy, recorded []history.Outage) []Outage {
 	all := make([]Outage, len(recorded))
 	for i, r := range recorded {
-		cause := redact.Apply(policy, r.Cause)
+		cause := r.Cause
+		cause.Text = policy.Text(cause.Text)
 		o := Outage{
-			Named: redact.Apply(policy, Named{r.Subject.ID, r.Subject.Kind, r.Name}), Start: r.Start, State: r.Ending,
+			Named: Named{r.Subject.ID, r.Subject.Kind, policy.SubjectName(r.Subject, r.Name)}, Start: r.Start, State: r.Ending,
 			Seconds: r.Down.Seconds(), Unknown: r.Unknown.Seconds(), Planned: r.Planned.Seconds(),
 			Cause: cmp.Or(cause.Text, "The cause was not recorded."), CauseCode: cause.Code,
 		}

@@ -85,7 +85,7 @@ func newRecord(t history.Total, policy redact.Policy) Record {
 	// What a server served in the period can earn it its name, as what it serves now can.
 	policy.HideNames = policy.HideNames && !policy.Earns(health.Online, t.MostBlocks)
 	r := Record{
-		Named: redact.Apply(policy, Named{t.Subject.ID, t.Subject.Kind, t.Name}), Bucket: t.Bucket,
+		Named: Named{t.Subject.ID, t.Subject.Kind, policy.SubjectName(t.Subject, t.Name)}, Bucket: t.Bucket,
 		Up: t.Up.Seconds(), Down: t.Down.Seconds(), Planned: t.Planned.Seconds(), Unknown: t.Unknown.Seconds(),
 		Outages: t.Outages, Longest: t.Longest.Seconds(),
 		Speed: t.Means.Of(swarm.Speed), MeasuredSpeed: t.Means.Of(swarm.MeasuredSpeed), Servers: t.Means.Of(swarm.Servers),

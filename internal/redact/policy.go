@@ -1,14 +1,15 @@
 // Package redact decides what a visitor may see. Every surface and command passes its data through here
 // before any sentence, page or reply is made from it.
 //
-// It works on any value, by the names and types of its exported fields, so a new field is covered without new code.
-// fields.go has the rules.
+// Each method returns a copy of one type, with its private fields emptied and its foreign text filtered.
+// A test fails for each new text field of those types until it has a rule here, or is listed there as public.
 package redact
 
 import (
 	"slices"
 
-	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/health/finding"
+	"github.com/swarmvitals/swarmvitals/health/judge"
 )
 
 // Policy says what is withheld. The zero value withholds nothing.
@@ -24,6 +25,8 @@ type Policy struct {
 	earned map[string]string
 }
 
+func (p Policy) hidesNothing() bool { return !p.HideAddresses && !p.HideNames }
+
 // OnPages returns the policy for pages and sentences, where NameMinBlocks applies even without HideNames.
 func (p Policy) OnPages() Policy {
 	p.HideNames = p.HideNames || p.NameMinBlocks > 0
@@ -31,51 +34,76 @@ func (p Policy) OnPages() Policy {
 }
 
 // Earns reports whether a span earns its peer its name.
-func (p Policy) Earns(state health.State, blocks int) bool {
-	return p.NameMinBlocks > 0 && state == health.Online && blocks >= p.NameMinBlocks
+func (p Policy) Earns(state judge.State, blocks int) bool {
+	return p.NameMinBlocks > 0 && state == judge.Online && blocks >= p.NameMinBlocks
 }
 
 // Given returns the policy that lets through the names which are earned in a Report.
-func (p Policy) Given(r *health.Report) Policy {
+func (p Policy) Given(r *judge.Report) Policy {
 	if !p.HideNames {
 		return p
 	}
 	p.earned = map[string]string{}
 	for i := range r.Peers {
 		peer := &r.Peers[i]
-		if slices.ContainsFunc(peer.Servers, func(s health.Server) bool { return p.Earns(s.State, s.Len()) }) {
+		if slices.ContainsFunc(peer.Servers, func(s judge.Server) bool { return p.Earns(s.State, s.Len()) }) {
 			p.earned[peer.ID] = peer.Name
 		}
 	}
 	return p
 }
 
-// Report returns what may be seen of a Report, which it does not change.
-func (p Policy) Report(original *health.Report) *health.Report {
-	r := Apply(p.Given(original), original)
-	if r != original {
-		r.Contributors = shownContributors(r)
+// Name returns what may be seen of a peer's public name. One that it had earlier was not earned by what it serves now.
+func (p Policy) Name(peerID, name string) string {
+	if p.HideNames && p.earned[peerID] != name {
+		return ""
 	}
-	return r
+	return p.Text(name)
 }
 
-// shownContributors leaves out the names that no server shows, and adds up those that differed only in an address.
-func shownContributors(r *health.Report) []health.Contributor {
-	shown := map[string]bool{}
-	for i := range r.Peers {
-		for _, s := range r.Peers[i].Servers {
-			shown[s.Info.Name()] = true
-		}
+// Finding returns a finding whose sentences have nothing that is withheld.
+func (p Policy) Finding(f finding.Finding) finding.Finding {
+	if p.hidesNothing() {
+		return f
 	}
-	var merged []health.Contributor
-	index := map[string]int{}
-	for _, c := range r.Contributors {
-		if i, seen := index[c.Name]; seen {
-			merged[i].Blocks += c.Blocks
-		} else if shown[c.Name] {
-			index[c.Name], merged = len(merged), append(merged, c)
-		}
+	if p.HideAddresses {
+		f = f.Public()
 	}
-	slices.SortStableFunc(merged, func(a, b health.Contributor) int { return b.Blocks - a.Blocks })
-	return merged
+	f.Name, f.Text = p.Text(f.Name), p.Text(f.Text)
+	f.Labels = each(f.Labels, p.Text)
+	f.Causes = p.Findings(f.Causes)
+	if f.Prose != nil {
+		f.Prose = &finding.Prose{Summary: p.Text(f.Prose.Summary), Advice: p.Text(f.Prose.Advice)}
+	}
+	return f
+}
+
+// Findings is Finding for a list.
+func (p Policy) Findings(findings []finding.Finding) []finding.Finding {
+	return each(findings, p.Finding)
+}
+
+// private returns an address or a raw error, or nothing if those are withheld. A raw error can name a host in any form.
+func private[T any](p Policy, value T) (shown T) {
+	if p.HideAddresses {
+		return shown
+	}
+	return value
+}
+
+// each returns a list of what may be seen of the items.
+func each[T any](items []T, show func(T) T) []T {
+	shown := slices.Clone(items)
+	for i := range shown {
+		shown[i] = show(shown[i])
+	}
+	return shown
+}
+
+// optional is each for a pointer that can be nil.
+func optional[T any](value *T, show func(T) T) *T {
+	if value == nil {
+		return nil
+	}
+	return new(show(*value))
 }

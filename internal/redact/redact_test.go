@@ -1,16 +1,17 @@
 package redact
 
 import (
-	"errors"
-	"net/netip"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/google/go-cmp/cmp"
-	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"github.com/swarmvitals/swarmvitals/health"
 	"github.com/swarmvitals/swarmvitals/health/finding"
+	"github.com/swarmvitals/swarmvitals/internal/alert"
+	"github.com/swarmvitals/swarmvitals/internal/history"
+	"github.com/swarmvitals/swarmvitals/internal/sanitize"
 	"github.com/swarmvitals/swarmvitals/internal/subject"
 	"github.com/swarmvitals/swarmvitals/internal/testing/healthtest"
 )
@@ -24,55 +25,49 @@ func TestTextLosesAddressesAndPorts(t *testing.T) {
 		"Try /DNSADDR/example.org.":                  "Try [hidden].",
 		"http://[2001:db8::9]:80/":                   "http://[hidden]/",
 		"2001:db8:0:0:0:0:0:9":                       "[hidden]",
-		"gpu.example.org:31330 (localhost:8080)":     "[hidden] (localhost:8080)",
+		"gpu.example.org:31330 (localhost:8080)":     "[hidden] ([hidden])",
+		"the lab at 203.0.113.…":                     "the lab at [hidden]",
 		"Open TCP port 31330. Use --port 31330.":     "Open TCP port [hidden]. Use --port PORT.",
 
 		"v2.3.0.dev2 since 03:10:59, blocks 4:10":       "v2.3.0.dev2 since 03:10:59, blocks 4:10",
 		"https://lab.example.org/ qwen2.5:14b report 7": "https://lab.example.org/ qwen2.5:14b report 7",
 	} {
-		if got := Apply(noAddresses, text); got != want {
+		if got := noAddresses.Text(text); got != want {
 			t.Errorf("%q became %q, want %q", text, got, want)
 		}
 	}
 	for _, code := range finding.Codes() {
-		if advice := finding.New(code, finding.Facts{}).Advice(); Apply(noAddresses, advice) != advice {
-			t.Errorf("the advice for %s became %q", code, Apply(noAddresses, advice))
+		if advice := finding.New(code, finding.Facts{}).Advice(); noAddresses.Text(advice) != advice {
+			t.Errorf("the advice for %s became %q", code, noAddresses.Text(advice))
 		}
 	}
 }
 
-func TestFieldsThatNobodyHasListedAreCovered(t *testing.T) {
-	type inner struct{ Note string }
-	type novel struct {
-		inner
-		RelayAddrs         []string
-		ListenPort, Blocks int
-		Where              netip.Addr
-		LastError          error
-		Connected          bool
-		Deep               map[string][]*inner
-		Any                any
-		Fields             map[string]string
-		Version            string
-		At                 time.Time
-	}
-	now := time.Now()
-	build := func() novel {
-		return novel{
-			inner{"on 203.0.113.1"}, []string{"relay.example.org"}, 31330, 4, netip.MustParseAddr("203.0.113.2"), errors.New("lookup gpu"), true,
-			map[string][]*inner{"a": {{"::1"}}, "203.0.113.3": nil}, inner{"203.0.113.4"}, map[string]string{"host": "gpu", "gpu": "A100"}, "2.3.0.1", now,
+func TestANameIsWithheldWhereverItsSentenceWasCut(t *testing.T) {
+	name := strings.Repeat("漢", 64)
+	for _, sentence := range []string{"Server “" + name + "” (…abcdef) is down", "Server “" + name + "” is down"} {
+		for limit := 4; limit <= len(sentence); limit++ {
+			if got := (Policy{HideNames: true}).Text(sanitize.ClipBytes(sentence, limit)); strings.Contains(got, "漢") {
+				t.Fatalf("cut to %d bytes, it shows %s", limit, got)
+			}
 		}
 	}
-	want := novel{
-		inner: inner{"on [hidden]"}, Blocks: 4, Connected: true, Deep: map[string][]*inner{"a": {{hidden}}}, Any: inner{hidden},
-		Fields: map[string]string{"host": hidden, "gpu": "A100"}, Version: "2.3.0.1", At: now,
-	}
-	original, options := build(), cmp.Options{cmp.AllowUnexported(novel{}), cmpopts.EquateComparable(netip.Addr{})}
-	if diff := cmp.Diff(want, Apply(noAddresses, original), options); diff != "" {
-		t.Errorf("(-want +got):\n%s", diff)
-	}
-	if diff := cmp.Diff(build(), original, options, cmpopts.IgnoreFields(novel{}, "LastError")); diff != "" {
-		t.Errorf("the original was changed:\n%s", diff)
+}
+
+func TestSentencesThatEarlierReleasesStored(t *testing.T) {
+	const stored = "The connection was refused: nothing listens on TCP port 31330."
+	old := finding.Finding{Code: finding.PortClosed, Facts: finding.Facts{Prose: &finding.Prose{Summary: stored, Advice: "Use --port 31330."}}}
+	shown := noAddresses.KnownPeer(history.KnownPeer{Server: subject.Server{Findings: []finding.Finding{old}}}).Findings[0]
+	for _, got := range []string{
+		shown.Summary(), shown.Advice(),
+		noAddresses.Event(subject.Event{Text: stored}).Text,
+		noAddresses.Event(subject.Event{Cause: subject.Cause{Text: stored}}).Cause.Text,
+		noAddresses.Alert(alert.Alert{Cause: stored}).Cause,
+		noAddresses.Alert(alert.Alert{Subject: "http://gpu31330/v1", Title: "Endpoint http://gpu31330/v1 is down"}).Title,
+	} {
+		if got == "" || strings.Contains(got, "31330") {
+			t.Errorf("a visitor reads %q", got)
+		}
 	}
 }
 
@@ -106,10 +101,11 @@ func TestNamesAreEarnedByALongOnlineSpan(t *testing.T) {
 	}
 
 	large, middling := healthtest.PeerID("large"), healthtest.PeerID("middling")
-	events := Apply(Policy{HideNames: true, NameMinBlocks: 20}.Given(report), []subject.Event{
-		{Member: large, Name: "large"}, {Member: large, Name: "earlier"}, {Member: middling, Name: "middling"}, {Member: "0a1b2c", Name: "backend"},
+	events := each([]subject.Event{
+		{Member: large, Name: "large"}, {Member: large, Name: "earlier"}, {Member: middling, Name: "middling"},
+		{Subject: subject.Backend("0a1b2c"), Member: "0a1b2c", Name: "backend"},
 		{Member: middling, Text: "Server “middling” (…abcdef) left."},
-	})
+	}, Policy{HideNames: true, NameMinBlocks: 20}.Given(report).Event)
 	if got := events[4].Text; got != "Server …abcdef left." {
 		t.Errorf("a stored sentence became %q", got)
 	}

@@ -124,7 +124,7 @@ func (s *api) formerServer(r *http.Request, v *site.View, id string) (peerReply,
 	if err != nil {
 		return peerReply{}, site.HistoryProblem(err)
 	}
-	known = v.FormerPeer(known)
+	known = v.Policy.KnownPeer(known)
 	p := health.Peer{ID: id, Name: known.Name, FirstSeen: known.FirstSeen, Findings: known.Findings, LastFailure: (*health.Failure)(known.LastFailure)}
 	reply := newPeerReply(v, &p)
 	if reply.State, reply.LastSeen = "unknown", httpx.TimeOrNull(known.LastSeen); known.Departed {

@@ -129,7 +129,7 @@ func (p *pastReader) latestEvents(filter history.Filter) []event.Told {
 }
 
 func (p *pastReader) redacted(peers []history.KnownPeer) []history.KnownPeer {
-	return httpx.Each(peers, func(peer *history.KnownPeer) history.KnownPeer { return p.visit.view.FormerPeer(*peer) })
+	return httpx.Each(peers, func(peer *history.KnownPeer) history.KnownPeer { return p.visit.view.Policy.KnownPeer(*peer) })
 }
 
 // peer returns nil if the history does not know this server.
@@ -138,7 +138,7 @@ func (p *pastReader) peer(id string) *history.KnownPeer {
 	if !ok {
 		return nil
 	}
-	return new(p.visit.view.FormerPeer(peer))
+	return new(p.visit.view.Policy.KnownPeer(peer))
 }
 
 func (p *pastReader) namesakes(name, exceptID string) []history.KnownPeer {

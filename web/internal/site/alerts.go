@@ -40,8 +40,9 @@ func (s *Site) AlertOverview(policy redact.Policy) alert.Overview {
 		if policy.HideNames && (a.Kind == swarm.ServerDown || strings.HasPrefix(a.Page, "peers/")) {
 			a.Subject = cmp.Or(a.PeerID, unnamedServer)
 		}
+		*a = policy.Alert(*a)
 	}
-	return redact.Apply(policy, o)
+	return o
 }
 
 // ShownSilences returns what a policy lets the viewer see of silences, whose subject can be a backend's URL or a server's name.
@@ -55,7 +56,7 @@ func (s *Site) shownSilences(policy redact.Policy, silences []alert.Silence, pub
 	}
 	silences = slices.Clone(silences)
 	for i, s := range silences {
-		silences[i].Reason = ""
+		silences[i].Subject, silences[i].Reason = policy.Text(s.Subject), ""
 		_, isPeerID := ParsePeerID(s.Subject)
 		switch {
 		case policy.HideAddresses && strings.Contains(s.Subject, "://"):
@@ -65,7 +66,7 @@ func (s *Site) shownSilences(policy redact.Policy, silences []alert.Silence, pub
 			silences[i].Subject = unnamedServer
 		}
 	}
-	return redact.Apply(policy, silences)
+	return silences
 }
 
 // publicSubjects returns, in lower case, the names by which the pages show models, servers, backends and endpoints.

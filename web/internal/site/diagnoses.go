@@ -12,7 +12,6 @@ import (
 	"github.com/swarmvitals/swarmvitals/health"
 	"github.com/swarmvitals/swarmvitals/health/probe"
 	"github.com/swarmvitals/swarmvitals/internal/doctor"
-	"github.com/swarmvitals/swarmvitals/internal/redact"
 	"github.com/swarmvitals/swarmvitals/web/internal/httpx"
 )
 
@@ -52,7 +51,7 @@ func (s *Site) Diagnose(r *http.Request, target, remark string) (shown probe.Dia
 }
 
 func (s *Site) shownDiagnosis(d probe.Diagnosis) probe.Diagnosis {
-	return redact.Apply(s.View().Policy, d)
+	return s.View().Policy.Diagnosis(d)
 }
 
 // Kept returns a diagnosis by its key, under the present redaction policy, or nil.

@@ -2,7 +2,6 @@ package site
 
 import (
 	"github.com/swarmvitals/swarmvitals/internal/fleet"
-	"github.com/swarmvitals/swarmvitals/internal/redact"
 )
 
 // FleetView is what one viewer may see of the fleet at one time. It changes independently of the swarm's view.
@@ -15,7 +14,7 @@ type FleetView struct {
 // PublishFleet replaces what is shown of the fleet.
 func (s *Site) PublishFleet(report *fleet.Report) {
 	for _, viewer := range s.viewers() {
-		f := &FleetView{newPublication(), redact.Apply(viewer.policy(), report)}
+		f := &FleetView{newPublication(), viewer.policy().Fleet(report)}
 		if previous := viewer.currentFleet.Swap(f); previous != nil {
 			close(previous.Replaced)
 		}

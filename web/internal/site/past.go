@@ -149,7 +149,7 @@ func (s *Site) findPeers(ctx context.Context, typed string) ([]string, error) {
 	}
 	known, err := s.History.SearchPeers(ctx, wanted, history.MaxLimit)
 	for _, peer := range known {
-		consider(peer.ID, v.FormerPeer(peer).Name)
+		consider(peer.ID, v.Policy.KnownPeer(peer).Name)
 	}
 	if err == nil && len(ids) == 0 {
 		return nil, httpx.Refuse(http.StatusBadRequest, "%.64q is not a peer ID, and no known server has it as its whole name or as the end of its ID.", typed)

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/swarmvitals/swarmvitals/health"
-	"github.com/swarmvitals/swarmvitals/internal/history"
 	"github.com/swarmvitals/swarmvitals/internal/monitor"
 	"github.com/swarmvitals/swarmvitals/internal/redact"
 	"github.com/swarmvitals/swarmvitals/web/internal/httpx"
@@ -41,7 +40,7 @@ type View struct {
 	Status monitor.Status
 	// Locations has the peers that the GeoIP file knows, by ID.
 	Locations map[string]Location
-	// Policy has been applied to the view. Anything else that is shown with it goes through redact.Apply with this.
+	// Policy has been applied to the view. Anything else that is shown with it goes through this.
 	Policy redact.Policy
 	// pageReport is Report as the pages show it, and pagePolicy what made it so.
 	pageReport *health.Report
@@ -69,7 +68,8 @@ func (s *Site) newView(report *health.Report, status monitor.Status, locations m
 		status.Findings = withoutReceivers(status.Findings)
 	}
 	policy := s.policy()
-	v := View{Report: policy.Report(report), Status: redact.Apply(policy, status)}
+	status.Findings = policy.Findings(status.Findings)
+	v := View{Report: policy.Report(report), Status: status}
 	v.Policy, v.pagePolicy, v.pageReport = policy.Given(report), policy.OnPages().Given(report), v.Report
 	if v.pagePolicy.HideNames && !policy.HideNames {
 		v.pageReport = v.pagePolicy.Report(report)
@@ -126,15 +126,6 @@ func (v *View) OnPages() *View {
 	page := *v
 	page.Report, page.Policy = v.pageReport, v.pagePolicy
 	return &page
-}
-
-// FormerPeer returns what may be seen of a server that the history remembers. Its last spans can earn it its name.
-func (v *View) FormerPeer(peer history.KnownPeer) history.KnownPeer {
-	policy := v.Policy
-	for _, span := range peer.Spans {
-		policy.HideNames = policy.HideNames && !policy.Earns(health.State(span.State), span.Len())
-	}
-	return redact.Apply(policy, peer)
 }
 
 func (v *View) maxAge() time.Duration { return max(maxAgePeriods*v.Status.UpdatePeriod, maxAgeFloor) }

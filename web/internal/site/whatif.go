@@ -36,7 +36,8 @@ func (v *View) WhatIf(q whatif.Question, since time.Time) (whatif.Answer, error)
 		turn, _ := httpx.Keep(v.Cache, httpx.Key{Route: "what if's turn"}, func() (*sync.Mutex, error) { return new(sync.Mutex), nil })
 		turn.Lock()
 		defer turn.Unlock()
-		return whatif.Ask(v.Report, q)
+		answer, err := whatif.Ask(v.Report, q)
+		return v.Policy.WhatIf(answer), err
 	})
 	if errors.Is(err, whatif.ErrNotFound) {
 		return answer, httpx.Refuse(http.StatusNotFound, "That cannot be answered, since %v.", err)
