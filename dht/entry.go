@@ -6,8 +6,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/libp2p/go-libp2p/core/peer"
-
 	"github.com/swarmvitals/swarmvitals/internal/net/wire"
 )
 
@@ -42,8 +40,6 @@ type Result struct {
 	CutShort bool
 	// Entries were unexpired by the swarm's clock when they were read, and are sorted by subkey.
 	Entries []Entry
-	// Holders are the nodes that had any.
-	Holders []peer.ID
 }
 
 // Supersedes reports whether an entry that expires at a replaces one that expires at b. The later wins, except that
@@ -66,7 +62,6 @@ func (s *Search) Result(name string) Result {
 	result.CutShort = s.isCutShort(k)
 	outOfReach := len(k.entries) == 0 && (s.holdersSilent(k) || s.atDeadEnd())
 	result.Answered = k.answered && !result.CutShort && !k.overflown() && !k.truncated && !outOfReach
-	result.Holders = s.Holders(name)
 	now := s.swarmTime(k.readAt) // a long search must not outlive the entries that it read first
 	result.Entries = make([]Entry, 0, len(k.entries))
 	for _, e := range k.entries {

@@ -123,7 +123,7 @@ func (s *Search) resume(slowToo bool) {
 func (s *Search) timeLeft() time.Duration {
 	allowed := max(4*s.client.config.Timeout, minSearchTime)
 	lost, _ := s.wait.Lost()
-	extra := max(lost, s.client.network.Link().Load(s.started).Downloading)
+	extra := max(lost, s.client.network.Link().LoadSince(s.loadBefore).Downloading)
 	return min(allowed+extra, max(allowed, longestWait)) - time.Since(s.started)
 }
 

@@ -91,7 +91,7 @@ func TestAnEmptyKeyIsUnansweredIfTheInitialPeerLeadsOnlyToTheDead(t *testing.T) 
 				search := client.NewSearch(t.Context())
 				search.Get([]string{"key"})
 				search.Wait()
-				answered, stale := search.Result("key").Answered, search.Summary().Nodes[0].Stale
+				answered, stale := search.Result("key").Answered, search.Summary().Nodes[0].Dead > 0
 				search.Close()
 				if answered != c.answered || stale != c.stale {
 					t.Errorf("search %d: answered %t, stale %t", i, answered, stale)

@@ -30,14 +30,15 @@ const (
 // it plans whom to ask for each open key, then takes replies until all are in or none has come for a while.
 // Nodes that owe a reply then are slow. Further nodes are asked in their place, and their replies still count.
 type Search struct {
-	client  *Client
-	ctx     context.Context
-	cancel  context.CancelFunc
-	started time.Time
-	joined  time.Duration // from then to the first answer
-	wait    p2p.Wait
-	calls   sync.WaitGroup
-	replies chan reply
+	client     *Client
+	ctx        context.Context
+	cancel     context.CancelFunc
+	started    time.Time
+	joined     time.Duration // from then to the first answer
+	wait       p2p.Wait
+	loadBefore p2p.Load
+	calls      sync.WaitGroup
+	replies    chan reply
 
 	keys   map[string]*key
 	open   []*key
@@ -74,6 +75,7 @@ func (c *Client) NewSearch(ctx context.Context) *Search {
 		client: c, started: time.Now(), wait: c.network.Begin(""), replies: make(chan reply),
 		keys: map[string]*key{}, busy: map[*visit]struct{}{}, values: map[string][]byte{},
 	}
+	s.loadBefore = c.network.Link().LoadSince(p2p.Load{})
 	s.ctx, s.cancel = context.WithCancel(ctx)
 	for _, p := range c.initial {
 		v := s.visit(c.table.add(p.id))

@@ -8,8 +8,8 @@ import (
 	"github.com/swarmvitals/swarmvitals/internal/net/p2p"
 )
 
-// isStale reports whether an initial peer leads to no living node, and names enough dead ones to fill a key's replicas.
-func (s *Search) isStale(initial *visit) bool {
+// deadNames counts the nodes that an initial peer named, if none lives and they could fill a key's replicas.
+func (s *Search) deadNames(initial *visit) int {
 	dead := 0
 	for id := range initial.names {
 		n := s.client.table.nodes[id]
@@ -20,12 +20,15 @@ func (s *Search) isStale(initial *visit) bool {
 			}
 		case n.visit == nil || n.visit.initial:
 		case n.visit.answered || errors.Is(n.visit.err, p2p.ErrUnsupported):
-			return false
+			return 0
 		case n.visit.err != nil && !errors.Is(n.visit.err, blame.ErrOurs):
 			dead++
 		}
 	}
-	return dead >= replicas
+	if dead < replicas {
+		return 0
+	}
+	return dead
 }
 
 // atDeadEnd reports whether the initial peers have never led this client to another node or to an entry, only to the dead.
@@ -34,5 +37,5 @@ func (s *Search) atDeadEnd() bool {
 	if s.client.metSwarm {
 		return false
 	}
-	return slices.ContainsFunc(s.client.initial, func(p *initialPeer) bool { return s.isStale(s.client.table.nodes[p.id].visit) })
+	return slices.ContainsFunc(s.client.initial, func(p *initialPeer) bool { return s.deadNames(s.client.table.nodes[p.id].visit) > 0 })
 }

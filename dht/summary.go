@@ -11,6 +11,7 @@ import (
 	"github.com/libp2p/go-libp2p/core/peer"
 
 	"github.com/swarmvitals/swarmvitals/internal/net/blame"
+	"github.com/swarmvitals/swarmvitals/internal/net/p2p"
 	"github.com/swarmvitals/swarmvitals/internal/net/wire"
 )
 
@@ -33,6 +34,8 @@ type Summary struct {
 	// Lost is how much of the search the monitor's own trouble has taken, and Trouble says which mostly.
 	Lost    time.Duration
 	Trouble blame.Trouble
+	// Load is what the client has downloaded meanwhile.
+	Load p2p.Load
 }
 
 // Limit is a bound that a search has met. Key is set for LimitOfReply.
@@ -59,8 +62,8 @@ type Node struct {
 	Initial bool
 	// Answered is whether it answered for any key.
 	Answered bool
-	// Stale marks an initial peer that names only dead nodes.
-	Stale bool
+	// Dead is how many nodes an initial peer named, if none of them lives and they are enough to hold a key.
+	Dead int
 	// Err is why it did not answer, or what was wrong with an answer.
 	Err error
 	// RoundTrip and ClockOffset are from its last ping. The offset is its clock less ours in seconds, or nil.
@@ -72,6 +75,7 @@ type Node struct {
 func (s *Search) Summary() Summary {
 	summary := Summary{Joined: s.joined, Limits: slices.Clone(s.limits)}
 	summary.Lost, summary.Trouble = s.wait.Lost()
+	summary.Load = s.client.network.Link().LoadSince(s.loadBefore)
 	phantoms := map[*visit]int{}
 	for _, v := range s.visits {
 		if v.introducer != nil && !v.vouched && !v.answered && v.err != nil {
@@ -83,7 +87,7 @@ func (s *Search) Summary() Summary {
 		if (!v.called && v.err == nil) || (v.wasGone && !v.answered && !v.silent) {
 			continue
 		}
-		n := Node{ID: v.node.peer, Initial: v.initial, Answered: v.answered, Stale: s.isStale(v), Err: errors.Join(v.err, v.fault)}
+		n := Node{ID: v.node.peer, Initial: v.initial, Answered: v.answered, Dead: s.deadNames(v), Err: errors.Join(v.err, v.fault)}
 		if !v.answered && v.err == nil && (v.spoiled > 0 || s.outOfTime) {
 			n.Err = cmp.Or[error](v.excuse, &blame.Excused{Trouble: cmp.Or(summary.Trouble, blame.Link), Cause: context.DeadlineExceeded})
 		}

@@ -64,3 +64,8 @@ func (c *Crawler) Crawl(ctx context.Context, previous *Observation) *Observation
 	}
 	return o
 }
+
+// Try adds trials of inference to an Observation, and the monitor's own trouble if that has spoiled any.
+func (c *Crawler) Try(ctx context.Context, o *Observation) *Observation {
+	return c.WithStrain(c.Trier.Try(ctx, o))
+}

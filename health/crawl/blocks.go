@@ -17,8 +17,6 @@ import (
 )
 
 const (
-	// keysAtOnce is how many keys are looked up together, so that the important models are read before time runs out.
-	keysAtOnce = 4096
 	// carryFor is how long an unexpired entry counts once the nodes that answer no longer hold it.
 	// Petals' own records expire sooner, and a client cannot use a record that the DHT has lost.
 	carryFor = 10 * time.Minute
@@ -43,14 +41,11 @@ func keysOf(m seen.ModelSpec) []string {
 
 // readBlocks fills in the models' records, and cr.servers.
 func (cr *crawl) readBlocks(models []*seen.ModelReading) {
-	var keys []string
+	numBlocks := 0
 	for _, m := range models {
-		keys = append(keys, keysOf(m.ModelSpec)...)
+		numBlocks += m.NumBlocks
 	}
-	cr.config.Progress(fmt.Sprintf("reading %d blocks of %d models", len(keys), len(models)))
-	for chunk := range slices.Chunk(keys, keysAtOnce) {
-		cr.search.Skim(chunk)
-	}
+	cr.config.Progress(fmt.Sprintf("reading %d blocks of %d models", numBlocks, len(models)))
 	skipped := len(cr.reading.Skipped)
 	if doubtful := cr.gather(models); len(doubtful) > 0 && cr.search.Widen(doubtful) {
 		cr.reading.Skipped = cr.reading.Skipped[:skipped]
@@ -58,13 +53,14 @@ func (cr *crawl) readBlocks(models []*seen.ModelReading) {
 	}
 }
 
-// gather turns the search's results into records. It returns the keys that lack an entry which should be there:
+// gather looks the models up, and turns the results into records. It returns the keys that lack an entry which should be there:
 // one that the last crawl saw, or that its server's other entries vouch for.
 func (cr *crawl) gather(models []*seen.ModelReading) (doubtful []string) {
+	results := cr.lookUp(models)
 	cr.servers = map[string][]seen.Span{}
 	budget := recordBudget{crawl: cr, shares: map[string]*share{}}
 	for _, m := range models {
-		cr.gatherModel(m, &budget)
+		cr.gatherModel(m, results[m.Prefix], &budget)
 		spans, _ := m.Spans()
 		fresh := map[string][]blocks.Range{}
 		for _, record := range m.Records {
@@ -96,7 +92,7 @@ func (cr *crawl) gather(models []*seen.ModelReading) (doubtful []string) {
 }
 
 // gatherModel merges what was found under a model's keys with the last crawl's unexpired records.
-func (cr *crawl) gatherModel(m *seen.ModelReading, budget *recordBudget) {
+func (cr *crawl) gatherModel(m *seen.ModelReading, results []dht.Result, budget *recordBudget) {
 	earlier := cr.earlierRecords(m)
 	var (
 		records    []seen.Record
@@ -104,8 +100,7 @@ func (cr *crawl) gatherModel(m *seen.ModelReading, budget *recordBudget) {
 		unanswered = make([]bool, m.NumBlocks)
 		bad        = map[string]bool{}
 	)
-	for block, key := range keysOf(m.ModelSpec) {
-		result := cr.search.Result(key)
+	for block, result := range results {
 		unanswered[block] = !result.Answered
 		here := make(map[string]seen.Record, len(result.Entries))
 		for _, entry := range result.Entries {
@@ -113,7 +108,7 @@ func (cr *crawl) gatherModel(m *seen.ModelReading, budget *recordBudget) {
 				here[entry.Subkey] = seen.Record{Subkey: entry.Subkey, Value: entry.Value, Expiry: entry.Expiry}
 			} else if !bad[entry.Subkey] {
 				bad[entry.Subkey] = true
-				cr.skip(key, entry.Subkey, err.Error())
+				cr.skip(announce.BlockKey(m.Prefix, block), entry.Subkey, err.Error())
 			}
 		}
 		for _, old := range earlier[block] {

@@ -16,10 +16,6 @@ import (
 const (
 	// blip is how long a server may be away after its connection has dropped, and not count as crashed.
 	blip = 4 * time.Second
-	// Drops within massDropSpan of each other are put down to the monitor's own network if they are of at least
-	// massDrops servers, and of a third of all.
-	massDropSpan = 2 * blip
-	massDrops    = 5
 	// maxRechecks is how many times one server's dropped connection is followed up between two crawls.
 	maxRechecks = 3
 )
@@ -29,8 +25,6 @@ type crashes struct {
 	mu sync.Mutex
 	// rechecks has the servers that passed their last probe, with how often each has been checked since.
 	rechecks map[string]int
-	// dropped has when each server's connection last dropped.
-	dropped map[string]time.Time
 	// confirmed keeps a crash until a probe of that server passes.
 	confirmed map[string]crash
 }
@@ -68,8 +62,7 @@ func (c *Crawler) confirmCrash(ctx context.Context, id peer.ID) bool {
 		case <-ctx.Done():
 		}
 	}
-	network := c.client.Peers().Network()
-	if !result.Failed() || c.crashes.isMassDrop(dropped) || !network.Link().Works(ctx) || ctx.Err() != nil {
+	if !result.Failed() || ctx.Err() != nil {
 		return false
 	}
 	c.crashes.mu.Lock()
@@ -111,21 +104,8 @@ func (c *crashes) noteDrop(id string) bool {
 	if !isServer {
 		return false
 	}
-	c.dropped[id], c.rechecks[id] = time.Now(), rechecks+1
+	c.rechecks[id]++
 	return rechecks < maxRechecks
-}
-
-// isMassDrop reports whether many servers' connections dropped at about that time.
-func (c *crashes) isMassDrop(at time.Time) bool {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	together := 0
-	for _, dropped := range c.dropped {
-		if dropped.Sub(at).Abs() < massDropSpan {
-			together++
-		}
-	}
-	return together >= massDrops && 3*together >= len(c.rechecks)
 }
 
 // noteReached starts to watch a server that has passed a probe.
@@ -143,6 +123,5 @@ func (c *crashes) keepOnly(probed map[string]*seen.Probe) {
 	maps.DeleteFunc(c.rechecks, func(id string, _ int) bool {
 		return probed[id] == nil || probed[id].Failed()
 	})
-	maps.DeleteFunc(c.dropped, func(_ string, at time.Time) bool { return time.Since(at) > time.Minute })
 	maps.DeleteFunc(c.confirmed, func(id string, _ crash) bool { return probed[id] == nil })
 }

@@ -12,15 +12,16 @@ import (
 	sim "github.com/swarmvitals/swarmvitals/internal/simswarm"
 )
 
-func TestADroppedConnectionIsACrashOnlyIfFewServersStayAway(t *testing.T) {
+func TestADroppedConnectionIsACrashOnlyIfTheServerStaysAway(t *testing.T) {
 	for name, c := range map[string]struct {
 		dropped int
 		fate    func(*sim.Node)
 		crashed bool
 	}{
-		"a crash":       {1, (*sim.Node).Stop, true},
-		"a blip":        {1, (*sim.Node).DropConnections, false},
-		"many together": {massDrops, (*sim.Node).Stop, false},
+		"a crash":            {1, (*sim.Node).Stop, true},
+		"a blip":             {1, (*sim.Node).DropConnections, false},
+		"all crash together": {8, (*sim.Node).Stop, true},
+		"all blink together": {8, (*sim.Node).DropConnections, false},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

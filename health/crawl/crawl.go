@@ -39,6 +39,8 @@ type Crawler struct {
 	// counted is the client's traffic at the end of the last good crawl. The client's one Search at a time guards it.
 	counted p2p.Traffic
 	total   seen.Traffic
+	// turn counts the good crawls, and is guarded likewise.
+	turn int
 }
 
 // New checks the configuration. The caller keeps the client, and closes it.
@@ -51,7 +53,7 @@ func New(client *dht.Client, config Config) (*Crawler, error) {
 	config.Period = cmp.Or(config.Period, defaultPeriod)
 	return &Crawler{
 		client: client, config: config, counted: client.Peers().Network().Traffic(),
-		crashes: crashes{rechecks: map[string]int{}, dropped: map[string]time.Time{}, confirmed: map[string]crash{}},
+		crashes: crashes{rechecks: map[string]int{}, confirmed: map[string]crash{}},
 	}, nil
 }
 
@@ -63,6 +65,8 @@ type crawl struct {
 	previous, reading *seen.Reading
 	// earlier has previous.Peers by ID.
 	earlier map[string]*seen.PeerReading
+	// plans are by prefix, and nil if every block is to be read.
+	plans map[string]modelPlan
 	// servers has the spans in reading.Models by peer ID.
 	servers map[string][]seen.Span
 	probes  *probes
@@ -83,6 +87,7 @@ func (c *Crawler) Crawl(ctx context.Context, previous *seen.Observation) *seen.O
 		cr.earlier[cr.previous.Peers[i].ID] = &cr.previous.Peers[i]
 	}
 
+	cr.plans = cr.makePlans()
 	defer cr.startOutside(ctx)()
 	cr.readAhead()
 	// Slow nodes are waited for while the probes run. What they add can lead to more keys and servers.
@@ -100,14 +105,15 @@ func (c *Crawler) Crawl(ctx context.Context, previous *seen.Observation) *seen.O
 	}
 
 	cr.lookFromOutside(ctx)
-	summary, load := cr.search.Summary(), c.client.Peers().Network().Link().Load(started)
-	o := &seen.Observation{Time: seen.Now(), Bootstrap: cr.bootstrapStates(summary), Others: othersIn(summary), Reading: last}
+	summary := cr.search.Summary()
+	held := heldBack(summary, time.Since(started))
+	o := &seen.Observation{Time: seen.Now(), Bootstrap: cr.bootstrapStates(summary), Reading: last}
 	switch {
 	case ctx.Err() != nil:
 		o.Failure = seen.CrawlInterrupted
 	case !slices.ContainsFunc(summary.Nodes, func(n dht.Node) bool { return n.Answered }):
 		o.Failure = seen.NobodyAnswered
-	case cr.lacksServers(load):
+	case cr.lacksServers(held):
 		o.Failure = seen.CutShort
 	case len(cr.reading.Models) == 0 && slices.ContainsFunc(c.config.IndexKeys, cr.unanswered):
 		o.Failure = seen.IndexUnread
@@ -121,9 +127,10 @@ func (c *Crawler) Crawl(ctx context.Context, previous *seen.Observation) *seen.O
 			cost.Blocks = max(cost.Blocks-cost.Join, 0)
 		}
 		cr.countTraffic(cost)
+		c.turn++
 		c.crashes.keepOnly(cr.probes.results)
 	}
-	o.Strain = cr.strain(load, o.Failure != "")
+	o.Strain = cr.strain(o, summary, held)
 	return c.WithCrashes(o)
 }
 
@@ -156,23 +163,36 @@ func (cr *crawl) unanswered(key string) bool {
 }
 
 // readAhead starts on what the last crawl makes likely: it probes the servers that are still connected,
-// and asks for their blocks in the same calls as the index.
+// and asks for their blocks in the same calls as the index. In a large swarm, a server that answers one of those calls
+// is spared its probe until its turn.
 func (cr *crawl) readAhead() {
+	started := time.Now()
+	asked, done := context.WithTimeout(context.Background(), cr.client.Peers().Timeout()/16)
+	defer done()
 	for _, p := range cr.previous.Peers {
-		if id, _ := seen.ParsePeerID(p.ID); p.Probe.Reached() && cr.client.Peers().Network().Conn(id) != nil {
+		id, _ := seen.ParsePeerID(p.ID)
+		conn := cr.client.Peers().Network().Conn(id)
+		switch {
+		case !p.Probe.Reached() || conn == nil:
+		case cr.plans != nil && p.Probe.RoundTrip < lateAnswer && !isProbesTurn(id, cr.turn):
+			cr.probes.startUnless(id, *p.Probe, func() bool {
+				<-asked.Done()
+				return conn.Lasts(cr.previous.Time, started)
+			})
+		default:
 			cr.probes.start(id, true)
 		}
 	}
-	var keys []string
-	for _, m := range cr.previous.Models {
-		if len(m.Records) > 0 && len(keys)+m.NumBlocks <= keysAtOnce {
-			keys = append(keys, keysOf(m.ModelSpec)...)
+	var served []*seen.ModelReading
+	keys := 0
+	for i, m := range cr.previous.Models {
+		if len(m.Records) > 0 && (cr.plans != nil || keys+m.NumBlocks <= keysAtOnce) {
+			served, keys = append(served, &cr.previous.Models[i]), keys+m.NumBlocks
 		}
 	}
-	if len(keys) > 0 && !cr.config.OnlyConfigured {
-		started := time.Now()
+	if len(served) > 0 && !cr.config.OnlyConfigured {
 		cr.search.Add(cr.config.IndexKeys)
-		cr.search.Skim(keys)
+		cr.lookUpFirst(served)
 		cr.cost.Blocks += time.Since(started)
 	}
 }

@@ -7,25 +7,23 @@ import (
 	"github.com/swarmvitals/swarmvitals/dht"
 	"github.com/swarmvitals/swarmvitals/health/probe"
 	"github.com/swarmvitals/swarmvitals/health/seen"
+	"github.com/swarmvitals/swarmvitals/internal/net/blame"
 	"github.com/swarmvitals/swarmvitals/internal/net/p2p"
 )
 
 func (cr *crawl) bootstrapStates(summary dht.Summary) []seen.Bootstrap {
 	var states []seen.Bootstrap
-	for i, id := range cr.client.Peers().Initial() {
+	for _, id := range cr.client.Peers().Initial() {
 		b := seen.Bootstrap{PeerID: id.String()}
 		for _, addr := range cr.client.Peers().Addrs(id) {
 			b.Addrs = append(b.Addrs, addr.String()+"/p2p/"+b.PeerID)
 		}
 		if at := slices.IndexFunc(summary.Nodes, func(n dht.Node) bool { return n.ID == id }); at >= 0 {
 			n := summary.Nodes[at]
-			b.Answered, b.RoundTrip = n.Answered, n.RoundTrip
+			b.Answered, b.RoundTrip, b.Dead = n.Answered, n.RoundTrip, n.Dead
 			if !n.Answered {
 				b.Errors = probe.Classify(n.Err)
 			}
-		}
-		if cr.view != nil {
-			b.Named = cr.view.Greetings[i].Named
 		}
 		states = append(states, b)
 	}
@@ -52,7 +50,7 @@ func (cr *crawl) describeDHT(summary dht.Summary) seen.DHT {
 	}
 	for _, n := range summary.Nodes {
 		// KwaaiNet names peers that are no DHT nodes.
-		if !n.Answered && n.Err != nil && !n.Initial && !errors.Is(n.Err, p2p.ErrCongested) && !errors.Is(n.Err, p2p.ErrUnsupported) {
+		if !n.Answered && n.Err != nil && !n.Initial && !errors.Is(n.Err, blame.ErrOurs) && !errors.Is(n.Err, p2p.ErrUnsupported) {
 			described.Silent++
 		}
 	}
@@ -68,7 +66,7 @@ func (cr *crawl) lonelyKeys() []string {
 	initial := cr.client.Peers().Initial()
 	for _, m := range cr.reading.Models {
 		for _, key := range keysOf(m.ModelSpec) {
-			if result := cr.search.Result(key); len(result.Entries) > 0 && len(result.Holders) == 1 && !slices.Contains(initial, result.Holders[0]) {
+			if holders := cr.search.Holders(key); len(holders) == 1 && !slices.Contains(initial, holders[0]) {
 				lonely = append(lonely, key)
 			}
 		}

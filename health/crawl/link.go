@@ -1,27 +1,31 @@
 package crawl
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
+	"github.com/swarmvitals/swarmvitals/dht"
+	"github.com/swarmvitals/swarmvitals/health/probe"
 	"github.com/swarmvitals/swarmvitals/health/seen"
-	"github.com/swarmvitals/swarmvitals/internal/net/p2p"
 )
 
-// slowLinkAfter is how long the monitor's own link must hold a crawl back, and for half of it, to be worth a finding.
-const slowLinkAfter = 5 * time.Second
+// heldBack reports whether the monitor's own link or machine has taken half of a crawl, and long enough to matter.
+func heldBack(summary dht.Summary, took time.Duration) bool {
+	return max(summary.Lost, summary.Load.Downloading) > max(5*time.Second, took/2)
+}
 
 // lacksServers reports whether our own link or time limit kept the crawl from reading blocks that may have servers.
 // Clients restart a server that is not listed, so such a reading must not pass for a fresh one.
 //
 // Anyone can index more models than can be read in time, so only those count that are configured or have been seen
 // served, unless nothing is known of the swarm yet and the link is to blame.
-func (cr *crawl) lacksServers(load p2p.Load) bool {
+func (cr *crawl) lacksServers(held bool) bool {
 	served := map[string]bool{}
 	for _, m := range slices.Concat(cr.previous.Models, cr.reading.Models) {
 		served[m.Prefix] = served[m.Prefix] || m.Official || len(m.Records) > 0
 	}
-	anyCounts := len(cr.previous.Models)+len(cr.config.Models) == 0 && isSlow(load)
+	anyCounts := len(cr.previous.Models)+len(cr.config.Models) == 0 && held
 	isCutShort := func(key string) bool { return cr.search.Result(key).CutShort }
 	for _, m := range cr.reading.Models {
 		if len(m.Unanswered) > 0 && (served[m.Prefix] || anyCounts) && slices.ContainsFunc(keysOf(m.ModelSpec), isCutShort) {
@@ -31,13 +35,51 @@ func (cr *crawl) lacksServers(load p2p.Load) bool {
 	return anyCounts && slices.ContainsFunc(cr.config.IndexKeys, isCutShort)
 }
 
-func isSlow(load p2p.Load) bool { return load.Limiting > slowLinkAfter && load.Limiting > load.Span/2 }
-
-// strain describes the monitor's own link if it set the pace of the crawl, or cost it an answer.
-func (cr *crawl) strain(load p2p.Load, failed bool) *seen.Strain {
-	unchecked := int(cr.probes.congested.Load())
-	if !isSlow(load) && unchecked == 0 && (!failed || load.Limiting == 0) {
+// strain describes the monitor's own trouble if it held the crawl back, or cost it an answer.
+func (cr *crawl) strain(o *seen.Observation, summary dht.Summary, held bool) *seen.Strain {
+	strain := seen.Strain{Received: summary.Load.Received, Downloading: summary.Load.Downloading}
+	if held || (o.Failure != "" && summary.Lost > cr.client.Peers().Timeout()/4) {
+		strain.Cause = cmp.Or(probe.ClassOf(summary.Trouble), seen.OwnLink)
+	}
+	for _, b := range o.Bootstrap {
+		strain.Cause = cmp.Or(strain.Cause, excuseIn(b.Errors))
+	}
+	for _, result := range cr.probes.results {
+		if cause := excuseIn(result.Errors); cause != "" {
+			strain.Cause = cmp.Or(strain.Cause, cause)
+			strain.Unchecked++
+		}
+	}
+	if trouble := cr.client.Peers().Network().SpoiledSince(cr.previous.Time); trouble != "" {
+		strain.Cause, strain.Spoiled = cmp.Or(strain.Cause, probe.ClassOf(trouble)), true
+	}
+	if strain.Cause == "" {
 		return nil
 	}
-	return &seen.Strain{Received: int64(load.Received), Downloading: load.Downloading, Unchecked: unchecked}
+	return &strain
+}
+
+// WithStrain returns o with the monitor's own trouble if that has spoiled a trial since the crawl, and otherwise o itself.
+func (c *Crawler) WithStrain(o *seen.Observation) *seen.Observation {
+	if o.Failure != "" {
+		return o
+	}
+	trouble := c.client.Peers().Network().SpoiledSince(o.Reading.Time)
+	if trouble == "" {
+		return o
+	}
+	amended, strain := *o, *cmp.Or(o.Strain, &seen.Strain{})
+	strain.Cause, strain.Spoiled = probe.ClassOf(trouble), true
+	amended.Strain = &strain
+	return &amended
+}
+
+// excuseIn returns the class of our own trouble among the errors of an attempt, if there is one.
+func excuseIn(errs seen.Errors) seen.Class {
+	for _, e := range errs {
+		if e.Class == seen.OwnLink || e.Class == seen.OwnMachine || e.Class == seen.OwnNetwork {
+			return e.Class
+		}
+	}
+	return ""
 }

@@ -30,8 +30,6 @@ type probes struct {
 	slots   chan struct{}
 	running sync.WaitGroup
 	overrun atomic.Bool
-	// congested counts the checks that the monitor's own link spoiled.
-	congested atomic.Int64
 	// results are by peer ID. Each is filled in by its own goroutine, and can be read after wait.
 	results map[string]*seen.Probe
 
@@ -69,10 +67,16 @@ func (p *probes) start(id peer.ID, isReal bool) {
 				return
 			}
 		}
-		if *result = p.check(id); result.Answered {
-			p.crashes.noteReached(id.String())
-		} else if result.Errors.Telling()[0].Class == seen.OwnLink {
-			p.congested.Add(1)
+		*result = p.check(id)
+	})
+}
+
+// startUnless is start for a real peer, whose last probe stands if stillAnswers says so. That may wait.
+func (p *probes) startUnless(id peer.ID, last seen.Probe, stillAnswers func() bool) {
+	p.results[id.String()] = &last
+	p.running.Go(func() {
+		if !stillAnswers() {
+			last = p.check(id)
 		}
 	})
 }
@@ -82,6 +86,9 @@ func (p *probes) check(id peer.ID) seen.Probe {
 	p.checking[id] = struct{}{}
 	p.mu.Unlock()
 	result := probe.Check(p.ctx, p.client, id)
+	if result.Answered {
+		p.crashes.noteReached(id.String())
+	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	delete(p.checking, id)
@@ -113,7 +120,7 @@ func (cr *crawl) isReal(id string, peerID peer.ID) bool {
 }
 
 // suspects returns the nodes that something was wrong with, or that have stopped announcing.
-// A crawl that skims does not call every node, and their findings must not come and go with that.
+// A crawl that reads a sample does not call every node, and their findings must not come and go with that.
 func (cr *crawl) suspects() []peer.ID {
 	var ids []peer.ID
 	for _, p := range cr.previous.Peers {

@@ -17,6 +17,9 @@ const (
 // Their cases.
 const (
 	MonitorOnlySlower     Case = "monitor_link_slow/only_slower"
+	MonitorStalled        Case = "monitor_link_slow/machine"
+	MonitorUnplugged      Case = "monitor_link_slow/network"
+	TrialsSpoiled         Case = "monitor_link_slow/spoiled"
 	ReceivedAtRate        Case = "monitor_link_slow/rate"
 	ServersUnchecked      Case = "monitor_link_slow/unchecked"
 	HistoryUnavailable    Case = "history_failing/unavailable"
@@ -44,9 +47,20 @@ var monitorEntries = entries{
 	},
 	Case(MonitorLinkSlow): {
 		severity: Warning,
-		summary:  "The monitor's own link is saturated or has stalled, or its machine is overloaded. $causes",
-		advice: "Do not restart any server for this. Give the monitor a faster link or machine, or have it read less with --model and " +
-			"--only-configured-models.",
+		summary:  "Every peer answers late or not at all, so the monitor's own link is probably full or down. $causes",
+		advice: "Do not restart any server for this. Check the monitor's link, or have it read less with --model and " +
+			"--only-configured-models. If the link is sound, look for a machine or a network that all peers share.",
+	},
+	MonitorStalled: {
+		summary: "The monitor's own machine was stalled or short of CPU time. $causes",
+		advice:  "Do not restart any server for this. Give the monitor more CPU time, and check its container's limits and the machine's swap.",
+	},
+	MonitorUnplugged: {
+		summary: "The monitor's own machine has lost its network. $causes",
+		advice:  "Do not restart any server for this. Check the interfaces, routes and VPN of the monitor's machine.",
+	},
+	TrialsSpoiled: {
+		summary: "Some trials or measurements were set aside.",
 	},
 	MonitorOnlySlower: {
 		severity: Info,

@@ -54,8 +54,8 @@ func (a *assessment) judgeBootstrap() {
 			}
 		}
 		a.Bootstrap, a.Findings = append(a.Bootstrap, b), append(a.Findings, b.Findings...)
-		if b.Online && met.Named >= replicas && a.observation.Others == 0 && a.lacksRecords() {
-			a.Findings = append(a.Findings, finding.New(finding.BootstrapStale, finding.Facts{PeerID: b.PeerID, Dialect: a.Dialect, Count: met.Named}))
+		if b.Online && met.Dead > 0 && a.lacksRecords() {
+			a.Findings = append(a.Findings, finding.New(finding.BootstrapStale, finding.Facts{PeerID: b.PeerID, Dialect: a.Dialect, Count: met.Dead}))
 		}
 	}
 }

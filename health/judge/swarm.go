@@ -54,14 +54,23 @@ func crawlFailure(failure seen.Failure) finding.Finding {
 
 func explainStrain(strain *seen.Strain, crawlFailed bool) finding.Finding {
 	var facts finding.Facts
-	if strain.Downloading > 0 {
+	if strain.Downloading > 0 && strain.Cause != seen.OwnMachine && strain.Cause != seen.OwnNetwork {
 		kbit := int(float64(strain.Received) * 8 / 1000 / strain.Downloading.Seconds())
 		facts.Causes = append(facts.Causes, finding.New(finding.ReceivedAtRate, finding.Facts{Count: kbit, Duration: strain.Downloading}))
 	}
 	if strain.Unchecked > 0 {
 		facts.Causes = append(facts.Causes, finding.New(finding.ServersUnchecked, finding.Facts{Count: strain.Unchecked}))
-	} else if !crawlFailed {
+	}
+	if strain.Spoiled {
+		facts.Causes = append(facts.Causes, finding.New(finding.TrialsSpoiled, finding.Facts{}))
+	}
+	switch {
+	case strain.Unchecked == 0 && !strain.Spoiled && !crawlFailed:
 		return finding.New(finding.MonitorOnlySlower, facts)
+	case strain.Cause == seen.OwnMachine:
+		return finding.New(finding.MonitorStalled, facts)
+	case strain.Cause == seen.OwnNetwork:
+		return finding.New(finding.MonitorUnplugged, facts)
 	}
 	return finding.New(finding.MonitorLinkSlow, facts)
 }

@@ -15,6 +15,7 @@ import (
 	ma "github.com/multiformats/go-multiaddr"
 
 	"github.com/swarmvitals/swarmvitals/health/seen"
+	"github.com/swarmvitals/swarmvitals/internal/net/blame"
 	"github.com/swarmvitals/swarmvitals/internal/net/p2p"
 	"github.com/swarmvitals/swarmvitals/internal/net/peeraddr"
 	"github.com/swarmvitals/swarmvitals/internal/net/wire"
@@ -81,14 +82,19 @@ func ClassifyAttempt(a p2p.Attempt) seen.Error {
 // ownTrouble returns the class of an error by which the monitor itself stopped a dial or a call, or "".
 func ownTrouble(err error) seen.Class {
 	switch {
-	case errors.Is(err, p2p.ErrCongested):
-		return seen.OwnLink
+	case errors.Is(err, blame.ErrOurs):
+		return ClassOf(blame.TroubleOf(err))
 	case errors.Is(err, p2p.ErrNoRouting):
 		return seen.NoRouting
 	case isAny(err, context.Canceled, network.ErrResourceLimitExceeded, syscall.EMFILE, syscall.ENFILE, syscall.ENOBUFS):
 		return seen.Interrupted
 	}
 	return ""
+}
+
+// ClassOf returns the class of the errors that some trouble of ours causes, or "" for none.
+func ClassOf(trouble blame.Trouble) seen.Class {
+	return map[blame.Trouble]seen.Class{blame.Link: seen.OwnLink, blame.Machine: seen.OwnMachine, blame.Interface: seen.OwnNetwork}[trouble]
 }
 
 func dialClass(a p2p.Attempt) seen.Class {

@@ -35,12 +35,13 @@ type LinkMeter struct {
 // Measure times the path to a peer over conn, which may be nil, and by fresh dials of addr if that stays silent.
 // It takes up to patience, and a quarter more for the comparison. The result is empty if our own link may be the slow one.
 func (m LinkMeter) Measure(ctx context.Context, id peer.ID, conn *p2p.Conn, addr ma.Multiaddr, patience time.Duration) seen.Link {
-	started := time.Now()
+	wait := m.Network.Begin(id)
+	defer wait.End()
 	link := m.measure(ctx, id, conn, addr, patience)
 	if !link.Slow() {
 		return link
 	}
-	if load := m.Network.Link().Load(started); ctx.Err() != nil || 4*load.Limiting > load.Span {
+	if ctx.Err() != nil || wait.Trouble() != "" {
 		return seen.Link{}
 	}
 	ctx, cancel := context.WithTimeout(ctx, max(patience/4, 2*time.Second))

@@ -27,9 +27,7 @@ type Observation struct {
 	// Failure is set if the swarm could not be read. Reading is then an earlier crawl's, or nil.
 	Failure   Failure     `json:"failed,omitempty"`
 	Bootstrap []Bootstrap `json:"bootstrap"`
-	// Others is how many nodes besides the initial peers answered this crawl.
-	Others  int      `json:"others,omitempty"`
-	Reading *Reading `json:"reading,omitempty"`
+	Reading   *Reading    `json:"reading,omitempty"`
 	// Strain is set if the monitor's own link or machine held this crawl back.
 	Strain *Strain `json:"strain,omitempty"`
 }
@@ -48,11 +46,15 @@ const (
 
 // Strain is how the monitor's own link or machine limited a crawl.
 type Strain struct {
+	// Cause is OwnLink, OwnMachine or OwnNetwork.
+	Cause Class `json:"cause,omitempty"`
 	// Received is how many bytes came during Downloading.
 	Received    int64         `json:"bytes_received,omitempty"`
 	Downloading time.Duration `json:"downloading_ns,omitempty"`
 	// Unchecked counts the probes that it spoiled.
 	Unchecked int `json:"unchecked,omitempty"`
+	// Spoiled means that it cost a trial or a measurement its result.
+	Spoiled bool `json:"spoiled,omitempty"`
 }
 
 // Bootstrap is how one initial peer met a crawl.
@@ -63,8 +65,8 @@ type Bootstrap struct {
 	// Answered is whether it answered a DHT call, and RoundTrip the time of that call.
 	Answered  bool          `json:"online"`
 	RoundTrip time.Duration `json:"round_trip_ns,omitempty"`
-	// Named is how many other nodes it named to a new client, up to 20.
-	Named int `json:"named,omitempty"`
+	// Dead is how many nodes it named, if those are five or more and none of them lives.
+	Dead int `json:"dead,omitempty"`
 	// Errors say why it did not answer. There are none if the crawl ended first.
 	Errors Errors `json:"errors,omitempty"`
 }
@@ -187,7 +189,7 @@ type Cost struct {
 	Index  time.Duration `json:"index_ns"`
 	Blocks time.Duration `json:"blocks_ns"`
 	Probes time.Duration `json:"probes_ns"`
-	// Keys were looked up, and Entries were found under the block keys among them.
+	// Keys is how many the reading covers, and Entries how many the block keys among them hold.
 	Keys    int `json:"keys"`
 	Entries int `json:"entries"`
 	// Nodes answered a DHT call.

@@ -86,7 +86,6 @@ func unasked(s *seen.ServerTrial) []int {
 func (r *runner) outputs(ctx context.Context, c *contact, target Target, blocks []int) map[int]seen.Output {
 	outputs := map[int]seen.Output{}
 	for _, block := range blocks {
-		r.yield(ctx)
 		output, err := c.output(ctx, target, block)
 		if err == nil && !r.knows(target.Prefix, block, output) { // a new output could be a passing fault
 			output, err = c.output(ctx, target, block)

@@ -41,10 +41,11 @@ func (r *runner) tryRoute(ctx context.Context, targets []Target, confirmed bool)
 		defer s.close(ctx)
 		route.Hops, sessions = append(route.Hops, hop), append(sessions, s)
 	}
-	started := time.Now()
+	wait := r.peers.Network().Begin("")
+	defer wait.End()
 	failedAt, err := measure(ctx, route, sessions)
 	switch {
-	case ctx.Err() != nil || r.saturated(started):
+	case ctx.Err() != nil || (err != nil && wait.Trouble() != ""):
 		return nil
 	case err == nil:
 	case !confirmed:

@@ -94,13 +94,14 @@ func (r *runner) attempt(ctx context.Context, target Target, last seen.ServerTri
 		return last, errInconclusive
 	}
 	defer release()
-	started := time.Now()
+	wait := r.peers.Network().Begin(c.conn.Peer)
+	defer wait.End()
 	result, err := c.try(ctx, target, last, askErr)
 	// Only numbers show that compute works again. Sessions that hang fill the cache themselves.
 	if last.Faulty() && !result.Faulty() && !result.Answered() {
 		return last, errInconclusive
 	}
-	if (result.Class() == seen.TimedOut || result.SlowFor(target.Step)) && r.saturated(started) {
+	if (result.Class() == seen.TimedOut || result.SlowFor(target.Step)) && wait.Trouble() != "" {
 		return last, errInconclusive
 	}
 	return result, err
@@ -112,7 +113,6 @@ func (r *runner) connect(ctx context.Context, target Target, last seen.ServerTri
 	if err != nil {
 		return nil, nil, err
 	}
-	r.yield(ctx)
 	release = func() {}
 	err = r.peers.Use(ctx, id, func(ctx context.Context, conn *p2p.Conn) error {
 		release() // Use calls again if the connection broke
@@ -132,21 +132,6 @@ func (r *runner) patience(target Target, last seen.ServerTrial) time.Duration {
 		return clientPatience
 	}
 	return min(3*r.peers.Timeout()+4*max(target.Step, last.Step), clientPatience)
-}
-
-// saturated reports whether the monitor's own link has been full for much of the time since then.
-func (r *runner) saturated(since time.Time) bool {
-	congested, ok := errors.AsType[*p2p.CongestedError](r.peers.Network().Link().Excuse(context.DeadlineExceeded, since))
-	return ok && congested.Proven
-}
-
-// yield holds a session back, for a while, as long as the monitor's own link is full.
-func (r *runner) yield(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(ctx, 4*r.peers.Timeout())
-	defer cancel()
-	for ctx.Err() == nil && r.saturated(time.Now().Add(-time.Second)) {
-		pause(ctx, time.Second)
-	}
 }
 
 // takeTurn waits until no other trial has a session on the peer. The caller calls done.

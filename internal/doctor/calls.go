@@ -38,9 +38,11 @@ func (e *examination) examineReached(ctx context.Context, conn *p2p.Conn, failur
 	if !conn.Capped() {
 		stages.Go(func() { e.measureLink(ctx, conn, conn.Addr) })
 	}
+	wait := e.network.Begin(e.id)
+	defer wait.End()
 	callCtx, cancel := e.stage(ctx, callEighths)
 	defer cancel()
-	stages.Go(func() { e.callNode(callCtx, conn) })
+	stages.Go(func() { e.callNode(callCtx, conn, wait) })
 	stages.Go(func() {
 		identity, _ := conn.Identify(callCtx) // a peer that does not say advertises nothing that we know of
 		for _, addr := range identity.Addrs {
@@ -50,7 +52,7 @@ func (e *examination) examineReached(ctx context.Context, conn *p2p.Conn, failur
 	started := time.Now()
 	_, err := conn.Call(callCtx, wire.ProtocolInfo, wire.InfoPayload(""))
 	e.saw.infoTook = time.Since(started)
-	answer := probe.Record(conn, e.saw.infoTook, err)
+	answer := probe.Record(conn, e.saw.infoTook, wait.Excuse(ctx, err))
 	answer.Unadvertised = e.saw.probe.Unadvertised
 	if answer.Answered && len(failures) > 0 {
 		answer.Errors = append(answer.Errors, probe.Classify(&p2p.DialError{Attempts: failures}).Telling()...)
@@ -82,14 +84,14 @@ func (e *examination) examineUnreached(ctx context.Context, failures []p2p.Attem
 }
 
 // callNode pings the peer's DHT node, and has it look up a key: an overloaded node answers the first and not the second.
-func (e *examination) callNode(ctx context.Context, conn *p2p.Conn) {
+func (e *examination) callNode(ctx context.Context, conn *p2p.Conn, wait p2p.Wait) {
 	started := time.Now()
 	pong, err := conn.Ping(ctx)
 	if err == nil {
 		_, err = conn.Call(ctx, wire.ProtocolFind, wire.FindPayload([]wire.ID{wire.KeyID(announce.BlockKey(e.id.String(), 0))}))
 	}
 	e.saw.called, e.saw.pingTook = true, time.Since(started)
-	e.saw.clockOffset, e.saw.nodeErrors = pong.ClockOffset, probe.Classify(err)
+	e.saw.clockOffset, e.saw.nodeErrors = pong.ClockOffset, probe.Classify(wait.Excuse(ctx, err))
 }
 
 // disownedBlock returns an online span's first or last block if the server says that it does not host it, or else nil.

@@ -30,7 +30,7 @@ func (e *examination) observation(ctx context.Context) *seen.Observation {
 		})
 	case latest != nil && latest.Observation() != nil && latest.Observation().Failure != "":
 		crawl := latest.Observation()
-		o.Failure, o.Bootstrap, o.Others = crawl.Failure, crawl.Bootstrap, crawl.Others
+		o.Failure, o.Bootstrap = crawl.Failure, crawl.Bootstrap
 	}
 	o.Time, o.Reading.Timeout = seen.Now(), e.timeout
 	o.Bootstrap = e.bootstrapPeers(o.Bootstrap)

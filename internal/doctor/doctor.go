@@ -113,8 +113,10 @@ func (d *Doctor) Diagnose(ctx context.Context, target string) probe.Diagnosis {
 // Reach only connects to a peer, directly or through a relay. It leaves itself time to answer before ctx's deadline.
 func (d *Doctor) Reach(ctx context.Context, peerID string) probe.Diagnosis {
 	return d.examine(ctx, peerID, dialEighths, func(e *examination, addrs []p2p.Address) {
+		wait := e.network.Begin(e.id) // ctx can end before the dial has had its failure judged
+		defer wait.End()
 		if _, err := e.network.Connect(ctx, e.id, addrs); err != nil {
-			e.saw.probe.Errors = probe.Classify(err)
+			e.saw.probe.Errors = probe.Classify(wait.Excuse(ctx, err))
 			e.conclude(judge.Assess(e.observation(ctx)))
 			return
 		}
@@ -142,6 +144,7 @@ func (d *Doctor) examine(ctx context.Context, target string, eighths time.Durati
 		return e.result
 	}
 	defer e.network.Close()
+	e.network.UseControlsOf(e.peers.Network())
 	rest(e, e.network.Order(addrs))
 	return e.result
 }

@@ -3,7 +3,6 @@ package p2p
 import (
 	"context"
 	"errors"
-	"fmt"
 	"syscall"
 	"time"
 
@@ -60,8 +59,7 @@ func isQUIC(addr ma.Multiaddr) bool {
 // attempt dials a.Addr, and fills in the rest of a except its error.
 func (n *Network) attempt(ctx context.Context, id peer.ID, a *Attempt, trusted bool) (err error) {
 	a.Stage = Connecting
-	conn := &Conn{Peer: id, Addr: a.Addr, traffic: &n.traffic, network: n, ownLink: &n.link, circuits: make(chan struct{}, maxCircuits)}
-	defer n.link.beginWait()()
+	conn := &Conn{Peer: id, Addr: a.Addr, traffic: &n.traffic, network: n, opened: time.Now(), circuits: make(chan struct{}, maxCircuits)}
 	conn.awaited.Add(1)
 	defer conn.awaited.Add(-1)
 	started := time.Now()
@@ -93,19 +91,14 @@ func (n *Network) attempt(ctx context.Context, id peer.ID, a *Attempt, trusted b
 
 // dialStream opens a byte stream, then secures and multiplexes it.
 func (n *Network) dialStream(ctx context.Context, a *Attempt, conn *Conn, open func() (manet.Conn, error)) error {
-	scope, err := n.resources.OpenConnection(network.DirOutbound, true, a.Addr)
-	if err != nil {
-		return fmt.Errorf("%w: %w", network.ErrResourceLimitExceeded, err)
-	}
 	started := time.Now()
 	raw, err := open()
 	a.Connect = time.Since(started)
 	if err != nil {
-		scope.Done()
 		return err
 	}
 	a.Stage, started = Handshaking, time.Now()
-	conn.link, err = n.upgrader.Upgrade(ctx, nil, meteredConn{raw, conn}, network.DirOutbound, conn.Peer, scope)
+	conn.link, err = n.upgrader.Upgrade(ctx, nil, meteredConn{raw, conn}, network.DirOutbound, conn.Peer, &network.NullScope{})
 	a.Handshake = time.Since(started)
 	return err
 }

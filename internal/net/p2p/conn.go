@@ -44,7 +44,8 @@ type Conn struct {
 	agreed              sync.Map      // the protocol IDs that the peer has accepted
 
 	network      *Network
-	ownLink      *Link
+	opened       time.Time
+	answered     atomic.Int64 // the time from then to its last answer
 	awaited      atomic.Int32 // replies, or the handshake
 	lastReceived atomic.Int64 // the time from the Link's start
 	roundTrip    atomic.Int64 // the best so far
@@ -134,11 +135,7 @@ func (c *Conn) openStream(ctx context.Context, protocol string) (*stream, error)
 	}
 	c.streams.Add(1)
 	c.idle.Store(0)
-	endWait := c.ownLink.beginWait()
-	s := &stream{MuxedStream: muxed, rw: muxed, conn: c, release: sync.OnceFunc(func() {
-		c.streams.Add(-1)
-		endWait()
-	})}
+	s := &stream{MuxedStream: muxed, rw: muxed, conn: c, release: sync.OnceFunc(func() { c.streams.Add(-1) })}
 	if _, ok := c.agreed.Load(protocol); ok {
 		s.rw = multistream.NewMSSelect(muxed, protocol)
 		return s, nil

@@ -208,11 +208,17 @@ func (n *Network) Order(addrs []Address) []Address {
 }
 
 // Dial tries one address afresh, and gives an Attempt for each address that its name stands for.
-// The connections are not pooled.
+// The connections are not pooled. A failure that our own trouble may have caused is blame.ErrOurs.
 func (n *Network) Dial(ctx context.Context, id peer.ID, addr Address) []Attempt {
-	ctx, cancel := context.WithTimeout(ctx, n.dialTimeout)
+	wait := n.Begin(id)
+	defer wait.End()
+	dialCtx, cancel := context.WithTimeout(ctx, n.dialTimeout)
 	defer cancel()
-	return n.dial(ctx, id, addr, false)
+	attempts := n.dial(dialCtx, id, addr, false)
+	for i, a := range attempts {
+		attempts[i].Err = wait.wait.Excuse(ctx, addrPort(a.Addr).Addr(), a.Err)
+	}
+	return attempts
 }
 
 func (n *Network) dial(ctx context.Context, id peer.ID, addr Address, firstWins bool) []Attempt {

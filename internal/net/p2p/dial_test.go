@@ -13,6 +13,7 @@ import (
 	ma "github.com/multiformats/go-multiaddr"
 	manet "github.com/multiformats/go-multiaddr/net"
 
+	"github.com/swarmvitals/swarmvitals/internal/net/blame"
 	"github.com/swarmvitals/swarmvitals/internal/net/p2p"
 	sim "github.com/swarmvitals/swarmvitals/internal/simswarm"
 )
@@ -135,21 +136,26 @@ func TestOnlyThePeersOwnHangUpIsADrop(t *testing.T) {
 func TestSilenceIsOurOwnTroubleOnlyIfEveryPeerIsSilent(t *testing.T) {
 	t.Parallel()
 	swarm, network := start(t, time.Minute)
-	for _, name := range []string{"a", "b"} {
-		sim.Must(swarm.Add(name, sim.NodeOptions{}))
-	}
+	silent := sim.Must(swarm.Add("silent", sim.NodeOptions{}))
 	for _, n := range swarm.Nodes() {
-		sim.Must(network.Connect(t.Context(), n.ID(), addresses(n.Addrs()...)))
+		sim.Must(sim.Must(network.Connect(t.Context(), n.ID(), addresses(n.Addrs()...))).Ping(t.Context()))
 	}
-	swarm.Node("a").SetSilent(true)
-	swarm.Node("b").SetSilent(true)
-	for tries := 1; !network.Link().Works(t.Context()); tries++ { // a loaded machine can be late too
+	call := func() error {
+		wait := network.Begin(silent.ID())
+		defer wait.End()
+		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+		defer cancel()
+		_, err := network.Conn(silent.ID()).Ping(ctx)
+		return wait.Excuse(t.Context(), err)
+	}
+	silent.SetSilent(true)
+	for tries := 1; !errors.Is(call(), context.DeadlineExceeded); tries++ { // a loaded machine can be late too
 		if tries == 30 {
-			t.Fatal("two silent peers count against the link")
+			t.Fatal("a peer's silence is excused while another answers")
 		}
 	}
 	swarm.Bootstrap().SetSilent(true)
-	if network.Link().Works(t.Context()) {
-		t.Error("the link passes for sound while nobody answers")
+	if err := call(); !errors.Is(err, blame.ErrOurs) {
+		t.Errorf("while nobody answers, the error is %v", err)
 	}
 }

@@ -7,25 +7,22 @@ import (
 )
 
 const (
-	// tick is the grain of a Link's history, and historyTicks its length: ten minutes.
+	// tick is the grain of a Link's history, which is as long as the longest span of the window.
 	tick         = 250 * time.Millisecond
-	historyTicks = 2400
+	historyTicks = int64(windowSpan/tick) + 1
 	// smallRead is the size in bytes under which a read is taken for a keep-alive or a short answer, and not for a download.
 	smallRead = 256
-	// A download is a trickle if the link has carried trickleShare times as much in a tick, since peakSpan before the wait.
-	trickleShare = 4
-	peakSpan     = 10 * time.Second
 )
 
-// Link is the monitor's own connection to the internet, as one Network sees it. It keeps a history of how loaded
-// the link was (this file), measures its delay (link_delay.go), and paces calls to it (link_pace.go).
+// Link is the monitor's own connection to the internet, as one Network sees it.
+// It counts what arrives (this file), and paces calls to that (link_pace.go).
 type Link struct {
 	network *Network
 	started time.Time
 
 	mu      sync.Mutex
 	history [historyTicks]moment // a ring, by tick
-	delayMeter
+	load    Load
 	pacer
 }
 
@@ -33,95 +30,38 @@ type Link struct {
 type moment struct {
 	tick     int64
 	received int // bytes of replies and handshakes
-	delay    delay
-	heldBack bool // a call was waiting for its turn
+}
+
+// Load is how long replies or handshakes have been arriving, and their bytes.
+type Load struct {
+	Downloading time.Duration
+	Received    int64
 }
 
 // Link returns the state of the monitor's own link.
 func (n *Network) Link() *Link { return &n.link }
 
-func (l *Link) tickAt(t time.Time) int64 { return int64(max(t.Sub(l.started), 0) / tick) }
-
-// moment needs the lock held, and a tick that the history covers.
-func (l *Link) moment(at int64) *moment {
-	m := &l.history[at%historyTicks]
-	if m.tick != at {
-		*m = moment{tick: at}
-	}
-	return m
-}
-
-// eachMoment calls visit for the ticks from since to now. It needs the lock held.
-func (l *Link) eachMoment(since time.Time, visit func(*moment)) {
-	now := l.tickAt(time.Now())
-	for at := max(l.tickAt(since), now-historyTicks+1); at <= now; at++ {
-		visit(l.moment(at))
-	}
-}
+func (l *Link) now() int64 { return int64(time.Since(l.started) / tick) }
 
 func (l *Link) noteReceived(bytes int) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.moment(l.tickAt(time.Now())).received += bytes
+	now := l.now()
+	m := &l.history[now%historyTicks]
+	if m.tick != now || m.received == 0 {
+		*m = moment{tick: now}
+		l.load.Downloading += tick
+	}
+	m.received += bytes
+	l.load.Received += int64(bytes)
 	l.admit()
 }
 
-// Load says for how much of a span of time the link was in each state.
-type Load struct {
-	Span time.Duration
-	// Downloading is the time in which replies or handshakes were arriving, and Received is their bytes.
-	Downloading time.Duration
-	Received    int64
-	// Limiting is the time in which the link, or the machine, set the pace of our calls.
-	Limiting time.Duration
-
-	suspect   time.Duration // enough to lose a sound peer's answer, for all we know
-	saturated time.Duration // so, with other peers' late answers as proof
-}
-
-// Load describes the time from since to now.
-func (l *Link) Load(since time.Time) Load {
+// LoadSince returns what has been added to an earlier result. The zero Load stands for the Link's start.
+func (l *Link) LoadSince(earlier Load) Load {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	var load Load
-	add := func(total *time.Duration, holds bool) {
-		if holds {
-			*total += tick
-		}
-	}
-	peak := 0
-	l.eachMoment(since.Add(-peakSpan), func(m *moment) { peak = max(peak, m.received) })
-	l.eachMoment(since, func(m *moment) {
-		downloading := m.received > 0
-		// Dials and lookups for silent peers keep up a trickle, which must not excuse those peers' own time-outs.
-		filling := downloading && trickleShare*m.received > peak
-		saturated := m.delay == stalled || (downloading && m.delay == queued)
-		load.Span, load.Received = load.Span+tick, load.Received+int64(m.received)
-		add(&load.Downloading, downloading)
-		add(&load.Limiting, saturated || (filling && m.heldBack))
-		add(&load.suspect, filling || saturated)
-		add(&load.saturated, saturated)
-	})
-	return load
-}
-
-// much reports whether part is enough of the span to spoil a wait that lasted so long.
-func (load Load) much(part time.Duration) bool { return 4*part > load.Span }
-
-// Excuse returns a *CongestedError in place of err if our own link may be why a peer has not answered since then.
-func (l *Link) Excuse(err error, since time.Time) error {
-	load := l.Load(since)
-	if !load.much(load.suspect) {
-		return err
-	}
-	return &CongestedError{Cause: err, Proven: load.much(load.saturated)}
-}
-
-// NoteLoss makes calls start more gently for a while, after the link has cost one its answer.
-func (l *Link) NoteLoss() {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.lostAt = time.Now()
+	return Load{l.load.Downloading - earlier.Downloading, l.load.Received - earlier.Received}
 }
 
 // AwaitQuiet returns once nothing is being downloaded or waits to be, or with ctx's error.
@@ -145,6 +85,11 @@ func (l *Link) Busy() bool {
 
 // receivedWithin needs the lock held.
 func (l *Link) receivedWithin(span time.Duration) (bytes int) {
-	l.eachMoment(time.Now().Add(-span), func(m *moment) { bytes += m.received })
+	oldest := l.now() - int64(span/tick)
+	for _, m := range l.history {
+		if m.tick >= oldest {
+			bytes += m.received
+		}
+	}
 	return bytes
 }

@@ -17,10 +17,12 @@ const (
 	// This applies for as long after the link has cost a call its answer.
 	lowestWindowFloor = 16 << 10
 	lowFloorFor       = 2 * time.Minute
+	// lateFor is how long the link counts as delaying others once the controls have found so.
+	lateFor = 2 * time.Second
 )
 
 // A peer that is silent uses none of the link. Its reservation lapses after the first of these times if nothing
-// at all is arriving, and after the second in any case, unless the link has stalled.
+// at all is arriving, and after the second in any case, unless the link is late.
 const (
 	lapseWhenIdle = 500 * time.Millisecond
 	lapseAnyway   = 3 * time.Second
@@ -51,16 +53,24 @@ func (l *Link) Window() int {
 
 func (l *Link) window() int {
 	span, floor := windowSpan, windowFloor
-	if l.latest != prompt {
+	sinceLate := time.Since(l.network.watch.LastLate())
+	if sinceLate < lateFor {
 		span = shortWindowSpan
 	}
 	switch {
 	case time.Since(l.lostAt) < lowFloorFor:
 		floor = lowestWindowFloor
-	case time.Since(l.delayedAt) < lowFloorFor:
+	case sinceLate < lowFloorFor:
 		floor = lowWindowFloor
 	}
 	return max(l.receivedWithin(span), floor)
+}
+
+// NoteLoss makes calls start more gently for a while, after the link has cost one its answer.
+func (l *Link) NoteLoss() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.lostAt = time.Now()
 }
 
 // Reserve waits, in turn, until the link has room for a reply of about this size. Its error is ctx's.
@@ -104,7 +114,6 @@ func (l *Link) admit() {
 			continue
 		}
 		if l.awaited > 0 && l.awaited+r.bytes > window {
-			l.moment(l.tickAt(time.Now())).heldBack = true
 			if !l.ticking {
 				l.ticking = true
 				time.AfterFunc(tick/2, l.lapse)
@@ -121,11 +130,12 @@ func (l *Link) lapse() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	limit := lapseAnyway
-	if l.latest == prompt && l.receivedWithin(tick) == 0 {
+	if l.receivedWithin(tick) == 0 {
 		limit = lapseWhenIdle
 	}
+	late := time.Since(l.network.watch.LastLate()) < lateFor
 	for r, since := range l.admitted {
-		if l.latest != stalled && time.Since(since) > limit {
+		if !late && time.Since(since) > limit {
 			l.free(r)
 		}
 	}

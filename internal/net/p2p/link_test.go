@@ -4,10 +4,12 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/swarmvitals/swarmvitals/internal/net/blame"
 )
 
 func newTestLink() *Link {
-	return &Link{started: time.Now(), pacer: pacer{admitted: map[*reservation]time.Time{}}}
+	return &Link{network: &Network{watch: new(blame.Watch)}, started: time.Now(), pacer: pacer{admitted: map[*reservation]time.Time{}}}
 }
 
 func TestACallWaitsForRoomInTheWindow(t *testing.T) {

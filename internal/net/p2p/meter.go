@@ -21,12 +21,12 @@ func (m meteredConn) Read(p []byte) (int, error) {
 // noteReceived counts bytes towards the Link's load, if they can be part of a reply or of the handshake.
 func (c *Conn) noteReceived(bytes int) {
 	if bytes >= smallRead && c.awaited.Load() > 0 {
-		c.lastReceived.Store(int64(time.Since(c.ownLink.started)))
-		c.ownLink.noteReceived(bytes)
+		c.lastReceived.Store(int64(time.Since(c.network.link.started)))
+		c.network.link.noteReceived(bytes)
 	}
 }
 
 // Receiving reports whether part of a reply has arrived within the last second.
 func (c *Conn) Receiving() bool {
-	return time.Since(c.ownLink.started)-time.Duration(c.lastReceived.Load()) < time.Second
+	return time.Since(c.network.link.started)-time.Duration(c.lastReceived.Load()) < time.Second
 }

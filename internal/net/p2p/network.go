@@ -18,14 +18,12 @@ import (
 	"github.com/libp2p/go-libp2p/core/peer"
 	"github.com/libp2p/go-libp2p/core/sec"
 	"github.com/libp2p/go-libp2p/core/transport"
-	rcmgr "github.com/libp2p/go-libp2p/p2p/host/resource-manager"
 	"github.com/libp2p/go-libp2p/p2p/muxer/yamux"
 	"github.com/libp2p/go-libp2p/p2p/net/upgrader"
 	"github.com/libp2p/go-libp2p/p2p/security/noise"
 	libp2ptls "github.com/libp2p/go-libp2p/p2p/security/tls"
 	libp2pquic "github.com/libp2p/go-libp2p/p2p/transport/quic"
 	"github.com/libp2p/go-libp2p/p2p/transport/quicreuse"
-	"github.com/libp2p/go-libp2p/x/rate"
 	"github.com/quic-go/quic-go"
 
 	"github.com/swarmvitals/swarmvitals/internal/net/blame"
@@ -38,11 +36,11 @@ const maxConns = 16384
 type Network struct {
 	traffic     counters
 	link        Link
+	spoiled     atomic.Pointer[spoiling]
 	watch       *blame.Watch
 	guest       bool // it uses another Network's controls, and offers none
 	dialTimeout time.Duration
 	policy      func() Policy
-	resources   network.ResourceManager
 	upgrader    transport.Upgrader
 	quic        transport.Transport
 	quicSockets *quicreuse.ConnManager
@@ -81,36 +79,22 @@ func NewNetwork(dialTimeout time.Duration, policy func() Policy) (*Network, erro
 		return nil, err
 	}
 	n.link.network, n.link.started = n, time.Now()
-	n.link.wake, n.link.admitted = make(chan struct{}, 1), map[*reservation]time.Time{}
-	n.workers.Go(func() { n.link.measureWhileWaiting(n.ctx) })
+	n.link.admitted = map[*reservation]time.Time{}
 	return n, nil
 }
 
 // UseControlsOf gives a short-lived Network, before its first dial, the controls of one that has been running.
 func (n *Network) UseControlsOf(other *Network) { n.watch, n.guest = other.watch, true }
 
-// newResourceManager lifts the limits that suit a peer: 8 connections to an address, and a rate of new ones.
-func newResourceManager() (network.ResourceManager, error) {
-	limits := rcmgr.PartialLimitConfig{System: rcmgr.ResourceLimits{Conns: maxConns}}.Build(rcmgr.InfiniteLimits)
-	return rcmgr.NewResourceManager(rcmgr.NewFixedLimiter(limits),
-		rcmgr.WithLimitPerSubnet(
-			[]rcmgr.ConnLimitPerSubnet{{PrefixLength: 32, ConnCount: maxConns}},
-			[]rcmgr.ConnLimitPerSubnet{{PrefixLength: 56, ConnCount: maxConns}}),
-		rcmgr.WithConnRateLimiters(&rate.Limiter{}),
-		rcmgr.WithMetricsDisabled())
-}
-
 func (n *Network) buildTransports() error {
 	key, _, err := crypto.GenerateEd25519Key(rand.Reader)
 	if err != nil {
 		return err
 	}
-	if n.resources, err = newResourceManager(); err != nil {
-		return err
-	}
 	// A peer can fill the window of every stream that it opens, and we serve none.
 	muxer := *yamux.DefaultTransport
 	muxer.MaxIncomingStreams, muxer.MaxStreamWindowSize = 4, 1<<20
+	muxer.AcceptBacklog = 64 // which every connection allocates
 	muxers := []upgrader.StreamMuxer{{ID: yamux.ID, Muxer: &muxer}}
 	tls, err := libp2ptls.New(libp2ptls.ID, key, muxers)
 	if err != nil {
@@ -121,7 +105,7 @@ func (n *Network) buildTransports() error {
 		return err
 	}
 	// Noise comes first: a TLS connection keeps about 50 kB of buffers for as long as it is open.
-	if n.upgrader, err = upgrader.New([]sec.SecureTransport{noiseSecurity, tls}, muxers, nil, n.resources, nil); err != nil {
+	if n.upgrader, err = upgrader.New([]sec.SecureTransport{noiseSecurity, tls}, muxers, nil, nil, nil); err != nil {
 		return err
 	}
 	var (
@@ -133,7 +117,7 @@ func (n *Network) buildTransports() error {
 	if n.quicSockets, err = quicreuse.NewConnManager(resetKey, tokenKey); err != nil {
 		return err
 	}
-	n.quic, err = libp2pquic.NewTransport(key, n.quicSockets, nil, nil, n.resources)
+	n.quic, err = libp2pquic.NewTransport(key, n.quicSockets, nil, nil, nil)
 	return err
 }
 
@@ -146,9 +130,6 @@ func (n *Network) Close() {
 	n.workers.Wait()
 	if n.quicSockets != nil {
 		_ = n.quicSockets.Close() // nothing can be done about a socket that will not close
-	}
-	if n.resources != nil {
-		_ = n.resources.Close()
 	}
 }
 
@@ -218,6 +199,10 @@ func (n *Network) adopt(conn *Conn) error {
 	if n.ctx.Err() != nil {
 		conn.Close()
 		return errClosed
+	}
+	if len(n.open) >= maxConns {
+		conn.Close()
+		return network.ErrResourceLimitExceeded
 	}
 	n.open[conn] = struct{}{}
 	n.workers.Go(func() {

@@ -33,7 +33,27 @@ func (n *Network) Begin(id peer.ID) Wait { return Wait{n.watch.Begin(string(id))
 func (w Wait) End() { w.wait.End() }
 
 // Trouble returns our own trouble if it has spoiled the wait so far, so that neither silence nor lateness counts.
-func (w Wait) Trouble() blame.Trouble { return w.wait.Trouble(w.addr()) }
+// Ask only about a result that would count against the peer, since the Network notes the answer.
+func (w Wait) Trouble() blame.Trouble {
+	trouble := w.wait.Trouble(w.addr())
+	if trouble != "" {
+		w.network.spoiled.Store(&spoiling{trouble, time.Now()})
+	}
+	return trouble
+}
+
+type spoiling struct {
+	trouble blame.Trouble
+	at      time.Time
+}
+
+// SpoiledSince returns the last trouble that a Wait's Trouble has given, unless that was before since.
+func (n *Network) SpoiledSince(since time.Time) blame.Trouble {
+	if last := n.spoiled.Load(); last != nil && last.at.After(since) {
+		return last.trouble
+	}
+	return ""
+}
 
 // Lost returns how much of the wait so far our own trouble has taken, and which trouble mostly.
 func (w Wait) Lost() (time.Duration, blame.Trouble) { return w.wait.Lost(w.addr()) }
@@ -81,14 +101,22 @@ func addrPort(addr ma.Multiaddr) netip.AddrPort {
 
 // noteAnswer offers the peer as a control.
 func (c *Conn) noteAnswer() {
+	c.answered.Store(int64(time.Since(c.opened)))
 	if !c.network.guest && !peeraddr.IsRelayed(c.Addr) {
-		c.network.watch.Heard(blame.Control{Name: string(c.Peer), Addr: addrPort(c.Addr), RoundTrip: c.bestRoundTrip(), Echo: c.answersEcho})
+		c.network.watch.Heard(blame.Control{Name: string(c.Peer), Addr: addrPort(c.Addr), RoundTrip: c.bestRoundTrip(), Echo: c.echo})
 	}
 }
 
-// answersEcho makes one round trip to the peer's libp2p daemon, which answers however busy its Python process is.
+// Lasts reports whether the connection was open at some time, and has answered a call since another.
+func (c *Conn) Lasts(openAt, answeredSince time.Time) bool {
+	return c.opened.Before(openAt) && c.opened.Add(time.Duration(c.answered.Load())).After(answeredSince)
+}
+
+func (c *Conn) bestRoundTrip() time.Duration { return time.Duration(c.roundTrip.Load()) }
+
+// echo makes one round trip to the peer's libp2p daemon, which answers however busy its Python process is.
 // Proposing a protocol is enough for that, and a refusal is an answer too.
-func (c *Conn) answersEcho(ctx context.Context) error {
+func (c *Conn) echo(ctx context.Context) error {
 	started, best := time.Now(), c.bestRoundTrip()
 	muxed, err := c.link.OpenStream(ctx)
 	if err != nil {
