@@ -119,6 +119,9 @@ func (s *Search) plan() {
 // settle reports whether a key is settled, and asks more nodes for it if not.
 func (s *Search) settle(k *key) bool {
 	if k.peeked {
+		if !k.awaited() && k.allAnswered() {
+			s.askOneReplica(k) // which is another if the answer has named a nearer node
+		}
 		if k.awaited() || k.allAnswered() {
 			return !k.awaited()
 		}

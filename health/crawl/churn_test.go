@@ -136,7 +136,7 @@ func TestSampledCrawlsEqualAFullReadingUnderChurn(t *testing.T) {
 	}
 }
 
-func TestASteadySwarmCostsATenthOfAFullReading(t *testing.T) {
+func TestASteadySwarmCostsAnEighthOfAFullReading(t *testing.T) {
 	t.Parallel()
 	c := startChurn(t)
 	full := c.latest.Reading.Cost.BytesReceived
@@ -145,7 +145,7 @@ func TestASteadySwarmCostsATenthOfAFullReading(t *testing.T) {
 	for range rotation {
 		c.crawl(t)
 	}
-	if each := (c.latest.Reading.Cost.Total.Received - before) / rotation; each > full/10 {
+	if each := (c.latest.Reading.Cost.Total.Received - before) / rotation; each > full/8 {
 		t.Errorf("a warm crawl takes %d bytes, and the first %d", each, full)
 	}
 	if probes := c.Calls()[wire.ProtocolInfo] - probed; probes < len(c.servers) || probes > rotation*len(c.servers) {

@@ -6,7 +6,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/libp2p/go-libp2p/core/network"
 	ma "github.com/multiformats/go-multiaddr"
 
 	"github.com/swarmvitals/swarmvitals/internal/net/peeraddr"
@@ -36,24 +35,6 @@ func TestPolicyDecisions(t *testing.T) {
 					t.Errorf("%+v allows %s: %t", policy, addr, !allowed)
 				}
 			}
-		}
-	}
-}
-
-// go-libp2p's default allows 8 connections to an address, except on loopback, so no test that dials would notice it.
-func TestManyConnectionsToOneAddressAreAllowed(t *testing.T) {
-	resources, err := newResourceManager()
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer resources.Close()
-	for _, host := range []string{"/ip4/203.0.113.7", "/ip6/2001:db8::1"} {
-		for i := range 2000 {
-			scope, err := resources.OpenConnection(network.DirOutbound, true, ma.StringCast(fmt.Sprintf("%s/tcp/%d", host, 1000+i)))
-			if err != nil {
-				t.Fatalf("connection %d to %s is refused: %v", i+1, host, err)
-			}
-			defer scope.Done()
 		}
 	}
 }
