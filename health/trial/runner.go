@@ -2,7 +2,6 @@ package trial
 
 import (
 	"context"
-	"errors"
 	"sync"
 	"time"
 
