@@ -9,7 +9,6 @@ import (
 
 	"github.com/swarmvitals/swarmvitals/health"
 	"github.com/swarmvitals/swarmvitals/internal/monitor"
-	"github.com/swarmvitals/swarmvitals/internal/redact"
 )
 
 // Page is what every page has in common. Its methods are the pages.
@@ -107,18 +106,12 @@ func (p *Page) modelURL(prefix string) string {
 	return p.link("/models/" + path)
 }
 
-// PeerName returns a peer's public name, or "" if it has none, is not in the Report or falls short of NameMinBlocks.
+// PeerName returns a peer's public name, or "" if it has none or is not in the Report.
 func (p *Page) PeerName(id string) string {
-	if p.Report == nil {
+	if p.Report == nil || p.Report.Peer(id) == nil {
 		return ""
 	}
-	peer := p.Report.Peer(id)
-	policy := redact.Policy{NameMinBlocks: p.NameMinBlocks}
-	earnsName := func(s health.Server) bool { return policy.Earns(s.State, s.Len()) }
-	if peer == nil || p.NameMinBlocks > 0 && !slices.ContainsFunc(peer.Servers, earnsName) {
-		return ""
-	}
-	return peer.Name
+	return p.Report.Peer(id).Name
 }
 
 // model returns nil unless the Report has this model.

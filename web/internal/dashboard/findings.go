@@ -48,7 +48,7 @@ func getFindingsPage(v visit) error {
 		if page.Paging.Page == 1 && (page.Code == finding.RecordInvalid || page.Code == "" && page.Severity == "") {
 			page.Skipped, page.AllSkipped = firstOf(v.view.Report.Skipped, maxSkipped), len(v.view.Report.Skipped)
 		}
-		return v.page.SelectedFindings(page)
+		return v.page.Findings(page)
 	})
 }
 
