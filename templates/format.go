@@ -42,6 +42,10 @@ func stateMark(state health.State) mark {
 		return failed("Unreachable")
 	case health.Offline:
 		return gone("Offline")
+	case judge.Idle:
+		return gone("Idle")
+	case judge.WholeModel:
+		return good("Whole model")
 	}
 	return gone("Serves no blocks")
 }
@@ -219,6 +223,10 @@ func coverageSummary(m *health.Model) string {
 		return "New clients find no server for " + health.DescribeBlocks(m.CutOff) + "."
 	case m.Cause != nil && (m.Disputed || m.Cause.Code == finding.BlocksUnverified):
 		return prose(m.Cause.Summary())
+	case m.OnlyWhole():
+		return "It is served whole by " + plural(len(m.WholeModelNodes), "node") + ", from Ollama. Nobody serves its blocks."
+	case m.Untiled().Overlaps(m.Missing):
+		return "The spans do not meet exactly, so no client gets through " + health.DescribeBlocks(m.Missing) + "."
 	case m.Verdict == health.Unknown:
 		return "No node answered for " + health.DescribeBlocks(m.Unanswered) + "."
 	case len(m.Unanswered) > 0:

@@ -622,7 +622,7 @@ func (p *Page) modelStats(m *health.Model) templ.Component {
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		if m.Blocks[m.Bottleneck.Start].Standing == judge.Doubtful {
+		if m.Blocks[m.Bottleneck.Start].Standing == judge.Doubtful || !m.ThroughputKnown() {
 			templ_7745c5c3_Err = unknownFigure().Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err

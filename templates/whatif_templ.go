@@ -409,7 +409,7 @@ func (p *Page) effect(e whatif.Effect, said string) templ.Component {
 			return templ_7745c5c3_Err
 		}
 		templ_7745c5c3_Err = change("Estimated speed", e, func(s whatif.Standing) string {
-			return either(s.TokensPerSecond == nil, "No route", rate(s.TokensPerSecond))
+			return either(s.TokensPerSecond == nil, either(s.Verdict == health.Broken, "No route", "Unknown"), rate(s.TokensPerSecond))
 		}).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
@@ -573,7 +573,7 @@ func (p *Page) variants(m *health.Model, title string, variants []health.Variant
 		}
 		ctx = templ.InitializeContext(ctx)
 		ctx = templ.ClearChildren(ctx)
-		servers := len(m.Servers) - m.Count(health.Offline)
+		servers := m.Count(health.Online) + m.Count(health.Joining) + m.Count(health.Unreachable)
 		templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 38, "<h3>")
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err

@@ -15,6 +15,7 @@ import (
 	"github.com/swarmvitals/swarmvitals/dht"
 	"github.com/swarmvitals/swarmvitals/health"
 	"github.com/swarmvitals/swarmvitals/health/finding"
+	"github.com/swarmvitals/swarmvitals/health/judge"
 	"github.com/swarmvitals/swarmvitals/internal/app"
 	"github.com/swarmvitals/swarmvitals/internal/config"
 	"github.com/swarmvitals/swarmvitals/internal/monitor"
@@ -160,6 +161,7 @@ type statusView struct {
 	headline string
 	findings []finding.Finding
 	models   []modelStatus
+	nodes    []nodeStatus
 	// source qualifies data that is not live.
 	source string
 }
@@ -170,6 +172,9 @@ func newStatusView(r *health.Report) statusView {
 	finding.Sort(view.findings)
 	for i := range r.Models {
 		view.models = append(view.models, newModelStatus(&r.Models[i]))
+	}
+	for _, p := range r.NodesWithoutBlocks() {
+		view.nodes = append(view.nodes, nodeStatus{p.ID, p.Name, judge.Condition(p.State), p.WholeModels})
 	}
 	return view
 }

@@ -36,22 +36,29 @@ type blockStatus struct {
 type serverStatus struct {
 	PeerID string `json:"peer_id"`
 	health.Range
-	Works     bool
-	Condition judge.Condition
-	Announced struct {
+	Works       bool
+	Condition   judge.Condition
+	Placeholder bool `json:"placeholder_throughput"`
+	Announced   struct {
 		Throughput float64
 		PublicName string `json:"public_name"`
 		UsingRelay bool   `json:"using_relay"`
 	}
 }
 
+// nodeStatus is what status prints of a node without blocks, in the form that /api/v2/swarm has.
+type nodeStatus struct {
+	PeerID      string `json:"peer_id"`
+	Name        string
+	State       judge.Condition
+	WholeModels []string `json:"whole_models"`
+}
+
 func newModelStatus(m *health.Model) modelStatus {
 	status := modelStatus{Prefix: m.Prefix, Name: m.Name, Watched: m.Watched, Disputed: m.Disputed, Verdict: m.Verdict}
 	status.Inference.Summary = m.Inference.Summary
 	status.Inference.Measured, status.Inference.FirstToken = m.Inference.TokensPerSecond, m.Inference.FirstToken.Seconds()
-	if m.FastestRoute != nil {
-		status.Estimate = &m.FastestRoute.TokensPerSecond
-	}
+	status.Estimate = m.Estimate()
 	if c := m.Capacity; c != nil {
 		status.Capacity = &capacityStatus{Sessions: c.Sessions, AtLeast: c.AtLeast, Limit: c.Limit}
 	}
@@ -60,7 +67,7 @@ func newModelStatus(m *health.Model) modelStatus {
 	}
 	for i := range m.Servers {
 		s := &m.Servers[i]
-		server := serverStatus{PeerID: s.PeerID, Range: s.Range, Works: s.Works(), Condition: s.Condition()}
+		server := serverStatus{PeerID: s.PeerID, Range: s.Range, Works: s.Works(), Condition: s.Condition(), Placeholder: s.Claims.Placeholder}
 		server.Announced.Throughput, server.Announced.PublicName, server.Announced.UsingRelay = s.Info.Throughput, s.Info.Name(), s.UsesRelay()
 		status.Servers = append(status.Servers, server)
 	}

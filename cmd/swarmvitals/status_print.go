@@ -23,6 +23,7 @@ var (
 	// conditionColours leaves out those that are yellow.
 	conditionColours = map[judge.Condition]colour{
 		judge.Condition(judge.Online): green, judge.Condition(judge.Offline): faint,
+		judge.Condition(judge.WholeModel): green, judge.Condition(judge.Idle): faint,
 		judge.Condition(judge.Unreachable): red, judge.Failing: red, judge.Unfound: red,
 	}
 )
@@ -44,6 +45,7 @@ func (p *printer) report(r statusView) {
 		p.line("")
 		p.colouredProse(faint, "Block map: working servers on each block (+ is over 9), ~ only joining ones, · none, ? unknown.")
 	}
+	p.nodes(r.nodes)
 
 	names := map[string]string{}
 	for _, m := range r.models {
@@ -87,7 +89,22 @@ func (p *printer) model(m *modelStatus) {
 			notes = strings.TrimSpace(notes + " (relayed)")
 		}
 		condition := p.paint(cmp.Or(conditionColours[s.Condition], yellow), "%-15s", strings.ToLower(templates.ConditionWords(s.Condition)))
-		p.line("  %s  %s  %9s  %7.4g tokens/s  %s", finding.ShortID(s.PeerID), condition, s.Label(), s.Announced.Throughput, notes)
+		throughput := fmt.Sprintf("%.4g tokens/s", s.Announced.Throughput)
+		if s.Placeholder {
+			throughput = "not measured"
+		}
+		p.line("  %s  %s  %9s  %16s  %s", finding.ShortID(s.PeerID), condition, s.Label(), throughput, notes)
+	}
+}
+
+func (p *printer) nodes(nodes []nodeStatus) {
+	if len(nodes) > 0 {
+		p.line("\n%s", p.paint(bold, "Nodes without blocks"))
+	}
+	for _, n := range nodes {
+		state := p.paint(cmp.Or(conditionColours[n.State], yellow), "%-15s", strings.ToLower(templates.ConditionWords(n.State)))
+		notes := strings.TrimSpace(templates.Label(n.Name) + "  " + strings.Join(n.WholeModels, ", "))
+		p.line("  %s  %s  %s", finding.ShortID(n.PeerID), state, notes)
 	}
 }
 

@@ -16,6 +16,7 @@ import (
 
 // remoteSwarm is the part of /api/v2/swarm that status prints.
 type remoteSwarm struct {
+	Nodes       []nodeStatus `json:"nodes_without_blocks"`
 	Verdict     health.Verdict
 	Headline    string
 	Source      string
@@ -67,7 +68,7 @@ func fetchStatus(ctx context.Context, monitor *remoteMonitor) (statusView, error
 	if swarm.Verdict == "" || len(swarm.Models) > maxModels {
 		return statusView{}, errNotAMonitor
 	}
-	view := statusView{verdict: swarm.Verdict, headline: swarm.Headline, findings: swarm.Findings, Report: &health.Report{
+	view := statusView{verdict: swarm.Verdict, headline: swarm.Headline, findings: swarm.Findings, nodes: swarm.Nodes, Report: &health.Report{
 		StaleReason: swarm.StaleReason, Bootstrap: swarm.Bootstrap,
 		Cost: health.Cost{Duration: time.Duration(swarm.Crawl.Seconds * float64(time.Second)), Nodes: swarm.Crawl.Nodes, Entries: swarm.Crawl.Entries},
 	}}

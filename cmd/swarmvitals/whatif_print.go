@@ -49,8 +49,11 @@ func (p *printer) effect(e whatif.Effect) {
 	}
 	change("Blocks on one server", func(s whatif.Standing) string { return strconv.Itoa(s.SingleBlocks) })
 	change("Estimated speed", func(s whatif.Standing) string {
-		if s.TokensPerSecond == nil {
+		if s.Verdict == health.Broken {
 			return "no route"
+		}
+		if s.TokensPerSecond == nil {
+			return "unknown"
 		}
 		return fmt.Sprintf("%.3g tokens/s", *s.TokensPerSecond)
 	})

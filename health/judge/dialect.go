@@ -45,21 +45,18 @@ func (a *assessment) listNodes() {
 		names = append(names, spans[0].Dialect)
 	}
 	for _, n := range a.reading.Nodes {
-		if len(a.spans[n.ID]) > 0 {
-			a.peer(n.ID).WholeModels = n.Models
-			continue
+		p := a.peer(n.ID)
+		p.WholeModels = n.Models
+		if reading := a.readings[n.ID]; !n.Answered.IsZero() && (reading == nil || reading.Probe == nil) {
+			p.Reach = Check{Passed, n.Answered}
 		}
 		record, err := announce.ParseServer(n.Record)
-		if err != nil {
+		if err != nil { // it has a span instead
 			continue
 		}
-		p := a.peer(n.ID)
-		p.Listing, p.Name, p.WholeModels = record, record.Name(), n.Models
-		if state := dialect.OfServer(record).State(record, n.Signs); state != dialect.Serving && state != dialect.Loading {
-			p.State = stateOf(state) // otherwise it has blocks of a model that was not read
-		}
-		if !n.Answered.IsZero() {
-			p.Reach = Check{Passed, n.Answered}
+		p.Listing, p.Name = record, record.Name()
+		if state := stateOf(dialect.OfServer(record).State(record, n.Signs)); !state.Holds() {
+			p.State = state // otherwise it has blocks of a model that was not read
 		}
 		names = append(names, dialect.OfRecord(record))
 	}

@@ -53,7 +53,7 @@ func (a *assessment) findMismatch(m *Model, reading *seen.ModelReading) mismatch
 func (a *assessment) findLongerSpans(m *Model, theirWordCounts bool) *finding.Finding {
 	for i := range m.Servers {
 		s := &m.Servers[i]
-		if s.Info.EndBlock == nil || *s.Info.EndBlock <= int64(m.NumBlocks) || s.State == Offline {
+		if s.Info.EndBlock == nil || *s.Info.EndBlock <= int64(m.NumBlocks) || !s.State.Holds() {
 			continue
 		}
 		end := int(min(*s.Info.EndBlock, math.MaxInt32))

@@ -103,6 +103,11 @@ func (m *Model) Served() int {
 // Throughput returns that of the weakest block in tokens a second, which is 0 unless the model is whole.
 func (m *Model) Throughput() float64 { return m.Blocks[m.Bottleneck.Start].Serving }
 
+// ThroughputKnown reports whether Throughput is a figure. It is not if a working server announces a placeholder, or if the model is OnlyWhole.
+func (m *Model) ThroughputKnown() bool {
+	return !m.OnlyWhole() && (!m.Whole() || m.firstServer(func(s *Server) bool { return s.Works() && s.Claims.Placeholder }) == nil)
+}
+
 // Server returns the span of the peer with this ID, or nil.
 func (m *Model) Server(peerID string) *Server {
 	if i, ok := slices.BinarySearchFunc(m.Servers, peerID, func(s Server, id string) int { return cmp.Compare(s.PeerID, id) }); ok {

@@ -48,7 +48,7 @@ func joinAnnounced(fields ...*string) string {
 func (m *Model) variants(valueOf func(*Server) string) []Variant {
 	groups := map[string][]Server{}
 	for i := range m.Servers {
-		if s := &m.Servers[i]; s.State != Offline {
+		if s := &m.Servers[i]; s.State.Holds() {
 			groups[valueOf(s)] = append(groups[valueOf(s)], *s)
 		}
 	}

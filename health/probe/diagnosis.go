@@ -14,7 +14,7 @@ type Diagnosis struct {
 	Reachable bool   `json:"reachable"`
 	// Checked is false if the check could not be made, so that Reachable says nothing about the peer.
 	Checked bool `json:"checked"`
-	// Obstacle is the one of Findings that keeps clients from using a reachable peer. NotServing means that it is loading or offline.
+	// Obstacle is the one of Findings that keeps clients from using a reachable peer. NotServing means that it is loading, idle or offline.
 	Obstacle   *finding.Finding `json:"obstacle,omitempty"`
 	NotServing bool             `json:"not_serving,omitempty"`
 	// From says where the check ran, in words and without an address.

@@ -110,7 +110,7 @@ func (e *examination) conclude(report *judge.Report) {
 
 	ofSwarm := slices.DeleteFunc(slices.Clone(report.Findings), func(f finding.Finding) bool { return !e.bearsOn(f, p) })
 	d.Findings = append(d.Findings, ofSwarm...)
-	d.Obstacle, d.NotServing = p.Obstacle(), p.State == judge.Joining || p.State == judge.Offline
+	d.Obstacle, d.NotServing = p.Obstacle(), p.State == judge.Joining || p.State == judge.Offline || (p.State == judge.Idle && !p.Bootstrap)
 	if e.isBootstrap() {
 		if len(p.Servers) == 0 && finding.First(ofSwarm, finding.BootstrapNotAnswering) != nil {
 			d.Reachable = false

@@ -21,7 +21,7 @@ const (
 	OnlyFromHere
 	// Unusable means that it is reachable, and that another fault keeps clients from using it.
 	Unusable
-	// NotServing means that it is reachable, and is loading its blocks or has said that it is offline.
+	// NotServing means that it is reachable, and is idle, is loading its blocks or has said that it is offline.
 	NotServing
 	// NotYet means that it is not reached, and that this is still normal.
 	NotYet

@@ -15,7 +15,7 @@ import (
 // Fields named PeerID or Prefix are public too, as is one of a named string type, which is a code.
 var public = strings.Fields(`
 	finding.Facts.Model finding.Facts.Peers
-	judge.Peer.ID judge.Peer.Relays judge.Server.Model judge.Server.PingsToMe judge.Sighting.Witness
+	judge.Model.WholeModelNodes judge.Peer.ID judge.Peer.Relays judge.Server.Model judge.Server.PingsToMe judge.Sighting.Witness
 	probe.Diagnosis.Link whatif.Stopped.Name
 	fleet.Backend.Hash fleet.Backend.Hashes fleet.Endpoint.ID fleet.Endpoint.Tenant fleet.Instance.Tenant
 	subject.Cause.Code subject.Span.Model subject.Span.State history.KnownPeer.ID

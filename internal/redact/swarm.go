@@ -75,6 +75,8 @@ func (p swarmPolicy) loss(l judge.Loss) judge.Loss {
 func (p swarmPolicy) peer(peer judge.Peer) judge.Peer {
 	peer.Name = p.Name(peer.ID, peer.Name)
 	peer.Addrs, peer.Connected = private(p.Policy, peer.Addrs), private(p.Policy, peer.Connected)
+	peer.Listing = optional(peer.Listing, func(a announce.Server) announce.Server { return *p.announcement(peer.ID, a) })
+	peer.WholeModels = each(peer.WholeModels, p.Text)
 	peer.Servers = each(peer.Servers, p.server)
 	peer.Findings = p.Findings(peer.Findings)
 	peer.Sightings = each(peer.Sightings, func(s judge.Sighting) judge.Sighting {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/swarmvitals/swarmvitals/health"
 	"github.com/swarmvitals/swarmvitals/health/finding"
+	"github.com/swarmvitals/swarmvitals/health/judge"
 	"github.com/swarmvitals/swarmvitals/internal/subject"
 )
 
@@ -104,16 +105,23 @@ func brokenCondition(r *health.Report, m *health.Model) subject.Condition {
 	case health.Degraded:
 		return c.Clear(title+" is whole again", "It is still degraded. "+m.Cause.Summary())
 	case health.Healthy, health.Unconfirmed:
-		return c.Clear(title+" is whole again", "Every block has a working server.")
+		return c.Clear(title+" is whole again", wholeAgain(m))
 	default:
 		return c
 	}
 }
 
+func wholeAgain(m *health.Model) string {
+	if m.OnlyWhole() {
+		return "It is served whole, and not by blocks."
+	}
+	return "Every block has a working server."
+}
+
 func singleServerCondition(r *health.Report, m *health.Model) subject.Condition {
 	c, title := modelCondition(ModelSingleServer, m)
 	switch {
-	case !m.Verdict.Up():
+	case !m.Verdict.Up() || !m.Whole():
 		return c // losing the one server as well is no recovery
 	case len(m.SingleServer) == 0:
 		return c.Clear(title+" has a spare server for every block", "")
@@ -164,7 +172,7 @@ func serverCondition(r *health.Report, name string) subject.Condition {
 		case !isIt(p.ID, p.Name):
 		case p.Silent, p.State == health.Online && !slices.ContainsFunc(p.Servers, mayDoItsJob):
 			down = p
-		case p.Reach.Outcome == health.Passed && slices.ContainsFunc(p.Servers, doesItsJob):
+		case p.Reach.Outcome == health.Passed && (p.State == judge.WholeModel || slices.ContainsFunc(p.Servers, doesItsJob)):
 			c, title := aboutServer(name, p.ID, p.Name)
 			return c.Clear(title+" is online again", "")
 		case p.State == health.Joining, p.State == health.Online, p.State == health.Unreachable && p.Reach.Outcome == health.NotChecked:
@@ -203,6 +211,10 @@ func listedServerDown(r *health.Report, name string, p *health.Peer) subject.Con
 	if c.Follows = deadBootstrapBehind(r, p.ID); p.State == health.Offline {
 		c.Cause, c.Advice = "It has announced that it is offline.", "Start it again, or look in its log for why it stopped."
 		return c.Holds(title+" is down", "")
+	}
+	if !p.State.Holds() && !p.Silent {
+		c.Cause, c.Advice = "Its node serves no blocks, and lists no whole model to the monitor.", "Start its shard, or its Ollama, again."
+		return c.Holds(title+" serves nothing", "")
 	}
 	why := *cmp.Or(p.Obstacle(), new(firstFinding(p.Findings)))
 	c.Cause, c.Advice = why.Summary(), why.Advice()

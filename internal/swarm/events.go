@@ -126,7 +126,7 @@ func (c *comparison) model(before knownModel, m *health.Model) knownModel {
 	offline := map[string]bool{}
 	for i := range m.Servers {
 		s := &m.Servers[i]
-		if s.State == health.Offline {
+		if !s.State.Holds() {
 			offline[s.PeerID] = true
 			continue
 		}

@@ -84,8 +84,13 @@ func ModelStatus(m *health.Model) subject.Status {
 		s.State, s.Cause = subject.Down, causeOf(m.Cause)
 	}
 	s.Figures = map[subject.Figure]float64{Servers: float64(m.Working()), Blocks: float64(m.Served()), Throughput: min(m.Throughput(), largestRate), Speed: 0}
-	if m.FastestRoute != nil {
-		s.Figures[Speed] = min(m.FastestRoute.TokensPerSecond, largestRate)
+	if estimate := m.Estimate(); estimate != nil {
+		s.Figures[Speed] = min(*estimate, largestRate)
+	} else if !m.ThroughputKnown() {
+		delete(s.Figures, Speed)
+	}
+	if !m.ThroughputKnown() {
+		delete(s.Figures, Throughput)
 	}
 	if m.Inference.Outcome == health.Passed {
 		s.Figures[MeasuredSpeed], s.Figures[FirstToken] = m.Inference.TokensPerSecond, m.Inference.FirstToken.Seconds()
@@ -114,7 +119,7 @@ func PeerStatus(p *health.Peer) subject.Status {
 		if doesItsJob(span) {
 			s.Blocks += span.Len()
 			s.Figures[Servers]++
-			s.Figures[Throughput] += min(span.Info.Throughput, largestRate)
+			s.Figures[Throughput] += min(span.Claims.Throughput, largestRate)
 		}
 	}
 	s.Figures[Blocks] = float64(s.Blocks)
@@ -122,6 +127,10 @@ func PeerStatus(p *health.Peer) subject.Status {
 	switch {
 	case p.State == health.Offline:
 		s.Cause, s.Gone = leftCause, true
+	case p.State == judge.Idle: // no fault, so it counts neither for its uptime nor against it
+		s.State, s.Figures = subject.Unknown, nil
+	case p.State == judge.WholeModel && p.Reach.Outcome == health.Passed:
+		s.State = subject.Up
 	case p.State == health.Joining:
 		s.Cause = subject.Cause{Code: causeLoading, Text: "It is loading its blocks."}
 	case p.Reach.Outcome == health.NotChecked, s.Blocks == 0 && slices.ContainsFunc(p.Servers, mayDoItsJob):

@@ -117,9 +117,7 @@ func standingOf(m *health.Model) Standing {
 			s.SingleBlocks++
 		}
 	}
-	if m.FastestRoute != nil {
-		s.TokensPerSecond = &m.FastestRoute.TokensPerSecond
-	}
+	s.TokensPerSecond = m.Estimate()
 	if m.Capacity != nil {
 		s.Sessions, s.AtLeast = &m.Capacity.Sessions, m.Capacity.AtLeast
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/swarmvitals/swarmvitals/health"
 	"github.com/swarmvitals/swarmvitals/health/ask"
 	"github.com/swarmvitals/swarmvitals/health/finding"
+	"github.com/swarmvitals/swarmvitals/health/judge"
 	"github.com/swarmvitals/swarmvitals/templates"
 	"github.com/swarmvitals/swarmvitals/web/internal/apiv1"
 	"github.com/swarmvitals/swarmvitals/web/internal/httpx"
@@ -44,6 +45,7 @@ type modelSummary struct {
 	Unanswered      []health.Range   `json:"unanswered" doc:"Ranges that no node answered for, and on which no online server is known."`
 	Unverified      []health.Range   `json:"unverified" doc:"Ranges whose best server is not known to work, since it was never reached or was not tried again."`
 	CutOff          []health.Range   `json:"cut_off" doc:"Ranges with live servers, to none of which the initial peers lead a new client."`
+	WholeModelNodes []string         `json:"whole_model_nodes" doc:"The peer IDs of the nodes that serve the whole model, and none of its blocks."`
 	Disputed        bool             `json:"disputed" doc:"The configuration, the indexes and the servers disagree on its prefix or length."`
 	TokensPerSecond *float64         `json:"tokens_per_second" doc:"An estimate for the fastest route; null if there is none. The measured speed is in inference."`
 	Inference       modelInference   `json:"inference" doc:"The outcome of sending tokens through all blocks."`
@@ -56,6 +58,8 @@ type serverCounts struct {
 	Joining     int `json:"joining"`
 	Offline     int `json:"offline"`
 	Unreachable int `json:"unreachable"`
+	Idle        int `json:"idle"`
+	WholeModel  int `json:"whole_model"`
 	Working     int `json:"working" doc:"Those of the online ones that are proven or unproven."`
 }
 
@@ -84,19 +88,20 @@ type hop struct {
 }
 
 type route struct {
-	TokensPerSecond float64 `json:"tokens_per_second" doc:"An estimate from self-reported rates and pings."`
-	Hops            []hop   `json:"hops"`
+	TokensPerSecond *float64 `json:"tokens_per_second" doc:"An estimate from self-reported rates and pings; null if a rate is a placeholder."`
+	Hops            []hop    `json:"hops"`
 }
 
 type serverSpan struct {
 	PeerID string `json:"peer_id"`
 	Model  string `json:"model"`
 	health.Range
-	State  health.State `json:"state" enum:"online,joining,offline,unreachable"`
+	State  health.State `json:"state" enum:"online,joining,offline,unreachable,idle,whole_model"`
 	Capped bool         `json:"capped" doc:"Reached only through a relay too tightly capped for inference."`
 	serverChecks
 	Use          serverUse         `json:"use" doc:"Whether clients would route through it, and if not, why."`
 	JoiningSince *time.Time        `json:"joining_since,omitempty" doc:"When a joining server was first seen so."`
+	Placeholder  bool              `json:"placeholder_throughput,omitempty" doc:"The throughput that it announces was not measured, and enters no figure."`
 	Announced    apiv1.ServerInfo  `json:"announced"`
 	Extra        map[string]string `json:"extra,omitempty" doc:"Announced fields that Petals does not define, printed for display."`
 	PingsToMe    apiv1.Pings       `json:"pings_to_me"`
@@ -112,27 +117,29 @@ type placementReply struct {
 
 func newModelSummary(m *health.Model) modelSummary {
 	summary := modelSummary{
-		Prefix:       m.Prefix,
-		Name:         m.Name,
-		Repository:   m.Repository,
-		NumBlocks:    m.NumBlocks,
-		Official:     m.Official,
-		Limited:      m.Limited,
-		Watched:      m.Watched,
-		Verdict:      m.Verdict,
-		ServerCounts: serverCounts{m.Count(health.Online), m.Count(health.Joining), m.Count(health.Offline), m.Count(health.Unreachable), m.Working()},
-		Missing:      httpx.List(m.Missing),
-		Unanswered:   httpx.List(m.Unanswered),
-		Unverified:   httpx.List(m.Unverified),
-		CutOff:       httpx.List(m.CutOff),
-		Disputed:     m.Disputed,
-		Inference:    newModelInference(m.Inference),
-		Capacity:     newCapacity(m.Capacity),
-		Cause:        m.Cause,
+		Prefix:     m.Prefix,
+		Name:       m.Name,
+		Repository: m.Repository,
+		NumBlocks:  m.NumBlocks,
+		Official:   m.Official,
+		Limited:    m.Limited,
+		Watched:    m.Watched,
+		Verdict:    m.Verdict,
+		ServerCounts: serverCounts{
+			m.Count(health.Online), m.Count(health.Joining), m.Count(health.Offline), m.Count(health.Unreachable),
+			m.Count(judge.Idle), m.Count(judge.WholeModel), m.Working(),
+		},
+		Missing:         httpx.List(m.Missing),
+		Unanswered:      httpx.List(m.Unanswered),
+		Unverified:      httpx.List(m.Unverified),
+		CutOff:          httpx.List(m.CutOff),
+		WholeModelNodes: httpx.List(m.WholeModelNodes),
+		Disputed:        m.Disputed,
+		Inference:       newModelInference(m.Inference),
+		Capacity:        newCapacity(m.Capacity),
+		Cause:           m.Cause,
 	}
-	if m.FastestRoute != nil {
-		summary.TokensPerSecond = &m.FastestRoute.TokensPerSecond
-	}
+	summary.TokensPerSecond = m.Estimate()
 	return summary
 }
 
@@ -141,7 +148,7 @@ func newHop(h *health.Hop) hop { return hop(*h) }
 func newServerSpan(s *health.Server) serverSpan {
 	return serverSpan{
 		s.PeerID, s.Model, s.Range, s.State, s.Capped, newServerChecks(s), newServerUse(s), httpx.TimeOrNull(s.JoiningSince),
-		apiv1.NewServerInfo(s.Info), s.Info.Extra, apiv1.NewPings(s.PingsToMe),
+		s.Claims.Placeholder, apiv1.NewServerInfo(s.Info), s.Info.Extra, apiv1.NewPings(s.PingsToMe),
 	}
 }
 
@@ -183,7 +190,7 @@ func (s *api) getModel(w http.ResponseWriter, r *http.Request) error {
 			Findings:     httpx.List(m.Findings),
 		}
 		if fastest := m.FastestRoute; fastest != nil {
-			reply.FastestRoute = &route{fastest.TokensPerSecond, httpx.Each(fastest.Hops, newHop)}
+			reply.FastestRoute = &route{m.Estimate(), httpx.Each(fastest.Hops, newHop)}
 		}
 		return reply
 	})

@@ -26,17 +26,18 @@ func (s *api) peerRoutes() []httpx.Route {
 type peerReply struct {
 	PeerID string `json:"peer_id"`
 	Name   string `json:"name"`
-	State  string `json:"state" enum:"online,joining,offline,unreachable,not_announcing,departed,unknown" doc:"The best state among its servers. Unknown means absent from the last crawl, and not seen to leave."`
+	State  string `json:"state" enum:"online,joining,offline,unreachable,idle,whole_model,not_announcing,departed,unknown" doc:"The best state among its servers. Unknown means absent from the last crawl, and not seen to leave."`
 	freshness
-	Bootstrap bool           `json:"bootstrap"`
-	Servers   []serverSpan   `json:"servers"`
-	LastSpans []lastSpan     `json:"last_spans,omitempty" doc:"What a peer without servers last served."`
-	Addresses []string       `json:"addresses"`
-	Connected []string       `json:"connected" doc:"The addresses of the monitor's open connections to it."`
-	Location  *site.Location `json:"location"`
-	Probed    bool           `json:"probed" doc:"The last good crawl checked it."`
-	Relayed   bool           `json:"relayed" doc:"That check went through a relay."`
-	RoundTrip *float64       `json:"round_trip_seconds"`
+	Bootstrap   bool           `json:"bootstrap"`
+	Servers     []serverSpan   `json:"servers"`
+	WholeModels []string       `json:"whole_models,omitempty" doc:"The models that it serves whole."`
+	LastSpans   []lastSpan     `json:"last_spans,omitempty" doc:"What a peer without servers last served."`
+	Addresses   []string       `json:"addresses"`
+	Connected   []string       `json:"connected" doc:"The addresses of the monitor's open connections to it."`
+	Location    *site.Location `json:"location"`
+	Probed      bool           `json:"probed" doc:"The last good crawl checked it."`
+	Relayed     bool           `json:"relayed" doc:"That check went through a relay."`
+	RoundTrip   *float64       `json:"round_trip_seconds"`
 	peerPaths
 	FirstSeen   *time.Time        `json:"first_seen"`
 	LastSeen    *time.Time        `json:"last_seen" doc:"The last crawl that found it in the swarm. A server that has announced itself offline has left."`
@@ -47,7 +48,7 @@ type peerReply struct {
 type lastSpan struct {
 	Model string `json:"model"`
 	health.Range
-	State health.State `json:"state" enum:"online,joining,offline,unreachable"`
+	State health.State `json:"state" enum:"online,joining,offline,unreachable,idle,whole_model"`
 }
 
 func (s *api) getPeer(w http.ResponseWriter, r *http.Request) error {
@@ -63,7 +64,7 @@ func (s *api) getPeer(w http.ResponseWriter, r *http.Request) error {
 		former, _ := s.formerServer(r, v, id) // without the history, when it was last seen is not known
 		reply.LastSeen = former.LastSeen
 		return httpx.ServeJSON(w, r, reply)
-	case p != nil && (len(p.Servers) > 0 || p.Bootstrap):
+	case p != nil && (len(p.Servers) > 0 || p.Bootstrap || p.Listing != nil):
 		return httpx.ServeJSON(w, r, newPeerReply(v, p))
 	case !v.Report.HasData():
 		return v.Unusable()
@@ -90,6 +91,7 @@ func newPeerReply(v *site.View, p *health.Peer) peerReply {
 		freshness:   newFreshness(v),
 		Bootstrap:   p.Bootstrap,
 		Servers:     httpx.Each(p.Servers, newServerSpan),
+		WholeModels: p.WholeModels,
 		Addresses:   httpx.List(p.Addrs),
 		Connected:   httpx.List(p.Connected),
 		Probed:      p.Reach.Outcome != health.NotChecked,

@@ -80,7 +80,7 @@ func newPeerPaths(p *health.Peer) peerPaths {
 }
 
 type serverUse struct {
-	Reason  health.Reason `json:"reason" enum:"on_route,as_good,not_working,no_route,speed,pings,relay,cache,span,output"`
+	Reason  health.Reason `json:"reason" enum:"on_route,as_good,not_working,no_route,speed,pings,relay,cache,span,output,off_chain"`
 	Summary string        `json:"summary"`
 	Advice  string        `json:"advice,omitempty"`
 }

@@ -44,6 +44,7 @@ type swarmReply struct {
 	Newcomers    checkOutcome      `json:"newcomers" doc:"Whether the initial peers alone lead a new client to the live servers."`
 	Vantages     []vantagePoint    `json:"vantage_points"`
 	Models       []modelSummary    `json:"models"`
+	Nodes        []spareNode       `json:"nodes_without_blocks" doc:"Nodes that are up, and idle or serving whole models."`
 	Contributors []contributor     `json:"contributors"`
 	Findings     []finding.Finding `json:"findings" doc:"Those of the swarm, its models and its peers, the gravest first."`
 	Skipped      []health.Skipped  `json:"skipped_records"`
@@ -99,6 +100,7 @@ func (s *api) getSwarm(w http.ResponseWriter, r *http.Request) error {
 			Newcomers:    newCheckOutcome(report.Newcomers),
 			Vantages:     httpx.Each(report.Vantages, newVantagePoint),
 			Models:       httpx.Each(report.Models, newModelSummary),
+			Nodes:        newSpareNodes(report),
 			Contributors: httpx.Each(report.Contributors, func(c *health.Contributor) contributor { return contributor(*c) }),
 			Findings:     httpx.List(slices.Collect(report.AllFindings())),
 			Skipped:      httpx.List(report.Skipped),

@@ -31,7 +31,7 @@ func (s *dashboard) getPeerPage(v visit) error {
 	past := s.readPast(v)
 	defer past.close()
 	peer, events := v.view.Report.Peer(id), history.Filter{Members: []string{id}}
-	if peer == nil || len(peer.Servers) == 0 && !peer.Bootstrap {
+	if peer == nil || len(peer.Servers) == 0 && !peer.Bootstrap && peer.Listing == nil {
 		if last := past.peer(id); last != nil {
 			absent := subject.Status{Subject: subject.Peer(id), Gone: last.Departed}
 			page := templates.PeerView{Namesakes: past.namesakes(last.Name, id), Past: past.of(absent, events, peerCharts)}

@@ -11,6 +11,7 @@ import (
 	"sync"
 
 	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/health/judge"
 	"github.com/swarmvitals/swarmvitals/internal/sanitize"
 	"github.com/swarmvitals/swarmvitals/templates"
 	"github.com/swarmvitals/swarmvitals/web/internal/httpx"
@@ -196,7 +197,7 @@ var serverOrders = map[string]func(a, b *sortableRow) int{
 	"name":       func(a, b *sortableRow) int { return compareNaturally(a.name, b.name) },
 	"state":      ordering(func(r *sortableRow) int { return slices.Index(statesByHealth, r.State) }),
 	"blocks":     func(a, b *sortableRow) int { return byBlocks(a.Server, b.Server) },
-	"throughput": ordering(func(r *sortableRow) float64 { return r.Info.Throughput }),
+	"throughput": ordering(func(r *sortableRow) float64 { return r.Claims.Throughput }),
 	"inference":  ordering(func(r *sortableRow) float64 { return announcedOr(r.Info.InferenceRPS, -1) }),
 	"ping":       ordering(func(r *sortableRow) float64 { return r.MedianPing }),
 	"precision": ordering(func(r *sortableRow) string {
@@ -218,7 +219,7 @@ func sortParam() httpx.Param {
 
 var stateParam = httpx.Param{Name: "state", OneOf: httpx.Each(statesByHealth, func(s *health.State) string { return string(*s) })}
 
-var statesByHealth = []health.State{health.Online, health.Joining, health.Unreachable, health.Offline}
+var statesByHealth = []health.State{health.Online, judge.WholeModel, health.Joining, health.Unreachable, judge.Idle, health.Offline}
 
 func ordering[T cmp.Ordered](key func(*sortableRow) T) func(a, b *sortableRow) int {
 	return func(a, b *sortableRow) int { return cmp.Compare(key(a), key(b)) }

@@ -14,8 +14,6 @@ import (
 // maxPeerSeries bounds the series that strangers can make Prometheus keep.
 const maxPeerSeries = 2000
 
-var serverStates = []health.State{health.Online, health.Joining, health.Offline, health.Unreachable}
-
 // swarm leaves out what is too old to act on, so that no rule fires, or stays quiet, on the strength of it.
 func (e exposition) swarm(v *site.View) {
 	r := v.Report
@@ -75,7 +73,7 @@ func (e exposition) model(m *health.Model) {
 	for _, verdict := range judge.Verdicts() {
 		gauge("verdict", "1 for the model's verdict, and 0 for the others.", oneIf(m.Verdict == verdict), "verdict", string(verdict))
 	}
-	for _, state := range serverStates {
+	for _, state := range judge.States() {
 		gauge("servers", "The model's servers by state.", float64(m.Count(state)), "state", string(state))
 	}
 	gauge("blocks", "The model's length.", float64(m.NumBlocks))
@@ -92,9 +90,11 @@ func (e exposition) model(m *health.Model) {
 	gauge("missing_blocks", "Blocks with no server that works.", float64(byServers[0]))
 	gauge("single_server_blocks", "Blocks with one server that works.", float64(byServers[1]))
 	gauge("min_online_servers", "The fewest working servers on any block.", float64(fewestOnline(m)))
-	gauge("bottleneck_tokens_per_second", "The lowest summed throughput of any block's working servers.", m.Throughput())
-	if m.FastestRoute != nil {
-		gauge("route_tokens_per_second", "The fastest route's speed, estimated from self-reported rates.", m.FastestRoute.TokensPerSecond)
+	if m.ThroughputKnown() {
+		gauge("bottleneck_tokens_per_second", "The lowest summed throughput of any block's working servers.", m.Throughput())
+	}
+	if estimate := m.Estimate(); estimate != nil {
+		gauge("route_tokens_per_second", "The fastest route's speed, estimated from self-reported rates.", *estimate)
 	}
 }
 
@@ -112,7 +112,7 @@ func (e exposition) peers(all []health.Peer) {
 			counts[p.State]++
 		}
 	}
-	for _, state := range serverStates {
+	for _, state := range judge.States() {
 		e.gauge("peers", "Announcing peers by their best state.", float64(counts[state]), "state", string(state))
 	}
 	slices.SortStableFunc(announcing, func(a, b *health.Peer) int { return a.FirstSeen.Compare(b.FirstSeen) })

@@ -89,7 +89,7 @@ func (e exposition) v1Model(m *health.Model) {
 	e.v1("servers_num", "The model's spans.", float64(len(m.Servers)), "model", m.Prefix)
 	e.v1("blocks_total", "Summed span lengths.", float64(total), "model", m.Prefix)
 	e.v1("blocks_online_min", "The fewest online spans on any block.", float64(slices.Min(online)), "model", m.Prefix)
-	for _, state := range serverStates {
+	for _, state := range []health.State{health.Online, health.Joining, health.Offline, health.Unreachable} {
 		e.v1("blocks", "Summed span lengths by state.", float64(byState[state]), "model", m.Prefix, "state", string(state))
 	}
 	e.v1Rate(m, "network", func(a *announce.Server) *float64 { return a.NetworkRPS })

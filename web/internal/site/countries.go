@@ -31,7 +31,7 @@ func (v *View) Geography(m *health.Model) *Geography {
 	for i := range m.Servers {
 		s := &m.Servers[i]
 		switch place := v.Locations[s.PeerID]; {
-		case s.State == health.Offline:
+		case !s.State.Holds():
 		case place.CountryCode == "":
 			g.Unplaced++
 		default:
