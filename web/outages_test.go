@@ -22,6 +22,7 @@ const formulaName = `=HYPERLINK("http://203.0.113.9";"x");@SUM(1)`
 // outageSite has ten minutes of a model of 32 blocks, up to now. Its second half is unreachable from minute 2 to 5,
 // the last minute of that under planned work. The server "tiny" announces itself offline at minute 8.
 // The backend gpu1 is offline from minute 1 to 2, and the endpoint chat has a container from minute 3 to 4.
+// It is down from then until minute 6, when another URL takes its place.
 func outageSite(t *testing.T, opts Options) (s testSite, minute func(int) string) {
 	t.Helper()
 	h, err := history.Open(t.Context(), history.Options{InMemory: true})
@@ -43,6 +44,12 @@ func outageSite(t *testing.T, opts Options) (s testSite, minute func(int) string
 			f.Backends[0].State, f.Backends[0].Reason = fleet.Offline, "connection refused"
 		case 3:
 			f.Endpoints = []fleet.Endpoint{{ID: "e1", Name: "chat", Instances: []fleet.Instance{{ID: "c", Endpoint: "chat"}}}}
+		case 4, 5:
+			f.Down = []fleet.Endpoint{{ID: "e1", Name: "chat"}}
+		}
+		if n >= 6 {
+			f.Endpoints = []fleet.Endpoint{{ID: "e2", Name: "chat", Instances: []fleet.Instance{{ID: "d", Endpoint: "chat"}}}}
+			f.Down = []fleet.Endpoint{{ID: "e1", Name: "chat", LiveReplicas: 1, Replaced: true}}
 		}
 		if 2 <= n && n < 5 {
 			servers[1].State = health.Unreachable
@@ -88,10 +95,12 @@ func TestOutagesRoute(t *testing.T) {
 	s.get("/api/v2/outages?peer=back").is(200, "The connection was refused", `"cause_code":"port_closed"`, "is reachable again")
 	s.get("/api/v2/outages?peer="+idOf("tiny")).is(200, `"end":null,"seconds":120`, `"state":"left"`)
 	s.get("/api/v2/outages?backend=GPU1").is(200, `"name":"gpu1"`, `"seconds":60`, `"cause":"connection refused"`, "Backend gpu1 is online.")
+	s.get("/api/v2/outages?kind=endpoint").is(200, `"name":"chat"`, `"seconds":120`, `"state":"recovered"`, `"total":1`)
+	s.get("/api/v2/report").is(200, `"endpoints":[{"subject":"e1","kind":"endpoint"`, `"outage_count":3`)
 	s.get("/api/v2/events?kind=model_recovered").is(200, "It was down for 3 min.", `"duration_seconds":180`)
 
 	for query, want := range map[string]int{
-		"": 4, "kind=Peer": 2, "kind=model,+backend": 2, "window=90d": 4, "since=" + minute(5): 1, "until=" + minute(2): 1, "peer=front": 0,
+		"": 5, "kind=Peer": 2, "kind=model,+backend": 2, "window=90d": 5, "since=" + minute(5): 2, "until=" + minute(2): 1, "peer=front": 0,
 	} {
 		var reply struct{ Outages []any }
 		s.get("/api/v2/outages?" + query).is(200).decode(&reply)

@@ -76,7 +76,7 @@ Every setting is a flag, a SWARMVITALS_* variable and a key of the --config file
 	})
 	root.AddCommand(newServeCommand(), newLoginCommand(), newDemoCommand(), newStatusCommand(), newDoctorCommand(), newWhatIfCommand(),
 		newPreflightCommand(),
-		newAlertsCommand(), newSilenceCommand(), newConfigCommand(), newHistoryCommand(), newVersionCommand())
+		newAlertsCommand(), newSilenceCommand(), newConfigCommand(), newBackupCommand(), newRestoreCommand(), newHistoryCommand(), newVersionCommand())
 	for _, cmd := range root.Commands() {
 		cmd.Flags().SortFlags = false
 	}

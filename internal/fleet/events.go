@@ -84,6 +84,7 @@ func compare(baseline subject.Baseline, r *Report, at time.Time) subject.Changes
 	after := facts{Backends: c.backends(before.Backends)}
 	if r.Serving {
 		c.containers(before, &after)
+		c.changes.Statuses = append(c.changes.Statuses, relievedEndpoints(r, before)...)
 	}
 	c.changes.Baseline = subject.Baseline{SeenAt: at, Facts: after}
 	return c.changes
@@ -114,7 +115,7 @@ func (c *comparison) backends(before map[string]knownBackend) map[string]knownBa
 			c.changes.Statuses = append(c.changes.Statuses, subject.Status{Subject: status.Subject, Name: status.Name})
 		default:
 			if after[b.Hash] = b.known(was); known && was.State != b.State {
-				e := backendEvent(b)
+				e := backendEvent(b, was)
 				e.Cause, e.GapStart = status.Cause, was.GapStart
 				c.add(backendEvents[b.State], e)
 			}
@@ -127,7 +128,7 @@ func (c *comparison) backends(before map[string]knownBackend) map[string]knownBa
 
 // decline tells when a backend that is online becomes far worse than usual, and when that ends.
 func (c *comparison) decline(b Backend, was knownBackend) {
-	e := backendEvent(b)
+	e := backendEvent(b, was)
 	e.GapStart = was.GapStart
 	switch worse := len(b.Declines) > 0; {
 	case worse && !was.Worse:
@@ -139,11 +140,17 @@ func (c *comparison) decline(b Backend, was knownBackend) {
 	}
 }
 
-// backendEvent starts an event about a backend.
-func backendEvent(b Backend) subject.Event {
+// backendEvent starts an event about a backend, under its models or else those that it last had.
+func backendEvent(b Backend, was knownBackend) subject.Event {
 	e := subject.Event{Subject: subject.Backend(b.Hash), Member: b.Hash, Name: b.Name}
-	if len(b.Models) == 1 {
-		e.Model = b.Models[0].ID
+	for _, m := range b.Models {
+		e.Models = append(e.Models, m.ID)
+	}
+	if len(e.Models) == 0 {
+		e.Models = was.Models
+	}
+	if len(e.Models) == 1 {
+		e.Model, e.Models = e.Models[0], nil
 	}
 	return e
 }

@@ -53,8 +53,8 @@ func (c *comparison) models(b Backend, was, now knownBackend) {
 			return !found
 		})
 		for _, id := range changed[:min(len(changed), maxModelEvents)] {
-			e := backendEvent(b)
-			e.Model, e.GapStart = id, was.GapStart
+			e := backendEvent(b, was)
+			e.Model, e.Models, e.GapStart = id, nil, was.GapStart
 			if i := slices.IndexFunc(b.Unavailable, func(m Model) bool { return m.ID == id }); i >= 0 {
 				e.Cause = subject.Cause{Code: string(b.Unavailable[i].State), Text: b.Unavailable[i].Reason}
 			}

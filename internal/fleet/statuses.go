@@ -24,7 +24,7 @@ func statuses(r *Report) []subject.Status {
 	for i, b := range r.Backends {
 		all[i] = b.Status()
 	}
-	return all
+	return append(all, endpointStatuses(r)...)
 }
 
 // Status says that a backend is up while it is online. Sleep is meant, and counts neither for nor against it.

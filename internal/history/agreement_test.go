@@ -124,7 +124,7 @@ func wantAgreement(t *testing.T, h *History, s subject.Subject, period Period, w
 	if u := must(h.Uptime(ctx, s, period)); u.Up != want.up || u.Down != want.down || u.Planned != want.planned {
 		t.Errorf("%v has the uptime %+v, want %v up and %v down, %v of it planned", s, u.Bucket, want.up, want.down, want.planned)
 	}
-	outages := must(h.Outages(ctx, OutageFilter{Period: period, Subject: s})).Outages
+	outages := must(h.Outages(ctx, OutageFilter{Period: period, Subjects: []subject.Subject{s}})).Outages
 	slices.Reverse(outages)
 	if !slices.EqualFunc(outages, want.outages, func(a, b Outage) bool { return a.Start.Equal(b.Start) && a.End.Equal(b.End) && a.Down == b.Down }) {
 		t.Errorf("%v has the outages %+v\nwant %+v", s, outages, want.outages)

@@ -71,7 +71,13 @@ func (b *batch) addReadings(readings []reading, lasted stretch) {
 	for at := stepStart(lasted.start, step); at <= lasted.start || at < lasted.end; at += step.Milliseconds() {
 		ms := lasted.overlap(stretch{at, at + step.Milliseconds()})
 		for _, r := range readings {
-			b.series.add(seriesKey{r.shard, at, step}, r.figure, mean{ms, r.value})
+			b.series.add(seriesKey{r.shard, at, step}, r.figure, mean{ms, r.value, r.peak})
+		}
+	}
+	ms := lasted.end - lasted.start
+	for _, r := range readings {
+		if r.exact && ms > 0 && step == tiers[0].step {
+			b.series.add(seriesKey{exactShard, lasted.start, duration(ms)}, r.figure, mean{ms, r.value, r.peak})
 		}
 	}
 }
@@ -90,7 +96,7 @@ func (b *batch) write(ctx context.Context, tx session, swarm string, lastEvent i
 	if err := b.writePeers(ctx, tx, swarm); err != nil {
 		return err
 	}
-	events, err := b.withDurations(ctx, readTimelines(tx, swarm))
+	events, err := b.tally(ctx, tx, swarm)
 	if err != nil {
 		return err
 	}
@@ -112,9 +118,7 @@ func (b *batch) writeStatuses(ctx context.Context, tx session, swarm string) err
 		watches = append(watches, []any{swarm, string(key.source), key.start, end})
 	}
 	for key, c := range b.statuses {
-		statuses = append(statuses, []any{
-			swarm, key.subject, key.at, int64(c.State), c.Planned, c.Gone, c.Blocks, storable(c.cause.Code, longestKey), storable(c.cause.Text, longestText),
-		})
+		statuses = append(statuses, c.values(swarm, key.subject))
 	}
 	for key, s := range b.subjects {
 		subjects = append(subjects, []any{swarm, string(s.Kind), key, storable(s.ID, longestKey), storable(s.name, longestKey)})
@@ -126,16 +130,13 @@ func (b *batch) writeStatuses(ctx context.Context, tx session, swarm string) err
 	}{
 		{"sources (swarm, source, seen_at)", sources, "ON CONFLICT (swarm, source) DO UPDATE SET seen_at = excluded.seen_at"},
 		{"watches (swarm, watched, start_at, end_at)", watches, "ON CONFLICT (swarm, watched, start_at) DO UPDATE SET end_at = excluded.end_at"},
-		{"statuses (swarm, subject, at, status, planned, gone, blocks, cause_code, cause)", statuses, `
-			ON CONFLICT (swarm, subject, at) DO UPDATE SET status = excluded.status, planned = excluded.planned, gone = excluded.gone,
-			blocks = excluded.blocks, cause_code = excluded.cause_code, cause = excluded.cause`},
 		{"subjects (swarm, kind, subject, id, name)", subjects, "ON CONFLICT (swarm, kind, subject) DO UPDATE SET name = excluded.name"},
 	} {
 		if err := tx.insert(ctx, table.into, table.rows, table.onConflict); err != nil {
 			return err
 		}
 	}
-	return nil
+	return writeChanges(ctx, tx, statuses)
 }
 
 func (b *batch) writePeers(ctx context.Context, tx session, swarm string) error {

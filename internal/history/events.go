@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/swarmvitals/swarmvitals/internal/subject"
@@ -19,7 +20,7 @@ const (
 
 // Filter selects events. A zero field selects all.
 type Filter struct {
-	// Model is a DHT prefix.
+	// Model is a DHT prefix, or the name of one of a backend's models.
 	Model string
 	// Members selects the events of any of these peers, backends and endpoints, by ID.
 	// An event from history schema 1 has the name of a backend or endpoint in place of its ID, if it had one.
@@ -63,12 +64,9 @@ func (h *History) Events(ctx context.Context, f Filter) (Page, error) {
 	if err != nil {
 		return Page{}, err
 	}
-	query, args := h.indexFor(f)+` WHERE swarm = ?`, []any{h.opts.Swarm}
+	query, args := ` WHERE swarm = ?`, []any{h.opts.Swarm}
 	where := func(condition string, values ...any) {
 		query, args = query+" AND "+condition, append(args, values...)
-	}
-	if f.Model != "" {
-		where("model = ?", storable(f.Model, longestKey))
 	}
 	if members := distinctKeys(f.Members); len(members) > 0 {
 		where("member IN "+placeholders(len(members)), members...)
@@ -89,18 +87,39 @@ func (h *History) Events(ctx context.Context, f Filter) (Page, error) {
 
 	var page Page
 	err = h.read(ctx, func(ctx context.Context) error {
-		return h.eachEvent(ctx, query+" ORDER BY at DESC, id DESC LIMIT ?", append(args, limit+1), func(e subject.Event) {
-			page.Events = append(page.Events, e)
-		})
+		add := func(index, condition string, values ...any) error {
+			return h.eachEvent(ctx, index+query+condition+" ORDER BY at DESC, id DESC LIMIT ?", slices.Concat(args, values, []any{limit + 1}),
+				func(e subject.Event) { page.Events = append(page.Events, e) })
+		}
+		if f.Model == "" {
+			return add(h.indexFor(f), "")
+		}
+		if err := add(h.indexFor(f), " AND model = ?", storable(f.Model, longestKey)); err != nil {
+			return err
+		}
+		return add(h.db.indexedBy("events_of_several_models"), " AND models <> '' AND replace(models, ?, '') <> models", listOfModels(f.Model))
 	})
 	if err != nil {
 		return Page{}, err
 	}
+	slices.SortFunc(page.Events, func(a, b subject.Event) int { return cmp.Or(b.Time.Compare(a.Time), cmp.Compare(b.ID, a.ID)) })
 	if len(page.Events) > limit {
 		last := page.Events[limit-1]
 		page.Events, page.Next = page.Events[:limit], cursor{millis(last.Time), last.ID}.String()
 	}
 	return page, nil
+}
+
+// listOfModels returns the column models, in which the list of any one of them can be found.
+func listOfModels(models ...string) string {
+	if len(models) == 0 {
+		return ""
+	}
+	var list strings.Builder
+	for _, model := range models {
+		list.WriteString("\n" + storable(model, longestKey))
+	}
+	return list.String() + "\n"
 }
 
 func distinctKeys[T ~string](texts []T) (keys []any) {
@@ -110,16 +129,15 @@ func distinctKeys[T ~string](texts []T) (keys []any) {
 	return keys
 }
 
-// indexFor names the narrowest index to SQLite, which has no statistics and would read all events in order of time.
+// indexFor names the narrowest index to SQLite, which would otherwise read all events in order of time.
 func (h *History) indexFor(f Filter) string {
 	switch {
-	case h.db.postgres:
 	case len(f.Members) > 0:
-		return "INDEXED BY events_by_peer"
+		return h.db.indexedBy("events_by_peer")
 	case len(f.Kinds) > 0:
-		return "INDEXED BY events_by_kind"
+		return h.db.indexedBy("events_by_kind")
 	case f.Model != "":
-		return "INDEXED BY events_by_model"
+		return h.db.indexedBy("events_by_model")
 	}
 	return ""
 }
@@ -190,9 +208,12 @@ func writeEvents(ctx context.Context, tx session, swarm string, lastID int64, ev
 	rows := make([][]any, len(events))
 	for i, e := range events {
 		row := rowOfEvent(e)
-		rows[i] = []any{swarm, lastID + 1 + int64(i), row.At, string(row.Kind), string(row.SubjectKind), row.Model, row.Member, row.Text, row.Fields}
+		rows[i] = []any{
+			swarm, lastID + 1 + int64(i), row.At, string(row.Kind), string(row.SubjectKind), row.Model, row.Member, row.Text, row.Fields,
+			listOfModels(e.Models...),
+		}
 	}
-	return tx.insert(ctx, "events (swarm, "+eventColumns+")", rows, "")
+	return tx.insert(ctx, "events (swarm, "+eventColumns+", models)", rows, "")
 }
 
 // IDsOf returns the IDs of the subjects of a kind that have this ID, or last had this name in any letter case.

@@ -57,6 +57,15 @@ func TestEverySchemaStillOpens(t *testing.T) {
 	}
 }
 
+// testReleasedSchemas has each database upgrade the data of every release.
+func testReleasedSchemas(t *testing.T, empty func(*testing.T) Options) {
+	for version := 1; version <= schemaVersion; version++ {
+		opts := empty(t)
+		must(Restore(t.Context(), opts, fmt.Sprintf("testdata/schema-%d.db", version)))
+		checkFixture(t, open(t, opts), version)
+	}
+}
+
 func checkFixture(t *testing.T, h *History, version int) {
 	ctx, end := t.Context(), fixtureTime(60)
 	if events := must(h.Events(ctx, Filter{Members: []string{id(back)}})).Events; len(events) != 3 ||
@@ -69,6 +78,13 @@ func checkFixture(t *testing.T, h *History, version int) {
 		if u := must(h.Uptime(ctx, of, Day.Ending(end))); u.Up != want[0]*time.Minute || u.Down != want[1]*time.Minute {
 			t.Errorf("%v was up %v and down %v, want %d minutes", of, u.Up, u.Down, want)
 		}
+	}
+	outages := must(h.Outages(ctx, OutageFilter{Period: Day.Ending(end), Kinds: []subject.Kind{subject.ModelKind, subject.PeerKind}})).Outages
+	if len(outages) != 2 || outages[0].Down != time.Minute || outages[1].Down != time.Minute {
+		t.Errorf("the outages are %+v, want the model's and the server's", outages)
+	}
+	if totals := must(h.Totals(ctx, Day.Ending(end), []subject.Kind{subject.ModelKind})); totals[0].Up != 2*time.Minute || totals[0].Outages != 1 {
+		t.Errorf("the model's total is %+v", totals)
 	}
 	// Schema 1 counted each of the four crawls alike. Later ones count the three minutes between them.
 	whole := 2.0 / 3

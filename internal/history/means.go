@@ -25,6 +25,10 @@ var tiers = [...]struct{ step, kept time.Duration }{
 // mostly overhead, and with a single row one chart would have to read the whole swarm's. It is part of the stored format.
 const shards = 32
 
+// exactShard has the models' readings once more, each for just as long as it lasted, so that a report can end at any time.
+// They are kept for as long as the finest tier.
+const exactShard = shards
+
 func shardOf(subjectKey int64) int64 { return subjectKey & (shards - 1) }
 
 // figureKey stands for one figure of one subject in the database.
@@ -38,27 +42,38 @@ func figureKey(subjectKey int64, figure string) int64 {
 type mean struct {
 	ms    int64
 	value float64
+	// peak means that the value is the highest, and no mean.
+	peak bool
 }
 
 func (m mean) with(later mean) mean {
-	if m.ms == 0 {
-		return later
-	}
 	ms := m.ms + later.ms
-	return mean{ms, m.value + (later.value-m.value)*(float64(later.ms)/float64(ms))}
+	switch {
+	case m.peak:
+		return mean{ms, max(m.value, later.value), true}
+	case m.ms == 0:
+		return later
+	default:
+		return mean{ms: ms, value: m.value + (later.value-m.value)*(float64(later.ms)/float64(ms))}
+	}
 }
 
 // means is the content of a row of the table series, by figureKey.
 type means map[int64]mean
 
 // A stored mean is its key in 64 bits, its milliseconds in 32 and its value in 64, all little-endian.
-const meanSize = 20
+// The highest of the 32 marks a peak.
+const meanSize, peakBit = 20, 1 << 31
 
 func (all means) pack() []byte {
 	packed := make([]byte, 0, meanSize*len(all))
 	for _, key := range slices.Sorted(maps.Keys(all)) {
 		packed = binary.LittleEndian.AppendUint64(packed, uint64(key))
-		packed = binary.LittleEndian.AppendUint32(packed, uint32(all[key].ms))
+		ms := uint32(all[key].ms)
+		if all[key].peak {
+			ms |= peakBit
+		}
+		packed = binary.LittleEndian.AppendUint32(packed, ms)
 		packed = binary.LittleEndian.AppendUint64(packed, math.Float64bits(all[key].value))
 	}
 	return packed
@@ -69,7 +84,8 @@ func unpackMeans(packed []byte, visit func(key int64, m mean)) error {
 		return fmt.Errorf("%w: a series has the wrong length", errDamaged)
 	}
 	for b := range slices.Chunk(packed, meanSize) {
-		visit(int64(binary.LittleEndian.Uint64(b)), mean{int64(binary.LittleEndian.Uint32(b[8:])), math.Float64frombits(binary.LittleEndian.Uint64(b[12:]))})
+		ms, value := binary.LittleEndian.Uint32(b[8:]), math.Float64frombits(binary.LittleEndian.Uint64(b[12:]))
+		visit(int64(binary.LittleEndian.Uint64(b)), mean{int64(ms &^ peakBit), value, ms&peakBit != 0})
 	}
 	return nil
 }
@@ -143,13 +159,28 @@ type storedMean struct {
 }
 
 // storedMeans returns some of a subject's figures in the steps that overlap a stretch, the oldest first.
-func (h *History) storedMeans(ctx context.Context, s subject.Subject, span stretch, figures []subject.Figure) (found []storedMean, err error) {
-	key, wanted := keyOf(s), map[int64]subject.Figure{}
-	for _, figure := range figures {
-		wanted[figureKey(key, figure.Name)] = figure
+func (h *History) storedMeans(ctx context.Context, s subject.Subject, span stretch, figures []subject.Figure) ([]storedMean, error) {
+	return h.meansIn(ctx, shardOf(keyOf(s)), stepStart(span.start, tiers[len(tiers)-1].step), s, span, figures)
+}
+
+// exactMeans is storedMeans for a model's single readings.
+func (h *History) exactMeans(ctx context.Context, s subject.Subject, span stretch, figures []subject.Figure) ([]storedMean, error) {
+	var first int64
+	err := h.db.row(ctx, `SELECT coalesce(max(at), 0) FROM series WHERE swarm = ? AND shard = ? AND at <= ?`, h.opts.Swarm, exactShard, span.start).Scan(&first)
+	if err != nil {
+		return nil, err
 	}
-	starts := stretch{stepStart(span.start, tiers[len(tiers)-1].step), span.end}
-	err = eachSeriesRow(ctx, h.db.session, h.opts.Swarm, shardOf(key), starts, func(row seriesKey, packed []byte) error {
+	return h.meansIn(ctx, exactShard, first, s, span, figures)
+}
+
+// meansIn reads a shard's rows from the one that starts at first.
+func (h *History) meansIn(ctx context.Context, shard, first int64, s subject.Subject, span stretch, figures []subject.Figure) ([]storedMean, error) {
+	wanted := map[int64]subject.Figure{}
+	for _, figure := range figures {
+		wanted[figureKey(keyOf(s), figure.Name)] = figure
+	}
+	var found []storedMean
+	err := eachSeriesRow(ctx, h.db.session, h.opts.Swarm, shard, stretch{first, span.end}, func(row seriesKey, packed []byte) error {
 		step := stretch{row.at, row.at + row.step.Milliseconds()}
 		return unpackMeans(packed, func(key int64, m mean) {
 			if figure, ok := wanted[key]; ok && step.end > span.start {

@@ -18,6 +18,7 @@ var migrations = [...]struct {
 }{
 	{file: "00001_start.sql"},
 	{file: "00002_fields.sql", convert: upgradeToSchema2, after: `DROP TABLE summaries`},
+	{file: "00003_outages.sql", convert: upgradeToSchema3},
 }
 
 const (

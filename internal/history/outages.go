@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"time"
 
@@ -40,46 +41,12 @@ type Outage struct {
 	Began, Ended *subject.Event
 }
 
-// outages returns those that overlap a stretch, whole and the oldest first.
-func (t timeline) outages(span stretch) []Outage {
-	var all []Outage
-	for first := 0; first < len(t.changes); first++ {
-		if t.changes[first].State != subject.Down {
-			continue
-		}
-		rest := t.changes[first:]
-		o := Outage{Subject: t.subject, Name: t.name, Start: fromMillis(rest[0].at), Cause: rest[0].cause}
-		lasted := stretch{rest[0].at, max(t.watched.end(), rest[len(rest)-1].at)}
-		n := slices.IndexFunc(rest, func(c change) bool { return c.State == subject.Up })
-		switch last := rest[len(rest)-1]; {
-		case n >= 0:
-			o.Ending, o.End, lasted.end = Recovered, fromMillis(rest[n].at), rest[n].at
-		case last.State == subject.Unknown:
-			o.Ending, lasted.end = Unobserved, last.at
-		case last.Gone:
-			o.Ending = Left
-		default:
-			o.Ending = Ongoing
-		}
-		if lasted.start < span.end && (lasted.end > span.start || o.Ending == Ongoing || o.Ending == Left) {
-			b := t.bucket(lasted)
-			o.Down, o.Planned, o.Unknown = b.Down, b.Planned, b.Unknown
-			all = append(all, o)
-		}
-		if n < 0 {
-			break
-		}
-		first += n
-	}
-	return all
-}
-
 // OutageFilter selects the outages that overlap a period.
 type OutageFilter struct {
 	Period
-	// Subject selects one subject. Without it, Kinds selects all subjects of these kinds, except those that left before the period.
-	Subject subject.Subject
-	Kinds   []subject.Kind
+	// Subjects selects any of these, at most MaxLimit. Without them, Kinds selects all of these kinds, except those that were away throughout.
+	Subjects []subject.Subject
+	Kinds    []subject.Kind
 	// Cursor is the Next of the page before.
 	Cursor string
 	// Limit is DefaultLimit if it is not positive.
@@ -96,42 +63,64 @@ type OutagePage struct {
 }
 
 // Outages fails with ErrBadCursor or ErrUnavailable.
-func (h *History) Outages(ctx context.Context, f OutageFilter) (page OutagePage, err error) {
-	after, err := parseCursor(f.Cursor)
+func (h *History) Outages(ctx context.Context, f OutageFilter) (OutagePage, error) {
+	page, err := h.outagePage(ctx, f)
+	if err != nil {
+		return OutagePage{}, err
+	}
+	page.Total = len(page.Outages)
+	if f.Cursor != "" || page.Next != "" {
+		err = h.read(ctx, func(ctx context.Context) (err error) {
+			page.Total, err = h.countOutages(ctx, f)
+			return err
+		})
+	}
+	return page, err
+}
+
+// EachOutage calls visit with the outages of every page, a few hundred at a time, and at least once.
+// It holds no connection meanwhile, and stops at visit's first error.
+func (h *History) EachOutage(ctx context.Context, f OutageFilter, visit func([]Outage) error) error {
+	for f.Limit = MaxLimit; ; {
+		page, err := h.outagePage(ctx, f)
+		if err == nil {
+			err = visit(page.Outages)
+		}
+		if err != nil || page.Next == "" {
+			return err
+		}
+		f.Cursor = page.Next
+	}
+}
+
+// placedOutage is an Outage with its place in the list.
+type placedOutage struct {
+	cursor
+	Outage
+}
+
+// outagePage leaves out the Total.
+func (h *History) outagePage(ctx context.Context, f OutageFilter) (page OutagePage, err error) {
+	before, err := parseCursor(f.Cursor)
 	if err != nil {
 		return page, err
 	}
+	if end := (cursor{f.stretch().end, math.MinInt64}); f.Cursor == "" || end.compare(before) < 0 {
+		before = end
+	}
 	limit := cmp.Or(max(f.Limit, 0), DefaultLimit)
-	type placed struct {
-		cursor
-		Outage
-	}
-	var found []placed
-	trim := func() {
-		slices.SortFunc(found, func(a, b placed) int { return b.compare(a.cursor) })
-		found = found[:min(len(found), limit+1)]
-	}
-	add := func(t timeline) {
-		key := keyOf(t.subject) & always.end // a cursor has no sign
-		for _, o := range t.outages(f.stretch()) {
-			page.Total++
-			if place := (cursor{millis(o.Start), key}); f.Cursor == "" || place.compare(after) < 0 {
-				found = append(found, placed{place, o})
+	err = h.read(ctx, func(ctx context.Context) error {
+		timelines := readTimelines(h.db.session, h.opts.Swarm)
+		var found []placedOutage
+		for _, kind := range f.kinds() {
+			some, err := timelines.outagesBefore(ctx, f, kind, before, limit+1)
+			if err != nil {
+				return err
 			}
+			found = append(found, some...)
 		}
-		if len(found) > 4*limit {
-			trim()
-		}
-	}
-	read := h.read
-	if f.Subject == (subject.Subject{}) && slices.Contains(f.Kinds, subject.PeerKind) {
-		read = h.scan
-	}
-	err = read(ctx, func(ctx context.Context) error {
-		if err := h.eachTimeline(ctx, f, add); err != nil {
-			return err
-		}
-		if trim(); len(found) > limit {
+		slices.SortFunc(found, func(a, b placedOutage) int { return b.compare(a.cursor) })
+		if len(found) > limit {
 			found, page.Next = found[:limit], found[limit-1].String()
 		}
 		for _, o := range found {
@@ -139,31 +128,100 @@ func (h *History) Outages(ctx context.Context, f OutageFilter) (page OutagePage,
 		}
 		return h.addEvents(ctx, page.Outages)
 	})
-	if err != nil {
-		return OutagePage{}, err
-	}
-	return page, nil
+	return page, err
 }
 
-func (h *History) eachTimeline(ctx context.Context, f OutageFilter, visit func(timeline)) error {
-	timelines := readTimelines(h.db.session, h.opts.Swarm)
-	if f.Subject == (subject.Subject{}) {
-		for _, kind := range f.Kinds {
-			if err := timelines.ofKind(ctx, kind, f.stretch(), visit); err != nil {
-				return err
-			}
+func (f OutageFilter) kinds() []subject.Kind {
+	if len(f.Subjects) == 0 {
+		return f.Kinds
+	}
+	var kinds []subject.Kind
+	for _, s := range f.Subjects {
+		if !slices.Contains(kinds, s.Kind) {
+			kinds = append(kinds, s.Kind)
 		}
-		return nil
 	}
-	t, err := timelines.of(ctx, f.Subject, f.stretch())
-	if err == nil {
-		err = h.db.row(ctx, `SELECT coalesce(max(name), '') FROM subjects WHERE swarm = ? AND kind = ? AND subject = ?`,
-			h.opts.Swarm, string(f.Subject.Kind), keyOf(f.Subject)).Scan(&t.name)
+	return kinds
+}
+
+// outageQuery is a FROM and a WHERE clause, which can be added to.
+type outageQuery struct {
+	text string
+	args []any
+}
+
+func (q outageQuery) and(condition string, args ...any) outageQuery {
+	return outageQuery{q.text + " AND " + condition, slices.Concat(q.args, args)}
+}
+
+// outagesOf returns two queries: for the outages of a kind that began within the period, and for the few that reach into it.
+// With the two apart, each reads only its own part of an index.
+func (r *timelineReader) outagesOf(f OutageFilter, kind subject.Kind) (within, reaching outageQuery) {
+	span := f.stretch()
+	var keys []any
+	for _, s := range f.Subjects {
+		if s.Kind == kind {
+			keys = append(keys, keyOf(s))
+		}
 	}
-	if err == nil {
-		visit(t)
+	from := func(index string) outageQuery {
+		if len(keys) > 0 {
+			return outageQuery{`FROM outages o WHERE o.swarm = ?`, []any{r.swarm}}.and(`o.subject IN `+placeholders(len(keys)), keys...)
+		}
+		return outageQuery{`FROM outages o ` + r.indexedBy(index) + ` WHERE o.swarm = ? AND o.kind = ?`, []any{r.swarm, string(kind)}}
 	}
-	return err
+	reaching = from("outages_by_end").and(`o.end_at > ? AND o.start_at < ?`, span.start, span.start)
+	if len(keys) == 0 {
+		reaching = reaching.and(`(o.left_at >= ? OR o.back_at < ?)`, span.start, span.end)
+	}
+	return from("outages_by_start").and(`o.start_at >= ?`, span.start), reaching
+}
+
+// outagesBefore returns up to limit outages of a kind, from the last that began before a place.
+func (r *timelineReader) outagesBefore(ctx context.Context, f OutageFilter, kind subject.Kind, before cursor, limit int) ([]placedOutage, error) {
+	watched, err := r.watched(ctx, kind.Source())
+	if err != nil {
+		return nil, err
+	}
+	var found []placedOutage
+	var row outageRow
+	var key int64
+	var id, name string
+	within, reaching := r.outagesOf(f, kind)
+	for _, q := range []outageQuery{within, reaching} {
+		if len(found) == limit {
+			break
+		}
+		q = q.and(`(o.start_at, o.subject) < (?, ?)`, before.at, before.id)
+		err := r.each(ctx, `
+			SELECT `+outageColumns+`, o.subject, s.id, s.name
+			FROM (SELECT * `+q.text+` ORDER BY o.start_at DESC, o.subject DESC LIMIT ?) o
+			CROSS JOIN subjects s WHERE s.swarm = o.swarm AND s.kind = o.kind AND s.subject = o.subject`,
+			append(q.args, limit-len(found)), append(row.columns(), &key, &id, &name), func() error {
+				o := row.asOf(watched)
+				o.Subject, o.Name = subject.Subject{Kind: kind, ID: id}, name
+				found = append(found, placedOutage{cursor{row.start, key}, o})
+				return nil
+			})
+		if err != nil {
+			return nil, err
+		}
+	}
+	return found, nil
+}
+
+func (h *History) countOutages(ctx context.Context, f OutageFilter) (total int, err error) {
+	for _, kind := range f.kinds() {
+		within, reaching := readTimelines(h.db.session, h.opts.Swarm).outagesOf(f, kind)
+		for _, q := range []outageQuery{within.and(`o.start_at < ?`, f.stretch().end), reaching} {
+			var n int
+			if err := h.db.row(ctx, `SELECT count(*) `+q.text, q.args...).Scan(&n); err != nil {
+				return 0, err
+			}
+			total += n
+		}
+	}
+	return total, nil
 }
 
 // addEvents fills in Began and Ended.
@@ -195,25 +253,4 @@ func (h *History) addEvents(ctx context.Context, outages []Outage) error {
 		}
 	}
 	return nil
-}
-
-// withDurations tells each event that ends an outage how long that lasted. The batch's statuses must have been written.
-func (b *batch) withDurations(ctx context.Context, timelines *timelineReader) ([]subject.Event, error) {
-	events := slices.Clone(b.events)
-	for i := range events {
-		e := &events[i]
-		at := millis(e.Time)
-		if b.statuses[statusKey{keyOf(e.Subject), at}].State != subject.Up {
-			continue
-		}
-		justBefore := stretch{at - 1, at}
-		t, err := timelines.of(ctx, e.Subject, justBefore)
-		if err != nil {
-			return nil, err
-		}
-		for _, o := range t.outages(justBefore) {
-			e.Duration, e.Unobserved = o.Down, o.Unknown
-		}
-	}
-	return events, nil
 }

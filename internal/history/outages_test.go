@@ -37,7 +37,7 @@ func testOutages(t *testing.T, opts Options) {
 		{OutageFilter{Period: between(0, 60), Kinds: models, Limit: 1}, []string{ongoing, overGap, first}},
 		{OutageFilter{Period: between(3, 7), Kinds: models}, []string{overGap, first}},
 		{OutageFilter{Period: between(5, 6), Kinds: models}, nil},
-		{OutageFilter{Period: between(0, 60), Subject: subject.Peer(id(spare))}, []string{"spare 2 10m0s 23m0s left left"}},
+		{OutageFilter{Period: between(0, 60), Subjects: []subject.Subject{subject.Peer(id(spare))}}, []string{"spare 2 10m0s 23m0s left left"}},
 		{OutageFilter{Period: between(5, 60), Kinds: peers, Limit: 1}, []string{"front 34 1m0s 0s port_closed ongoing", "back 6 3m0s 23m0s left recovered"}},
 	} {
 		if got := list(c.filter); !slices.Equal(got, c.want) {
@@ -96,7 +96,7 @@ func testPlannedWorkEndsForADepartedServer(t *testing.T, opts Options) {
 		h.Observe(lists)
 	}
 	record(t, h)
-	outages := must(h.Outages(t.Context(), OutageFilter{Period: Day.Ending(minute(9)), Subject: subject.Peer(id(spare))})).Outages
+	outages := must(h.Outages(t.Context(), OutageFilter{Period: Day.Ending(minute(9)), Subjects: []subject.Subject{subject.Peer(id(spare))}})).Outages
 	if len(outages) != 1 || outages[0].Down != 8*time.Minute || outages[0].Planned != 3*time.Minute || outages[0].Ending != Left {
 		t.Errorf("outages = %+v, want one of 8 minutes, of which 3 were planned", outages)
 	}

@@ -301,7 +301,7 @@ func testRetention(t *testing.T, opts Options) {
 	for age := range 21 {
 		pruneAfter(time.Duration(age) * day)
 		want := tiers[slices.IndexFunc([]int{2, 14, 20}, func(last int) bool { return age <= last })].step
-		if steps := must(column[int64](t.Context(), h.db.session, "SELECT DISTINCT step FROM series")); !slices.Equal(steps, []int64{want.Milliseconds()}) {
+		if steps := must(column[int64](t.Context(), h.db.session, "SELECT DISTINCT step FROM series WHERE shard < 32")); !slices.Equal(steps, []int64{want.Milliseconds()}) {
 			t.Errorf("after %d days, the steps are %v ms, want %v", age, steps, want)
 		}
 		if diff := cmp.Diff(before, must(h.Series(t.Context(), subject.Model("llama"), Month.Ending(minute(4)), figures...))); diff != "" {
@@ -314,7 +314,7 @@ func testRetention(t *testing.T, opts Options) {
 	wantEvents(t, h, "1 server_unreachable, 1 server_left, 1 model_broken, 2 server_recovered, 2 model_recovered")
 
 	pruneAfter(21 * day)
-	for table, want := range map[string]int{"events": 0, "watches": 0, "series": 0, "container_samples": 0, "peers": 2, "statuses": 4} {
+	for table, want := range map[string]int{"events": 0, "watches": 0, "series": 0, "container_samples": 0, "peers": 2, "statuses": 4, "outages": 0} {
 		if got := rowCount(t, h, table); got != want {
 			t.Errorf("past the retention, %s has %d rows, want %d", table, got, want)
 		}

@@ -100,7 +100,7 @@ func TestTheQueueFileHoldsEveryRow(t *testing.T) {
 	h, content := fullQueueFile(t)
 	var restored queue
 	must(restored.restore(content))
-	everything := diff.AllowUnexported(batch{}, change{}, subjectRow{}, peerRow{}, sourceRow{}, mean{})
+	everything := diff.AllowUnexported(batch{}, change{}, tally{}, subjectRow{}, peerRow{}, sourceRow{}, mean{})
 	restored.tracker.batch.sources = h.queue.tracker.batch.sources // they are empty until it is sealed
 	if d := diff.Diff([]*batch{h.queue.sealed, h.queue.tracker.batch}, []*batch{restored.sealed, restored.tracker.batch}, everything); d != "" {
 		t.Error(d)

@@ -21,7 +21,9 @@ func (h *History) prune(ctx context.Context, now time.Time) error {
 	cutoff := []any{swarm, oldest.UnixMilli()}
 	statements := []statement{
 		{`DELETE FROM events WHERE swarm = ? AND at < ?`, cutoff},
-		{`DELETE FROM subjects WHERE swarm = ? AND kind = ? AND NOT EXISTS (SELECT 1 FROM events e WHERE e.swarm = subjects.swarm AND e.member = subjects.id)`,
+		{`DELETE FROM subjects WHERE swarm = ? AND kind = ? 
+			AND NOT EXISTS (SELECT 1 FROM events e WHERE e.swarm = subjects.swarm AND e.member = subjects.id)
+			AND NOT EXISTS (SELECT 1 FROM statuses c WHERE c.swarm = subjects.swarm AND c.subject = subjects.subject)`,
 			[]any{swarm, string(subject.EndpointKind)}},
 		// A stretch that began earlier stays whole, since its start is its key.
 		{`DELETE FROM watches WHERE swarm = ? AND end_at < ?`, cutoff},
@@ -30,6 +32,9 @@ func (h *History) prune(ctx context.Context, now time.Time) error {
 			WHERE later.swarm = statuses.swarm AND later.subject = statuses.subject AND later.at > statuses.at AND later.at <= ?)`,
 			[]any{swarm, oldest.UnixMilli(), oldest.UnixMilli()}},
 		{`DELETE FROM statuses WHERE swarm = ? AND at < ? AND status = 0`, cutoff},
+		{`DELETE FROM outages WHERE swarm = ? AND kind IN ` + kindsWithStatus + ` AND end_at < ?`, cutoff},
+		{`DELETE FROM series WHERE swarm = ? AND shard = ? AND at < ?`,
+			[]any{swarm, exactShard, now.Add(-min(h.Retention(), tiers[0].kept)).UnixMilli()}},
 		{`DELETE FROM series WHERE swarm = ? AND shard IN ` + placeholders(shards) + ` AND at < ? AND at + step <= ?`,
 			append(append([]any{swarm}, allShards()...), oldest.UnixMilli(), oldest.UnixMilli())},
 	}
@@ -99,7 +104,7 @@ func (h *History) capSamples(ctx context.Context) error {
 	return nil
 }
 
-// forgetPeers removes the servers that left before oldest, each with its last status and its name.
+// forgetPeers removes the servers that left before oldest, each with its last status, its last outage and its name.
 func (h *History) forgetPeers(ctx context.Context, tx session, oldest time.Time) error {
 	var id string
 	var keys []int64
@@ -111,8 +116,10 @@ func (h *History) forgetPeers(ctx context.Context, tx session, oldest time.Time)
 		return err
 	}
 	for _, key := range keys {
-		if err := tx.exec(ctx, `DELETE FROM statuses WHERE swarm = ? AND subject = ?`, h.opts.Swarm, key); err != nil {
-			return err
+		for _, table := range []string{"statuses", "outages"} {
+			if err := tx.exec(ctx, `DELETE FROM `+table+` WHERE swarm = ? AND subject = ?`, h.opts.Swarm, key); err != nil {
+				return err
+			}
 		}
 		if err := tx.exec(ctx, `DELETE FROM subjects WHERE swarm = ? AND kind = ? AND subject = ?`, h.opts.Swarm, string(subject.PeerKind), key); err != nil {
 			return err

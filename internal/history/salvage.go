@@ -10,7 +10,6 @@ import (
 	"slices"
 	"sort"
 	"strings"
-	"time"
 )
 
 // Salvaged says what Salvage did.
@@ -44,13 +43,8 @@ func Salvage(ctx context.Context, folder string) (done Salvaged, err error) {
 		_ = os.Remove(fresh) // the next attempt removes it too
 		return done, fmt.Errorf("%s is left as it was: %w", path, err)
 	}
-	done.Kept = path + time.Now().UTC().Format(".damaged-20060102-150405")
-	for _, suffix := range []string{"", "-wal", "-shm"} {
-		if err := os.Rename(path+suffix, done.Kept+suffix); err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return done, err
-		}
-	}
-	return done, os.Rename(fresh, path)
+	done.Kept, err = replaceFile(path, fresh, "damaged")
+	return done, err
 }
 
 // copyReadable makes a new file of the same schema, which the monitor then upgrades as it would the old.
@@ -60,7 +54,7 @@ func copyReadable(ctx context.Context, path, fresh string) (tables []SalvagedTab
 		return nil, err
 	}
 	defer from.close() //nolint:errcheck // it was only read
-	names, err := column[string](ctx, from.session, `SELECT name FROM sqlite_schema WHERE type = 'table' AND name NOT LIKE 'sqlite%' AND name <> ? ORDER BY name`, versionTable)
+	names, err := tablesOf(ctx, from.session)
 	if err != nil {
 		return nil, fmt.Errorf("not even its list of tables can be read; restore a backup, or move it away to start anew: %w", err)
 	}
@@ -70,6 +64,8 @@ func copyReadable(ctx context.Context, path, fresh string) (tables []SalvagedTab
 		return nil, err
 	case slices.Contains(names, "summaries"):
 		version = 1
+	case err != nil && !slices.Contains(names, "outages"):
+		version = 2
 	case err != nil:
 		version = schemaVersion
 	}

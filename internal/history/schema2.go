@@ -213,7 +213,7 @@ func (u upgrade) step(ctx context.Context, step stretch, watched int64) error {
 				values["round_trip"] = microseconds / probes / 1e6
 			}
 			for figure, value := range values {
-				rows.add(seriesKey{shardOf(key), step.start, duration(step.end - step.start)}, figureKey(key, figure), mean{watched, value})
+				rows.add(seriesKey{shardOf(key), step.start, duration(step.end - step.start)}, figureKey(key, figure), mean{ms: watched, value: value})
 			}
 			return nil
 		})

@@ -105,14 +105,34 @@ func (s stretch) inWholeSteps(step time.Duration) stretch {
 	return stretch{stepStart(s.start, step), stepStart(s.end, step) + step.Milliseconds()}
 }
 
-// meansOver returns a subject's means over a stretch. A stored step that is partly outside it counts for the part inside.
-func (h *History) meansOver(ctx context.Context, s subject.Subject, span stretch, figures []subject.Figure) (Means, error) {
+// meansOver returns a model's means over a stretch. A stored step that was also watched outside the stretch does not count.
+// The single readings take its place, for as long as they are kept.
+func (h *History) meansOver(ctx context.Context, s subject.Subject, span stretch, watched watches, figures []subject.Figure) (map[subject.Figure]mean, error) {
 	stored, err := h.storedMeans(ctx, s, span, figures)
-	all := map[subject.Figure]mean{}
-	for _, m := range stored {
-		all[m.figure] = all[m.figure].with(mean{m.ms * m.overlap(span) / (m.end - m.start), m.value})
+	if err != nil {
+		return nil, err
 	}
-	return valuesOf(all), err
+	all := map[subject.Figure]mean{}
+	var cut []stretch
+	for _, m := range stored {
+		switch inside := (stretch{max(m.start, span.start), min(m.end, span.end)}); {
+		case watched.within(inside) == watched.within(m.stretch):
+			all[m.figure] = all[m.figure].with(m.mean)
+		case !slices.Contains(cut, inside):
+			cut = append(cut, inside)
+		}
+	}
+	for _, inside := range cut {
+		exact, err := h.exactMeans(ctx, s, inside, figures)
+		if err != nil {
+			return nil, err
+		}
+		for _, m := range exact {
+			m.ms = m.overlap(inside)
+			all[m.figure] = all[m.figure].with(m.mean)
+		}
+	}
+	return all, nil
 }
 
 func valuesOf(all map[subject.Figure]mean) Means {

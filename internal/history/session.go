@@ -33,6 +33,14 @@ func (s session) dialect(query string) string {
 	return numbered.String()
 }
 
+// indexedBy names an index to SQLite, which has no statistics to choose by.
+func (s session) indexedBy(index string) string {
+	if s.postgres {
+		return ""
+	}
+	return "INDEXED BY " + index
+}
+
 func (s session) exec(ctx context.Context, query string, args ...any) error {
 	_, err := s.runner.ExecContext(ctx, s.dialect(query), args...)
 	return err

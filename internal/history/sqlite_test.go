@@ -3,6 +3,7 @@ package history
 import (
 	"bytes"
 	"context"
+	"database/sql"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -178,4 +179,23 @@ func TestReadersOfSamplesLeaveConnectionsFree(t *testing.T) {
 		}
 		return nil
 	}))
+}
+
+func TestVisitorsCannotHoldUpTheMonitor(t *testing.T) {
+	h := lead(t, Options{DataDir: t.TempDir()}, 0)
+	visits := h.db.runner.(*sql.DB)
+	for range visits.Stats().MaxOpenConnections {
+		defer must(visits.Conn(t.Context())).Close()
+	}
+	gone, hangUp := context.WithCancel(t.Context())
+	hangUp()
+	if _, err := h.Totals(gone, Day.Ending(minute(1)), []subject.Kind{subject.PeerKind}); err == nil {
+		t.Error("a visitor who had left got an answer")
+	}
+	record(t, h, crawl(0, front, back))
+	h.poll(t.Context())
+	must(0, h.SaveAlertState(t.Context(), 0, []byte("state")))
+	if string(must(h.LoadAlertState(t.Context()))) != "state" || len(h.Findings()) > 0 {
+		t.Errorf("the alert state is lost, or the findings are %v", h.Findings())
+	}
 }

@@ -7,8 +7,10 @@ import (
 	"encoding/binary"
 	"iter"
 	"math"
+	"regexp"
 	"slices"
 	"sort"
+	"strings"
 
 	"github.com/swarmvitals/swarmvitals/internal/subject"
 )
@@ -25,6 +27,8 @@ type status struct {
 	Planned bool          `json:"planned,omitempty"`
 	Gone    bool          `json:"gone,omitempty"`
 	Blocks  int64         `json:"blocks,omitempty"`
+	// Alone is the JSON of the Status's spans, or empty.
+	Alone string `json:"alone,omitempty"`
 }
 
 // change is a row of the table statuses.
@@ -32,6 +36,9 @@ type change struct {
 	at int64
 	status
 	cause subject.Cause
+	// tally has the record until at. Only a change that is up has one.
+	tallied bool
+	tally   tally
 }
 
 // timeline is what is known of one subject. Uptime, outages and block-hours are all read from it, and so agree.
@@ -58,6 +65,14 @@ func (t timeline) during(s stretch) iter.Seq2[change, int64] {
 			}
 		}
 	}
+}
+
+// sum adds up a stretch, but for the number of its outages.
+func (t timeline) sum(span stretch) (sum tally) {
+	for c, watched := range t.during(span) {
+		sum.add(c.status, watched)
+	}
+	return sum
 }
 
 // present reports whether the subject was known, and had not left, at some time in a stretch.
@@ -132,18 +147,38 @@ func (r *timelineReader) watched(ctx context.Context, source subject.Source) (wa
 	return all, err
 }
 
-const changeColumns = `c.at, c.status, c.planned, c.gone, c.blocks, c.cause_code, c.cause`
+const changeColumns = `at, status, planned, gone, blocks, alone, cause_code, cause,
+	tallied, up_ms, down_ms, planned_ms, block_ms, alone_ms, outages`
 
 func (c *change) columns() []any {
-	return []any{&c.at, &c.State, &c.Planned, &c.Gone, &c.Blocks, &c.cause.Code, &c.cause.Text}
+	t := &c.tally
+	return []any{
+		&c.at, &c.State, &c.Planned, &c.Gone, &c.Blocks, &c.Alone, &c.cause.Code, &c.cause.Text,
+		&c.tallied, &t.up, &t.down, &t.planned, &t.blocks, &t.alone, &t.outages,
+	}
+}
+
+// values returns a row for writeChanges.
+func (c change) values(swarm string, key int64) []any {
+	t := c.tally
+	return []any{
+		swarm, key, c.at, int64(c.State), c.Planned, c.Gone, c.Blocks, c.Alone, storable(c.cause.Code, longestKey), storable(c.cause.Text, longestText),
+		c.tallied, t.up, t.down, t.planned, t.blocks, t.alone, t.outages,
+	}
+}
+
+var replaceChange = regexp.MustCompile(`\w+`).ReplaceAllString(strings.TrimPrefix(changeColumns, "at,"), "$0 = excluded.$0")
+
+func writeChanges(ctx context.Context, tx session, rows [][]any) error {
+	return tx.insert(ctx, "statuses (swarm, subject, "+changeColumns+")", rows, "ON CONFLICT (swarm, subject, at) DO UPDATE SET "+replaceChange)
 }
 
 // around selects the changes c of a subject s that matter to a stretch: from the last time that it was up before the
 // stretch to the first time after it, so that every outage is whole. It takes the stretch's start and end.
 const around = `c.swarm = s.swarm AND c.subject = s.subject
-	AND c.at >= coalesce((SELECT at FROM statuses u WHERE u.swarm = s.swarm AND u.subject = s.subject AND u.at <= ? AND u.status = 1
+	AND c.at >= coalesce((SELECT at FROM statuses u WHERE u.swarm = s.swarm AND u.subject = s.subject AND u.at <= ? AND u.tallied
 		ORDER BY at DESC LIMIT 1), 0)
-	AND c.at <= coalesce((SELECT at FROM statuses u WHERE u.swarm = s.swarm AND u.subject = s.subject AND u.at >= ? AND u.status = 1
+	AND c.at <= coalesce((SELECT at FROM statuses u WHERE u.swarm = s.swarm AND u.subject = s.subject AND u.at >= ? AND u.tallied
 		ORDER BY at LIMIT 1), 9223372036854775807)`
 
 // of returns one subject's timeline around a stretch. It has no changes if the subject was never seen.
@@ -162,26 +197,42 @@ func (r *timelineReader) of(ctx context.Context, s subject.Subject, span stretch
 	return t, err
 }
 
-// ofKind calls visit with the timeline of each subject of a kind that was present in a stretch. Visit must not query.
+// ofKind calls visit with the timeline around a stretch of each subject of a kind. Visit must not query.
 func (r *timelineReader) ofKind(ctx context.Context, kind subject.Kind, span stretch, visit func(timeline)) error {
-	watched, err := r.watched(ctx, kind.Source())
-	if err != nil {
+	return r.where(ctx, `s.kind = ?`, []any{string(kind)}, span, visit)
+}
+
+// ofKeys is ofKind for some subjects of any kind.
+func (r *timelineReader) ofKeys(ctx context.Context, keys []int64, span stretch, visit func(timeline)) error {
+	var args []any
+	for _, key := range keys {
+		args = append(args, key)
+	}
+	return r.where(ctx, `s.kind IN `+kindsWithStatus+` AND s.subject IN `+placeholders(len(keys)), args, span, visit)
+}
+
+// kindsWithStatus lets a query that is about any kind use an index that begins with the kind.
+const kindsWithStatus = `('model', 'peer', 'bootstrap', 'backend', 'endpoint')`
+
+func (r *timelineReader) where(ctx context.Context, condition string, args []any, span stretch, visit func(timeline)) error {
+	if err := r.readWatches(ctx); err != nil {
 		return err
 	}
 	var t timeline
 	finish := func() {
-		if t.present(span) {
+		if len(t.changes) > 0 {
 			visit(t)
 		}
 	}
 	var c change
-	var id, name string
-	err = r.each(ctx, `SELECT `+changeColumns+`, s.id, s.name FROM subjects s CROSS JOIN statuses c
-		WHERE s.swarm = ? AND s.kind = ? AND `+around+` ORDER BY s.subject, c.at`,
-		[]any{r.swarm, string(kind), span.start, span.end}, append(c.columns(), &id, &name), func() error {
-			if of := (subject.Subject{Kind: kind, ID: id}); of != t.subject {
+	var of subject.Subject
+	var name string
+	err := r.each(ctx, `SELECT `+changeColumns+`, s.kind, s.id, s.name FROM subjects s CROSS JOIN statuses c
+		WHERE s.swarm = ? AND `+condition+` AND `+around+` ORDER BY s.kind, s.subject, c.at`,
+		slices.Concat([]any{r.swarm}, args, []any{span.start, span.end}), append(c.columns(), &of.Kind, &of.ID, &name), func() error {
+			if of != t.subject {
 				finish()
-				t = timeline{subject: of, name: name, watched: watched}
+				t = timeline{subject: of, name: name, watched: r.watches[of.Kind.Source()]}
 			}
 			t.changes = append(t.changes, c)
 			return nil
@@ -190,4 +241,14 @@ func (r *timelineReader) ofKind(ctx context.Context, kind subject.Kind, span str
 		finish()
 	}
 	return err
+}
+
+// readWatches fills r.watches for every source.
+func (r *timelineReader) readWatches(ctx context.Context) error {
+	for _, source := range []subject.Source{subject.Swarm, subject.Fleet} {
+		if _, err := r.watched(ctx, source); err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -45,6 +45,8 @@ type sourceState struct {
 type reading struct {
 	shard, figure int64
 	value         float64
+	// exact is whether it is also kept as it is, in the exactShard.
+	peak, exact bool
 }
 
 // tracker turns Lists into rows. It does no I/O and reads no clock.
@@ -148,8 +150,12 @@ func (t *tracker) update(s *sourceState, lists subject.Lists, statuses map[int64
 		was := s.Listed[key]
 		now := listed{status{State: given.State, Gone: given.Gone, Blocks: int64(given.Blocks)}, was.Sum, was.Peer}
 		now.Planned = given.State == subject.Down && lists.Planned != nil && lists.Planned(*given)
+		if len(given.Alone) > 0 {
+			spans, _ := json.Marshal(given.Alone) // they hold only strings and integers
+			now.Alone = string(spans)
+		}
 		if now.status != was.status {
-			t.batch.statuses[statusKey{key, at}] = change{at, now.status, given.Cause}
+			t.batch.statuses[statusKey{key, at}] = change{at: at, status: now.status, cause: given.Cause}
 		}
 		// Of a server that the swarm no longer lists, the last details stay.
 		if given.Server != nil || was.Peer == "" {
@@ -213,7 +219,10 @@ func (t *tracker) read(s *sourceState, at int64, statuses map[int64]*subject.Sta
 		}
 		for figure, value := range given.Figures {
 			if !math.IsNaN(value) && !math.IsInf(value, 0) {
-				s.readings = append(s.readings, reading{shardOf(key), figureKey(key, figure.Name), value})
+				s.readings = append(s.readings, reading{
+					shard: shardOf(key), figure: figureKey(key, figure.Name), value: value,
+					peak: figure.Peak, exact: given.Subject.Kind == subject.ModelKind,
+				})
 			}
 		}
 	}

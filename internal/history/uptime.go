@@ -41,11 +41,12 @@ func (h *History) Uptime(ctx context.Context, s subject.Subject, p Period) (Upti
 	if err != nil {
 		return Uptime{}, err
 	}
-	u := Uptime{Window: p.Window, Bucket: t.bucket(span)}
+	u := Uptime{Window: p.Window, Bucket: t.sum(span).bucket(span)}
 	length := span.end - span.start
 	parts := min(cmp.Or(windows[p.Window].buckets, 60), length)
 	for i := range parts {
-		u.Buckets = append(u.Buckets, t.bucket(stretch{span.start + length*i/parts, span.start + length*(i+1)/parts}))
+		part := stretch{span.start + length*i/parts, span.start + length*(i+1)/parts}
+		u.Buckets = append(u.Buckets, t.sum(part).bucket(part))
 	}
 	return u, nil
 }
@@ -71,19 +72,9 @@ func (h *History) timeline(ctx context.Context, s subject.Subject, span stretch)
 	return t, err
 }
 
-func (t timeline) bucket(span stretch) Bucket {
-	b := Bucket{Start: time.UnixMilli(span.start).UTC(), End: time.UnixMilli(span.end).UTC()}
-	for c, watched := range t.during(span) {
-		switch c.State {
-		case subject.Up:
-			b.Up += duration(watched)
-		case subject.Down:
-			if b.Down += duration(watched); c.Planned {
-				b.Planned += duration(watched)
-			}
-		case subject.Unknown:
-		}
+func (t tally) bucket(span stretch) Bucket {
+	return Bucket{
+		Start: time.UnixMilli(span.start).UTC(), End: time.UnixMilli(span.end).UTC(),
+		Up: duration(t.up), Down: duration(t.down), Planned: duration(t.planned), Unknown: duration(span.end - span.start - t.up - t.down),
 	}
-	b.Unknown = duration(span.end-span.start) - b.Up - b.Down
-	return b
 }

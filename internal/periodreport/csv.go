@@ -12,11 +12,14 @@ import (
 	"github.com/swarmvitals/swarmvitals/internal/sanitize"
 )
 
-// OutagesCSV has a row for each outage, under the names that its JSON has.
-func OutagesCSV(outages []Outage) []byte {
-	rows := [][]string{{
-		"subject", "kind", "name", "start", "end", "seconds", "unknown_seconds", "planned_seconds", "state", "cause", "cause_code", "caused_by", "ended_by",
-	}}
+// OutagesCSV has a row for each outage. The first part of a file begins with the names that their JSON has.
+func OutagesCSV(outages []Outage, first bool) []byte {
+	var rows [][]string
+	if first {
+		rows = append(rows, []string{
+			"subject", "kind", "name", "start", "end", "seconds", "unknown_seconds", "planned_seconds", "state", "cause", "cause_code", "caused_by", "ended_by",
+		})
+	}
 	for _, o := range outages {
 		rows = append(rows, []string{
 			text(o.ID), string(o.Kind), text(o.Name), moment(&o.Start), moment(o.End), number(&o.Seconds), number(&o.Unknown), number(&o.Planned),
@@ -33,7 +36,7 @@ func (r *PeriodReport) CSV() []byte {
 		"outages", "longest_outage_seconds", "tokens_per_second", "measured_tokens_per_second", "mean_servers",
 	}}
 	since, until := moment(&r.Since), moment(&r.Until)
-	for _, s := range slices.Concat(r.Models, r.Bootstrap, r.Backends, r.Servers) {
+	for _, s := range slices.Concat(r.Models, r.Bootstrap, r.Backends, r.Endpoints, r.Servers) {
 		rows = append(rows, []string{
 			string(s.Kind), text(s.ID), text(s.Name), since, until, number(s.BlockHours),
 			number(s.Ratio), number(&s.Up), number(&s.Down), number(&s.Planned), number(&s.Unknown),

@@ -13,15 +13,15 @@ import (
 )
 
 // Services are the kinds of subject whose outages concern everyone. A server's concern its owner, and are far more.
-var Services = []subject.Kind{subject.ModelKind, subject.BootstrapKind, subject.BackendKind}
+var Services = []subject.Kind{subject.ModelKind, subject.BootstrapKind, subject.BackendKind, subject.EndpointKind}
 
 // Kinds are all the kinds of subject that have an uptime.
-var Kinds = []subject.Kind{subject.ModelKind, subject.BootstrapKind, subject.BackendKind, subject.PeerKind}
+var Kinds = []subject.Kind{subject.ModelKind, subject.BootstrapKind, subject.BackendKind, subject.EndpointKind, subject.PeerKind}
 
 // Named is a subject with what it is called.
 type Named struct {
-	ID   string       `json:"subject" doc:"A DHT prefix, a peer ID or a backend's hash."`
-	Kind subject.Kind `json:"kind" enum:"model,peer,bootstrap,backend"`
+	ID   string       `json:"subject" doc:"A DHT prefix, a peer ID, a backend's hash or an endpoint's ID."`
+	Kind subject.Kind `json:"kind" enum:"model,peer,bootstrap,backend,endpoint"`
 	Name string       `json:"name" doc:"What it was last called. It can be empty."`
 }
 

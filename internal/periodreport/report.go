@@ -20,9 +20,10 @@ type PeriodReport struct {
 	Models       []Record       `json:"models"`
 	Bootstrap    []Record       `json:"bootstrap"`
 	Backends     []Record       `json:"backends"`
+	Endpoints    []Record       `json:"endpoints" doc:"An endpoint is down while no replica of its name has a container."`
 	Servers      []Record       `json:"servers" doc:"Each peer ID that was in the swarm at some time in the period, from the one with most block-hours."`
 	Contributors []Contribution `json:"contributors" doc:"The servers added up by public name, in the same order."`
-	Outages      []Outage       `json:"outages" doc:"The newest 500 of the models, bootstrap peers and backends. Each is given whole, even if it reaches beyond the period."`
+	Outages      []Outage       `json:"outages" doc:"The newest 500 of the models, bootstrap peers, backends and endpoints. Each is given whole, even if it reaches beyond the period."`
 	OutageCount  int            `json:"outage_count" doc:"How many of them there are in all."`
 }
 
@@ -52,15 +53,27 @@ type Contribution struct {
 	PeerIDs    []string `json:"peer_ids"`
 }
 
-// Read makes the report that a policy lets be seen. Its errors are the history's.
-func Read(ctx context.Context, h *history.History, period history.Period, policy redact.Policy) (*PeriodReport, error) {
+// Read makes the report that a policy lets be seen: of only some subjects, unless that is nil. Its errors are the history's.
+func Read(ctx context.Context, h *history.History, period history.Period, only []subject.Subject, policy redact.Policy) (*PeriodReport, error) {
 	totals, err := h.Totals(ctx, period, Kinds, swarm.Speed, swarm.MeasuredSpeed, swarm.Servers)
 	if err != nil {
 		return nil, err
 	}
-	outages, err := h.Outages(ctx, history.OutageFilter{Period: period, Kinds: Services, Limit: history.MaxLimit})
+	filter := history.OutageFilter{Period: period, Kinds: Services, Limit: history.MaxLimit}
+	if only != nil {
+		filter.Subjects, filter.Kinds = only, nil
+		totals = slices.DeleteFunc(totals, func(t history.Total) bool { return !slices.Contains(only, t.Subject) })
+	}
+	outages, err := h.Outages(ctx, filter)
 	if err != nil {
 		return nil, err
+	}
+	// What a server served in the period can earn it its name, as what it serves now can.
+	var served map[string]int
+	if policy.HideNames && policy.NameMinBlocks > 0 {
+		if served, err = h.MostBlocks(ctx, period); err != nil {
+			return nil, err
+		}
 	}
 	byKind := map[subject.Kind][]Record{}
 	for _, kind := range Kinds {
@@ -70,20 +83,22 @@ func Read(ctx context.Context, h *history.History, period history.Period, policy
 		return cmp.Or(cmp.Compare(b.BlockHours, a.BlockHours), cmp.Compare(a.Subject.ID, b.Subject.ID))
 	})
 	for _, total := range totals {
-		byKind[total.Subject.Kind] = append(byKind[total.Subject.Kind], newRecord(total, policy))
+		byKind[total.Subject.Kind] = append(byKind[total.Subject.Kind], newRecord(total, policy, served[total.Subject.ID]))
 	}
-	slices.SortStableFunc(byKind[subject.BackendKind], func(a, b Record) int { return cmp.Compare(a.Name, b.Name) })
+	for _, kind := range []subject.Kind{subject.BackendKind, subject.EndpointKind} {
+		slices.SortStableFunc(byKind[kind], func(a, b Record) int { return cmp.Compare(a.Name, b.Name) })
+	}
 	return &PeriodReport{
 		Since: period.Since, Until: period.Until,
-		Models: byKind[subject.ModelKind], Bootstrap: byKind[subject.BootstrapKind], Backends: byKind[subject.BackendKind],
+		Models: byKind[subject.ModelKind], Bootstrap: byKind[subject.BootstrapKind],
+		Backends: byKind[subject.BackendKind], Endpoints: byKind[subject.EndpointKind],
 		Servers: byKind[subject.PeerKind], Contributors: contributions(byKind[subject.PeerKind]),
 		Outages: Outages(policy, outages.Outages), OutageCount: outages.Total,
 	}, nil
 }
 
-func newRecord(t history.Total, policy redact.Policy) Record {
-	// What a server served in the period can earn it its name, as what it serves now can.
-	policy.HideNames = policy.HideNames && !policy.Earns(health.Online, t.MostBlocks)
+func newRecord(t history.Total, policy redact.Policy, mostBlocks int) Record {
+	policy.HideNames = policy.HideNames && !policy.Earns(health.Online, mostBlocks)
 	r := Record{
 		Named: Named{t.Subject.ID, t.Subject.Kind, policy.SubjectName(t.Subject, t.Name)}, Bucket: t.Bucket,
 		Up: t.Up.Seconds(), Down: t.Down.Seconds(), Planned: t.Planned.Seconds(), Unknown: t.Unknown.Seconds(),

@@ -19,6 +19,8 @@ type Event struct {
 	Model string `json:"-"`
 	// ModelName is the model's short name, if it is not Model.
 	ModelName string `json:"model_name,omitempty"`
+	// Models takes the place of Model for a backend that has several.
+	Models []string `json:"models,omitempty"`
 	// Member is the ID of the peer, backend or endpoint concerned: the subject itself, a container's endpoint,
 	// or the server that broke or mended a model. Name is what that member is called, if anything.
 	Member string `json:"-"`

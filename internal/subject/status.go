@@ -30,6 +30,8 @@ type Status struct {
 	Gone bool
 	// Blocks is how many blocks a peer serves. The history adds it up exactly, as block-hours.
 	Blocks int
+	// Alone has the blocks of which a peer is the only working holder. The history adds up that time exactly.
+	Alone []Span
 	// Figures has the finite values that are known. The history keeps their means over time, unless the State is Unknown.
 	Figures map[Figure]float64
 	// Server is set for a peer that the swarm lists.
@@ -42,6 +44,8 @@ type Figure struct {
 	Name string
 	// ZeroWhenGone is true of an amount, such as blocks served, and false of a measurement, such as a round trip.
 	ZeroWhenGone bool
+	// Peak has the history keep the highest value in place of the mean.
+	Peak bool
 }
 
 // Server is what the history remembers of a peer, to show once it has left. Its JSON form is a stored format.

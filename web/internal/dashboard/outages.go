@@ -1,9 +1,13 @@
 package dashboard
 
 import (
+	"cmp"
 	"net/http"
+	"slices"
 	"strings"
 
+	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/internal/fleet"
 	"github.com/swarmvitals/swarmvitals/internal/periodreport"
 	"github.com/swarmvitals/swarmvitals/internal/subject"
 	"github.com/swarmvitals/swarmvitals/templates"
@@ -30,6 +34,11 @@ func (s *dashboard) withFiles(page pageHandler) pageHandler {
 		if absent := s.NeedsHistory(); absent != nil {
 			return absent
 		}
+		// The report's form carries its window, which gives way to a start that has been typed.
+		if query := v.r.URL.Query(); v.r.Pattern == "GET /report" && v.param("since") != "" {
+			query.Del("window")
+			v.r.URL.RawQuery = query.Encode()
+		}
 		if site.AskedFormat(v.r) == "" {
 			return page(v)
 		}
@@ -44,11 +53,15 @@ func (v visit) periodQuery() templates.PeriodQuery {
 
 func (s *dashboard) getOutagesPage(v visit) error {
 	page := templates.OutagesView{Query: templates.OutagesQuery{
-		PeriodQuery: v.periodQuery(), Model: v.param("model"), Peer: site.AskedPeer(v.r), Bootstrap: v.param("bootstrap"), Backend: v.param("backend"),
+		PeriodQuery: v.periodQuery(), Model: v.param("model"), Peer: site.AskedPeer(v.r), Bootstrap: v.param("bootstrap"),
+		Backend: v.param("backend"), Endpoint: v.param("endpoint"),
 		Kind: strings.ToLower(strings.Join(httpx.SplitList(v.r.URL.Query()["kind"]), ",")), Limit: v.param("limit"), Cursor: v.param("cursor"),
 	}}
+	page.Models = httpx.Each(v.view.Report.Models, func(m *health.Model) string { return m.Prefix })
 	if s.Fleet != nil {
-		v.page.FleetVersion = s.FleetView().Version
+		f := s.FleetView()
+		v.page.FleetVersion = f.Version
+		page.Backends, page.Endpoints = fleetChoices(f.Report)
 	}
 	// Every open page asks again after each crawl, and one reading of all servers' outages serves them all.
 	groups, err := httpx.Keep(v.view.Cache, httpx.Key{Route: "outages", Query: v.r.URL.RawQuery}, func() ([]templates.OutageGroup, error) {
@@ -63,6 +76,13 @@ func (s *dashboard) getOutagesPage(v visit) error {
 	return v.render(http.StatusOK, v.page.Outages(page))
 }
 
+// fleetChoices returns the names that a filter offers.
+func fleetChoices(r *fleet.Report) (backends, endpoints []string) {
+	endpoints = httpx.Each(slices.Concat(r.Endpoints, r.Down), (*fleet.Endpoint).Label)
+	slices.Sort(endpoints)
+	return httpx.Each(r.Backends, (*fleet.Backend).Label), slices.Compact(endpoints)
+}
+
 // outageGroups keeps the servers' many outages from burying the others, unless the visitor has chosen what to see.
 func (s *dashboard) outageGroups(v visit, askedKinds string) ([]templates.OutageGroup, error) {
 	filter, err := s.OutageFilter(v.r)
@@ -73,16 +93,16 @@ func (s *dashboard) outageGroups(v visit, askedKinds string) ([]templates.Outage
 		list, err := s.Outages(v.r, filter)
 		return templates.OutageGroup{Title: title, Kind: kinds, Outages: list.Outages, Total: list.Total, Next: list.Next}, err
 	}
-	if len(filter.Kinds) > 0 || filter.Subject.ID != "" || filter.Cursor != "" || s.NoSwarm {
+	if len(filter.Kinds) > 0 || len(filter.Subjects) > 0 || filter.Cursor != "" || s.NoSwarm {
 		chosen, err := read("", askedKinds)
 		return []templates.OutageGroup{chosen}, err
 	}
 	filter.Kinds = periodreport.Services
-	services, err := read("Models, bootstrap peers and backends", templates.ServiceKinds)
+	services, err := read("All but servers", templates.ServiceKinds)
 	if err != nil {
 		return nil, err
 	}
-	filter.Kinds, filter.Limit = []subject.Kind{subject.PeerKind}, min(filter.Limit, firstServerOutages)
+	filter.Kinds, filter.Limit = []subject.Kind{subject.PeerKind}, min(cmp.Or(filter.Limit, firstServerOutages), firstServerOutages)
 	servers, err := read("Servers", string(subject.PeerKind))
 	return []templates.OutageGroup{services, servers}, err
 }

@@ -4,6 +4,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/swarmvitals/swarmvitals/internal/history"
 	"github.com/swarmvitals/swarmvitals/internal/periodreport"
@@ -14,14 +15,11 @@ import (
 // TypeCSV is the content type of format=csv.
 const TypeCSV = "text/csv; charset=utf-8"
 
-// mostInCSV bounds the memory of one download.
-const mostInCSV = 50_000
-
 var formatParam = httpx.Param{Name: "format", Doc: "JSON by default, or CSV for a spreadsheet.", OneOf: []string{"json", "csv"}}
 
 // OutageParams are what OutageFilter reads, and the format.
 var OutageParams = slices.Concat(SubjectParams, PeriodParams, []httpx.Param{
-	{Name: "kind", Doc: "Kinds of subject, separated by commas: model, bootstrap, backend or peer. All by default.", Repeats: true},
+	{Name: "kind", Doc: "Kinds of subject, separated by commas: model, bootstrap, backend, endpoint or peer. All by default.", Repeats: true},
 	limitParam, cursorParam, formatParam,
 })
 
@@ -42,27 +40,25 @@ func (s *Site) OutageFilter(r *http.Request) (f history.OutageFilter, err error)
 			f.Kinds = append(f.Kinds, kind)
 		}
 	}
-	usualLimit := history.DefaultLimit
-	if AskedFormat(r) == "csv" {
-		usualLimit = mostInCSV
-	}
-	if f.Limit, err = httpx.QueryInt(r, "limit", 1, history.MaxLimit, usualLimit); err != nil {
+	if f.Limit, err = httpx.QueryInt(r, "limit", 1, history.MaxLimit, 0); err != nil {
 		return f, err
 	}
 	if f.Period, err = s.AskedPeriod(r, ""); err != nil {
 		return f, err
 	}
 	f.Cursor = httpx.Query(r, "cursor")
-	if f.Subject, err = s.AskedSubject(r); err != nil || f.Subject.ID == "" {
+	asked, err := s.AskedSubject(r)
+	if err != nil || asked.ID == "" {
 		return f, err
 	}
-	if len(f.Kinds) > 0 && !slices.Contains(f.Kinds, f.Subject.Kind) {
-		return f, httpx.Refuse(http.StatusBadRequest, "The filters exclude each other. The subject is a %s, which is not among the kinds.", f.Subject.Kind)
+	f.Subjects = []subject.Subject{asked}
+	if len(f.Kinds) > 0 && !slices.Contains(f.Kinds, asked.Kind) {
+		return f, httpx.Refuse(http.StatusBadRequest, "The filters exclude each other. The subject is a %s, which is not among the kinds.", asked.Kind)
 	}
 	// An empty list would say that a misspelt name had no outage.
-	last, err := s.History.LastObserved(r.Context(), f.Subject)
-	if err == nil && last.IsZero() && !s.OnShow(f.Subject) {
-		return f, httpx.Refuse(http.StatusNotFound, "The monitor has never observed the %s %.64q.", f.Subject.Kind, f.Subject.ID)
+	last, err := s.History.LastObserved(r.Context(), asked)
+	if err == nil && last.IsZero() && !s.OnShow(asked) {
+		return f, httpx.Refuse(http.StatusNotFound, "The monitor has never observed the %s %.64q.", asked.Kind, asked.ID)
 	}
 	return f, HistoryProblem(err)
 }
@@ -83,17 +79,34 @@ func (s *Site) Outages(r *http.Request, f history.OutageFilter) (OutageList, err
 	return OutageList{periodreport.Outages(s.View().OnPages().Policy, page.Outages), page.Total, page.Next}, HistoryProblem(err)
 }
 
-// ServeOutagesCSV answers with a file of the outages that a filter selects.
+// ServeOutagesCSV answers with a file of the outages that a filter selects: all of them, unless it has a Limit.
 func (s *Site) ServeOutagesCSV(w http.ResponseWriter, r *http.Request, f history.OutageFilter) error {
-	list, err := s.Outages(r, f)
-	if err != nil {
+	const name = "outages.csv"
+	if f.Limit > 0 || r.Method == http.MethodHead {
+		list, err := s.Outages(r, f)
+		if err == nil {
+			serveCSV(w, r, name, periodreport.OutagesCSV(list.Outages, true))
+		}
 		return err
 	}
-	if list.Next != "" && f.Limit == mostInCSV {
-		return httpx.Refuse(http.StatusBadRequest, "There are too many outages for one file. It takes %d, and these are %d: choose a shorter period.", mostInCSV, list.Total)
+	if len(f.Kinds) == 0 {
+		f.Kinds = periodreport.Kinds
 	}
-	serveCSV(w, r, "outages.csv", periodreport.OutagesCSV(list.Outages))
-	return nil
+	policy, begun := s.View().OnPages().Policy, false
+	err := s.History.EachOutage(r.Context(), f, func(some []history.Outage) error {
+		if !begun {
+			offerFile(w, name)
+			w.Header().Set("Content-Type", TypeCSV)
+		}
+		_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(httpx.WriteTimeout)) // a writer without deadlines needs none renewed
+		_, err := w.Write(periodreport.OutagesCSV(periodreport.Outages(policy, some), !begun))
+		begun = true
+		return err
+	})
+	if err != nil && begun {
+		panic(http.ErrAbortHandler) // so that a file which is cut short does not pass for a whole one
+	}
+	return HistoryProblem(err)
 }
 
 // PeriodReport returns the report for the period that the request names, or else the last 30 days. Its errors are problems.
@@ -102,7 +115,7 @@ func (s *Site) PeriodReport(r *http.Request) (*periodreport.PeriodReport, error)
 	if err != nil {
 		return nil, err
 	}
-	report, err := periodreport.Read(r.Context(), s.History, period, s.View().OnPages().Policy)
+	report, err := periodreport.Read(r.Context(), s.History, period, nil, s.View().OnPages().Policy)
 	return report, HistoryProblem(err)
 }
 
@@ -111,8 +124,12 @@ func ServeReportCSV(w http.ResponseWriter, r *http.Request, report *periodreport
 	serveCSV(w, r, "report"+report.Since.Format("-2006-01-02")+report.Until.Format("-to-2006-01-02")+".csv", report.CSV())
 }
 
-// serveCSV answers with a download. The name must need no escaping.
 func serveCSV(w http.ResponseWriter, r *http.Request, name string, content []byte) {
-	w.Header().Set("Content-Disposition", `attachment; filename="`+name+`"`)
+	offerFile(w, name)
 	httpx.NewBody(TypeCSV, content).ServeHTTP(w, r)
+}
+
+// offerFile makes the reply a download. The name must need no escaping.
+func offerFile(w http.ResponseWriter, name string) {
+	w.Header().Set("Content-Disposition", `attachment; filename="`+name+`"`)
 }
