@@ -28,7 +28,7 @@ func (p Policy) Event(e subject.Event) subject.Event {
 		e.Name = p.Name(e.Member, e.Name)
 	}
 	e.ModelName, e.Text, e.Cause.Text = p.Text(e.ModelName), p.Text(e.Text), p.Text(e.Cause.Text)
-	e.Values = p.fields(e.Values)
+	e.Models, e.Values = each(e.Models, p.Text), p.fields(e.Values)
 	return e
 }
 

@@ -37,7 +37,9 @@ func recordFlapping(b *testing.B, folder string, servers, times int) {
 		}
 		h.Observe(subject.Lists{
 			Source: subject.Swarm, At: at, LongestGap: 2 * step, Statuses: statuses,
-			Compare: func(before subject.Baseline) subject.Changes { return subject.Changes{Events: events, Baseline: before} },
+			Compare: func(before subject.Baseline) subject.Changes {
+				return subject.Changes{Events: events, Baseline: before}
+			},
 		})
 		if n%10 == 0 || n == 2*times {
 			simswarm.Must(0, h.Flush(b.Context()))
