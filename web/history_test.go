@@ -5,7 +5,6 @@ import (
 	"net/url"
 	"slices"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/swarmvitals/swarmvitals/health"
@@ -13,7 +12,6 @@ import (
 	"github.com/swarmvitals/swarmvitals/internal/subject"
 	"github.com/swarmvitals/swarmvitals/internal/swarm"
 	"github.com/swarmvitals/swarmvitals/internal/testing/healthtest"
-	"github.com/swarmvitals/swarmvitals/web/internal/httpx"
 )
 
 // recordedSite has a history of four crawls, a minute apart. After the second, "south" and "gone" leave,
@@ -81,30 +79,11 @@ func TestEventsRoute(t *testing.T) {
 		}
 	}
 	for query, cause := range map[string]string{
-		"kind=exploded": "model_broken", "peer=nobody": "not a peer ID", "since=yesterday": "since", "until=NaN": "until",
+		"kind=exploded": "model_broken", "peer=nobody": "No server", "model=lama": "the nearest is “llama”", "since=yesterday": "since", "until=NaN": "until",
 		"limit=0": "from 1 to 500", "limit=501": "from 1 to 500", "limit=x": "from 1 to 500", "cursor=x": "cursor",
 	} {
 		s.get("/api/v2/events?"+query).is(400, cause)
 	}
-}
-
-func TestTimesAsTyped(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		want := time.Date(1999, 12, 30, 0, 0, 0, 0, time.UTC)
-		for _, typed := range []string{
-			"1999-12-30", "1999-12-30T00:00:00Z", "1999-12-30t00:00:00.000z", "1999-12-30 00:00", "1999-12-30T02:00:00+02:00",
-			"1999-12-30T02:00:00 02:00", "1999-12-30 02:00 02:00", "946512000", "946512000.0", "2d", "48H", "-48h",
-		} {
-			if got, ok := httpx.ParseTime(typed); !ok || !got.Equal(want) {
-				t.Errorf("parseTime(%q) = %v, %v", typed, got, ok)
-			}
-		}
-		for _, typed := range []string{"30/12/1999", "03:10", "946512000000", "Inf", "-1", "d"} {
-			if got, ok := httpx.ParseTime(typed); ok {
-				t.Errorf("parseTime(%q) = %v", typed, got)
-			}
-		}
-	})
 }
 
 func TestFeed(t *testing.T) {
@@ -153,10 +132,10 @@ func TestHistoryRoute(t *testing.T) {
 	s.get("/api/v2/history?peer=" + idOf("south")).is(200)
 	s.get("/api/v2/history?bootstrap="+idOf("bootstrap")).is(200, `"ratio":1,`, `"series":[]`)
 	for _, query := range []string{"model=nope", "backend=nope", "peer=" + idOf("stranger"), "bootstrap=" + idOf("north")} {
-		s.get("/api/v2/history?"+query).is(404, "not observed")
+		s.get("/api/v2/history?"+query).is(404, "has the name or ID")
 	}
 	for query, cause := range map[string]string{
-		"": "exactly one", "model=gappy&backend=b": "exactly one", "peer=x": "not a peer ID", "model=gappy&window=1y": "24h, 7d, 30d or 90d",
+		"": "exactly one", "model=gappy&backend=b": "exactly one", "model=gappy&window=1y": "24h, 7d, 30d or 90d",
 	} {
 		s.get("/api/v2/history?"+query).is(400, cause)
 	}

@@ -131,8 +131,8 @@ func TestWhatIf(t *testing.T) {
 	s.get(route+"node-1&stop="+idOf("node-4")).is(200, `{"answer":"unsafe"`, `"would_go_missing":[{"start":16,"end":32}]`, `"tokens_per_second":null`)
 	s.get(route+"node-1&since=1h").is(200, `{"answer":"safe"`)
 	s.get(route+"node-1&since=0s").is(200, `{"answer":"unknown"`).lacks(`"safe"`)
-	s.get(route+"nobody").is(404, "no such server")
-	s.get(route+"node-1&model=nope").is(404, "no such model")
+	s.get(route+"nobody").is(404, "no server has")
+	s.get(route+"node-1&model=nope").is(404, "no model has")
 	for _, bad := range []string{"", url.QueryEscape(" ,"), "node-1&since=soon", strings.Repeat("x", 6001)} {
 		s.get(route + bad).is(400)
 	}
@@ -157,5 +157,5 @@ func TestWhatIfGivesAwayNoHiddenName(t *testing.T) {
 
 	s = linkedSite(t, 6, Options{PublicNameMinBlocks: 20}) // which hides names on the pages alone
 	s.get("/api/v2/what-if?stop=node-1").is(200)
-	s.get("/models/linked?stop=node-1").says("stop-answer", "no such server")
+	s.get("/models/linked?stop=node-1").says("stop-answer", "no server has")
 }

@@ -115,7 +115,7 @@ func TestOutagesRoute(t *testing.T) {
 		s.get("/api/v2/outages?"+query).is(400, cause)
 		s.get("/outages?"+query).is(400, cause)
 	}
-	s.get("/api/v2/outages?model=lama").is(404, "never observed")
+	s.get("/api/v2/outages?model=lama").is(404, "the nearest is “llama”")
 	s.get("/outages").is(200).says("main", "3 min", "Planned for 1 min", "llama broke", "Backend gpu1", "Has not come back")
 	s.get("/outages?kind=peer&format=csv").is(302).header("Location", "/api/v2/outages?format=csv&kind=peer")
 }
@@ -164,7 +164,7 @@ func TestOutagesAndReportsAreRedacted(t *testing.T) {
 		noAddresses.get(path).is(200).lacks("203.0.113", "31330")
 		noNames.get(path).is(200, "back").lacks("HYPERLINK", "front")
 	}
-	noNames.get("/api/v2/events?peer=front").is(400, "no known server")
+	noNames.get("/api/v2/events?peer=front").is(400, "No server")
 }
 
 func TestHistoryTakesAnyRange(t *testing.T) {
@@ -188,7 +188,7 @@ func TestEventFiltersTakeNames(t *testing.T) {
 			t.Errorf("?%s gave %v, want %d events", query, reply.Events, want)
 		}
 	}
-	for query, cause := range map[string]string{"peer=bac": "no known server", "backend=gpu2": "no backend", "peer=back&endpoint=chat": "only one"} {
+	for query, cause := range map[string]string{"peer=bac": "No server", "backend=gpu2": "No backend", "peer=back&endpoint=chat": "only one"} {
 		s.get("/events?"+query).is(400).says("main", cause)
 	}
 	for _, filter := range []string{"kind=fleet", "backend=gpu1", "endpoint=chat", "kind=backend_online&kind=backend_offline"} {

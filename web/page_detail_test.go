@@ -170,7 +170,7 @@ func TestFleetPages(t *testing.T) {
 	s.PublishFleet(f.Report())
 	s.get("/fleet").says("endpoints", endpoint.Name, endpoint.URL, endpoint.Model)
 	s.get("/fleet/"+endpoint.ID+"?window=24h").is(200).says("history", "Requests per Minute").says("instances", endpoint.Instances[0].ID)
-	s.get("/fleet/none").is(404).says("main", "knows no container")
+	s.get("/fleet/none").is(404).says("main", "No endpoint has")
 	s.everyPage()
 
 	stale := *f.Report()

@@ -108,8 +108,8 @@ func TestPagesThatDoNotExist(t *testing.T) {
 		"/fleet":                  "There is no such page",
 		"/events":                 "This monitor keeps no history",
 		"/findings?code=none":     "No finding has that code",
-		"/models/%3Cb%3E":         "No server announces the DHT prefix “<b>”",
-		"/peers/none":             "That is not a peer ID",
+		"/models/%3Cb%3E":         `No model has the name or ID "<b>"`,
+		"/peers/none":             "No server has the name",
 		"/peers/" + idOf("other"): "This peer announces no blocks",
 	} {
 		s.get("/swarm"+path).is(404).header("Content-Type", httpx.TypeHTML).says("main", cause)

@@ -43,7 +43,7 @@ func TestModelRoute(t *testing.T) {
 	s.get("/api/v2/model?model=+gappy%0D%0A").is(200, `"fastest_route":null`, `"blocks":[{"online":1,"joining":0,"throughput":100},`)
 	s.get("/api/v2/model").is(400, "?model=PREFIX").header("Content-Type", httpx.TypeProblem)
 	s.get("/api/v2/model?model=nope").is(404, `\"nope\"`)
-	s.get("/api/v2/model?model=whole-1.0").is(404, `The prefix of lab/Whole-1.0 is \"lab/whole\"`)
+	s.get("/api/v2/model?model=whole-1.0").is(200, `"prefix":"lab/whole"`)
 }
 
 func TestPlacementRoute(t *testing.T) {
@@ -61,7 +61,7 @@ func TestPeerRoute(t *testing.T) {
 	s.get("/api/v2/peers/%20"+idOf("north")).is(200, `"name":"north"`, `"round_trip_seconds":0.02`, `"connected":["/ip4/203.0.113.3/tcp/31330"]`)
 	s.get("/api/v2/peers/"+idOf("bootstrap")).is(200, `"state":"not_announcing"`, `"bootstrap":true`)
 	s.get("/api/v2/peers/"+idOf("stranger")).is(404, idOf("stranger"))
-	s.get("/api/v2/peers/"+strings.Repeat("1", 20000)).is(400, "not a peer ID")
+	s.get("/api/v2/peers/"+strings.Repeat("1", 20000)).is(404, "No server")
 }
 
 func TestBadge(t *testing.T) {

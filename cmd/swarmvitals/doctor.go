@@ -21,6 +21,9 @@ import (
 	"github.com/swarmvitals/swarmvitals/internal/net/p2p"
 	"github.com/swarmvitals/swarmvitals/internal/net/peeraddr"
 	"github.com/swarmvitals/swarmvitals/internal/redact"
+	"github.com/swarmvitals/swarmvitals/internal/resolve"
+	"github.com/swarmvitals/swarmvitals/internal/subject"
+	"github.com/swarmvitals/swarmvitals/internal/swarm"
 )
 
 func newDoctorCommand() *cobra.Command {
@@ -174,11 +177,11 @@ func diagnoseHere(ctx context.Context, settings *config.Settings, target string,
 		if !report.HasData() {
 			return probe.Diagnosis{}, exitError{exitUnknown, whyUnreadable(report)}
 		}
-		candidates := doctor.Resolve(report, target)
-		if len(candidates) != 1 {
-			return probe.Diagnosis{}, errors.New(doctor.Unresolved(target, candidates))
+		found, err := resolve.New(swarm.Entries(report)).One(target, subject.PeerKind)
+		if err != nil {
+			return probe.Diagnosis{}, fmt.Errorf("%w. %s", err, strings.TrimSuffix(doctor.WholeIDHint, "."))
 		}
-		target = candidates[0].ID
+		target = found.ID
 	}
 	diagnosis := d.Diagnose(ctx, target)
 	if !diagnosis.Checked { // the other bootstrap peers may say why

@@ -132,7 +132,7 @@ func crawlAndTry(ctx context.Context, client *dht.Client, crawler *health.Crawle
 
 func showStatus(crawl *monitor.Snapshot, settings *config.Settings, asJSON bool) error {
 	report := settings.Redaction().Report(health.Assess(crawl.Observation))
-	label := "Replay of a crawl from " + report.AttemptedAt.Format("2006-01-02 15:04:05 MST") + ". This is not live data."
+	label := "Replay of a crawl from " + report.AttemptedAt.UTC().Format("2006-01-02 15:04:05 MST") + ". This is not live data."
 	if settings.Replay != "" && (asJSON || !report.HasData()) {
 		fmt.Fprintln(os.Stderr, label)
 	}

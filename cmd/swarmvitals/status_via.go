@@ -53,7 +53,7 @@ func statusVia(ctx context.Context, monitor *remoteMonitor, asJSON bool) error {
 		fmt.Println(string(state))
 	default:
 		p := newPrinter(os.Stdout)
-		p.line("%s\n", p.paint(yellow, "As the monitor at %s saw it at %s%s.", monitor.base.Host, view.UpdatedAt.Format("2006-01-02 15:04:05 MST"), view.source))
+		p.line("%s\n", p.paint(yellow, "As the monitor at %s saw it at %s%s.", monitor.base.Host, view.UpdatedAt.UTC().Format("2006-01-02 15:04:05 MST"), view.source))
 		p.report(view)
 	}
 	return statusExit(view)

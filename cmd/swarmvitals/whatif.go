@@ -27,7 +27,7 @@ func newWhatIfCommand() *cobra.Command {
 		Short: "Say whether some servers can be stopped, and what would be lost",
 		Long: `Says whether some servers can be stopped together: the blocks that would go missing, and the new speed and capacity. It stops nothing.
 
-SERVER is a peer ID, its last six or more characters, or a public name, which stands for every server that announces it.
+SERVER is a peer ID, its last four or more characters, or a public name, which stands for every server that announces it.
 It crawls the swarm itself, or with --via asks a running monitor. A monitor's last crawl may not show a server that
 has only just stopped, so the command waits for the next crawl before it says safe, unless --max-age allows otherwise.
 
@@ -37,9 +37,9 @@ Exit codes: 0 safe, 1 not safe, 2 bad usage, 3 unknown, as when the data is stal
 	}
 	asJSON := cmd.Flags().Bool("json", false, "print the answer as JSON")
 	via := cmd.Flags().String("via", "", "ask the monitor at this `URL`")
-	only := cmd.Flags().String("only", "", "judge only the model with this DHT `prefix`")
-	wait := cmd.Flags().Duration("wait", 0, "keep asking for up to this `time`, until the answer is safe")
-	maxAge := cmd.Flags().Duration("max-age", 0, "with --via, trust a crawl that began up to this `time` before the command")
+	only := cmd.Flags().String("only", "", "judge only the model with this `name` or DHT prefix")
+	wait := config.DurationFlag(cmd.Flags(), "wait", "keep asking for up to this `time`, until the answer is safe")
+	maxAge := config.DurationFlag(cmd.Flags(), "max-age", "with --via, trust a crawl that began up to this `time` before the command")
 	settings := config.Bind(cmd.Flags(), []string{"config"}, config.Reaching, config.Crawling, config.Asking)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		servers, err := settings.Load(args, 1)
@@ -50,8 +50,6 @@ Exit codes: 0 safe, 1 not safe, 2 bad usage, 3 unknown, as when the data is stal
 		switch err := question.Check(); {
 		case err != nil:
 			return fmt.Errorf("%w (see 'swarmvitals what-if --help')", err)
-		case *wait < 0 || *maxAge < 0:
-			return errors.New("--wait and --max-age cannot be negative")
 		case *via == "" && !settings.HasSwarm():
 			return errors.New("name the swarm with --initial-peers or --network, or a running monitor with --via URL")
 		}

@@ -15,7 +15,7 @@ import (
 
 	"github.com/swarmvitals/swarmvitals/health"
 	"github.com/swarmvitals/swarmvitals/internal/net/p2p"
-	"github.com/swarmvitals/swarmvitals/internal/setting"
+	"github.com/swarmvitals/swarmvitals/internal/when"
 )
 
 // value is a setting with one value, which comes as text from a flag, a variable or the file alike.
@@ -82,7 +82,15 @@ func toggle(flags *pflag.FlagSet, to *bool, name, usage string) {
 
 func duration(to *time.Duration, initial time.Duration) pflag.Value {
 	*to = initial
-	return value[time.Duration]{to, "time", parseDuration, formatDuration}
+	return value[time.Duration]{to, "time", when.Duration, formatDuration}
+}
+
+// DurationFlag adds a command's own flag for a length of time, which is zero unless it is given.
+func DurationFlag(flags *pflag.FlagSet, name, usage string) *time.Duration {
+	length := new(time.Duration)
+	flags.Var(duration(length, 0), name, usage)
+	flags.Lookup(name).DefValue = ""
+	return length
 }
 
 // seconds is a duration within bounds that also takes a bare number, as Petals' --update_period does.
@@ -92,7 +100,7 @@ func seconds(to *time.Duration, initial, shortest time.Duration) pflag.Value {
 		if _, err := strconv.ParseFloat(s, 64); err == nil {
 			s += "s"
 		}
-		d, err := parseDuration(s)
+		d, err := when.Duration(s)
 		switch {
 		case err != nil:
 		case d < shortest:
@@ -109,8 +117,6 @@ const (
 	// longestPeriod keeps multiples of a period from overflowing.
 	longestPeriod = 365 * day
 )
-
-func parseDuration(s string) (time.Duration, error) { return setting.ParseDuration(s) }
 
 func formatDuration(d time.Duration) string {
 	switch {

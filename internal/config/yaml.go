@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/swarmvitals/swarmvitals/internal/when"
 )
 
 // decode fills to from node.
@@ -89,7 +91,7 @@ func (n *normaliser) normaliseScalar(node *yaml.Node, to reflect.Type) error {
 	node.Value = strings.TrimSpace(node.Value)
 	switch {
 	case to == reflect.TypeFor[time.Duration]():
-		d, err := parseDuration(node.Value)
+		d, err := when.Duration(node.Value)
 		node.SetString(d.String())
 		return err
 	case to.Kind() == reflect.String:

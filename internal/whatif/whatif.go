@@ -9,19 +9,19 @@ import (
 
 	"github.com/swarmvitals/swarmvitals/health"
 	"github.com/swarmvitals/swarmvitals/health/ask"
+	"github.com/swarmvitals/swarmvitals/internal/resolve"
+	"github.com/swarmvitals/swarmvitals/internal/subject"
+	"github.com/swarmvitals/swarmvitals/internal/swarm"
 )
 
 // MaxBytes is how much text a question can have: over 100 whole peer IDs.
 const MaxBytes = 6000
 
-// ErrNotFound is the cause of an error about a server or model that the Report does not have.
-var ErrNotFound = errors.New("the swarm has no such")
-
 // Question is what was asked.
 type Question struct {
 	// Servers are as typed. Each is a peer ID, a short ID or a public name, or a list of those.
 	Servers []string
-	// Model is a DHT prefix, if only that model counts.
+	// Model is a model's name or DHT prefix, if only that model counts.
 	Model string
 	// Doubt is a sentence, if the asker has a reason not to trust the Report.
 	Doubt string
@@ -70,24 +70,30 @@ func (q Question) Check() error {
 	switch text := strings.Join(q.Servers, ","); {
 	case len(text) > MaxBytes:
 		return fmt.Errorf("the list of servers is over %d bytes; short IDs take less, and a public name stands for all that announce it", MaxBytes)
-	case len(splitList(text)) == 0:
+	case len(resolve.Split(text)) == 0:
 		return errors.New("name the servers by peer ID, short ID or public name")
 	}
 	return nil
 }
 
-// Ask answers a question from a Report that has data. A name that stands for no peer is an error, since a slip must not pass for safe.
+// Ask answers a question from a Report that has data. A name that stands for no peer is a *resolve.Refusal, since a slip must not pass for safe.
 func Ask(r *health.Report, q Question) (Answer, error) {
 	if err := q.Check(); err != nil {
 		return Answer{}, err
 	}
-	if q.Model != "" && r.Model(q.Model) == nil {
-		return Answer{}, fmt.Errorf("%w model: none has the DHT prefix %.64q", ErrNotFound, q.Model)
+	directory := resolve.New(swarm.Entries(r))
+	if q.Model != "" {
+		model, err := directory.One(q.Model, subject.ModelKind)
+		if err != nil {
+			return Answer{}, err
+		}
+		q.Model = model.ID
 	}
-	ids, err := findServers(r.Directory(), q.Servers)
+	servers, err := directory.List(q.Servers, subject.PeerKind)
 	if err != nil {
 		return Answer{}, err
 	}
+	ids := resolve.IDs(servers)
 	stopping := ask.Stop(r, ids, q.Model)
 	if q.Doubt != "" && !r.Stale() {
 		stopping.Doubt(q.Doubt)

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/swarmvitals/swarmvitals/health/finding"
+	"github.com/swarmvitals/swarmvitals/internal/resolve"
 	"github.com/swarmvitals/swarmvitals/internal/testing/healthtest"
 )
 
@@ -38,7 +39,9 @@ func TestServersAsPeopleTypeThem(t *testing.T) {
 		"rack":                                  "",
 		"rack-1, rack-2":                        "",
 		"rack-2 " + short("b"):                  "",
-		id("a")[48:]:                            "",
+		id("a")[48:]:                            "a",
+		strings.ToLower(short("a")):             "a",
+		id("a")[49:]:                            "",
 	} {
 		answer, err := Ask(report, Question{Servers: []string{typed}})
 		var got, ids []string
@@ -48,7 +51,8 @@ func TestServersAsPeopleTypeThem(t *testing.T) {
 		for key := range strings.FieldsSeq(want) {
 			ids = append(ids, id(key))
 		}
-		if slices.Sort(ids); !slices.Equal(got, ids) || errors.Is(err, ErrNotFound) != (want == "") {
+		_, refused := errors.AsType[*resolve.Refusal](err)
+		if slices.Sort(ids); !slices.Equal(got, ids) || refused != (want == "") {
 			t.Errorf("%q stands for %v, %v; want %q", typed, answer.Servers, err, want)
 		}
 	}

@@ -5,7 +5,6 @@ import (
 
 	"github.com/swarmvitals/swarmvitals/health/probe"
 	"github.com/swarmvitals/swarmvitals/web/internal/httpx"
-	"github.com/swarmvitals/swarmvitals/web/internal/site"
 )
 
 func (s *api) diagnoseRoutes() []httpx.Route {
@@ -25,7 +24,7 @@ func (s *api) postDiagnose(w http.ResponseWriter, r *http.Request) error {
 	if err := httpx.ReadJSON(w, r, &request, false, `{"target": "PEER_ID"}`); err != nil {
 		return err
 	}
-	target, _, err := site.ResolveTarget(s.View(), request.Target)
+	target, _, err := s.ResolveTarget(r, request.Target)
 	if err != nil {
 		return err
 	}

@@ -103,9 +103,6 @@ func (s *api) getHistory(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return site.HistoryProblem(err)
 	}
-	if _, observed := record.Ratio(); !s.OnShow(asked) && !observed && len(series.Points) == 0 {
-		return httpx.Refuse(http.StatusNotFound, "The monitor has not observed that model, peer or backend in that period.")
-	}
 	return httpx.ServeJSON(w, r, historyReply{
 		Window: cmp.Or(period.Window, "range"), Uptime: newUptime(&record.Bucket), Buckets: httpx.Each(record.Buckets, newUptime),
 		Step: series.Step.Seconds(), Series: httpx.Each(series.Points, newPoint), Source: s.View().Status.Source,

@@ -3,7 +3,6 @@ package apiv2
 import (
 	"net/http"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/swarmvitals/swarmvitals/health"
@@ -16,7 +15,7 @@ import (
 	"github.com/swarmvitals/swarmvitals/web/internal/site"
 )
 
-var modelParam = httpx.Param{Name: "model", Doc: "The model's DHT prefix.", Required: true}
+var modelParam = httpx.Param{Name: "model", Doc: "The model's name or DHT prefix.", Required: true}
 
 func (s *api) modelRoutes() []httpx.Route {
 	return []httpx.Route{{
@@ -154,21 +153,11 @@ func newServerSpan(s *health.Server) serverSpan {
 
 // askedModel returns the model that the request names.
 func askedModel(v *site.View, r *http.Request) (*health.Model, error) {
-	prefix := httpx.Query(r, "model")
-	switch m := v.Report.Model(prefix); {
-	case m != nil:
-		return m, nil
-	case prefix == "":
-		return nil, httpx.Refuse(http.StatusBadRequest, "Give the model's DHT prefix as ?model=PREFIX.")
-	case !v.Report.HasData():
-		return nil, v.Unusable()
+	typed := httpx.Query(r, "model")
+	if typed == "" {
+		return nil, httpx.Refuse(http.StatusBadRequest, "Give the model's name or DHT prefix as ?model=PREFIX.")
 	}
-	for _, m := range v.Report.Models {
-		if strings.EqualFold(prefix, m.Prefix) || strings.EqualFold(prefix, m.Name) || strings.EqualFold(prefix, m.ShortName) {
-			return nil, httpx.Refuse(http.StatusNotFound, "No model has the DHT prefix %.256q. The prefix of %s is %q.", prefix, m.Name, m.Prefix)
-		}
-	}
-	return nil, httpx.Refuse(http.StatusNotFound, "No model has the DHT prefix %.256q. /api/v2/swarm lists the models.", prefix)
+	return v.Model(typed)
 }
 
 func (s *api) getModel(w http.ResponseWriter, r *http.Request) error {

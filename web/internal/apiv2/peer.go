@@ -54,7 +54,11 @@ type lastSpan struct {
 func (s *api) getPeer(w http.ResponseWriter, r *http.Request) error {
 	id, ok := site.ParsePeerID(r.PathValue("peer_id"))
 	if !ok {
-		return site.ErrBadPeerID
+		found, err := s.FindOne(r, r.PathValue("peer_id"), subject.PeerKind)
+		if err != nil {
+			return err
+		}
+		id = found.ID
 	}
 	v := s.View()
 	p := v.Report.Peer(id)

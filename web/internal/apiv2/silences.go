@@ -4,11 +4,10 @@ import (
 	"cmp"
 	"errors"
 	"net/http"
-	"strings"
 	"time"
 
 	"github.com/swarmvitals/swarmvitals/internal/alert"
-	"github.com/swarmvitals/swarmvitals/internal/setting"
+	"github.com/swarmvitals/swarmvitals/internal/when"
 	"github.com/swarmvitals/swarmvitals/web/internal/httpx"
 	"github.com/swarmvitals/swarmvitals/web/internal/site"
 )
@@ -77,29 +76,18 @@ func (s *api) postSilence(w http.ResponseWriter, r *http.Request) error {
 	}
 	request := alert.SilenceRequest{Subject: typed.Subject, Kind: typed.Kind, Reason: typed.Reason}
 	var err error
-	if request.Duration, err = setting.ParseDuration(typed.Duration); err != nil {
+	if request.Duration, err = when.Duration(typed.Duration); err != nil {
 		return httpx.Refuse(http.StatusBadRequest, "The duration is %.40q; %s.", typed.Duration, err)
 	}
-	if request.Start, err = parseStart(strings.TrimSpace(cmp.Or(typed.Start, typed.StartsAt))); err != nil {
-		return err
+	start := cmp.Or(typed.Start, typed.StartsAt)
+	if request.Start, err = when.Future(start, time.Now()); err != nil {
+		return httpx.Refuse(http.StatusBadRequest, "The start is %.40q; %s.", start, err)
 	}
 	added, err := s.Alerts.AddSilence(r.Context(), request)
 	if err != nil {
 		return s.silenceProblem(err)
 	}
 	return httpx.WriteJSON(w, http.StatusOK, httpx.TypeJSON, newSilenceItem(&added))
-}
-
-// parseStart takes a length of time as a wait, where a query would take it as an age.
-func parseStart(typed string) (time.Time, error) {
-	if wait, err := setting.ParseDuration(strings.TrimPrefix(strings.ToLower(typed), "in ")); err == nil {
-		return time.Now().Add(wait), nil
-	}
-	if start, ok := httpx.ParseTime(strings.TrimSuffix(typed, " UTC")); ok && !strings.HasPrefix(typed, "-") || strings.EqualFold(typed, "now") {
-		return start, nil
-	}
-	return time.Time{}, httpx.Refuse(http.StatusBadRequest,
-		"The start is %.40q; it must be a time such as 2026-01-31T03:10:00Z (UTC unless it says otherwise), or a wait such as 2h.", typed)
 }
 
 func (s *api) deleteSilence(w http.ResponseWriter, r *http.Request) error {

@@ -5,7 +5,9 @@ import (
 	"time"
 
 	"github.com/swarmvitals/swarmvitals/internal/whatif"
+	"github.com/swarmvitals/swarmvitals/internal/when"
 	"github.com/swarmvitals/swarmvitals/web/internal/httpx"
+	"github.com/swarmvitals/swarmvitals/web/internal/site"
 )
 
 func (s *api) whatIfRoutes() []httpx.Route {
@@ -14,8 +16,8 @@ func (s *api) whatIfRoutes() []httpx.Route {
 		ID: "getWhatIf", Summary: "Whether some servers can be stopped, and what each model would lose",
 		Params: []httpx.Param{
 			{Name: "stop", Doc: "A server's peer ID, short ID or public name, or several with commas between them.", Required: true, Repeats: true},
-			{Name: "model", Doc: "A DHT prefix, if only that model counts."},
-			{Name: "since", Doc: "The answer is unknown unless the crawl began at this time or later: " + httpx.TimeForms + "."},
+			{Name: "model", Doc: "A model's name or DHT prefix, if only that model counts."},
+			{Name: "since", Doc: "The answer is unknown unless the crawl began at this time or later: " + when.PastForms + "."},
 		},
 		Reply: whatIfReply{}, Refusals: []int{400, 404, 503},
 	}}
@@ -31,9 +33,9 @@ type whatIfReply struct {
 
 func (s *api) getWhatIf(w http.ResponseWriter, r *http.Request) error {
 	v := s.View()
-	since, ok := httpx.ParseTime(httpx.Query(r, "since"))
-	if !ok {
-		return httpx.Refuse(http.StatusBadRequest, "That is no value of since. It must be %s.", httpx.TimeForms)
+	since, err := site.AskedTime(r, "since")
+	if err != nil {
+		return err
 	}
 	answer, err := v.WhatIf(whatif.Question{Servers: r.URL.Query()["stop"], Model: httpx.Query(r, "model")}, since)
 	if err != nil {

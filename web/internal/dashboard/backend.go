@@ -6,8 +6,8 @@ import (
 
 	"github.com/swarmvitals/swarmvitals/internal/fleet"
 	"github.com/swarmvitals/swarmvitals/internal/history"
+	"github.com/swarmvitals/swarmvitals/internal/subject"
 	"github.com/swarmvitals/swarmvitals/templates"
-	"github.com/swarmvitals/swarmvitals/web/internal/httpx"
 )
 
 var backendCharts = []seriesChart{
@@ -24,7 +24,7 @@ func (s *dashboard) getBackendPage(v visit) error {
 	v.page.FleetVersion = f.Version
 	b, found := f.Report.Backend(v.r.PathValue("backend"))
 	if !found {
-		return httpx.Refuse(http.StatusNotFound, "No configured backend has this hash.")
+		return s.redirectByName(v, "/fleet/backends/", v.r.PathValue("backend"), subject.BackendKind)
 	}
 	past := s.readPast(v)
 	defer past.close()

@@ -5,9 +5,9 @@ import (
 	"strings"
 
 	"github.com/swarmvitals/swarmvitals/health/probe"
+	"github.com/swarmvitals/swarmvitals/internal/resolve"
 	"github.com/swarmvitals/swarmvitals/templates"
 	"github.com/swarmvitals/swarmvitals/web/internal/httpx"
-	"github.com/swarmvitals/swarmvitals/web/internal/site"
 )
 
 // diagnosisParam is the key of a kept diagnosis.
@@ -52,7 +52,7 @@ func (s *dashboard) postDiagnosePage(v visit) error {
 	}
 	page := templates.DiagnosisView{Target: strings.TrimSpace(v.r.Form.Get("peer"))}
 	target, remark := s.visitorsTarget(v, page.Target)
-	target, candidates, err := site.ResolveTarget(v.view, target)
+	target, candidates, err := s.ResolveTarget(v.r, target)
 	var d probe.Diagnosis
 	if err == nil {
 		d, page.Key, err = s.Diagnose(v.r, target, remark)
@@ -69,7 +69,7 @@ func (s *dashboard) postDiagnosePage(v visit) error {
 
 // visitorsTarget gives a visitor who pastes an address a check of its peer, and never has the address dialled.
 func (s *dashboard) visitorsTarget(v visit, pasted string) (target, remark string) {
-	id, ok := peerIDIn(pasted)
+	id, ok := resolve.PeerID(pasted)
 	isAddress := strings.Contains(strings.ToLower(pasted), "/tcp/") || strings.Contains(strings.ToLower(pasted), "/udp/") || strings.Contains(pasted, "/dnsaddr/")
 	switch {
 	case !ok || (isAddress && s.Operator):

@@ -67,7 +67,7 @@ func (s *dashboard) getEndpointPage(v visit) error {
 	v.page.FleetVersion = f.Version
 	endpoint, found := f.Report.Endpoint(v.r.PathValue("endpoint"))
 	if !found {
-		return httpx.Refuse(http.StatusNotFound, "The monitor knows no container of this endpoint. It comes back at this address when one reports.")
+		return s.redirectByName(v, "/fleet/", v.r.PathValue("endpoint"), subject.EndpointKind)
 	}
 	window := max(0, slices.Index(endpointWindows, strings.ToLower(v.param("window"))))
 	page := templates.EndpointView{Report: f.Report, Endpoint: endpoint, Window: endpointWindows[window]}

@@ -1,7 +1,6 @@
 package dashboard
 
 import (
-	"cmp"
 	"net/http"
 	"strconv"
 	"strings"
@@ -34,15 +33,13 @@ func (s *dashboard) routeModels() {
 
 func (s *dashboard) getModelPage(v visit) error {
 	prefix := v.r.PathValue("prefix")
-	m := cmp.Or(v.view.Report.Model(prefix), v.view.Report.Model(strings.TrimSuffix(prefix, "/")))
-	switch {
-	case prefix == "":
+	if prefix == "" {
 		http.Redirect(v.w, v.r, s.BasePath+"/", http.StatusTemporaryRedirect)
 		return nil
-	case m == nil && !v.view.Report.HasData():
-		return v.view.Unusable()
-	case m == nil:
-		return httpx.Refuse(http.StatusNotFound, "The swarm has no such model. No server announces the DHT prefix “%.64s”, and the operator has not listed it.", prefix)
+	}
+	m, err := v.view.Model(prefix)
+	if err != nil {
+		return err
 	}
 	query := templates.ModelQuery{
 		Filter: v.param("q"), State: strings.ToLower(v.param("state")), Sort: strings.ToLower(v.param("sort")),

@@ -9,11 +9,9 @@ import (
 
 	"github.com/swarmvitals/swarmvitals/health"
 	"github.com/swarmvitals/swarmvitals/internal/history"
-	"github.com/swarmvitals/swarmvitals/internal/net/p2p"
 	"github.com/swarmvitals/swarmvitals/internal/subject"
 	"github.com/swarmvitals/swarmvitals/internal/swarm"
 	"github.com/swarmvitals/swarmvitals/templates"
-	"github.com/swarmvitals/swarmvitals/web/internal/httpx"
 	"github.com/swarmvitals/swarmvitals/web/internal/site"
 )
 
@@ -25,7 +23,7 @@ func (s *dashboard) routePeers() {
 func (s *dashboard) getPeerPage(v visit) error {
 	id, ok := site.ParsePeerID(v.r.PathValue("id"))
 	if !ok {
-		return httpx.Refuse(http.StatusNotFound, "That is not a peer ID. Search by a public name or any part of an ID instead.")
+		return s.redirectByName(v, "/peers/", v.r.PathValue("id"), subject.PeerKind)
 	}
 	v.page.Diagnosis = s.keptDiagnosis(v)
 	past := s.readPast(v)
@@ -97,12 +95,4 @@ func sortPings(seconds map[string]float64) []templates.Ping {
 		return cmp.Or(cmp.Compare(a.Seconds, b.Seconds), cmp.Compare(a.PeerID, b.PeerID))
 	})
 	return pings
-}
-
-// peerIDIn returns the peer ID that pasted text is or ends in, as a multiaddr or a peer's URL does.
-func peerIDIn(pasted string) (id string, ok bool) {
-	pasted = strings.TrimSuffix(p2p.Trim(pasted), "/")
-	const shortest = 46 // some short names, such as 11, also decode
-	id, ok = site.ParsePeerID(pasted[strings.LastIndex(pasted, "/")+1:])
-	return id, ok && len(id) >= shortest
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/internal/resolve"
 	"github.com/swarmvitals/swarmvitals/internal/sanitize"
 	"github.com/swarmvitals/swarmvitals/templates"
 	"github.com/swarmvitals/swarmvitals/web/internal/httpx"
@@ -36,14 +37,14 @@ func (s *dashboard) getSearchPage(v visit) error {
 	case len(query) > maxQuery:
 		return errLongQuery
 	}
-	if id, ok := peerIDIn(query); ok {
+	if id, ok := resolve.PeerID(query); ok {
 		http.Redirect(v.w, v.r, s.BasePath+"/peers/"+id, http.StatusSeeOther)
 		return nil
 	}
 	past := s.readPast(v)
 	defer past.close()
 	var found templates.SearchView
-	for _, text := range readings(query) {
+	for _, text := range resolve.Clues(query) {
 		if found = search(v.view.Report, text, state); state == "" && paging.Page == 1 {
 			found.Departed = past.departed(trimEllipsis(text))
 		}
@@ -65,17 +66,6 @@ var ellipses = regexp.MustCompile(`…|\.{2,}`)
 
 // trimEllipsis removes the dots that logs and pages put before the end of a peer ID.
 func trimEllipsis(text string) string { return strings.Trim(text, ".…") }
-
-// printedServer matches the end of a server as the pages print it: its name, then dots and the end of its peer ID.
-var printedServer = regexp.MustCompile(`(?:…|\.{2,})(\w{4,})\)?$`)
-
-// readings returns what a search can mean, the most literal first.
-func readings(query string) []string {
-	if match := printedServer.FindStringSubmatch(query); match != nil {
-		return []string{query, match[1]}
-	}
-	return []string{query}
-}
 
 // containsFolded ignores letter case and the amount of spacing.
 func containsFolded(text, part string) bool {
@@ -124,7 +114,7 @@ func (s *dashboard) getPins(v visit, texts []string) error {
 	pins, index := []templates.Pin{}, map[string]int{}
 	for _, text := range texts {
 		if text = strings.TrimSpace(text); text != "" && index[text] == 0 {
-			_, isID := peerIDIn(text)
+			_, isID := resolve.PeerID(text)
 			pins = append(pins, templates.Pin{Text: text, IsID: isID})
 			index[text] = len(pins)
 		}

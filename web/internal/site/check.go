@@ -12,7 +12,6 @@ import (
 
 	"github.com/swarmvitals/swarmvitals/health/finding"
 	"github.com/swarmvitals/swarmvitals/health/probe"
-	"github.com/swarmvitals/swarmvitals/internal/doctor"
 	"github.com/swarmvitals/swarmvitals/internal/ratelimit"
 	"github.com/swarmvitals/swarmvitals/web/internal/httpx"
 )
@@ -159,8 +158,6 @@ func (s *Site) diagnose(r *http.Request, target string) (probe.Diagnosis, error)
 	case len(target) > maxTarget:
 		err = httpx.Refuse(http.StatusBadRequest, "The target is over %d bytes long.", maxTarget)
 	case s.Operator:
-	case doctor.MayName(target):
-		err = httpx.Refuse(http.StatusBadRequest, "That is not a peer ID. %s.", doctor.Unresolved(target, nil))
 	default:
 		err = httpx.Refuse(http.StatusUnauthorized, "Checking an address takes the operator's token. Without it, give the peer ID after the last /p2p/.")
 	}

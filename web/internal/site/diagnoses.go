@@ -2,6 +2,7 @@ package site
 
 import (
 	"crypto/rand"
+	"errors"
 	"net/http"
 	"net/url"
 	"strings"
@@ -9,9 +10,10 @@ import (
 
 	lru "github.com/hashicorp/golang-lru/v2"
 
-	"github.com/swarmvitals/swarmvitals/health"
 	"github.com/swarmvitals/swarmvitals/health/probe"
 	"github.com/swarmvitals/swarmvitals/internal/doctor"
+	"github.com/swarmvitals/swarmvitals/internal/resolve"
+	"github.com/swarmvitals/swarmvitals/internal/subject"
 	"github.com/swarmvitals/swarmvitals/web/internal/httpx"
 )
 
@@ -69,18 +71,20 @@ func (s *Site) diagnosisLink(r *http.Request, peerID, key string) string {
 	return s.URL(r) + "/diagnose?" + url.Values{"diagnosis": {key}, "peer": {peerID}}.Encode()
 }
 
-// ResolveTarget turns a public name or a short ID into a peer ID, by the names that the view shows. Any other target
+// ResolveTarget turns a public name or a short ID, of a present or departed server, into a peer ID. Any other target
 // comes back as it is. If several peers fit, it returns them and a problem that lists them.
-func ResolveTarget(v *View, target string) (resolved string, candidates []*health.Peer, err error) {
+func (s *Site) ResolveTarget(r *http.Request, target string) (resolved string, candidates []subject.Entry, err error) {
 	if len(target) > maxTarget || !doctor.MayName(target) {
 		return target, nil, nil
 	}
-	switch candidates = doctor.Resolve(v.Report, target); len(candidates) {
-	case 0:
-		return target, nil, nil
-	case 1:
-		return candidates[0].ID, nil, nil
-	default:
-		return "", candidates, httpx.Refuse(http.StatusConflict, "%s.", doctor.Unresolved(target, candidates))
+	known, _ := s.Known(r, target, subject.PeerKind) // a diagnosis does not need the history
+	found, err := resolve.New(known).One(target, subject.PeerKind)
+	refusal, refused := errors.AsType[*resolve.Refusal](err)
+	switch {
+	case !refused:
+		return found.ID, nil, nil
+	case len(refusal.Candidates) > 0:
+		return "", refusal.Candidates, httpx.Refuse(http.StatusConflict, "%s", refusal.Sentence())
 	}
+	return "", nil, httpx.Refuse(http.StatusBadRequest, "That is not a peer ID. %s %s", refusal.Sentence(), doctor.WholeIDHint)
 }

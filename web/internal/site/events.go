@@ -11,19 +11,21 @@ import (
 
 	"github.com/swarmvitals/swarmvitals/internal/event"
 	"github.com/swarmvitals/swarmvitals/internal/history"
+	"github.com/swarmvitals/swarmvitals/internal/resolve"
 	"github.com/swarmvitals/swarmvitals/internal/subject"
+	"github.com/swarmvitals/swarmvitals/internal/when"
 	"github.com/swarmvitals/swarmvitals/web/internal/httpx"
 )
 
 // EventParams are what Events reads.
 var EventParams = []httpx.Param{
-	{Name: "model", Doc: "A DHT prefix, or the name of a fleet's model."},
+	{Name: "model", Doc: "A model's name or DHT prefix, in the swarm or the fleet."},
 	{Name: "peer", Doc: "A peer's ID, short ID or public name. A name selects every ID that last had it."},
 	{Name: "peer_id", Doc: "The same as peer."},
 	{Name: "backend", Doc: "A backend's name or hash."},
 	{Name: "endpoint", Doc: "An endpoint's name or ID. Its containers' events are included."},
 	{Name: "kind", Doc: "Kinds of event, separated by commas. All those of the swarm are swarm, and of the fleet, fleet.", Repeats: true},
-	{Name: "since", Doc: "The earliest time to include: " + httpx.TimeForms + "."},
+	{Name: "since", Doc: "The earliest time to include: " + when.PastForms + "."},
 	{Name: "until", Doc: "The earliest time to leave out, in the same forms."},
 	limitParam, cursorParam,
 }
@@ -35,7 +37,7 @@ var (
 
 // eventFilter reads EventParams. Its errors are problems.
 func (s *Site) eventFilter(r *http.Request) (f history.Filter, err error) {
-	f.Model, f.Cursor = httpx.Query(r, "model"), httpx.Query(r, "cursor")
+	f.Cursor = httpx.Query(r, "cursor")
 	known := event.Kinds(subject.Swarm, subject.Fleet)
 	for _, typed := range httpx.SplitList(r.URL.Query()["kind"]) {
 		name := strings.ToLower(typed)
@@ -54,34 +56,62 @@ func (s *Site) eventFilter(r *http.Request) (f history.Filter, err error) {
 	if f.Limit, err = httpx.QueryInt(r, "limit", 1, history.MaxLimit, history.DefaultLimit); err != nil {
 		return f, err
 	}
+	if f.Model, err = s.askedEventModel(r); err != nil {
+		return f, err
+	}
 	f.Members, err = s.askedMembers(r)
 	return f, err
+}
+
+// askedEventModel returns the model that the request names, as events have it.
+func (s *Site) askedEventModel(r *http.Request) (string, error) {
+	typed := httpx.Query(r, "model")
+	if typed == "" {
+		return "", nil
+	}
+	found, err := s.Find(r, typed, subject.ModelKind, subject.FleetModelKind)
+	if err != nil {
+		return "", err
+	}
+	// The fleet can serve a model under the name of one in the swarm.
+	if slices.Contains(resolve.IDs(found), typed) {
+		return typed, nil
+	}
+	one, err := resolve.New(found).One(typed, found[0].Kind)
+	return one.ID, nameProblem(http.StatusNotFound, err)
 }
 
 // askedMembers returns the IDs of the peer, backend or endpoint that the request names, if it names one.
 func (s *Site) askedMembers(r *http.Request) ([]string, error) {
 	peer, backend, endpoint := AskedPeer(r), httpx.Query(r, "backend"), httpx.Query(r, "endpoint")
-	kind, typed := subject.BackendKind, cmp.Or(peer, backend, endpoint)
+	kinds, typed := []subject.Kind{subject.BackendKind}, cmp.Or(peer, backend, endpoint)
 	switch {
 	case typed == "":
 		return nil, nil
 	case typed != peer+backend+endpoint:
 		return nil, httpx.Refuse(http.StatusBadRequest, "No event is of two of them. Give only one of peer, backend and endpoint.")
 	case peer != "":
-		return s.findPeers(r.Context(), peer)
+		kinds = []subject.Kind{subject.PeerKind, subject.BootstrapKind}
 	case endpoint != "":
-		kind = subject.EndpointKind
+		kinds = []subject.Kind{subject.EndpointKind}
 	}
-	ids, err := s.findInFleet(r.Context(), kind, typed)
-	if err == nil && len(ids) == 0 {
-		return nil, httpx.Refuse(http.StatusBadRequest, "The monitor knows no %s with the name or ID %.64q.", kind, typed)
+	found, err := s.Find(r, typed, kinds...)
+	if err != nil {
+		return nil, err
 	}
-	return append(ids, typed), err // the oldest events have only the name
+	ids := resolve.IDs(found)
+	if peer == "" && found[0].Name != "" { // the oldest events have only the name
+		ids = append(ids, found[0].Name)
+	}
+	return ids, nil
 }
 
 // Events returns the page of events that the request asks for, and the cursor of the next. Its errors are problems.
 func (s *Site) Events(r *http.Request) (events []event.Told, next string, err error) {
 	filter, err := s.eventFilter(r)
+	if problem, ok := errors.AsType[*httpx.Problem](err); ok && problem.Status == http.StatusNotFound { // the log exists, and the filter is at fault
+		err = httpx.Refuse(http.StatusBadRequest, "%s", problem.Detail)
+	}
 	if err != nil {
 		return nil, "", err
 	}

@@ -55,12 +55,7 @@ func (s *Site) OutageFilter(r *http.Request) (f history.OutageFilter, err error)
 	if len(f.Kinds) > 0 && !slices.Contains(f.Kinds, asked.Kind) {
 		return f, httpx.Refuse(http.StatusBadRequest, "The filters exclude each other. The subject is a %s, which is not among the kinds.", asked.Kind)
 	}
-	// An empty list would say that a misspelt name had no outage.
-	last, err := s.History.LastObserved(r.Context(), asked)
-	if err == nil && last.IsZero() && !s.OnShow(asked) {
-		return f, httpx.Refuse(http.StatusNotFound, "The monitor has never observed the %s %.64q.", asked.Kind, asked.ID)
-	}
-	return f, HistoryProblem(err)
+	return f, nil
 }
 
 // OutageList is one page of outages, redacted.

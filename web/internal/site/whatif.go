@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/swarmvitals/swarmvitals/internal/monitor"
+	"github.com/swarmvitals/swarmvitals/internal/resolve"
 	"github.com/swarmvitals/swarmvitals/internal/whatif"
 	"github.com/swarmvitals/swarmvitals/web/internal/httpx"
 )
@@ -39,7 +40,7 @@ func (v *View) WhatIf(q whatif.Question, since time.Time) (whatif.Answer, error)
 		answer, err := whatif.Ask(v.Report, q)
 		return v.Policy.WhatIf(answer), err
 	})
-	if errors.Is(err, whatif.ErrNotFound) {
+	if _, unnamed := errors.AsType[*resolve.Refusal](err); unnamed {
 		return answer, httpx.Refuse(http.StatusNotFound, "That cannot be answered, since %v.", err)
 	}
 	return answer, err
