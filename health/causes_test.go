@@ -25,7 +25,7 @@ func TestSourcesThatDisagreeOnAModel(t *testing.T) {
 		"too long":                 {health.ModelSpec{Prefix: "tiny-hf", NumBlocks: 16}, 12, false, health.Unknown, "gives it 12"},
 		"too long, and has a gap":  {health.ModelSpec{Prefix: "tiny-hf", NumBlocks: 16}, 8, false, health.Broken, "gives it 12"},
 		"the repository as prefix": {health.ModelSpec{Prefix: "acme/tiny", NumBlocks: 12}, 12, false, health.Broken, "--model tiny-hf:12"},
-		"shorter than its servers": {health.ModelSpec{Prefix: "tiny-hf", NumBlocks: 8}, 12, true, health.Unknown, "serves blocks up to 11"},
+		"shorter than its servers": {health.ModelSpec{Prefix: "tiny-hf", NumBlocks: 8}, 12, true, health.Unknown, "serves blocks 0–11"},
 		"another repository":       {health.ModelSpec{Prefix: "tiny-hf", NumBlocks: 12, Repository: "acme/huge"}, 12, false, health.Unconfirmed, "huge and tiny"},
 		"a copy of the repository": {health.ModelSpec{Prefix: "tiny-hf", NumBlocks: 12, Repository: "mirror/Tiny"}, 12, false, health.Unconfirmed, ""},
 	} {

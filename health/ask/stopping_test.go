@@ -1,6 +1,7 @@
 package ask_test
 
 import (
+	"encoding/json"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -118,9 +119,11 @@ func TestStoppingForetellsTheNextCrawl(t *testing.T) {
 			}
 		}
 		report := healthtest.Report(epoch, all)
+		observed, _ := json.Marshal(report.Observation())
 		loss, next := ask.Stop(report, peerIDs(stop...), "").Models[0], healthtest.Report(epoch, rest).Model("m")
+		afterwards, _ := json.Marshal(report.Observation())
 		figures := func(m *health.Model) []any { return []any{m.Verdict, m.Missing, m.FastestRoute, m.Capacity, m.Blocks} }
-		if diff := cmp.Diff(figures(next), figures(loss.After)) + cmp.Diff(healthtest.Observation(epoch, all), report.Observation()); diff != "" {
+		if diff := cmp.Diff(figures(next), figures(loss.After)) + cmp.Diff(observed, afterwards); diff != "" {
 			t.Fatalf("without %v of %+v:\n%s", stop, all, diff)
 		}
 		if answers[loss.Safety]++; loss.Safety == health.Safe && (next.Verdict != loss.Before.Verdict || !slices.Equal(next.Missing, loss.Before.Missing)) {
