@@ -143,3 +143,30 @@ func BenchmarkStopping(b *testing.B) {
 }
 
 var epoch = time.Unix(1.8e9, 0).UTC()
+
+func TestStoppingIsTheJudgeWithoutThoseServers(t *testing.T) {
+	answers := map[ask.Safety]int{}
+	for seed := range uint64(1000) {
+		o, id := healthtest.Random(epoch, seed), healthtest.PeerID(fmt.Sprint(seed%3))
+		stopping := ask.Stop(health.Assess(o), []string{id}, "")
+		if len(stopping.Models) == 0 {
+			continue
+		}
+		gone := healthtest.Random(epoch, seed)
+		m := &gone.Reading.Models[0]
+		m.Records = slices.DeleteFunc(m.Records, func(r seen.Record) bool { return r.Subkey == id })
+		gone.Reading.Peers = slices.DeleteFunc(gone.Reading.Peers, func(p seen.PeerReading) bool { return p.ID == id })
+		loss, want := stopping.Models[0], health.Assess(gone).Model("m")
+		figures := func(m *health.Model) []any { return []any{m.Verdict, m.Missing, m.FastestRoute, m.Capacity, m.Blocks} }
+		if diff := cmp.Diff(figures(want), figures(loss.After)); diff != "" {
+			t.Fatalf("seed %d:\n%s", seed, diff)
+		}
+		answers[loss.Safety]++
+		if loss.Safety == ask.Safe && want.Verdict.Compare(loss.Before.Verdict) < 0 && !want.Verdict.Sound() {
+			t.Errorf("seed %d: it is called safe, and makes a %s model %s", seed, loss.Before.Verdict, want.Verdict)
+		}
+	}
+	if min(answers[ask.Safe], answers[ask.Unsafe], answers[ask.Unsure]) < 20 {
+		t.Errorf("the cases are too one-sided: %v", answers)
+	}
+}

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -15,6 +16,7 @@ import (
 )
 
 // format1 holds a dump and a folder store that the binary made of the recorded scenario "mixed".
+// Its faults.json is a dump of a simulated swarm with trials, by the last release that wrote this format.
 // They stand for what users have on disk, so they are never made again.
 const format1 = "testdata/format1"
 
@@ -90,5 +92,51 @@ func TestFormat1GroupShowsTheSameServers(t *testing.T) {
 	}
 	if diff := cmp.Diff(then, now); diff != "" {
 		t.Errorf("the state differs from the stored one:\n%s", diff)
+	}
+}
+
+// The sentences are those that the release which wrote the dump made of it.
+func TestFormat1FindingsAreMadeAgain(t *testing.T) {
+	snapshot, err := ReadDump(format1 + "/faults.json")
+	if err != nil {
+		t.Fatal(err)
+	}
+	r := health.Assess(snapshot.Observation)
+	got := map[string]string{}
+	for f := range r.AllFindings() {
+		name := string(f.Code)
+		if p := r.Peer(f.PeerID); p != nil && p.Name != "" {
+			name = p.Name
+		}
+		got[name] += f.Summary()
+	}
+	want := map[string]string{
+		"bootstrap_down":          "Bootstrap peer …2bs4y9 cannot be reached. The connection was refused: nothing listens on TCP port 35293.",
+		"bootstrap_not_answering": "Bootstrap peer …rf3mx9 connects, and refuses DHT calls.",
+		"limit_reached":           "blocks were left out: 1, such as huge.",
+		"wrong_output":            "the output of 2 servers is in doubt",
+		"erring":                  "It connects, and answers rpc_info with an error.",
+		"hanging":                 "It connects, and never answers rpc_info",
+		"replaced":                "Another peer answers on TCP port 40069: 12D3KooWKMdREvv5abosMqhavxYWBwAjvGfmrnLP6i4yZvSDBRHS.",
+		"frozen":                  "The connection is accepted, and nothing answers the libp2p handshake.",
+		"unreserved":              "Its relay …SDBRHS is up, and does not hold a place for it.",
+		"unlisted":                "It announces blocks, and no node knows an address for it",
+		"stopped":                 "The connection was refused: nothing listens on TCP port 43755.",
+		"exited":                  "has exited or cannot be reached. The connection was refused: nothing listens on TCP port 33285.",
+		"capped":                  "caps a connection at 128 KiB and 120 s",
+		"skewed":                  "behind the swarm's.",
+		"raises":                  "A step of inference returns an error.",
+		"nan":                     "A step of inference returns NaN or infinity.",
+		"short":                   "returns something other than its hidden states.",
+		"full":                    "It has no room in its cache",
+		"tuned":                   "Its output for blocks 0–3 is not that of",
+	}
+	for name, sentence := range want {
+		if !strings.Contains(got[name], sentence) {
+			t.Errorf("%s has %q, want %q", name, got[name], sentence)
+		}
+	}
+	if len(got) != len(want) || r.Models[0].Verdict != health.Degraded {
+		t.Errorf("the model is %s, with %q", r.Models[0].Verdict, got)
 	}
 }
