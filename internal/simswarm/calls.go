@@ -225,7 +225,7 @@ func (p *process) info(_ context.Context, _ peer.ID, request *wire.InfoRequest) 
 	if uid := request.GetBlockUid(); uid != "" && !n.options.AnyBlock && !n.hosts(uid) {
 		return nil, fmt.Errorf("KeyError('%s')", uid)
 	}
-	info := fields{{"version", petalsVersion}, {"dht_client_mode", n.options.Client}, {"cache_tokens_available", 4096}}
+	info := fields{{"version", petalsVersion}, {"dht_client_mode", n.options.Client}, {"cache_tokens_available", n.freeCache()}}
 	if request.GetBlockUid() != "" {
 		info = append(info, field{"forward_schema", n.Compute().schema()})
 	}

@@ -2,18 +2,10 @@ package simswarm
 
 import (
 	"cmp"
-	"context"
-	"errors"
-	"fmt"
-	"hash/fnv"
-	"io"
-	"math"
-	"math/rand/v2"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/libp2p/go-libp2p/core/network"
+	"github.com/libp2p/go-libp2p/core/peer"
 	"github.com/libp2p/go-libp2p/core/protocol"
 
 	"github.com/swarmvitals/swarmvitals/internal/net/wire"
@@ -30,6 +22,10 @@ type Compute struct {
 	Blocks  []string
 	// Noise is the relative error of its output, as from quantised weights.
 	Noise float64
+	// Misrouted is the share of tokens that a block sends to another expert than other servers' blocks do.
+	Misrouted float64
+	// Model, if set, computes each block from a sequence's start in place of the simulator's own function. It cannot train.
+	Model func(block int, states []float32) []float32
 	// BlockTime is how long a step takes for each block.
 	BlockTime time.Duration
 	// Error is the text with which each step fails. Hangs holds each step back until the Compute is replaced.
@@ -39,10 +35,45 @@ type Compute struct {
 	NaN, Short bool
 	// Steps limits Error and Hangs to that many more steps, if it is above zero.
 	Steps int
+	// Fault is one that only some uses meet.
+	Fault Fault
+	// BrokenAdapter names an adapter with which every call fails.
+	BrokenAdapter string
+	// LongestSession is its --inference_max_length, 8,192 if zero.
+	LongestSession int
+	// Encode changes each reply before it is sent.
+	Encode func(*wire.Tensor)
 }
 
-// Sessions counts a node's sessions of inference.
-type Sessions struct{ Open, MostOpen, Total int }
+// Fault is a way to fail that a few short steps do not show.
+type Fault int
+
+// The faults.
+const (
+	NoFault       Fault = iota
+	LongPrompts         // a step of 64 tokens or more runs out of memory
+	Batches             // a batch of several sequences fails
+	Backward            // rpc_backward fails
+	WrongGradient       // rpc_backward gives half of the gradient
+	WrongForward        // rpc_forward computes with other weights
+	Skips               // its blocks, or those in Blocks, return their input in a session
+	Cheats              // a session that asks for more than 16 tokens gets its input back
+	Forgets             // a step does not see the session's earlier ones
+	ForgetsLate         // it forgets once a session has 100 tokens
+	SkipsInSpans        // a session through several blocks leaves out the last
+)
+
+// Sessions counts a node's sessions of inference, and what they and calls for training have carried.
+type Sessions struct {
+	Open, MostOpen, Total int
+	// Held is the cache that open sessions have, in tokens for each block.
+	Held int
+	// SingleTokens counts the steps of one token, and LongestStep has the tokens of the longest.
+	SingleTokens, LongestStep int
+	BytesIn, BytesOut         int
+	// LastCaller opened the latest session.
+	LastCaller peer.ID
+}
 
 // SetCompute changes how it runs inference.
 func (n *Node) SetCompute(c Compute) {
@@ -70,11 +101,25 @@ func (n *Node) Sessions() Sessions {
 	return n.sessions
 }
 
-func (n *Node) countSession(change int) {
+func (n *Node) noteSessions(change func(*Sessions)) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	n.sessions.Open += change
-	n.sessions.MostOpen, n.sessions.Total = max(n.sessions.MostOpen, n.sessions.Open), n.sessions.Total+max(change, 0)
+	change(&n.sessions)
+	n.sessions.MostOpen = max(n.sessions.MostOpen, n.sessions.Open)
+}
+
+// SetCache sets the cache that other clients leave free, in tokens for each block. Announce does so too.
+func (n *Node) SetCache(tokens int) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.cache = tokens
+}
+
+// freeCache is the figure of rpc_info.
+func (n *Node) freeCache() int {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return max(n.cache-n.sessions.Held, 0)
 }
 
 // nextStep returns the Compute for one more step, and ends a fault that has had its number of them.
@@ -108,102 +153,15 @@ func (p *process) offerInference() {
 	if other != "" {
 		p.host.SetStreamHandler(protocol.ID(other), func(stream network.Stream) { _ = stream.Close() })
 	}
+	behaviour := Answers
 	if other != "" || info == Missing {
+		behaviour = Missing
 		p.host.RemoveStreamHandler(wire.ProtocolInference)
-		return
+		p.host.RemoveStreamHandler(wire.ProtocolForwardStream)
+	} else {
+		p.host.SetStreamHandler(wire.ProtocolInference, p.serveSession)
+		p.host.SetStreamHandler(wire.ProtocolForwardStream, p.serveForwardStream)
 	}
-	p.host.SetStreamHandler(wire.ProtocolInference, p.serveSession)
-}
-
-func (p *process) serveSession(stream network.Stream) {
-	defer stream.Close()
-	p.node.countSession(1)
-	defer p.node.countSession(-1)
-	ctx, cancel := context.WithCancel(p.ctx)
-	defer cancel()
-	requests := make(chan *wire.StepRequest)
-	go func() { // whatever ends the caller's half of the stream cancels the step under way
-		defer cancel()
-		for {
-			var request wire.StepRequest
-			if end, err := wire.ReadFrame(stream, wire.MaxEnvelope, &request); end != nil || err != nil {
-				return
-			}
-			select {
-			case requests <- &request:
-			case <-ctx.Done():
-				return
-			}
-		}
-	}()
-	for {
-		select {
-		case request := <-requests:
-			if len(request.GetTensors()) == 0 || p.answerStep(ctx, stream, request) != nil {
-				return
-			}
-		case <-ctx.Done():
-			return
-		}
-	}
-}
-
-func (p *process) answerStep(ctx context.Context, stream io.Writer, request *wire.StepRequest) error {
-	output, err := p.step(ctx, request)
-	if err != nil {
-		return errors.Join(err, wire.WriteFrame(stream, &wire.StreamError{Text: []byte(err.Error())}))
-	}
-	return wire.WriteFrame(stream, &wire.StepReply{Tensors: []*wire.Tensor{output}})
-}
-
-func (p *process) step(ctx context.Context, request *wire.StepRequest) (*wire.Tensor, error) {
-	c, uids, input := p.node.nextStep(), strings.Fields(request.GetBlockUids()), request.GetTensors()[0]
-	for c.Hangs && (c.Steps > 0 || p.node.Compute().Hangs) {
-		if !p.pause(ctx, 10*time.Millisecond) {
-			return nil, ctx.Err()
-		}
-	}
-	if !p.pause(ctx, time.Duration(len(uids))*c.BlockTime) {
-		return nil, ctx.Err()
-	}
-	states, err := input.Floats(len(input.GetBuffer()) / 4)
-	switch size := input.GetSize(); {
-	case c.Error != "":
-		return nil, errors.New(c.Error)
-	case err != nil || len(size) != 3 || int(size[2]) != c.hidden() || len(states) == 0:
-		return nil, errors.New("mat1 and mat2 shapes cannot be multiplied")
-	}
-	for _, uid := range uids {
-		if !p.node.options.AnyBlock && !p.node.hosts(uid) {
-			return nil, fmt.Errorf("Remote peer does not serve %s", uid) //nolint:staticcheck // Petals' own words
-		}
-		c.runBlock(uid, p.node.name, states)
-	}
-	if c.NaN {
-		states[0] = float32(math.NaN())
-	}
-	output := wire.NewTensor(c.hidden(), states)
-	if c.Short {
-		output.Size[2]--
-	}
-	return output, nil
-}
-
-// runBlock adds to each value a change that depends on that value, the block and the weights.
-func (c Compute) runBlock(uid, server string, states []float32) {
-	named := func(name string) *rand.Rand {
-		hash := fnv.New64a()
-		hash.Write([]byte(uid + " " + name))
-		return seeded(hash.Sum64())
-	}
-	const fineTuning = 0.22 // how far a real fine-tune's blocks are from their model's
-	weights, tuned, rounding := named(""), named("weights "+c.Weights), named("server "+server)
-	isTuned := c.Weights != "" && (c.Blocks == nil || slices.Contains(c.Blocks, uid))
-	for i, value := range states {
-		weight := weights.NormFloat64() + c.Noise*rounding.NormFloat64()
-		if isTuned {
-			weight += fineTuning * tuned.NormFloat64()
-		}
-		states[i] += float32(weight * math.Tanh(float64(value)))
-	}
+	p.offer(wire.ProtocolForward, behaviour, decoding(p.forward))
+	p.offer(wire.ProtocolBackward, behaviour, decoding(p.backward))
 }

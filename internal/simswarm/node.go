@@ -92,6 +92,7 @@ type Node struct {
 	info, dht Behaviour
 	compute   Compute
 	sessions  Sessions
+	cache     int
 	hosted    map[string][2]int // DHT prefix → start and end block
 	calls     map[string]int
 }
@@ -115,7 +116,7 @@ func newNode(s *Swarm, name string, options NodeOptions) *Node {
 		options.DHT, options.Check, options.NoKad = Missing, Missing, true
 	}
 	return &Node{
-		swarm: s, name: name, id: PeerID(name), options: options, releasePort: func() {},
+		swarm: s, name: name, id: PeerID(name), options: options, releasePort: func() {}, cache: defaultCache,
 		info: options.Info, dht: options.DHT, compute: options.Compute, hosted: map[string][2]int{}, calls: map[string]int{},
 	}
 }

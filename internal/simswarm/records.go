@@ -16,6 +16,8 @@ const PetalsIndex = "_petals.models"
 const (
 	replicas      = 5
 	petalsVersion = "2.3.0.dev2"
+	// defaultCache is that of a server that announces none.
+	defaultCache = 1 << 20
 	// defaultTTL outlasts any test.
 	defaultTTL = 4 * time.Hour
 )
@@ -80,6 +82,7 @@ func orNil[T comparable](value T) any {
 // As in a real swarm, it replaces only records that would expire sooner.
 func (s *Swarm) Announce(server *Node, prefix string, start, end int, info Info) {
 	server.SetHosted(prefix, start, end)
+	server.SetCache(cmp.Or(info.CacheTokensLeft/2, defaultCache))
 	value, expiry := info.pack(start, end, server.options.Via != nil), server.now().Add(cmp.Or(info.TTL, defaultTTL))
 	s.put(blockKeys(prefix, start, end), server.id.String(), value, expiry)
 }

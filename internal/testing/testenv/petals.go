@@ -13,6 +13,8 @@ type RealPetals struct {
 	InitialPeers []string `json:"initial_peers"`
 	Prefix       string   `json:"prefix"`
 	Blocks       int      `json:"blocks"`
+	// Model is the folder of the model's weights.
+	Model string `json:"model"`
 
 	*script
 }
