@@ -24,6 +24,10 @@ type Config struct {
 	Period time.Duration
 	// InferencePeriod is how often Try tries a sound server and a route. With zero, no inference is tried.
 	InferencePeriod time.Duration
+	// Weights has Hugging Face folders by DHT prefix, against which servers' output is checked.
+	Weights map[string]string
+	// TrustedServers are peer IDs whose output outweighs any vote.
+	TrustedServers []string
 	// Known has multiaddrs of peers that may be in the swarm, although the initial peers may not lead to them.
 	// The first crawl asks a few. Unlike an initial peer's, these addresses are subject to the client's policy.
 	Known []string
@@ -51,7 +55,10 @@ func NewCrawler(client *dht.Client, config Config) (*Crawler, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Crawler{crawler, trial.New(client.Peers(), trial.Config{Period: config.InferencePeriod, Progress: config.Progress})}, nil
+	trier := trial.New(client.Peers(), trial.Config{
+		Period: config.InferencePeriod, Weights: config.Weights, Trusted: config.TrustedServers, Progress: config.Progress,
+	})
+	return &Crawler{crawler, trier}, nil
 }
 
 // Crawl reads the swarm once. previous is the Observation of the crawl before, or nil.

@@ -70,12 +70,12 @@ func TestAFullCacheIsNotCalledWrongOutput(t *testing.T) {
 
 func TestDamagedTrialsAreRefused(t *testing.T) {
 	for stored, sound := range map[string]bool{
-		`{"servers": {"a": {"start": 2, "end": 4, "step_ns": 1000, "outputs": [1, 0]}}, "route": {"hops": [{"start": 0, "end": 8}]}}`: true,
+		`{"servers": {"a": {"start": 2, "end": 4, "step_ns": 1000}}, "route": {"hops": [{"start": 0, "end": 8}]}}`: true,
 
-		`{"servers": {"a": {"start": 2, "end": 4, "outputs": [1, 1, 1]}}}`:           false,
+		`{"servers": {"a": {"start": 2, "end": 4, "tag": 7}}}`:                       false,
 		`{"servers": {"a": {"start": -1, "end": 4}}}`:                                false,
 		`{"servers": {"a": {"start": 0, "end": 4, "step_ns": 4000000000000000000}}}`: false,
-		`{"outputs": {"3": [{"id": 1, "sketch": "wH8="}]}}`:                          false,
+		`{"questions": [{"end": 1, "answers": [{"tags": [1], "tokens": [{}]}]}]}`:    false,
 		`{"route": {"hops": [{"start": 5, "end": 4}]}}`:                              false,
 		`{"route": {"hops": [{"start": 0, "end": 8}], "first_token_ns": -1}}`:        false,
 	} {

@@ -15,6 +15,7 @@ import (
 	"github.com/swarmvitals/swarmvitals/health"
 	"github.com/swarmvitals/swarmvitals/health/ask"
 	"github.com/swarmvitals/swarmvitals/health/finding"
+	"github.com/swarmvitals/swarmvitals/health/judge"
 	sim "github.com/swarmvitals/swarmvitals/internal/simswarm"
 	"github.com/swarmvitals/swarmvitals/internal/testing/testenv"
 )
@@ -121,6 +122,7 @@ func TestFaultsOfInference(t *testing.T) {
 		"error":       {sim.Compute{Error: "CUDA error"}, finding.InferenceError, health.Broken, health.Healthy},
 		"hang":        {sim.Compute{Hangs: true}, finding.InferenceTimeout, health.Broken, health.Healthy},
 		"NaN":         {sim.Compute{NaN: true}, finding.InferenceInvalid, health.Broken, health.Degraded},
+		"its input":   {sim.Compute{Fault: sim.Skips}, finding.InferenceInvalid, health.Broken, health.Degraded},
 		"wrong shape": {sim.Compute{Short: true}, finding.InferenceInvalid, health.Broken, health.Healthy},
 		"full cache":  {sim.Compute{Error: "Could not allocate 4096 bytes immediately: out of memory"}, finding.CacheFull, health.Degraded, health.Healthy},
 		"no protocol": {sim.Compute{Protocol: "/kwaai/inference-mux/1.0.0"}, finding.InferenceMissing, health.Broken, health.Healthy},
@@ -236,8 +238,8 @@ func TestWrongWeightsAreOutvoted(t *testing.T) {
 func TestNobodyIsBlamedOnTheWordOfAServerThatHasLeft(t *testing.T) {
 	w := newTrying(t, onlyOnce)
 	first := w.host("first", 0, 8, sim.Compute{}, float32Server)
-	if m := w.expect(health.Healthy, health.Passed); m.Servers[0].Right.Outcome != health.NotChecked {
-		t.Error("a server was compared with itself")
+	if m := w.expect(health.Healthy, health.Passed); !slices.Equal(bases(m.CheckedAgainst()), []judge.Basis{judge.AgainstItself}) {
+		t.Errorf("a sole server was checked against %v", m.CheckedAgainst())
 	}
 	tuned := w.host("tuned", 0, 8, sim.Compute{Weights: "instruct"}, float32Server)
 	w.expect(health.Degraded, health.Failed)

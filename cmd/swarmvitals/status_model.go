@@ -14,6 +14,7 @@ type modelStatus struct {
 	Estimate  *float64 `json:"tokens_per_second"`
 	Inference struct {
 		Summary    string
+		Tried      string
 		Measured   float64 `json:"tokens_per_second"`
 		FirstToken float64 `json:"first_token_seconds"`
 	}
@@ -56,7 +57,7 @@ type nodeStatus struct {
 
 func newModelStatus(m *health.Model) modelStatus {
 	status := modelStatus{Prefix: m.Prefix, Name: m.Name, Watched: m.Watched, Disputed: m.Disputed, Verdict: m.Verdict}
-	status.Inference.Summary = m.Inference.Summary
+	status.Inference.Summary, status.Inference.Tried = m.Inference.Summary, m.DescribeTrials()
 	status.Inference.Measured, status.Inference.FirstToken = m.Inference.TokensPerSecond, m.Inference.FirstToken.Seconds()
 	status.Estimate = m.Estimate()
 	if c := m.Capacity; c != nil {

@@ -71,6 +71,9 @@ func (p *printer) model(m *modelStatus) {
 	p.line("\n%s  %s", p.paint(bold, "%.100s", m.Name), p.paint(verdictColours[m.Verdict], "%s", m.Verdict))
 	p.colouredProse(faint, "%s", describeFigures(m))
 	p.colouredProse(faint, "%s", m.Inference.Summary+describeCapacity(m))
+	if m.Inference.Tried != "" {
+		p.colouredProse(faint, "%s", m.Inference.Tried)
+	}
 	for start := 0; start < len(m.Blocks); start += mapWidth {
 		var row painted
 		for i, block := range m.Blocks[start:min(start+mapWidth, len(m.Blocks))] {

@@ -12,6 +12,10 @@ const (
 	CacheFull        Code = "cache_full"
 	WrongOutput      Code = "wrong_output"
 	RouteFailed      Code = "route_failed"
+	UseFailed        Code = "use_failed"
+	SessionsLimited  Code = "sessions_limited"
+	WeightsUnused    Code = "weights_unused"
+	TrialsBehind     Code = "trials_behind"
 )
 
 // Their cases.
@@ -25,7 +29,24 @@ const (
 	CacheShort     Case = "cache_full/short"
 	NoRoom         Case = "cache_full/blocks"
 	WrongOutputs   Case = "wrong_output/several"
+
+	NeverLoaded        Case = "inference_error/not_loaded"
+	OutputUnchanged    Case = "inference_invalid/unchanged"
+	BlocksUnchanged    Case = "output_differs/unchanged"
+	OutputInconsistent Case = "output_differs/itself"
+	OutputNotOfWeights Case = "output_differs/weights"
+	OutputNotOfTrusted Case = "output_differs/trusted"
+	UseWrong           Case = "use_failed/wrong"
+	UseLost            Case = "use_failed/blocks"
+	OnlyShortSessions  Case = "sessions_limited/blocks"
+	WeightsNotCovered  Case = "weights_unused/not_covered"
+	WeightsAbsent      Case = "weights_unused/absent"
+	WeightsOfAnother   Case = "weights_unused/another_model"
+	WeightsUnmatched   Case = "weights_unused/no_such_model"
 )
+
+// reinstall is the advice for a server whose program, and not its weights, computes wrongly.
+const reinstall = "Stop the server, reinstall its program with the versions of its libraries that it asks for, and start it again."
 
 var inferenceEntries = entries{
 	Case(InferenceError): {
@@ -36,6 +57,10 @@ var inferenceEntries = entries{
 	},
 	SessionEnded: {
 		summary: "It ends a session of inference without an answer.",
+	},
+	NeverLoaded: {
+		summary: "It announces itself online, and answers a step of inference that it has not loaded its blocks.",
+		advice:  "If that lasts, its load has failed. Look for the cause in its log, and restart it.",
 	},
 	Case(InferenceTimeout): {
 		severity: Error,
@@ -51,6 +76,10 @@ var inferenceEntries = entries{
 	},
 	NotANumber: {
 		summary: "A step of inference returns NaN or infinity.",
+	},
+	OutputUnchanged: {
+		summary: "A step of inference returns its input unchanged, so it computes nothing.",
+		advice:  reinstall,
 	},
 	Case(InferenceMissing): {
 		severity: Error,
@@ -90,7 +119,76 @@ var inferenceEntries = entries{
 	OutputDisputed: {
 		severity: Warning,
 		summary:  "Its output for $blocks is not that of $peers. There is no majority, so either side may be the wrong one.",
-		advice:   "Compare the model, revision and downloaded files of both sides. One more server for these blocks decides it.",
+		advice: "Compare the model, revision and downloaded files of both sides. One more server for these blocks decides it, " +
+			"and so do --weights and --trusted-servers on the monitor.",
+	},
+	OutputNotOfWeights: {
+		summary: "Its output for $blocks is not what the model's weights give.",
+		advice: "Check that the server has the same model and revision as the monitor's --weights. Delete its downloaded weights and start it " +
+			"again.",
+	},
+	OutputNotOfTrusted: {
+		summary: "Its output for $blocks is not that of $peers, which the monitor's operator trusts.",
+	},
+	OutputInconsistent: {
+		summary: "It contradicts itself on $blocks: the same tokens give other output $text.",
+		advice:  "Check the server's GPU. " + reinstall,
+	},
+	BlocksUnchanged: {
+		summary: "In some sessions it returns the input of $blocks unchanged.",
+		advice:  reinstall,
+	},
+	Case(UseFailed): {
+		severity: Warning,
+		summary:  "Short sessions pass on it, and a trial of $text fails.",
+		advice:   "Look for the error in the server's log. If it ran out of memory, restart it with fewer blocks or a smaller --attn_cache_tokens.",
+		kwaaiNet: "Look for the error in the node's log. If it ran out of memory or time, restart it with fewer blocks.",
+	},
+	UseWrong: {
+		summary: "Short sessions pass on it, and a trial of $text gives wrong numbers, which a client does not notice.",
+		advice:  "Check the server's GPU. " + reinstall,
+	},
+	UseLost: {
+		severity: Error,
+		summary:  "$name cannot be relied on for $text on $blocks, because of server $peer.",
+		advice:   "On server $peer: $causes_advice",
+	},
+	Case(SessionsLimited): {
+		severity: Warning,
+		summary:  "It refuses sessions of over ${count:token}, where a usual one takes 2,048.",
+		advice:   "Restart the server without --inference_max_length, or with 2048 or more.",
+		kwaaiNet: "Add a node that allows longer sessions.",
+	},
+	OnlyShortSessions: {
+		summary:  "Sessions of $name are limited to ${count:token}, since no server of $blocks allows the usual 2,048.",
+		advice:   "Restart server $peer with a larger --inference_max_length, or add a server for these blocks.",
+		kwaaiNet: "Add a node that allows longer sessions.",
+	},
+	Case(WeightsUnused): {
+		severity: Warning,
+		summary:  "The folder of weights for $name cannot be read, so no new output is checked against it.",
+		advice:   "Check that --weights names a whole download of the model, with its config.json and safetensors files.",
+	},
+	WeightsNotCovered: {
+		severity: Info,
+		summary:  "The weights for $name, of the architecture $text, are not covered, so its servers are checked without them.",
+		advice:   "Unquantised Llama, Mistral, Qwen 2 and Mixtral are covered. For other models, name your own servers with --trusted-servers.",
+	},
+	WeightsAbsent: {
+		severity: Info,
+		summary:  "The folder of weights for $name has no whole block in safetensors files, so its servers are checked without them.",
+	},
+	WeightsOfAnother: {
+		summary: "The folder of weights for $name is of a model with ${count:block}, which is another, so it is not used.",
+	},
+	WeightsUnmatched: {
+		summary: "There are weights for $name, and the swarm has no model with that prefix.",
+		advice:  "Give --weights the model's DHT prefix, as swarmvitals status shows it.",
+	},
+	Case(TrialsBehind): {
+		severity: Warning,
+		summary:  "The monitor is behind with its trials of inference: it has ${count:trial} waiting, for up to $duration. Its period is $usual.",
+		advice:   "Watched models' routes and sole servers go first. Lengthen --inference-period, or read less with --only-configured-models.",
 	},
 	Case(CacheFull): {
 		severity: Warning,

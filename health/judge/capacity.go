@@ -2,6 +2,7 @@ package judge
 
 import (
 	"math"
+	"time"
 
 	"github.com/swarmvitals/swarmvitals/health/blocks"
 	"github.com/swarmvitals/swarmvitals/health/seen"
@@ -21,14 +22,22 @@ type Capacity struct {
 
 // Sessions returns how many more sessions of SessionTokens fit on the server, if that is known.
 func (s *Server) Sessions() (sessions int, known bool) {
+	if s.limitsSessions() {
+		return 0, true
+	}
 	if s.CacheTokens == nil {
 		return 0, false
 	}
 	return int(min(*s.CacheTokens/SessionTokens, math.MaxInt32)), true
 }
 
+// limitsSessions reports whether the server refuses a session of SessionTokens, however much cache is free.
+func (s *Server) limitsSessions() bool {
+	return s.LongestSession > 0 && s.LongestSession < SessionTokens
+}
+
 // judgeCache works out CacheTokens from the announcement, whose unit depends on the program, and from the latest trial.
-func (s *Server) judgeCache(t seen.ServerTrial) {
+func (s *Server) judgeCache(t seen.ServerTrial, now time.Time) {
 	tokens, announced := s.CacheTokensPerBlock()
 	switch {
 	case t.Class() == seen.CacheFull && s.Computes.Cause != nil:
@@ -40,9 +49,12 @@ func (s *Server) judgeCache(t seen.ServerTrial) {
 		// so its figures are equal too once half of its cache has filled. Its reply to a step tells it apart.
 		tokens = min(*s.Info.CacheTokensLeft, math.MaxInt64-SessionTokens)
 	}
-	// The server may have announced during a trial, which must not cost it a session.
-	if lacking := SessionTokens - tokens%SessionTokens; t.Answered() && lacking <= seen.LongestTrial {
-		tokens += lacking
+	// The server may have announced during a session of ours. It then said more to the trial, while we held none.
+	if t.Answered() && t.CacheTokens != nil {
+		tokens += min(int64(t.HeldUntil(now)), max(t.Room(*t.CacheTokens)-tokens, 0))
+	}
+	if t.MostCache > 0 {
+		s.CacheSize = max(t.Room(t.MostCache), tokens)
 	}
 	s.CacheTokens, s.Full = &tokens, tokens == 0 && s.Computes.Outcome != Passed
 }
@@ -72,4 +84,12 @@ func (m *Model) capacity() *Capacity {
 	}
 	c.AtLeast, c.Limit = true, blocks.Where(m.NumBlocks, func(block int) bool { return sessions[block] == c.Sessions })
 	return c
+}
+
+// CacheInUse returns how many tokens of the server's cache other clients hold, if that is known. Our own sessions do not count.
+func (s *Server) CacheInUse() (tokens int64, known bool) {
+	if s.CacheSize == 0 {
+		return 0, false
+	}
+	return s.CacheSize - *s.CacheTokens, true
 }

@@ -66,6 +66,7 @@ func (m *Model) stopper() *Server {
 func describeStopper(s *Server) string {
 	summary := "No route gives sound output, because of server %s."
 	switch {
+	case len(s.Outvoted) > 0:
 	case s.Works() && s.WrongOutput():
 		summary = "No route is known to give sound output, since that of server %s is in doubt."
 	case s.Works():

@@ -17,7 +17,7 @@ type Ladder struct {
 	Reached Rung
 	// Computes is whether a session comes back with numbers.
 	Computes Rung
-	// Right is whether its output agrees with that of the others. It fails for NaN too.
+	// Right is whether its output agrees with itself, and with the weights, a trusted server or the others. It fails for NaN too.
 	Right Rung
 }
 

@@ -7,6 +7,7 @@ import (
 	"github.com/swarmvitals/swarmvitals/health/blocks"
 	"github.com/swarmvitals/swarmvitals/health/dialect"
 	"github.com/swarmvitals/swarmvitals/health/finding"
+	"github.com/swarmvitals/swarmvitals/health/weights"
 )
 
 // Model is one model and the servers that announce its blocks.
@@ -60,6 +61,12 @@ type Model struct {
 	// FastestRoute is nil unless every block has a server that works and is not Capped.
 	FastestRoute *Route
 	Inference    Inference
+	// Tasks says how far long prompts, batches, training and each adapter were tried.
+	Tasks []TaskCoverage
+	// Suspect has the runs of blocks on which outputs have differed for one input, which blames nobody until a second confirms it.
+	Suspect []blocks.Range
+	// Shape is from the config.json in the model's folder of weights, and nil without one.
+	Shape *weights.Config
 	// Capacity is nil if the servers do not say how much cache they have.
 	Capacity *Capacity
 }

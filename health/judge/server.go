@@ -58,7 +58,7 @@ type Server struct {
 	Private bool
 	// Full means that its cache has no room for any session.
 	Full bool
-	// Differs has the blocks on which its output is not the others', and Outvoted those on which they are the majority.
+	// Differs has the blocks on which its output is in doubt, and Outvoted those of them on which it is known to be wrong.
 	Differs, Outvoted []blocks.Range
 
 	// JoiningSince is when a joining server was first seen so. Stuck means that it has exited meanwhile, or takes too long.
@@ -72,6 +72,14 @@ type Server struct {
 	Step, AnnouncedStep time.Duration
 	// CacheTokens is the length of the longest session that its cache has room for, or nil if that is unknown.
 	CacheTokens *int64
+	// CacheSize is the most that CacheTokens has been seen to be, and LongestSession the most tokens that it allows a session.
+	// Each is 0 if it is unknown.
+	CacheSize      int64
+	LongestSession int
+	// Tasks is nil until it has had a thorough trial.
+	Tasks []TaskCheck
+	// Bases has for each block of the span what its output was checked against. It can be nil.
+	Bases []Basis
 }
 
 func newServer(span seen.Span, numBlocks int, at time.Time) Server {

@@ -38,6 +38,7 @@ func (a *assessment) judgeSwarm() {
 	}
 	a.judgeDHT()
 	a.judgeOwnClock()
+	a.judgeOwnTrials()
 	if a.HasData() && len(a.Models) == 0 && a.Newcomers.Outcome != Failed {
 		a.noteOfReading(finding.New(finding.NoModels, finding.Facts{Count: a.Cost.Nodes}))
 	}

@@ -3,7 +3,8 @@ package judge
 import (
 	"cmp"
 	"fmt"
-	"math"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/swarmvitals/swarmvitals/health/blocks"
@@ -18,6 +19,8 @@ var trialMeanings = map[seen.Class]finding.Case{
 	seen.TimedOut:        finding.Case(finding.InferenceTimeout),
 	seen.Malformed:       finding.Case(finding.InferenceInvalid),
 	seen.NotANumber:      finding.NotANumber,
+	seen.Unchanged:       finding.OutputUnchanged,
+	seen.NotLoaded:       finding.NeverLoaded,
 	seen.BlockNotHosted:  finding.Case(finding.BlocksNotServed),
 	seen.NoProtocol:      finding.Case(finding.InferenceMissing),
 	seen.CacheFull:       finding.Case(finding.CacheFull),
@@ -26,8 +29,17 @@ var trialMeanings = map[seen.Class]finding.Case{
 }
 
 // trialStillCounts reports whether a trial that ended at that time has not expired.
-func (a *assessment) trialStillCounts(at time.Time) bool {
-	return a.TriesInference && a.stillCounts(at, max(a.reading.Trials.Period, a.reading.Period))
+func (a *assessment) trialStillCounts(at time.Time) bool { return a.trialStillCountsFor(at, 1) }
+
+// partStillCounts is the same for a part of a thorough trial.
+func (a *assessment) partStillCounts(at time.Time) bool {
+	return a.trialStillCountsFor(at, seen.ThoroughPeriods)
+}
+
+// trialStillCountsFor is the same for a check that is made once in so many periods.
+func (a *assessment) trialStillCountsFor(at time.Time, periods time.Duration) bool {
+	const longest = 365 * 24 * time.Hour // keeps the product from overflowing
+	return a.TriesInference && a.stillCounts(at, periods*min(max(a.reading.Trials.Period, a.reading.Period), longest))
 }
 
 // judgeTrials gives a model's servers the rungs Computes and Right.
@@ -42,7 +54,12 @@ func (a *assessment) judgeTrials(m *Model) {
 			offered = offered || t.Protocol != ""
 		}
 	}
-	comparison := compareOutputs(trials, func(id string) bool { return present[id].Votes() })
+	all := cmp.Or(a.reading.Trials, &seen.Trials{})
+	var rulings map[string][]ruling
+	rulings, m.Suspect = compareOutputs(trials, present, all.Trusted)
+	if w := all.Weights[m.Prefix]; w.Obstacle != seen.WeightsOfAnother {
+		m.Shape = w.Shape
+	}
 	for i := range m.Servers {
 		s := &m.Servers[i]
 		t, isPresent := present[s.PeerID]
@@ -54,9 +71,10 @@ func (a *assessment) judgeTrials(m *Model) {
 			s.Computes = Rung{Cause: new(finding.New(finding.NotRetried, facts)), InDoubt: true}
 		case isPresent:
 			s.Computes = a.computesRung(s, t, offered)
-			s.Right = a.rightRung(s, t, comparison)
+			s.Right = a.rightRung(s, t, rulings[s.PeerID])
+			a.judgeTasks(s, t)
 		}
-		s.judgeCache(t)
+		s.judgeCache(t, a.UpdatedAt)
 		a.noteTrial(s, t)
 	}
 }
@@ -64,6 +82,11 @@ func (a *assessment) judgeTrials(m *Model) {
 // computesRung judges the latest trial of a span. offered is whether any server of its model offers a protocol for inference.
 func (a *assessment) computesRung(s *Server, t seen.ServerTrial, offered bool) Rung {
 	reading := cmp.Or(a.readings[s.PeerID], &seen.PeerReading{})
+	for _, part := range []seen.Part{seen.StepByStep, seen.BlockByBlock} { // these are short sessions too
+		if attempt := t.Thorough.Parts[part]; !t.Faulty() && attempt.Repeated && attempt.Error != nil && attempt.Error.Class != seen.Unchanged {
+			t.Error, t.Time, t.Range = attempt.Error, attempt.Time, attempt.Range
+		}
+	}
 	switch {
 	case t.Class() == seen.TimedOut && reading.Link.Explains(a.reading.Timeout):
 		return Rung{Check: Check{At: t.Time}}
@@ -90,31 +113,6 @@ func (s *Server) explainTrial(t seen.ServerTrial) finding.Finding {
 	return finding.New(cmp.Or(trialMeanings[t.Class()], finding.Case(finding.InferenceUntried)), facts)
 }
 
-func (a *assessment) rightRung(s *Server, t seen.ServerTrial, c comparison) Rung {
-	switch d := c.differ[s.PeerID]; {
-	case t.Class() == seen.NotANumber:
-		return failed(t.Time, s.explainTrial(t))
-	case d != nil:
-		s.Differs, s.Outvoted = d.blocks, d.outvoted
-		return failed(t.Time, s.explainDifference(d))
-	case c.agree[s.PeerID] && a.trialStillCounts(t.Compared):
-		return passed(t.Compared)
-	}
-	return Rung{}
-}
-
-func (s *Server) explainDifference(d *difference) finding.Finding {
-	facts := s.about()
-	facts.Blocks, facts.Peers, facts.Detail = d.blocks, d.others, "the hidden sizes differ"
-	if !math.IsInf(d.largest, 0) {
-		facts.Detail = fmt.Sprintf("relative error up to %.2f", d.largest)
-	}
-	if len(d.outvoted) == 0 {
-		return finding.New(finding.OutputDisputed, facts)
-	}
-	return finding.New(finding.OutputDiffers, facts)
-}
-
 // noteTrial gives the server's peer the findings about its trial and its cache.
 func (a *assessment) noteTrial(s *Server, t seen.ServerTrial) {
 	cause := s.Computes.Cause
@@ -130,11 +128,42 @@ func (a *assessment) noteTrial(s *Server, t seen.ServerTrial) {
 		a.note(s.PeerID, finding.New(finding.InferenceSlow, facts))
 	}
 	switch sessions, known := s.Sessions(); {
+	case s.limitsSessions():
+		facts.Count = s.LongestSession
+		a.note(s.PeerID, finding.New(finding.SessionsLimited, facts))
 	case !known || sessions > 0 || !s.Works() || (cause != nil && cause.Code == finding.CacheFull):
 	case s.Full:
 		a.note(s.PeerID, finding.New(finding.CacheFull, facts))
 	default:
 		facts.Count = int(*s.CacheTokens)
 		a.note(s.PeerID, finding.New(finding.CacheShort, facts))
+	}
+}
+
+var weightsMeanings = map[seen.Obstacle]finding.Case{
+	seen.WeightsNotCovered: finding.WeightsNotCovered,
+	seen.WeightsAbsent:     finding.WeightsAbsent,
+	seen.WeightsOfAnother:  finding.WeightsOfAnother,
+	seen.WeightsUnmatched:  finding.WeightsUnmatched,
+}
+
+// judgeOwnTrials gives the findings about what keeps the monitor's trials from being what they should.
+func (a *assessment) judgeOwnTrials() {
+	if !a.TriesInference {
+		return
+	}
+	trials := a.reading.Trials
+	for _, prefix := range slices.Sorted(maps.Keys(trials.Weights)) {
+		w := trials.Weights[prefix]
+		facts := finding.Facts{Name: prefix, Detail: w.Detail}
+		if w.Shape != nil {
+			facts.Text, facts.Count = fmt.Sprintf("%.40s", w.Shape.Architecture), w.Shape.Blocks
+		}
+		if w.Obstacle != "" {
+			a.noteOfReading(finding.New(cmp.Or(weightsMeanings[w.Obstacle], finding.Case(finding.WeightsUnused)), facts))
+		}
+	}
+	if waited := trials.Time.Sub(trials.Backlog.Since); trials.Backlog.Trials > 0 && waited > max(trials.Period, a.reading.Period) {
+		a.noteOfReading(finding.New(finding.TrialsBehind, finding.Facts{Count: trials.Backlog.Trials, Duration: waited, Usual: trials.Period}))
 	}
 }

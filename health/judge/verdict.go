@@ -69,10 +69,11 @@ func (a *assessment) judgeModel(m *Model, reading *seen.ModelReading) {
 	m.judgeCoverage(reading.Unanswered, mismatch.agreed)
 	a.listLosses(m, reading)
 	routeFailure := a.judgeInference(m)
+	lostUses := m.coverTasks()
 
 	g := grounds{gaps: a.gaps(m, mismatch), doubts: m.doubts(mismatch), proven: m.Inference.Outcome == Passed}
 	if m.Whole() {
-		g.flaws = m.flaws(routeFailure)
+		g.flaws = append(m.flaws(routeFailure), lostUses...)
 	}
 	a.listWholeModelNodes(m)
 	g = m.allowForWholeModels(g)
@@ -126,7 +127,9 @@ func (m *Model) flaws(routeFailure *finding.Finding) []finding.Finding {
 	if wrong := m.wrongOutput(); wrong != nil {
 		flaws = append(flaws, *wrong)
 	}
-	if m.FastestRoute != nil && m.Capacity != nil && m.Capacity.Sessions == 0 {
+	if limited := m.BlocksWithout(func(s *Server) bool { return !s.limitsSessions() }); len(limited) > 0 {
+		flaws = append(flaws, m.limitedSessions(limited))
+	} else if m.FastestRoute != nil && m.Capacity != nil && m.Capacity.Sessions == 0 {
 		flaws = append(flaws, finding.New(finding.NoRoom, m.about(m.Capacity.Limit...)))
 	}
 	if capped := m.BlocksWithout(func(s *Server) bool { return !s.Capped }); len(capped) > 0 {
@@ -139,6 +142,24 @@ func (m *Model) flaws(routeFailure *finding.Finding) []finding.Finding {
 		flaws = append(flaws, *routeFailure)
 	}
 	return flaws
+}
+
+// limitedSessions names the longest session that gets through blocks whose servers all refuse a usual one.
+func (m *Model) limitedSessions(limited []blocks.Range) finding.Finding {
+	facts := m.about(limited...)
+	facts.Count = SessionTokens
+	for block := range blocks.Each(limited) {
+		longest, peerID := 0, ""
+		for i := range m.Servers {
+			if s := &m.Servers[i]; s.Serves(block) && s.LongestSession > longest {
+				longest, peerID = s.LongestSession, s.PeerID
+			}
+		}
+		if longest < facts.Count {
+			facts.Count, facts.PeerID = longest, peerID
+		}
+	}
+	return finding.New(finding.OnlyShortSessions, facts)
 }
 
 func (m *Model) wrongOutput() *finding.Finding {

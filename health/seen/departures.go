@@ -66,6 +66,8 @@ func (r *Reading) OutSince(prefix string, p *PeerReading) time.Time {
 	}
 	if trial := r.Trials.Model(prefix).Servers[p.ID]; trial.Faulty() {
 		note(trial.Since)
+	} else if trial.Amiss() {
+		note(trial.Thorough.Since)
 	}
 	return since
 }

@@ -92,6 +92,9 @@ const (
 	NoProtocol      Class = "no_protocol"
 	OtherProtocol   Class = "other_protocol"
 	UnknownEncoding Class = "unknown_encoding"
+	// Unchanged means that blocks returned their input, and NotLoaded that the server says that it has none yet.
+	Unchanged Class = "unchanged"
+	NotLoaded Class = "not_loaded"
 	// NoSchema means that the server says too little of itself for a session.
 	NoSchema Class = "no_schema"
 )

@@ -1,7 +1,6 @@
 package seen
 
 import (
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"math"
@@ -9,7 +8,6 @@ import (
 	"time"
 
 	"github.com/swarmvitals/swarmvitals/health/announce"
-	"github.com/swarmvitals/swarmvitals/internal/net/wire"
 )
 
 // Validate says why a model cannot be looked for, or returns nil.
@@ -83,6 +81,11 @@ func (r *Trials) validate() error {
 	if r == nil {
 		return nil
 	}
+	for prefix, w := range r.Weights {
+		if w.Shape != nil && w.Shape.Validate() != nil {
+			return fmt.Errorf("the shape of model %q is impossible", prefix)
+		}
+	}
 	for prefix, m := range r.Models {
 		if err := m.validate(); err != nil {
 			return fmt.Errorf("the trials of model %q: %w", prefix, err)
@@ -94,13 +97,13 @@ func (r *Trials) validate() error {
 func (m ModelTrials) validate() error {
 	badTime := func(d time.Duration) bool { return d < 0 || d > 365*24*time.Hour }
 	for id, s := range m.Servers {
-		if !s.Within(MaxBlocks) || len(s.Outputs) > s.Len() || badTime(s.Step) {
+		if !s.Within(MaxBlocks) || s.Held < 0 || s.Held > 1<<30 || s.Tag > m.Tags || badTime(s.Step) {
 			return fmt.Errorf("server %q has impossible blocks or times", id)
 		}
 	}
-	for block, outputs := range m.Outputs {
-		if len(outputs) > MaxOutputs || slices.ContainsFunc(outputs, Output.damaged) {
-			return fmt.Errorf("the outputs of block %d are damaged", block)
+	for _, q := range m.Questions {
+		if !q.Within(MaxBlocks) || len(q.Answers) > MaxAnswers || slices.ContainsFunc(q.Answers, Answer.damaged) {
+			return fmt.Errorf("the outputs of block %d are damaged", q.Start)
 		}
 	}
 	badHop := func(h Hop) bool { return !h.Within(MaxBlocks) || badTime(h.Step) }
@@ -110,15 +113,16 @@ func (m ModelTrials) validate() error {
 	return nil
 }
 
-// damaged reports whether the fingerprint is one that would disagree with every other, and so blame sound servers.
-func (f Fingerprint) damaged() bool {
-	if len(f.Sketch) != 2*SketchLength || f.Change < 0 || f.Length < 0 {
-		return true
-	}
-	for bits := range slices.Chunk(f.Sketch, 2) {
-		if sum := float64(wire.BFloat16(binary.LittleEndian.Uint16(bits))); math.IsNaN(sum) || math.IsInf(sum, 0) {
+// damaged reports whether the answer is one that would disagree with every other, and so blame sound servers.
+func (a Answer) damaged() bool {
+	return len(a.Tags) == 0 || len(a.Tokens) == 0 || slices.ContainsFunc(a.Tokens, Print.damaged)
+}
+
+func (p Print) damaged() bool {
+	for i := range len(p.Sketch) / 2 {
+		if math.IsNaN(p.sum(i)) || math.IsInf(p.sum(i), 0) {
 			return true
 		}
 	}
-	return false
+	return len(p.Sketch) < 2*SketchLength || p.Change < 0 || p.Length < 0
 }

@@ -1,21 +1,20 @@
 package trial
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"strings"
 	"time"
 
 	"github.com/swarmvitals/swarmvitals/health/blocks"
 	"github.com/swarmvitals/swarmvitals/health/judge"
 	"github.com/swarmvitals/swarmvitals/health/seen"
-	"github.com/swarmvitals/swarmvitals/internal/net/p2p"
+	"github.com/swarmvitals/swarmvitals/health/session"
 	"github.com/swarmvitals/swarmvitals/internal/net/wire"
 )
 
-// serverSteps is the length of a server's trial. Its first step is slower than later ones, and is not timed.
-const serverSteps = 3
+// warmUpTime is twice what a GPU has been reported to take for its first step.
+const warmUpTime = 90 * time.Second
 
 // Target is one server's span, as announced.
 type Target struct {
@@ -23,12 +22,19 @@ type Target struct {
 	blocks.Range
 	Precision seen.Precision
 	// Step is how long it says that one token takes through the span, or 0 if it does not say.
-	Step time.Duration
+	Step     time.Duration
+	Adapters []string
+	// Hidden is the model's hidden size as far as it is known, for a server that does not say its own.
+	Hidden int
+	// Started means that the swarm has been watched for a while, so a server with no trial has only just started.
+	Started bool
 }
 
-// TargetOf describes a server of a Report.
-func TargetOf(s *judge.Server) Target {
-	return Target{PeerID: s.PeerID, Prefix: s.Model, Range: s.Range, Precision: seen.PrecisionOf(s.Info), Step: s.AnnouncedStep}
+func targetOf(s *judge.Server, hidden int) Target {
+	return Target{
+		PeerID: s.PeerID, Prefix: s.Model, Range: s.Range, Precision: seen.PrecisionOf(s.Info), Step: s.AnnouncedStep,
+		Adapters: s.Info.Adapters, Hidden: hidden,
+	}
 }
 
 // lastIn returns the target's latest trial. Its Time is zero if there is none.
@@ -39,106 +45,142 @@ func (t Target) lastIn(trials seen.ModelTrials) seen.ServerTrial {
 	return seen.ServerTrial{Range: t.Range, Precision: t.Precision}
 }
 
-// errInconclusive ends an attempt that says nothing about the server's inference, such as one on a broken connection.
-var errInconclusive = errors.New("the trial was inconclusive")
+// depth says how far a server is to be tried.
+type depth int
 
-// try runs one session through the whole span, and returns the last trial brought up to date. askErr is that of ask.
-func (c *contact) try(ctx context.Context, target Target, last seen.ServerTrial, askErr error) (seen.ServerTrial, error) {
+const (
+	notDue depth = iota
+	light
+	thorough
+)
+
+// tryServer waits for the peer's turn, and tries the target as far as due says then.
+// A server that is new or has recovered passes only together with its thorough trial.
+func (r *runner) tryServer(ctx context.Context, target Target, due func(last seen.ServerTrial) depth) {
+	done, err := r.takeTurn(ctx, target.PeerID)
+	if err != nil {
+		return
+	}
+	defer done()
+	last := r.last(target)
+	wanted := due(last)
+	if wanted == notDue {
+		return
+	}
+	result, err := r.confirmedAttempt(ctx, target, last)
+	if err != nil {
+		return
+	}
+	if last.Time.IsZero() || result.Faulty() != last.Faulty() || result.Answered() != last.Answered() {
+		result.Since = result.Time
+	}
+	if result.Faulty() { // it may come back with other weights
+		result.Compared = time.Time{}
+	}
+	if wanted == thorough && result.Answered() {
+		if last.Answered() {
+			r.record(target, result)
+		}
+		result = r.tryThoroughly(ctx, target, result)
+	}
+	r.record(target, result)
+}
+
+// confirmedAttempt repeats an attempt until it finds no fault, or the one that the attempt before found.
+func (r *runner) confirmedAttempt(ctx context.Context, target Target, last seen.ServerTrial) (seen.ServerTrial, error) {
+	const maxAttempts = 3
+	before := last
+	for i := range maxAttempts {
+		var patience time.Duration
+		if i > 0 {
+			pause(ctx, r.peers.Timeout()/8)
+		}
+		if before.Class() == seen.TimedOut && last.Time.IsZero() && target.Started {
+			patience = warmUpTime
+		}
+		result, err := r.attempt(ctx, target, last, patience)
+		if err != nil || confirms(before, result, target) {
+			return result, err
+		}
+		before = result
+	}
+	return last, errInconclusive
+}
+
+// confirms reports whether an attempt needs no repeating: it found no fault, or the kind that the one before found.
+// A slow session or a full cache does not confirm a hang. Any fault confirms slowness, which changes no verdict.
+func confirms(before, result seen.ServerTrial, target Target) bool {
+	switch class := result.Class(); {
+	case result.SlowFor(target.Step):
+		return before.Error != nil || before.SlowFor(target.Step)
+	case class == seen.NotANumber, class == seen.CacheFull, class == seen.NoProtocol:
+		return before.Class() == class
+	}
+	return !result.Faulty() || before.Faulty()
+}
+
+// attempt makes one light trial, and returns the last one brought up to date. A step gets at least the given patience.
+func (r *runner) attempt(ctx context.Context, target Target, last seen.ServerTrial, patience time.Duration) (seen.ServerTrial, error) {
+	v, err := r.visit(ctx, target, last)
+	if v == nil {
+		return last, err
+	}
+	defer r.leave(v)
+	v.patience = max(v.patience, patience)
 	result := last
-	result.Error, result.CacheTokens, result.Time = nil, c.cacheTokens, seen.Now()
-	if askErr != nil {
-		return c.withoutSession(ctx, result, askErr)
+	result.Error, result.Left, result.Draw = nil, time.Time{}, fraction()
+	result.Protocol, result.WholeSpan = v.protocol, !v.Abilities().Parts
+	if result.CacheTokens = v.info.CacheTokens; result.CacheTokens != nil {
+		result.MostCache = max(result.MostCache, *result.CacheTokens)
 	}
-	s := c.newSession(target.Start, target.End)
-	defer s.close(ctx)
-	tokens := input(serverSteps, c.hidden)
-	var fastest time.Duration
-	for i := range serverSteps {
-		sent := time.Now()
-		if _, err := s.step(ctx, tokens[i*c.hidden:(i+1)*c.hidden]); err != nil {
-			return c.afterError(ctx, result, err)
-		}
-		if took := time.Since(sent); i == 1 || took < fastest {
-			fastest = took
-		}
+	asked := err == nil
+	if asked {
+		err = v.tryLightly(ctx, &result)
 	}
-	result.Step, result.RoundTrip, result.Understood = fastest, c.roundTrip, true
-	result.Protocol, result.ExtraTensors = wire.ProtocolInference, s.extraTensors
+	if err != nil {
+		result.Error = errorOf(err)
+	}
+	result.Time, result.LongestSession = seen.Now(), v.longest
+	switch class := result.Class(); {
+	case errors.Is(err, errInconclusive), !asked && !isAnswer(err):
+		return last, errInconclusive
+	case class == seen.Unsupported, !asked && class != seen.BlockNotHosted:
+		result.Error = v.withoutSession(err)
+	default:
+		result.Protocol = cmp.Or(v.protocol, wire.ProtocolInference)
+	}
+	// Only numbers show that compute works again. Sessions that hang fill the cache themselves.
+	if last.Faulty() && !result.Faulty() && !result.Answered() {
+		return last, errInconclusive
+	}
 	return result, nil
 }
 
-// afterError records the error of a step.
-func (c *contact) afterError(ctx context.Context, result seen.ServerTrial, err error) (seen.ServerTrial, error) {
-	if errors.Is(err, p2p.ErrUnsupported) {
-		return c.withoutSession(ctx, result, err)
+// tryLightly sends a short prompt and one step through the whole span. It times only the step.
+func (v *visit) tryLightly(ctx context.Context, result *seen.ServerTrial) error {
+	prompt := v.stepTokens() + between(0, 1)
+	in := v.fresh(prompt + v.stepTokens())
+	c := v.openShort(v.target.Range, in.Tokens())
+	defer c.close(ctx)
+	if _, err := c.step(ctx, in.Slice(0, prompt)); err != nil {
+		return err
 	}
-	result.Protocol = wire.ProtocolInference
-	refusal, refused := errors.AsType[p2p.RemoteError](err)
-	switch {
-	case ctx.Err() != nil:
-		return result, errInconclusive
-	case errors.Is(err, errNotANumber):
-		return with(result, seen.NotANumber, nil), nil
-	case errors.Is(err, wire.ErrUnknownEncoding):
-		return with(result, seen.UnknownEncoding, err), nil
-	case errors.Is(err, wire.ErrMalformed):
-		return with(result, seen.Malformed, err), nil
-	case refused && strings.HasPrefix(string(refusal), "Could not allocate"):
-		return with(result, seen.CacheFull, err), nil
-	case refused:
-		return with(result, seen.Raised, err), nil
-	case !c.answers(ctx): // then its reachability is the fault, or our own network
-		return result, errInconclusive
-	case errors.Is(err, context.DeadlineExceeded):
-		return with(result, seen.TimedOut, fmt.Errorf("no reply in %v", c.patience.Round(time.Second))), nil
+	wait, sent := v.conn.Begin(), time.Now()
+	defer wait.End()
+	out, err := c.step(ctx, in.Slice(prompt, in.Tokens()))
+	if err != nil {
+		return err
 	}
-	return with(result, seen.BrokenOff, err), nil
-}
-
-// answers reports whether the server still answers rpc_info, on the same connection and well within the time of a step.
-func (c *contact) answers(ctx context.Context) bool {
-	ctx, cancel := context.WithTimeout(ctx, c.patience/4)
-	defer cancel()
-	_, err := c.conn.Call(ctx, wire.ProtocolInfo, wire.InfoPayload(""))
-	return err == nil
-}
-
-// withoutSession records why no session could be opened. Only the server's own list of protocols shows that it offers none.
-func (c *contact) withoutSession(ctx context.Context, result seen.ServerTrial, err error) (seen.ServerTrial, error) {
-	refusal, refused := errors.AsType[p2p.RemoteError](err)
-	if refused && strings.HasPrefix(string(refusal), "KeyError") { // Python's exception arrives as text only
-		result.Protocol = wire.ProtocolInference
-		return with(result, seen.BlockNotHosted, err), nil
+	before := result.Step
+	result.Step, result.RoundTrip, result.Understood, result.Time = time.Since(sent), v.roundTrip, true, seen.Now()
+	if result.SlowFor(v.target.Step) && wait.Trouble() != "" {
+		result.Step = before
 	}
-	if !refused && !errors.Is(err, errNoSchema) && !errors.Is(err, p2p.ErrUnsupported) {
-		return result, errInconclusive
+	if result.Hidden = in.Width; !out.Logits {
+		result.Hidden = out.Width
 	}
-	ctx, cancel := context.WithTimeout(ctx, c.patience/4)
-	defer cancel()
-	identity, identifyErr := c.conn.Identify(ctx)
-	if identifyErr != nil && !errors.Is(identifyErr, p2p.ErrUnsupported) {
-		return result, errInconclusive
+	if petals, ok := v.Server.(*session.Petals); ok {
+		result.ExtraTensors = petals.ExtraTensors
 	}
-	protocol := inferenceProtocol(identity.Protocols)
-	result.Protocol = ""
-	if isKnownProtocol(protocol) {
-		result.Protocol = protocol
-	}
-	switch {
-	case protocol == "" && len(identity.Protocols) > 0:
-		return with(result, seen.NoProtocol, nil), nil
-	case protocol == "" || protocol == wire.ProtocolInference:
-		return with(result, seen.NoSchema, err), nil
-	}
-	return with(result, seen.OtherProtocol, errors.New(protocol)), nil
-}
-
-func with(t seen.ServerTrial, class seen.Class, detail error) seen.ServerTrial {
-	t.Error = &seen.Error{Class: class}
-	if refusal, ok := errors.AsType[p2p.RemoteError](detail); ok {
-		t.Error.Detail = string(refusal)
-	} else if detail != nil {
-		t.Error.Detail = detail.Error()
-	}
-	return t
+	return nil
 }

@@ -1,4 +1,4 @@
-// Package trial runs a few steps of inference on Petals servers, with no weights and no tokeniser, and records what they give.
+// Package trial runs inference on a swarm's servers as clients do, and records what they give. It needs no weights and no tokeniser.
 // It reads the judge's Report to know what is due and which route a client would take, and judges nothing itself.
 // docs/inference.md describes the method, its cost and what it cannot tell.
 package trial
@@ -6,8 +6,8 @@ package trial
 import (
 	"cmp"
 	"context"
+	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/swarmvitals/swarmvitals/health/blocks"
@@ -19,46 +19,49 @@ import (
 // DefaultPeriod is how often the commands try a sound server and a route.
 const DefaultPeriod = 10 * time.Minute
 
-// trialsAtOnce bounds the load on the monitor's link. A trial that has waited for a time-out makes way for another.
-const trialsAtOnce = 8
-
 // Config says how trials are made.
 type Config struct {
 	// Period is how often a sound server and a route are tried. With zero, nothing is.
 	Period time.Duration
+	// Weights has Hugging Face folders by DHT prefix, and Trusted the peer IDs of servers that outweigh any vote.
+	Weights map[string]string
+	Trusted []string
 	// Progress is told when trials begin.
 	Progress func(doing string)
 }
 
 // Trier runs the trials that are due, beside the crawls.
 type Trier struct {
-	config   Config
-	schedule schedule
-	runner   *runner
-	slots    chan struct{}
-	// rounds counts the calls of Try.
-	rounds atomic.Int64
-	// underWay has the key of each job that has begun and not ended.
-	underWay sync.Map
+	config Config
+	runner *runner
+	queue  *queue
+
+	mu sync.Mutex
+	// supersede keeps the last call of Try from beginning more jobs. It is nil before the first.
+	supersede context.CancelFunc
 }
 
 // New returns a Trier with no results.
 func New(peers p2p.Peers, config Config) *Trier {
-	return &Trier{
-		config: config, schedule: schedule{config.Period, peers.Timeout()},
-		runner: newRunner(peers, config.Period), slots: make(chan struct{}, trialsAtOnce),
-	}
+	return &Trier{config: config, runner: newRunner(peers, config), queue: newQueue(peers)}
 }
 
 // CarryOn returns the trials for a new Reading, whose own are still those of the crawl before, perhaps from before a restart.
 // They are carried on while trials are off too, since turning them off mends no server.
 func (t *Trier) CarryOn(reading *seen.Reading) *seen.Trials {
-	if t.config.Period <= 0 && reading.Trials == nil {
+	if t.config.Period <= 0 && reading.Trials == nil && len(t.config.Weights) == 0 {
 		return nil
 	}
 	t.runner.adopt(reading.Trials)
 	t.runner.forgetGone(reading)
-	return t.runner.collect()
+	t.runner.noteWeights(reading.Models)
+	return t.collect()
+}
+
+func (t *Trier) collect(prefixes ...string) *seen.Trials {
+	trials := t.runner.collect(prefixes...)
+	trials.Backlog = t.queue.backlog()
+	return trials
 }
 
 // Try runs the trials of inference that are due after a crawl, and returns that crawl's Observation with their results.
@@ -69,58 +72,19 @@ func (t *Trier) Try(ctx context.Context, o *seen.Observation) *seen.Observation 
 		return o
 	}
 	t.config.Progress("trying inference")
-	round, planned := t.rounds.Add(1), time.Now()
-	var running sync.WaitGroup
-	for _, j := range t.schedule.plan(judge.Assess(t.withResults(o)), planned) {
-		select {
-		case t.slots <- struct{}{}:
-		case <-ctx.Done():
-			continue
-		}
-		makeWay := sync.OnceFunc(func() { <-t.slots })
-		if t.rounds.Load() != round {
-			makeWay()
-			break
-		}
-		if _, begun := t.underWay.LoadOrStore(j.jobKey, nil); begun {
-			makeWay()
-			continue
-		}
-		running.Go(func() {
-			defer t.underWay.Delete(j.jobKey)
-			defer makeWay()
-			defer time.AfterFunc(t.schedule.timeout, makeWay).Stop()
-			t.run(ctx, o, j, planned)
-		})
+	r := t.newRound(ctx, o)
+	defer r.stop()
+	t.mu.Lock()
+	if r.watching = t.supersede != nil; r.watching {
+		t.supersede()
 	}
-	running.Wait()
-	if t.rounds.Load() == round && t.runner.hasNewer(o.Reading.Trials) {
-		t.replaceRoutes(ctx, o)
-	}
+	t.supersede = r.stop
+	t.mu.Unlock()
+	r.run(ctx)
 	return t.WithTrials(o)
 }
 
-func (t *Trier) run(ctx context.Context, o *seen.Observation, j job, planned time.Time) {
-	// A server that has been tried since the plan was made, for a route, is not due again.
-	due := func(last seen.ServerTrial) bool {
-		return last.Time.Before(planned) && (j.urgent || t.schedule.elapsed(last.Time, time.Now()))
-	}
-	switch j.kind {
-	case serverJob:
-		t.runner.tryServer(ctx, j.target, due)
-	case routeJob:
-		t.tryRoute(ctx, o, j.prefix, due)
-	case compareJob:
-		t.runner.tryServer(ctx, j.target, untried) // in case its trial has not had its turn
-		t.runner.compare(ctx, j.target, func(last seen.ServerTrial) bool { return t.schedule.elapsed(last.Compared, time.Now()) }, j.doubted)
-	}
-}
-
-func untried(last seen.ServerTrial) bool { return last.Time.IsZero() }
-
-func always(seen.ServerTrial) bool { return true }
-
-// TryPeer tries one peer's online spans at once, and a few other servers of their blocks to compare them with.
+// TryPeer tries one peer's online spans thoroughly, and a few other servers of their blocks to compare them with.
 // It returns the Observation with the results.
 func (t *Trier) TryPeer(ctx context.Context, o *seen.Observation, peerID string) *seen.Observation {
 	const maxSpans, maxOthers = 4, 3
@@ -128,35 +92,28 @@ func (t *Trier) TryPeer(ctx context.Context, o *seen.Observation, peerID string)
 		return o
 	}
 	report := judge.Assess(o)
+	r := t.newRound(ctx, o)
+	defer r.stop()
+	r.only = map[[2]string]depth{}
 	spans := cmp.Or(report.Peer(peerID), &judge.Peer{}).Servers
-	var running sync.WaitGroup
-	try := func(s *judge.Server, doubted int) {
-		running.Go(func() {
-			t.runner.tryServer(ctx, TargetOf(s), untried)
-			t.runner.compare(ctx, TargetOf(s), always, doubted)
-		})
-	}
 	for _, own := range spans[:min(len(spans), maxSpans)] {
-		if own.State != judge.Online || own.Capped {
-			continue
-		}
-		try(&own, -1)
 		others := 0
 		for _, other := range report.Model(own.Model).Servers {
-			shared := other.Shared([]blocks.Range{own.Range})
-			if other.PeerID != peerID && other.State == judge.Online && shared != nil && others < maxOthers {
+			trusted := slices.Contains(t.config.Trusted, other.PeerID)
+			if other.PeerID != peerID && other.Works() && other.Overlaps([]blocks.Range{own.Range}) && (others < maxOthers || trusted) {
 				others++
-				try(&other, shared[0].Start)
+				r.only[[2]string{own.Model, other.PeerID}] = light
 			}
 		}
+		r.only[[2]string{own.Model, peerID}] = thorough
 	}
-	running.Wait()
+	r.run(ctx)
 	return t.WithTrials(o)
 }
 
 // WithTrials returns a crawl's Observation with the trials that have ended since, or o itself if none has.
 func (t *Trier) WithTrials(o *seen.Observation) *seen.Observation {
-	if o.Failure != "" || !t.runner.hasNewer(o.Reading.Trials) {
+	if o.Failure != "" || o.Reading.Trials == nil || !t.runner.changedSince(o.Reading.Trials.Time) {
 		return o
 	}
 	return t.withResults(o)
@@ -165,7 +122,7 @@ func (t *Trier) WithTrials(o *seen.Observation) *seen.Observation {
 // withResults returns a copy of a good crawl's Observation that has the trials so far, of some models or else of all.
 func (t *Trier) withResults(o *seen.Observation, prefixes ...string) *seen.Observation {
 	observation, reading := *o, *o.Reading
-	observation.Reading, reading.Trials = &reading, t.runner.collect(prefixes...)
+	observation.Reading, reading.Trials = &reading, t.collect(prefixes...)
 	observation.Time = seen.Now()
 	return &observation
 }

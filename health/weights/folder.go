@@ -2,6 +2,8 @@ package weights
 
 import (
 	"context"
+	"crypto/sha256"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -48,6 +50,16 @@ func Open(path string) (*Folder, error) {
 
 // Config returns the model's shape.
 func (f *Folder) Config() Config { return f.config.Config }
+
+// Stamp returns a short text that changes when the folder's configuration or one of its files of weights does.
+func (f *Folder) Stamp() string {
+	files := map[string]bool{}
+	for _, t := range f.tensors {
+		files[fmt.Sprint(t.file.Name(), t.file.Size(), t.file.ModTime().UnixNano())] = true
+	}
+	text, _ := json.Marshal([]any{f.config, files}) // what was read from JSON can be written as JSON
+	return fmt.Sprintf("%.8x", sha256.Sum256(text))
+}
 
 // Check returns nil if the block can be computed. Otherwise the error is ErrNotCovered or ErrMissing, or names a tensor of the wrong shape.
 func (f *Folder) Check(block int) error {

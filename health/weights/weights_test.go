@@ -83,6 +83,7 @@ func TestConfigsOfEachArchitecture(t *testing.T) {
 		},
 		`{"model_type": "RefinedWebModel", "hidden_size": 4544, "n_layer": 32, "n_head": 71, "multi_query": true}`: {
 			Architecture: "falcon", Blocks: 32, Hidden: 4544, Intermediate: 18176, Heads: 71, KeyValueHeads: 1, HeadSize: 64,
+			ParallelAttention: true,
 		},
 		"\uFEFF{\"model_type\": \"llama\",\r\n" + `"hidden_size": 64, "num_hidden_layers": 2, "num_attention_heads": 4,
 			"intermediate_size": 96, "dtype": "bfloat16", "head_dim": null, "rope_scaling": null}`: {

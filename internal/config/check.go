@@ -63,6 +63,7 @@ func (s *Settings) checkEach() error {
 		setting.At(store.Check(s.Store), "store"),
 		web.Options{BasePath: s.BasePath, PublicURL: s.PublicURL, TrustedProxies: s.TrustedProxies, Notice: s.Notice, NoticeURL: s.NoticeURL}.Check(),
 		s.Fleet.Validate(),
+		s.checkTrials(),
 	}
 	if !s.isTopOfList() {
 		checks = append(checks, setting.At(s.Alerts.Validate(), "alerts"))

@@ -196,6 +196,9 @@ func (d *document) set(s *Settings, p pair) error {
 				return err
 			}
 			err = (*modelsValue)(&s.Crawl.Models).add(health.ModelSpec{Prefix: m.Prefix, NumBlocks: m.Blocks, Repository: m.Repository, Limited: m.Limited})
+			if _, given := s.Crawl.Weights[m.Prefix]; err == nil && m.Weights != "" && !given {
+				err = (*weightsValue)(&s.Crawl.Weights).add(m.Prefix, m.Weights)
+			}
 		case item.Kind != yaml.ScalarNode:
 			err = errors.New("it takes a single value here; quote one that has brackets or a colon and a space")
 		default:
@@ -216,6 +219,7 @@ type model struct {
 	Blocks     int    `yaml:"blocks"`
 	Repository string `yaml:"repository"`
 	Limited    bool   `yaml:"limited"`
+	Weights    string `yaml:"weights"`
 }
 
 // setNotice reads the notice's long form, which has its text and its link together.

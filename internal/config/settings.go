@@ -65,7 +65,7 @@ type Settings struct {
 // Groups of settings, for Bind. "alerts", "fleet" and "swarms" are sections of the file and have no flag.
 var (
 	Reaching = []string{"initial-peers", "network", "dial-private", "dial-loopback", "kad-protocol", "probe-timeout"}
-	Crawling = []string{"model", "only-configured-models", "index-key", "vantage-points", "inference"}
+	Crawling = []string{"model", "only-configured-models", "index-key", "vantage-points", "inference", "weights", "trusted-servers"}
 	Serving  = []string{
 		"listen", "update-period", "inference-period", "title", "notice", "notice-url", "base-path", "public-url", "hide-addresses", "hide-names", "geoip",
 		"public-name-min-blocks", "join-peers", "trusted-proxies", "token", "log-level",
@@ -101,6 +101,8 @@ func (s *Settings) define() {
 	f.Var(&listValue{list: &s.VantagePoints}, "vantage-points", "monitors of this swarm on other networks, whose view counts too: `[LABEL=]URL`; repeatable")
 	f.Var(choice(&s.noInference, map[string]bool{"on": false, "off": true}), "inference", "try a few steps of inference on each online server: `on|off`")
 	f.Var(seconds(&s.Crawl.InferencePeriod, health.DefaultInferencePeriod, shortestPeriod), "inference-period", "`time` between trials of a sound server or route; new, moved and failing servers are tried after each crawl")
+	f.Var((*weightsValue)(&s.Crawl.Weights), "weights", "a Hugging Face folder to check a model's output against: `PREFIX=FOLDER`; repeatable")
+	f.Var(&listValue{list: &s.Crawl.TrustedServers}, "trusted-servers", "peer `IDs` of servers whose output outweighs any vote")
 	f.Var(duration(&s.Crawl.ForgetAfter, health.DefaultForgetAfter), "forget-after", "`time` for which a model that left the index stays listed")
 
 	f.Var(text(&s.Listen, DefaultListen), "listen", "`host:port` to serve HTTP on")

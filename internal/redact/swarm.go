@@ -7,6 +7,7 @@ import (
 	"github.com/swarmvitals/swarmvitals/health/announce"
 	"github.com/swarmvitals/swarmvitals/health/judge"
 	"github.com/swarmvitals/swarmvitals/health/seen"
+	"github.com/swarmvitals/swarmvitals/health/weights"
 )
 
 // Report returns what may be seen of a Report. Its Observation stays whole, so whatever is judged from that needs the policy too.
@@ -63,6 +64,14 @@ func (p swarmPolicy) model(m judge.Model) judge.Model {
 	m.Servers = each(m.Servers, p.server)
 	m.Losses = each(m.Losses, p.loss)
 	m.Inference.Summary = p.Text(m.Inference.Summary)
+	m.Tasks = each(m.Tasks, func(c judge.TaskCoverage) judge.TaskCoverage {
+		c.Adapter = p.Text(c.Adapter)
+		return c
+	})
+	m.Shape = optional(m.Shape, func(c weights.Config) weights.Config {
+		c.Architecture, c.Dtype = p.Text(c.Architecture), p.Text(c.Dtype)
+		return c
+	})
 	return m
 }
 
@@ -100,6 +109,10 @@ func (p swarmPolicy) server(s judge.Server) judge.Server {
 	s.Reached = p.rung(s.Reached)
 	s.Computes = p.rung(s.Computes)
 	s.Right = p.rung(s.Right)
+	s.Tasks = each(s.Tasks, func(c judge.TaskCheck) judge.TaskCheck {
+		c.Adapter, c.Rung = p.Text(c.Adapter), p.rung(c.Rung)
+		return c
+	})
 	return s
 }
 

@@ -2,9 +2,12 @@ package snapshot
 
 import (
 	"encoding/json"
+	"maps"
+	"slices"
 	"strings"
 	"time"
 
+	"github.com/swarmvitals/swarmvitals/health/blocks"
 	"github.com/swarmvitals/swarmvitals/health/finding"
 	"github.com/swarmvitals/swarmvitals/health/seen"
 )
@@ -40,8 +43,20 @@ type trials1 struct {
 	Servers map[string]struct {
 		Result  string
 		Finding finding1
+		// Outputs has for each block of the span the ID of the output that it gave.
+		Outputs []int
 	}
-	Route struct{ Failure *finding1 }
+	Outputs map[int][]output1
+	Route   struct{ Failure *finding1 }
+}
+
+// output1 is what a block gave for the one fixed input, with all of its tokens in one sketch.
+type output1 struct {
+	ID, Hidden     int
+	Precision      seen.Precision
+	Change, Length float32
+	Sketch         []byte
+	Seen           time.Time
 }
 
 // The settings that format 1 does not record are taken to be its defaults.
@@ -97,7 +112,7 @@ func migrate1(text []byte, d *dump) error {
 	if r.Trials != nil {
 		r.Trials.Period = inferencePeriod1
 		for prefix, m := range old.Reading.Trials.Models {
-			migrateTrials(m, r.Trials.Models[prefix])
+			r.Trials.Models[prefix] = migrateTrials(m, r.Trials.Models[prefix])
 		}
 	}
 	return nil
@@ -162,15 +177,34 @@ func noteHoldings(r *seen.Reading) {
 	}
 }
 
-func migrateTrials(old trials1, m seen.ModelTrials) {
-	for id, s := range old.Servers {
-		t := m.Servers[id]
+func migrateTrials(old trials1, m seen.ModelTrials) seen.ModelTrials {
+	givers := map[[2]int][]int{} // tags, by block and output
+	for _, id := range slices.Sorted(maps.Keys(old.Servers)) {
+		s, t := old.Servers[id], m.Servers[id]
 		if s.Result != "passed" {
 			t.Error = &seen.Error{Class: s.Finding.trialClass(), Detail: s.Finding.Detail}
 		}
+		m.Tags++
+		t.Tag = m.Tags
+		for offset, output := range s.Outputs {
+			key := [2]int{t.Start + offset, output}
+			givers[key] = append(givers[key], t.Tag)
+		}
 		m.Servers[id] = t
+	}
+	for _, block := range slices.Sorted(maps.Keys(old.Outputs)) {
+		q := seen.Question{Range: blocks.Range{Start: block, End: block + 1}}
+		for _, o := range old.Outputs[block] {
+			if tags := givers[[2]int{block, o.ID}]; tags != nil {
+				whole := seen.Print{Change: o.Change, Length: o.Length, Sketch: o.Sketch}
+				q.Answers = append(q.Answers, seen.Answer{Tags: tags, Precision: o.Precision, Width: o.Hidden, Tokens: []seen.Print{whole}})
+				q.Put = o.Seen
+			}
+		}
+		m.Questions = append(m.Questions, q, q) // each output was asked for twice before it was kept
 	}
 	if f := old.Route.Failure; f != nil {
 		m.Route.Error = &seen.Error{Class: seen.BrokenOff, Peer: f.PeerID, Detail: f.Detail}
 	}
+	return m
 }

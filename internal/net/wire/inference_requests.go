@@ -16,11 +16,6 @@ type Metadata struct {
 	Adapter   string
 }
 
-// NewStep returns a step of a session of up to maxLength tokens: the hidden states, no prompts and no hypothesis IDs.
-func NewStep(blockUIDs string, maxLength, hidden int, states []float32) *StepRequest {
-	return NewSessionStep(blockUIDs, Metadata{Session: uuid.NewString(), MaxLength: maxLength}, NewTensor(hidden, states))
-}
-
 // NewSessionStep returns a step of inference: the hidden states, no prompts and no hypothesis IDs.
 func NewSessionStep(blockUIDs string, m Metadata, states *Tensor) *StepRequest {
 	return m.request(blockUIDs, states, emptyTensor("float32"), emptyTensor("int64"))

@@ -2,10 +2,14 @@ package wire_test
 
 import (
 	"bytes"
+	"compress/zlib"
 	"encoding/hex"
 	"errors"
+	"reflect"
 	"slices"
 	"testing"
+
+	"github.com/klauspost/compress/zstd"
 
 	"github.com/swarmvitals/swarmvitals/internal/net/wire"
 )
@@ -57,6 +61,62 @@ func FuzzInferenceReplies(f *testing.F) {
 			if values, err := tensor.Floats(2); err == nil && len(values) != 2 {
 				t.Errorf("%d values, where 2 were asked for", len(values))
 			}
+		}
+	})
+}
+
+func TestMetadataIsAClients(t *testing.T) {
+	states := wire.NewTensor(2, []float32{1, 2})
+	sent := wire.Metadata{Session: "id", MaxLength: 300, Adapter: "chat"}
+	if got := wire.ParseMetadata(wire.NewSessionStep("m.0", sent, states).GetMetadata()); got != sent {
+		t.Errorf("%+v came back as %+v", sent, got)
+	}
+	want := map[string]any{
+		"points": 0.0, "active_adapter": nil, "args_structure": []any{[]any{[]byte("__T0"), []byte("__T1")}, map[string]any{}},
+	}
+	if got := must(wire.Unpack(wire.NewForward("m.0", "", states).GetMetadata())); !reflect.DeepEqual(got, want) {
+		t.Errorf("a forward pass has %v", got)
+	}
+}
+
+// wrapped returns BloomBee's forms of the float32 values 1 and -2.5, by method.
+func wrapped() map[byte][]byte {
+	plain, encoder := must(hex.DecodeString("0000803f000020c0")), must(zstd.NewWriter(nil))
+	var deflated bytes.Buffer
+	writer := zlib.NewWriter(&deflated)
+	must(writer.Write(plain))
+	must(0, writer.Close())
+	high, low := encoder.EncodeAll([]byte{0x3f, 0xc0}, nil), encoder.EncodeAll([]byte{0, 0, 0x80, 0, 0, 0x20}, nil)
+	forms := map[byte][]byte{
+		1: encoder.EncodeAll(plain, nil), 2: deflated.Bytes(), 3: slices.Concat([]byte{4, 0, 0, 0, byte(len(high))}, high, low), 4: plain,
+	}
+	for method, payload := range forms {
+		forms[method] = append([]byte{'B', 'B', 'L', 'C', 1, method, 0, 0, 0, 0, 0, 0, 0, 8}, payload...)
+	}
+	return forms
+}
+
+func TestBloomBeesLosslessWrapper(t *testing.T) {
+	for method, buffer := range wrapped() {
+		tensor := &wire.Tensor{Dtype: "float32", Buffer: buffer}
+		got, err := tensor.Floats(2)
+		if read := slices.Equal(got, []float32{1, -2.5}); read != (method < 4) || (!read && !errors.Is(err, wire.ErrUnknownEncoding)) {
+			t.Errorf("method %d gives %v, %v", method, got, err)
+		}
+		if _, err := tensor.Floats(1); err == nil {
+			t.Errorf("method %d was unpacked past the size of the reply", method)
+		}
+	}
+}
+
+func FuzzLosslessWrapper(f *testing.F) {
+	for _, buffer := range wrapped() {
+		f.Add(buffer)
+	}
+	f.Fuzz(func(t *testing.T, buffer []byte) {
+		wire.ParseMetadata(buffer)
+		if values, err := (&wire.Tensor{Dtype: "float32", Buffer: buffer}).Floats(2); err == nil && len(values) != 2 {
+			t.Errorf("%d values, where 2 were asked for", len(values))
 		}
 	})
 }

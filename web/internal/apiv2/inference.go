@@ -20,8 +20,39 @@ type modelInference struct {
 	checkOutcome
 	Summary           string        `json:"summary" doc:"What was tried, or why nothing was."`
 	TokensPerSecond   *float64      `json:"tokens_per_second" doc:"Measured from the monitor, through all blocks. Null unless it passed."`
-	FirstTokenSeconds *float64      `json:"first_token_seconds" doc:"The time to open the sessions and send a prompt of 8 tokens through."`
+	FirstTokenSeconds *float64      `json:"first_token_seconds" doc:"The time to open the sessions and send a short prompt through."`
 	Hops              []measuredHop `json:"hops" doc:"The route that was measured."`
+
+	Tried       string            `json:"tried" doc:"How far each use was tried and what the output was checked against, in a line. Empty before a thorough trial."`
+	LongPrompts taskCoverage      `json:"long_prompts" doc:"A prompt of 128 tokens or more in a session of a usual length, and steps on its cache."`
+	Batches     taskCoverage      `json:"batches" doc:"A session of several sequences."`
+	Training    taskCoverage      `json:"training" doc:"A forward and a backward pass."`
+	Adapters    []adapterCoverage `json:"adapters" doc:"A session with each announced adapter."`
+	Against     []checkedAgainst  `json:"checked_against" doc:"On each block, the least that a working server's output was checked against."`
+}
+
+type taskCoverage struct {
+	checkOutcome
+	Failing []health.Range `json:"failing" doc:"The blocks on which every server fails it, or one gives wrong numbers."`
+	Untried []health.Range `json:"untried" doc:"The other blocks on which no server has passed."`
+}
+
+type adapterCoverage struct {
+	Name string `json:"name"`
+	taskCoverage
+}
+
+type checkedAgainst struct {
+	Against string         `json:"against" enum:"weights,trusted_servers,other_servers,itself"`
+	Blocks  []health.Range `json:"blocks"`
+}
+
+func newTaskCoverage(c judge.TaskCoverage) taskCoverage {
+	return taskCoverage{newCheckOutcome(c.Check), httpx.List(c.Failing), httpx.List(c.Untried)}
+}
+
+func newCheckedAgainst(all []judge.Checked) []checkedAgainst {
+	return httpx.Each(all, func(c *judge.Checked) checkedAgainst { return checkedAgainst{c.Against.String(), c.Blocks} })
 }
 
 type measuredHop struct {
@@ -44,21 +75,37 @@ type serverChecks struct {
 	Ladder      ladder          `json:"ladder" doc:"What its standing follows from."`
 	Inference   checkOutcome    `json:"inference" doc:"Its latest trial."`
 	StepSeconds *float64        `json:"step_seconds" doc:"How long a token took through its blocks, there and back."`
-	Output      checkOutcome    `json:"output" doc:"The comparison of its output with other servers'."`
-	Differs     []health.Range  `json:"output_differs" doc:"The blocks on which its output is not the others'."`
+	Output      checkOutcome    `json:"output" doc:"The check of its output."`
+	Differs     []health.Range  `json:"output_differs" doc:"The blocks on which its output is wrong or in doubt."`
 	Sessions    *int            `json:"sessions" doc:"How many more sessions of 2,048 tokens it has room for. Null if that is unknown."`
+
+	Against         []checkedAgainst `json:"checked_against" doc:"What its output was checked against."`
+	LongPrompts     checkOutcome     `json:"long_prompts"`
+	Batches         checkOutcome     `json:"batches"`
+	Training        checkOutcome     `json:"training"`
+	FailingAdapters []string         `json:"failing_adapters"`
+	LongestSession  *int             `json:"longest_session" doc:"The most tokens that it allows a session. Null if that is unknown."`
 }
 
 func newCheckOutcome(c health.Check) checkOutcome {
 	return checkOutcome{c.Outcome.String(), httpx.TimeOrNull(c.At)}
 }
 
-func newModelInference(i health.Inference) modelInference {
+func newModelInference(m *judge.Model) modelInference {
+	i := m.Inference
 	reply := modelInference{
 		checkOutcome: newCheckOutcome(i.Check), Summary: i.Summary, FirstTokenSeconds: httpx.SecondsOrNull(i.FirstToken),
 		Hops: httpx.Each(i.Hops, func(h *seen.Hop) measuredHop {
 			return measuredHop{hop{h.PeerID, h.Range}, h.Step.Seconds()}
 		}),
+		Tried: m.DescribeTrials(), Against: newCheckedAgainst(m.CheckedAgainst()), Adapters: []adapterCoverage{},
+		LongPrompts: newTaskCoverage(m.Task(judge.LongPrompts)), Batches: newTaskCoverage(m.Task(judge.Batches)),
+		Training: newTaskCoverage(m.Task(judge.Training)),
+	}
+	for _, c := range m.Tasks {
+		if c.Adapter != "" {
+			reply.Adapters = append(reply.Adapters, adapterCoverage{c.Adapter, newTaskCoverage(c)})
+		}
 	}
 	if i.Outcome == health.Passed {
 		reply.TokensPerSecond = &i.TokensPerSecond
@@ -78,7 +125,17 @@ func newServerChecks(s *health.Server) serverChecks {
 		Works: s.Works(), Standing: s.Standing().String(), Condition: s.Condition(),
 		Ladder:    ladder{newRung(s.Announced), newRung(s.Found), newRung(s.Reached), newRung(s.Computes), newRung(s.Right)},
 		Inference: newCheckOutcome(s.Computes.Check), StepSeconds: httpx.SecondsOrNull(s.Step),
-		Output: newCheckOutcome(s.Right.Check), Differs: httpx.List(s.Differs),
+		Output: newCheckOutcome(s.Right.Check), Differs: httpx.List(s.Differs), Against: newCheckedAgainst(s.CheckedAgainst()),
+		LongPrompts: newCheckOutcome(s.Task(judge.LongPrompts).Check), Batches: newCheckOutcome(s.Task(judge.Batches).Check),
+		Training: newCheckOutcome(s.Task(judge.Training).Check), FailingAdapters: []string{},
+	}
+	for _, name := range s.Info.Adapters {
+		if s.Fails(judge.AdapterTask(name)) {
+			checks.FailingAdapters = append(checks.FailingAdapters, name)
+		}
+	}
+	if s.LongestSession > 0 {
+		checks.LongestSession = &s.LongestSession
 	}
 	if s.Full && s.Computes.Cause != nil { // a refused session is a failed trial, although the server is not out for it
 		checks.Inference.State = health.Failed.String()

@@ -134,7 +134,7 @@ func newModelSummary(m *health.Model) modelSummary {
 		CutOff:          httpx.List(m.CutOff),
 		WholeModelNodes: httpx.List(m.WholeModelNodes),
 		Disputed:        m.Disputed,
-		Inference:       newModelInference(m.Inference),
+		Inference:       newModelInference(m),
 		Capacity:        newCapacity(m.Capacity),
 		Cause:           m.Cause,
 	}
