@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
+	"net/url"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -195,4 +196,27 @@ func TestMirrorSaysThatItHasNoAlerts(t *testing.T) {
 	s.get("/api/v2/alerts").is(409, "Ask the instance that crawls")
 	s.ask(http.MethodPost, silencesPath, `{"subject": "north", "duration": "1h"}`, withToken...).is(409, "Ask the instance that crawls")
 	s.get("/").is(200).lacks(`href="/alerts"`)
+}
+
+func TestSilencingFromThePage(t *testing.T) {
+	engine := alertsOn(t, apiModels()...)
+	s := crawledSite(t, Options{Token: token, Alerts: engine})
+	session, form := s.signIn(token), url.Values{"subject": {"gappy"}, "duration": {"2h"}, "reason": {"<b>Disk"}}
+	s.get("/alerts?subject=gappy").says("silences", "Signing in shows").lacks("add-silence")
+	s.post("/alerts", form).is(401, "Sign in")
+	s.post("/alerts", form, append(session, "Sec-Fetch-Site", "cross-site")...).is(403)
+	s.post("/alerts", url.Values{"subject": {"gappy"}, "duration": {"soon"}, "reason": {"Kept"}}, session...).is(400, `value="Kept"`, "The duration is")
+	if got := engine.Silences(); len(got) > 0 {
+		t.Fatalf("refused forms made %+v", got)
+	}
+
+	const link = "/alerts?kind=model_broken&subject=gappy"
+	s.get("/alerts", session...).is(200, strings.ReplaceAll(link, "&", "&amp;"))
+	s.get(link, session...).is(200, `name="subject" value="gappy"`, "<option selected>model_broken")
+	s.post("/alerts", form, session...).is(303).header("Location", "/alerts#silences")
+	s.get("/alerts", session...).says("silenced", "gappy").says("silences", "<b>Disk", "End")
+	end := url.Values{"end": {engine.Silences()[0].ID}}
+	s.post("/alerts", end).is(401)
+	s.post("/alerts", end, session...).is(303)
+	s.post("/alerts", end, session...).is(404, "No silence")
 }

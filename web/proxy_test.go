@@ -21,19 +21,27 @@ import (
 // startNginx proxies /swarm/ with nginx's defaults for buffering and time-outs, and returns the site's URL.
 func startNginx(t *testing.T, upstream string) string {
 	t.Helper()
-	dir, addr := t.TempDir(), testenv.FreeAddr(t)
+	addr := testenv.FreeAddr(t)
+	runNginx(t, addr, "location /swarm/ { proxy_pass "+upstream+"; }")
+	return "http://" + addr + "/swarm"
+}
+
+// runNginx serves one location at an address, and returns the folder that has its access.log.
+func runNginx(t *testing.T, addr, location string) (dir string) {
+	t.Helper()
+	dir = t.TempDir()
 	config := fmt.Sprintf(`daemon off; master_process off; pid nginx.pid; events {}
 http {
-	access_log off; gzip on;
+	access_log access.log; gzip on;
 	client_body_temp_path tmp; proxy_temp_path tmp; fastcgi_temp_path tmp; uwsgi_temp_path tmp; scgi_temp_path tmp;
-	server { listen %s; location /swarm/ { proxy_pass %s; } }
-}`, addr, upstream)
+	server { listen %s; %s }
+}`, addr, location)
 	if err := os.WriteFile(filepath.Join(dir, "nginx.conf"), []byte(config), 0o600); err != nil {
 		t.Fatal(err)
 	}
 	testenv.Start(t, exec.Command(testenv.Program(t, "nginx"), "-p", dir, "-c", "nginx.conf", "-e", "stderr"))
 	testenv.WaitForPort(t, addr)
-	return "http://" + addr + "/swarm"
+	return dir
 }
 
 func TestIntegrationStreamThroughNginx(t *testing.T) {

@@ -3,47 +3,20 @@ package web
 import (
 	"encoding/json"
 	"log/slog"
-	"net"
 	"os"
-	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
 	"time"
 
-	"github.com/maxmind/mmdbwriter"
-	"github.com/maxmind/mmdbwriter/mmdbtype"
-
 	"github.com/swarmvitals/swarmvitals/health"
 	"github.com/swarmvitals/swarmvitals/health/finding"
 	"github.com/swarmvitals/swarmvitals/internal/testing/healthtest"
+	"github.com/swarmvitals/swarmvitals/internal/testing/testenv"
 	"github.com/swarmvitals/swarmvitals/web/internal/httpx"
 )
 
-// writeGeoIP puts all of 203.0.113.0/24 in Oslo.
-func writeGeoIP(t *testing.T) string {
-	t.Helper()
-	tree, err := mmdbwriter.New(mmdbwriter.Options{DatabaseType: "Test-City", IPVersion: 4, IncludeReservedNetworks: true})
-	if err != nil {
-		t.Fatal(err)
-	}
-	_, network, _ := net.ParseCIDR("203.0.113.0/24")
-	if err := tree.Insert(network, mmdbtype.Map{
-		"country": mmdbtype.Map{"iso_code": mmdbtype.String("NO"), "names": mmdbtype.Map{"en": mmdbtype.String("Norway")}},
-		"city":    mmdbtype.Map{"names": mmdbtype.Map{"en": mmdbtype.String("Oslo")}},
-	}); err != nil {
-		t.Fatal(err)
-	}
-	file, err := os.Create(filepath.Join(t.TempDir(), "city.mmdb"))
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer file.Close()
-	if _, err := tree.WriteTo(file); err != nil {
-		t.Fatal(err)
-	}
-	return file.Name()
-}
+func writeGeoIP(t *testing.T) string { return testenv.GeoIP(t, "203.0.113.0/24") }
 
 func TestLocations(t *testing.T) {
 	var log sharedBuffer

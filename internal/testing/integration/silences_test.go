@@ -46,8 +46,8 @@ func TestIntegrationSilenceCommand(t *testing.T) {
 
 	second := startInstance(t, args...)
 	second.awaitText("/api/v2/alerts", `"silenced":true`)
-	second.awaitText("/fleet", "New disk")
-	silenceCommand(t, 0, "New disk", "list", "--via", second.url)
+	second.awaitText("/fleet", "Planned work under way")
+	silenceCommand(t, 0, "New disk", "list", "--via", second.url, "--token", "sesame")
 	silenceCommand(t, 0, "Ended "+id, "end", id, "--via", second.url, "--token", "sesame")
 	silenceCommand(t, 1, "No silence", "end", id, "--via", second.url, "--token", "sesame")
 }

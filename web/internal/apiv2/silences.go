@@ -1,13 +1,10 @@
 package apiv2
 
 import (
-	"cmp"
-	"errors"
 	"net/http"
 	"time"
 
 	"github.com/swarmvitals/swarmvitals/internal/alert"
-	"github.com/swarmvitals/swarmvitals/internal/when"
 	"github.com/swarmvitals/swarmvitals/web/internal/httpx"
 	"github.com/swarmvitals/swarmvitals/web/internal/site"
 )
@@ -20,21 +17,12 @@ func (s *api) silenceRoutes() []httpx.Route {
 	}, {
 		Method: http.MethodPost, Path: "/api/v2/silences", Handle: s.postSilence, Absent: s.NeedsAlerts(), NeedsToken: true,
 		ID: "addSilence", Summary: "Hold back alerts for a while, now or for planned work",
-		Request: silenceRequest{}, Reply: silenceItem{}, Refusals: []int{400, 401, 403, 409, 413, 503},
+		Request: site.SilenceRequest{}, Reply: silenceItem{}, Refusals: []int{400, 401, 403, 409, 413, 503},
 	}, {
 		Method: http.MethodDelete, Path: "/api/v2/silences/{id}", Handle: s.deleteSilence, Absent: s.NeedsAlerts(), NeedsToken: true,
 		ID: "endSilence", Summary: "End a silence, or call off one that is still to come",
 		Params: []httpx.Param{{Name: "id", Required: true, Doc: "The silence's ID."}}, Reply: silenceItem{}, Refusals: []int{401, 403, 404, 409, 503},
 	}}
-}
-
-type silenceRequest struct {
-	Subject  string `json:"subject,omitempty" doc:"A peer ID, a server's public name, a model, a backend or an endpoint, or * for all. Give this, the kind or both."`
-	Kind     string `json:"kind,omitempty" doc:"A kind of alert, such as server_down."`
-	Duration string `json:"duration" doc:"With its unit, as in 30m, 2h or 7d."`
-	Reason   string `json:"reason,omitempty" doc:"Shown only to the operator."`
-	Start    string `json:"start,omitempty" doc:"A time such as 2026-01-31T03:10:00Z (UTC unless it says otherwise), or a wait such as 2h. By default, now."`
-	StartsAt string `json:"starts_at,omitempty" doc:"Another name for start."`
 }
 
 type silencesReply struct {
@@ -69,47 +57,24 @@ func (s *api) getSilences(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (s *api) postSilence(w http.ResponseWriter, r *http.Request) error {
-	var typed silenceRequest
+	var typed site.SilenceRequest
 	// A misspelt key must not make a silence that covers more than was meant.
 	if err := httpx.ReadJSON(w, r, &typed, true, `{"subject": "NAME", "kind": "KIND", "duration": "2h", "reason": "WHY", "start": "TIME"}`); err != nil {
 		return err
 	}
-	request := alert.SilenceRequest{Subject: typed.Subject, Kind: typed.Kind, Reason: typed.Reason}
-	var err error
-	if request.Duration, err = when.Duration(typed.Duration); err != nil {
-		return httpx.Refuse(http.StatusBadRequest, "The duration is %.40q; %s.", typed.Duration, err)
-	}
-	start := cmp.Or(typed.Start, typed.StartsAt)
-	if request.Start, err = when.Future(start, time.Now()); err != nil {
-		return httpx.Refuse(http.StatusBadRequest, "The start is %.40q; %s.", start, err)
-	}
-	added, err := s.Alerts.AddSilence(r.Context(), request)
+	added, err := s.AddSilence(r.Context(), typed)
 	if err != nil {
-		return s.silenceProblem(err)
+		return err
 	}
 	return httpx.WriteJSON(w, http.StatusOK, httpx.TypeJSON, newSilenceItem(&added))
 }
 
 func (s *api) deleteSilence(w http.ResponseWriter, r *http.Request) error {
-	ended, err := s.Alerts.EndSilence(r.Context(), r.PathValue("id"))
+	ended, err := s.EndSilence(r.Context(), r.PathValue("id"))
 	if err != nil {
-		return s.silenceProblem(err)
+		return err
 	}
 	item := newSilenceItem(&ended)
 	item.State, item.EndsAt = "ended", time.Now().UTC()
 	return httpx.WriteJSON(w, http.StatusOK, httpx.TypeJSON, item)
-}
-
-func (s *api) silenceProblem(err error) error {
-	invalid, isInvalid := errors.AsType[alert.InvalidSilenceError](err)
-	switch {
-	case isInvalid:
-		return httpx.Refuse(http.StatusBadRequest, "%s", invalid)
-	case errors.Is(err, alert.ErrNoSuchSilence):
-		return httpx.Refuse(http.StatusNotFound, "No silence that is active or still to come has this ID.")
-	case errors.Is(err, alert.ErrDetached):
-		return site.AlertsUnknown(alert.Overview{Detached: true})
-	}
-	s.Logger.Warn("cannot save a change to the silences", "error", err)
-	return httpx.Refuse(http.StatusServiceUnavailable, "The change could not be saved. The monitor's log has the cause.").RetryAfter(5 * time.Second)
 }

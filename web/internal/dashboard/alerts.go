@@ -1,12 +1,12 @@
 package dashboard
 
 import (
-	"net/http"
 	"slices"
 	"time"
 
 	"github.com/swarmvitals/swarmvitals/internal/alert"
 	"github.com/swarmvitals/swarmvitals/templates"
+	"github.com/swarmvitals/swarmvitals/web/internal/httpx"
 	"github.com/swarmvitals/swarmvitals/web/internal/site"
 )
 
@@ -20,16 +20,17 @@ const (
 
 func (s *dashboard) routeAlerts() {
 	if s.Alerts != nil {
-		s.route("GET /alerts", s.getAlertsPage)
+		s.route("GET /alerts", s.getAlertsPage, httpx.Param{Name: "subject"}, httpx.Param{Name: "kind"})
+		s.route("POST /alerts", s.forOperator(s.postAlertsPage))
 	}
 }
 
-func (s *dashboard) getAlertsPage(v visit) error {
+func (s *dashboard) renderAlerts(v visit, status int, form templates.SilenceForm) error {
 	o := s.AlertOverview(v.view.Policy)
 	if !o.Known {
 		return site.AlertsUnknown(o)
 	}
-	page := templates.AlertsView{Receivers: o.Receivers, Silences: o.Silences, Titles: map[string]string{}, Address: s.URL(v.r), HasToken: s.Operator}
+	page := templates.AlertsView{Receivers: o.Receivers, Silences: o.Silences, Titles: map[string]string{}, Form: form, Kinds: s.Alerts.Kinds()}
 	for _, a := range o.Alerts {
 		group := &page.Pending
 		if len(a.SilencedBy) > 0 {
@@ -43,7 +44,7 @@ func (s *dashboard) getAlertsPage(v visit) error {
 		page.Titles[a.ID] = a.Title
 	}
 	v.page.PlannedWork.Announced, v.page.PlannedWork.More = nil, 0 // this page lists them all
-	return v.render(http.StatusOK, v.page.Alerts(page))
+	return v.render(status, v.page.Alerts(page))
 }
 
 // plannedWork selects what every page says of the silences.
