@@ -19,7 +19,7 @@ func newAlertsCommand() *cobra.Command {
 Exit codes: 0 all delivered, 1 some not, 2 bad usage.`,
 		Example: "  swarmvitals alerts test --config swarmvitals.yaml",
 	}
-	settings := config.Bind(test.Flags(), []string{"config", "swarm", "public-url", "alerts"})
+	settings := config.Bind(test.Flags(), []string{"config", "swarm", "public-url", "alerts", "roster"})
 	test.RunE = func(cmd *cobra.Command, args []string) error {
 		receivers, err := settings.Load(args, 0)
 		if err != nil {

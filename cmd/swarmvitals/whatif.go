@@ -28,6 +28,7 @@ func newWhatIfCommand() *cobra.Command {
 		Long: `Says whether some servers can be stopped together: the blocks that would go missing, and the new speed and capacity. It stops nothing.
 
 SERVER is a peer ID, its last four or more characters, or a public name, which stands for every server that announces it.
+An owner or a site in the roster stands for its servers.
 It crawls the swarm itself, or with --via asks a running monitor. A monitor's last crawl may not show a server that
 has only just stopped, so the command waits for the next crawl before it says safe, unless --max-age allows otherwise.
 
@@ -46,7 +47,7 @@ Exit codes: 0 safe, 1 not safe, 2 bad usage, 3 unknown, as when the data is stal
 		if err != nil {
 			return err
 		}
-		question := whatif.Question{Servers: servers, Model: strings.TrimSpace(*only)}
+		question := whatif.Question{Roster: settings.Roster, Servers: servers, Model: strings.TrimSpace(*only)}
 		switch err := question.Check(); {
 		case err != nil:
 			return fmt.Errorf("%w (see 'swarmvitals what-if --help')", err)

@@ -31,6 +31,7 @@ const (
 	AlertsDropped         Case = "alerts_failing/dropped"
 	AlertRefused          Case = "alerts_failing/refused"
 	HeartbeatFailing      Case = "alerts_failing/heartbeat"
+	AlertRuleUnlisted     Case = "alerts_failing/unlisted"
 	AlertStateFailing     Case = "alerts_failing/state"
 	StoreUnreadable       Case = "store_failing/unreadable"
 	NobodyPublishes       Case = "store_failing/no_publisher"
@@ -108,6 +109,10 @@ var monitorEntries = entries{
 	},
 	AlertsFailingWithheld: {
 		summary: "Alerts may not arrive. Signing in shows why.",
+	},
+	AlertRuleUnlisted: {
+		summary: "A rule for $name cannot fire: $text.",
+		advice:  "Correct the name in the config file, or take it out of the rule.",
 	},
 	AlertsDropped: {
 		summary: "Alerts cannot be delivered to $name. Only the newest $count are kept.",

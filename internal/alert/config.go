@@ -10,6 +10,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/swarmvitals/swarmvitals/internal/resolve"
+	"github.com/swarmvitals/swarmvitals/internal/roster"
 	"github.com/swarmvitals/swarmvitals/internal/setting"
 	"github.com/swarmvitals/swarmvitals/internal/subject"
 )
@@ -20,6 +22,8 @@ type Config struct {
 	DashboardURL string `yaml:"-"`
 	// Sources has the kinds of fault that there are.
 	Sources []Source `yaml:"-"`
+	// Roster can be nil.
+	Roster *roster.Roster `yaml:"-"`
 
 	Receivers []Receiver `yaml:"receivers"`
 	// Rules replace the default rules.
@@ -44,6 +48,8 @@ type Receiver struct {
 	// URL is a shoutrrr URL, or the http(s) URL of a JSON webhook. It is a secret, as are the values of Headers.
 	URL     string            `yaml:"url"`
 	Headers map[string]string `yaml:"headers"`
+	// Owner is one in the roster. Its receiver is told only of that owner's servers, whatever the rules say.
+	Owner string `yaml:"owner"`
 }
 
 // Rule says who is told of which fault, and how soon.
@@ -58,11 +64,14 @@ type Rule struct {
 	// To names receivers. Empty means all.
 	To []string `yaml:"to"`
 
-	// At most one of these, the one that suits When, narrows the rule.
+	// At most one of these, the one that suits When, narrows the rule. In a name, * stands for any characters.
 	Models    []string `yaml:"models"`
 	Servers   []string `yaml:"servers"`
 	Backends  []string `yaml:"backends"`
 	Endpoints []string `yaml:"endpoints"`
+	// Owners and Sites narrow a rule about servers to those that the roster gives them.
+	Owners []string `yaml:"owners"`
+	Sites  []string `yaml:"sites"`
 }
 
 // Enabled reports whether there is anyone to tell.
@@ -80,6 +89,7 @@ type settings struct {
 	kinds     []kind
 	receivers []*receiver
 	rules     []rule
+	roster    *roster.Roster
 	// heartbeat is nil unless it is configured.
 	heartbeat *heartbeat
 }
@@ -102,7 +112,7 @@ func (c Config) compile() (*settings, error) {
 	if !c.Enabled() && len(c.Rules) > 0 {
 		return nil, setting.At(errors.New("alerts: there are rules but no receivers; add one with a url"), "rules")
 	}
-	s := &settings{}
+	s := &settings{roster: c.Roster}
 	for _, source := range c.Sources {
 		for _, t := range source.Types {
 			s.kinds = append(s.kinds, kind{t, source.Name, source.Period})
@@ -116,6 +126,10 @@ func (c Config) compile() (*settings, error) {
 		r, err := newReceiver(entry, dashboard)
 		if err == nil && containsFold(s.receiverNames(), r.name) {
 			err = fmt.Errorf("another one is called %q; give each its own name", r.name)
+		}
+		if err == nil && strings.TrimSpace(entry.Owner) != "" {
+			r.owner, err = s.findGroup(subject.OwnerKind, entry.Owner)
+			err = setting.At(err, "owner")
 		}
 		if err != nil {
 			return nil, setting.At(fmt.Errorf("alerts: receiver %d: %w", i+1, err), "receivers", i)
@@ -150,6 +164,20 @@ func (s *settings) findKind(name subject.AlertKind) (kind, error) {
 		all = append(all, string(k.Kind))
 	}
 	return kind{}, fmt.Errorf("is %.60q; it must be one of %s", name, strings.Join(all, ", "))
+}
+
+// findGroup returns an owner or a site as the roster spells it.
+func (s *settings) findGroup(kind subject.Kind, name string) (string, error) {
+	found, err := resolve.New(s.roster.Apply(nil)).All(name, kind)
+	if err != nil {
+		return "", fmt.Errorf("in the roster, %w", err)
+	}
+	return found[0].ID, nil
+}
+
+// mayTell reports whether a receiver hears of an alert at all.
+func (s *settings) mayTell(name string, a *openAlert) bool {
+	return !slices.ContainsFunc(s.receivers, func(r *receiver) bool { return r.name == name && r.owner != "" && !resolve.Same(r.owner, a.Owner) })
 }
 
 func (s *settings) receiverNames() []string {

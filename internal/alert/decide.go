@@ -35,6 +35,7 @@ type round struct {
 
 // decide takes in a round, and queues the messages that are due.
 func (s *state) decide(r round) {
+	s.noteUnwatched(r)
 	open := make(map[alertKey]*openAlert, len(s.Alerts))
 	for _, a := range s.Alerts {
 		open[a.key()] = a
@@ -64,6 +65,8 @@ func (s *state) decide(r round) {
 	s.finishVanished(r, listed, finished)
 	s.Alerts = slices.DeleteFunc(s.Alerts, func(a *openAlert) bool { return finished[a] })
 	s.noteExpected(r)
+	s.noteServers(r)
+	s.noteWatched(r)
 
 	// Of the faults that fall due together, the cause gets the message, and else the kind that its source lists first.
 	rank := func(a *openAlert) int {
@@ -147,7 +150,7 @@ func (s *state) notify(a sighting, r round) {
 			last, told := a.LastTold[receiver], a.wasTold(receiver)
 			m := func() message { return a.alarm(r.swarm, related, waitsOf(a.rules), r.now) }
 			switch {
-			case !a.isDue(rule):
+			case !a.isDue(rule), !r.mayTell(receiver, a.openAlert):
 			case !told && slices.ContainsFunc(related, func(other *openAlert) bool { return other.wasTold(receiver) }):
 			case !told:
 				a.Told = append(a.Told, receiver)
@@ -156,11 +159,29 @@ func (s *state) notify(a sighting, r round) {
 				update := m()
 				update.Update = last.Update + 1
 				s.tell(a.openAlert, receiver, update)
+			case last.Silenced:
+				reminder := m()
+				reminder.Update, reminder.Reminder = last.Update+1, true
+				reminder.Summary = plain("Its silence has ended, and the fault has not. "+reminder.Summary, maxSummary)
+				s.tell(a.openAlert, receiver, reminder)
 			case rule.repeat > 0 && min(r.now.Sub(last.At), r.now.Sub(r.ledSince)) >= rule.repeat && !s.isQueued(receiver, a.id(r.swarm)):
 				reminder := m()
 				reminder.Update, reminder.Reminder = last.Update+1, true
 				s.tell(a.openAlert, receiver, reminder)
 			}
+		}
+	}
+}
+
+// noteSilenced marks those who were told of a fault that is now silenced. They are told again if it outlasts the silence.
+func (s *state) noteSilenced(silences []Silence, now time.Time) {
+	for _, a := range s.Alerts {
+		if len(a.LastTold) == 0 || len(silencing(silences, now, a.asFault(), a.Follows)) == 0 {
+			continue
+		}
+		for receiver, last := range a.LastTold {
+			last.Silenced = true
+			a.LastTold[receiver] = last
 		}
 	}
 }
@@ -194,7 +215,11 @@ func (s *state) resolve(a *openAlert, swarm string, m message) {
 		for _, receiver := range each.Told {
 			s.queue(receiver, m.endOf(each, swarm))
 		}
+		if len(each.Told) > 0 {
+			s.Ended = append(s.Ended[max(0, len(s.Ended)+1-maxEnded):], each.id(swarm))
+		}
 	}
+	a.Unwatched = 0
 	a.Firing, a.Flapping, a.FirstOutage, a.Told, a.LastTold, a.Duplicates = false, false, time.Time{}, nil, nil, nil
 }
 

@@ -23,6 +23,10 @@ type Options struct {
 	Store      Store
 	Leadership *leader.State
 	Log        *slog.Logger
+	// Copy, if set, keeps the state and the silences on this machine too, for when the Store is out of reach.
+	Copy Files
+	// Handovers is set if other instances can lead.
+	Handovers Handovers
 	// Detached means that this instance never leads, and that its Store is not the leader's.
 	// It then knows of no alert, and takes no silence.
 	Detached bool
@@ -43,14 +47,12 @@ type Engine struct {
 	// backlog has what Run has not taken yet.
 	backlog []observation
 	// fleet is the fleet's latest, which holds until the next one. It is kept while standing by too.
-	fleet     *subject.Lists
-	baselines map[subject.Source]subject.Baseline
+	fleet *subject.Lists
 }
 
-// observation is a source's lists, with the events that led to them.
+// observation is a source's lists.
 type observation struct {
 	*subject.Lists
-	events []subject.Event
 	// at is by this process's clock, and term is the one in which it came.
 	at   time.Time
 	term *leader.Term
@@ -62,8 +64,8 @@ func New(config Config, options Options) (*Engine, error) {
 		options.OnChange = func() {}
 	}
 	e := &Engine{
-		options: options, silences: &silenceList{store: options.Store, log: options.Log},
-		wake: make(chan struct{}, 1), baselines: map[subject.Source]subject.Baseline{},
+		options: options, silences: newSilenceList(options),
+		wake: make(chan struct{}, 1),
 	}
 	e.shown.Store(&shown{})
 	return e, e.Reconfigure(config)
@@ -85,9 +87,7 @@ func (e *Engine) Reconfigure(config Config) error {
 func (e *Engine) Observe(lists subject.Lists) func(subject.Status) bool {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	changes := lists.Compare(e.baselines[lists.Source])
-	e.baselines[lists.Source] = changes.Baseline
-	o := observation{Lists: &lists, events: changes.Events, at: time.Now(), term: e.options.Leadership.Term()}
+	o := observation{Lists: &lists, at: time.Now(), term: e.options.Leadership.Term()}
 	if lists.Source == subject.Fleet {
 		e.fleet = &lists
 	}
@@ -120,12 +120,12 @@ func (e *Engine) signal() {
 
 // Run works until ctx ends, and then saves the state.
 func (e *Engine) Run(ctx context.Context) {
-	persisted := &persistedState{state: newState(), store: e.options.Store, log: e.options.Log}
+	persisted := newPersistedState(e.options)
 	for ctx.Err() == nil {
 		if term, over := e.options.Leadership.Watch(); term != nil {
 			newLeaderLoop(e, term, persisted).run(ctx, over)
 		} else {
-			e.follow(ctx, over)
+			e.follow(ctx, over, persisted)
 		}
 	}
 }
@@ -142,7 +142,7 @@ func (e *Engine) take(term *leader.Term) (backlog []observation, fleet *subject.
 }
 
 // follow shows what the leader saves, until ctx ends or over is closed.
-func (e *Engine) follow(ctx context.Context, over <-chan struct{}) {
+func (e *Engine) follow(ctx context.Context, over <-chan struct{}, persisted *persistedState) {
 	// A read that hangs must not hold up a new term.
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
@@ -155,7 +155,7 @@ func (e *Engine) follow(ctx context.Context, over <-chan struct{}) {
 	}()
 	for ticks := time.Tick(slowestTick); ctx.Err() == nil; {
 		if !e.options.Detached {
-			e.showSaved(ctx)
+			e.showSaved(ctx, persisted)
 		}
 		select {
 		case <-ticks:
@@ -164,18 +164,13 @@ func (e *Engine) follow(ctx context.Context, over <-chan struct{}) {
 	}
 }
 
-func (e *Engine) showSaved(ctx context.Context) {
+func (e *Engine) showSaved(ctx context.Context, persisted *persistedState) {
 	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
 	defer cancel()
-	var saved *state
-	stored, err := e.options.Store.LoadAlertState(ctx)
-	if err == nil {
-		saved, err = decodeState(stored)
-	}
-	if err != nil { // the store's own finding and log line have the cause
+	if err := persisted.follow(ctx); err != nil { // the store's own finding and log line have the cause
 		e.show(&shown{})
 		return
 	}
 	e.refreshSilences(ctx)
-	e.show(e.describe(saved, nil))
+	e.show(e.describe(persisted.state, nil))
 }

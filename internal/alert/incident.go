@@ -4,14 +4,21 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"net"
 	"net/http"
+	"net/url"
+	"path"
+	"regexp"
+	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/nicholas-fedor/shoutrrr/pkg/services/incident/opsgenie"
 	"github.com/nicholas-fedor/shoutrrr/pkg/services/incident/pagerduty"
 
+	"github.com/swarmvitals/swarmvitals/internal/config"
 	"github.com/swarmvitals/swarmvitals/internal/sanitize"
 )
 
@@ -31,8 +38,32 @@ func httpsOrigin(host string, port uint16) string {
 	return "https://" + net.JoinHostPort(host, strconv.Itoa(int(port)))
 }
 
+// routingKey matches the key of a service's integration, and that of a ruleset or an orchestration, which starts with R.
+var routingKey = regexp.MustCompile(`^[0-9A-Za-z]{32}$`)
+
+func pagerDutyConfig(u url.URL) (*pagerduty.Config, error) {
+	key := strings.Trim(u.Path, "/")
+	if !routingKey.MatchString(key) {
+		return nil, errors.New("it must end in an integration key of 32 letters and digits, as in pagerduty:///KEY; a key for the REST API does not work")
+	}
+	config := &pagerduty.Config{Severity: "error", Source: "default"}
+	u.Path = "/" + strings.Repeat("0", len(key)) // shoutrrr takes hexadecimal keys only
+	if err := config.SetURL(&u); err != nil {
+		return nil, err
+	}
+	config.IntegrationKey, config.Severity = key, strings.ToLower(strings.TrimSpace(config.Severity))
+	if !slices.Contains([]string{"critical", "error", "warning", "info"}, config.Severity) {
+		return nil, errors.New("severity must be critical, error, warning or info")
+	}
+	return config, nil
+}
+
 // pagerDutySender uses the Events API v2.
-func pagerDutySender(config *pagerduty.Config) sendFunc {
+func pagerDutySender(u url.URL) (sendFunc, error) {
+	config, err := pagerDutyConfig(u)
+	if err != nil {
+		return nil, err
+	}
 	address := httpsOrigin(cmp.Or(config.Host, "events.pagerduty.com"), config.Port) + "/v2/enqueue"
 	return func(ctx context.Context, messages []message) (int, error) {
 		m := messages[0]
@@ -52,12 +83,30 @@ func pagerDutySender(config *pagerduty.Config) sendFunc {
 		}
 		_, err := postJSON(ctx, address, nil, event)
 		return 1, err
-	}
+	}, nil
 }
 
-// opsgenieSender uses the Alert API v2, with the alert's ID as the alias.
-func opsgenieSender(config *opsgenie.Config) sendFunc {
-	alerts := httpsOrigin(cmp.Or(config.Host, "api.opsgenie.com"), config.Port) + "/v2/alerts"
+// Jira Service Management, Opsgenie's successor, has the same API under a path of its own.
+const jiraHost, jiraPath = "api.atlassian.com", "/jsm/ops/integration"
+
+// opsgenieSender uses the Alert API v2, with the alert's ID as the alias. What the URL has before the key is the API's path.
+func opsgenieSender(u url.URL) (sendFunc, error) {
+	config := new(opsgenie.Config)
+	if err := config.SetURL(&u); err != nil {
+		return nil, err
+	}
+	base, key := path.Split(strings.TrimRight(u.Path, "/"))
+	if base = strings.TrimRight(base, "/"); strings.EqualFold(config.Host, jiraHost) {
+		base = jiraPath
+	}
+	config.APIKey, config.Priority = key, strings.ToUpper(strings.TrimSpace(config.Priority))
+	switch {
+	case key == "":
+		return nil, errors.New("it must end in the integration's API key")
+	case !slices.Contains([]string{"", "P1", "P2", "P3", "P4", "P5"}, config.Priority):
+		return nil, errors.New("priority must be from P1 to P5")
+	}
+	alerts := httpsOrigin(cmp.Or(config.Host, "api.opsgenie.com"), config.Port) + base + "/v2/alerts"
 	header := http.Header{"Authorization": {"GenieKey " + config.APIKey}}
 	source := cmp.Or(config.Source, "swarmvitals")
 	return func(ctx context.Context, messages []message) (int, error) {
@@ -72,5 +121,5 @@ func opsgenieSender(config *opsgenie.Config) sendFunc {
 			Entity: config.Entity, Priority: config.Priority, User: config.User, Note: config.Note,
 		})
 		return 1, err
-	}
+	}, nil
 }

@@ -31,22 +31,23 @@ type leaderLoop struct {
 
 	// judgedAt has the time of each source's last round.
 	judgedAt map[subject.Source]time.Time
-	// unlisted has the names in rules that the sources do not list.
-	unlisted faultlog.Latches[alertKey]
+	// unlisted has the names in rules that each source does not list. Such a rule never fires.
+	unlisted map[subject.Source][]unlistedName
+	warned   faultlog.Latches[alertKey]
 }
 
 func newLeaderLoop(e *Engine, term *leader.Term, state *persistedState) *leaderLoop {
 	return &leaderLoop{
 		engine: e, term: term, began: time.Now(), settings: &settings{}, state: state,
 		dispatcher: newDispatcher(e.options.Log), heartbeats: &heartbeatCaller{log: e.options.Log},
-		judgedAt: map[subject.Source]time.Time{}, unlisted: faultlog.Latches[alertKey]{},
+		judgedAt: map[subject.Source]time.Time{}, unlisted: map[subject.Source][]unlistedName{}, warned: faultlog.Latches[alertKey]{},
 	}
 }
 
 // run decides, saves and then sends, so that a crash can repeat a message but not lose one.
 // It returns when ctx ends or over is closed.
 func (l *leaderLoop) run(ctx context.Context, over <-chan struct{}) {
-	l.state.beginTerm(ctx, l.term.Fence)
+	l.state.beginTerm(ctx, l.term)
 	sending, stop := context.WithCancel(ctx)
 	defer func() {
 		stop()
@@ -59,6 +60,9 @@ func (l *leaderLoop) run(ctx context.Context, over <-chan struct{}) {
 	ticker := time.NewTicker(slowestTick)
 	defer ticker.Stop()
 	for ticked := true; ; {
+		if ticked {
+			l.state.takeOver(ctx)
+		}
 		if l.applySettings() {
 			ticker.Reset(l.settings.tick())
 		}
@@ -119,6 +123,7 @@ func (l *leaderLoop) applySettings() (changed bool) {
 	}
 	if changed || l.state.adopted {
 		l.settings, l.state.adopted = latest, false
+		clear(l.unlisted)
 		l.state.applySettings(latest, l.engine.options.Swarm, time.Now().UTC())
 	}
 	return changed
@@ -131,6 +136,7 @@ func (l *leaderLoop) judgeNew(ctx, sending context.Context, ticked bool) {
 	if (ticked || len(backlog) > 0) && !l.state.resting() {
 		l.engine.refreshSilences(ctx)
 	}
+	l.state.noteSilenced(l.engine.Silences(), time.Now())
 	if ticked && fleet != nil && !slices.ContainsFunc(backlog, func(o observation) bool { return o.Source == subject.Fleet }) {
 		backlog = append(backlog, observation{Lists: fleet, at: time.Now()})
 	}
@@ -141,15 +147,9 @@ func (l *leaderLoop) judgeNew(ctx, sending context.Context, ticked bool) {
 }
 
 func (l *leaderLoop) judge(o observation) {
-	query := l.settings.query()
-	query.Events = o.events
-	for _, k := range l.settings.kinds {
-		if k.ExpectedFor > 0 {
-			query.Names[k.Kind] = subject.Distinct(query.Names[k.Kind], l.state.expected(k, o.at))
-		}
-	}
+	query := l.state.query(l.settings, o.at)
 	r := round{
-		settings: l.settings, Conditions: o.Conditions(query), swarm: l.engine.options.Swarm, silences: l.engine.silences.current(),
+		settings: l.settings, Conditions: o.Conditions(query), swarm: l.engine.options.Swarm, silences: l.engine.Silences(),
 		source: o.Source, now: o.at.UTC(), ledSince: l.began,
 	}
 	longest := o.LongestGap
@@ -160,29 +160,20 @@ func (l *leaderLoop) judge(o observation) {
 		r.elapsed = min(max(0, o.at.Sub(last)), longest)
 	}
 	l.judgedAt[o.Source] = o.at
+	l.unlisted[o.Source] = l.state.prepare(&r, query)
 	l.state.decide(r)
-	l.warnOfUnlisted(r)
-}
-
-// warnOfUnlisted makes a misspelt name known, which would otherwise be a rule that never fires.
-func (l *leaderLoop) warnOfUnlisted(r round) {
-	for _, rule := range l.settings.rules {
-		k := rule.kind.Kind
-		if rule.kind.source != r.source || slices.Contains(r.Unjudged, k) {
-			continue
-		}
-		for _, name := range rule.only {
-			if rule.only = []string{name}; !slices.ContainsFunc(r.List, rule.covers) {
-				l.unlisted.Of(alertKey{kind: k, subject: name}).Begin(l.engine.options.Log,
-					"an alert rule names something that the monitor does not list", "when", k, "name", name)
-			}
-		}
+	for _, each := range l.unlisted[o.Source] {
+		l.warned.Of(alertKey{kind: each.kind, subject: each.name}).Begin(l.engine.options.Log,
+			"an alert rule names something that the monitor does not list", "when", each.kind, "name", each.name, "error", each.err)
 	}
 }
 
 func (l *leaderLoop) show() {
 	s := l.engine.describe(l.state.state, l.term)
 	s.findings = append(deliveryFindings(l.settings.receivers, l.state.state, time.Now()), l.heartbeats.findings(l.settings)...)
+	for _, each := range slices.Concat(l.unlisted[subject.Swarm], l.unlisted[subject.Fleet]) {
+		s.findings = append(s.findings, finding.New(finding.AlertRuleUnlisted, finding.Facts{Name: string(each.kind), Text: each.err.Error()}))
+	}
 	// Without receivers, nothing can be repeated or lost.
 	if len(l.settings.receivers) > 0 && (l.state.fault.Failing() || l.engine.silences.fault.Failing()) {
 		s.findings = append(s.findings, finding.New(finding.AlertStateFailing, finding.Facts{}))

@@ -48,11 +48,13 @@ type message struct {
 	Withdrawn bool              `json:"withdrawn,omitempty"`
 	Kind      subject.AlertKind `json:"kind"`
 	Swarm     string            `json:"swarm"`
-	// Subject, Model and PeerID are exact. The other text has been through plain.
+	// Subject, Model, PeerID, Owner and Site are exact. The other text has been through plain.
 	Subject string  `json:"subject"`
 	Below   float64 `json:"below,omitempty"`
 	Model   string  `json:"model,omitempty"`
 	PeerID  string  `json:"peer_id,omitempty"`
+	Owner   string  `json:"owner,omitempty"`
+	Site    string  `json:"site,omitempty"`
 	Title   string  `json:"title"`
 	// Summary says all that there is to say, so it includes Cause and Advice.
 	Summary   string         `json:"summary"`
@@ -60,10 +62,11 @@ type message struct {
 	Advice    string         `json:"advice,omitempty"`
 	Related   []relatedFault `json:"related,omitempty"`
 	StartedAt time.Time      `json:"started_at"`
-	// EndedAt and Duration are those of a recovery.
-	EndedAt  time.Time `json:"ended_at,omitzero"`
-	Duration *int64    `json:"duration_seconds,omitempty"`
-	Time     time.Time `json:"time"`
+	// EndedAt and Duration are those of a recovery. Duration leaves out Unobserved, the time in which the monitor was not running.
+	EndedAt    time.Time `json:"ended_at,omitzero"`
+	Duration   *int64    `json:"duration_seconds,omitempty"`
+	Unobserved int64     `json:"unobserved_seconds,omitempty"`
+	Time       time.Time `json:"time"`
 	// URL is set on sending, from Page.
 	URL string `json:"url,omitempty"`
 
@@ -93,7 +96,7 @@ func randomID() string {
 func (a *openAlert) message(status status, now time.Time) message {
 	return message{
 		Status: status, Kind: a.Kind, Subject: a.Subject, Below: a.Below, Model: a.Model, PeerID: a.PeerID, Page: a.Page,
-		StartedAt: a.Since.Truncate(time.Second), Time: now.Truncate(time.Second),
+		Owner: a.Owner, Site: a.Site, StartedAt: a.Since.Truncate(time.Second), Time: now.Truncate(time.Second),
 	}
 }
 
@@ -101,7 +104,7 @@ func (a *openAlert) message(status status, now time.Time) message {
 func (a *openAlert) alarm(swarm string, related []*openAlert, w waits, now time.Time) message {
 	m := a.message(firing, now)
 	m.ID, m.Swarm, m.Flapping = a.id(swarm), swarm, a.Flapping
-	title, sentences := a.Title, []string{a.Cause, a.Summary, a.Advice}
+	title, sentences := a.Title, []string{a.Cause, a.Summary, a.whose(), a.Advice}
 	if a.Flapping {
 		title = sanitize.ClipBytes(title, maxTitle-len(" (flapping)")) + " (flapping)"
 		sentences = append([]string{fmt.Sprintf("It is flapping: it has failed %d times. Its recovery is sent once it has been steady for %s.",
@@ -122,11 +125,25 @@ func (a *openAlert) alarm(swarm string, related []*openAlert, w waits, now time.
 	return m
 }
 
+// whose says what the roster has on the alert's server, but never its contact: a receiver can be a public channel.
+func (d *details) whose() string {
+	switch {
+	case d.Owner != "" && d.Site != "":
+		return fmt.Sprintf("The roster gives it to %s, at %s.", d.Owner, d.Site)
+	case d.Owner != "":
+		return fmt.Sprintf("The roster gives it to %s.", d.Owner)
+	case d.Site != "":
+		return fmt.Sprintf("The roster has it at %s.", d.Site)
+	}
+	return ""
+}
+
 // recovery is the message that a fault has ended, until endOf completes it.
 func (a *openAlert) recovery(c subject.Condition, now time.Time) message {
 	m := a.message(resolved, now)
 	m.PeerID, m.Flapping, m.EndedAt = cmp.Or(c.PeerID, a.PeerID), a.Flapping, a.UpSince.Truncate(time.Second)
 	m.Title, m.Summary = plain(c.Title, maxTitle), plain(c.Summary, maxSentence)
+	m.Unobserved = int64(a.Unwatched.Seconds())
 	return m
 }
 
@@ -144,11 +161,15 @@ func (m message) endOf(a *openAlert, swarm string) message {
 	if m.Withdrawn {
 		return m
 	}
-	lasted, format := m.EndedAt.Sub(m.StartedAt), "%s The fault lasted %s."
+	unobserved := time.Duration(m.Unobserved) * time.Second
+	lasted, format := max(0, m.EndedAt.Sub(m.StartedAt)-unobserved), "%s The fault lasted %s."
 	if m.Flapping {
 		format = "%s It is steady again, after flapping for %s."
 	}
 	m.Duration, m.Summary = new(int64(lasted.Seconds())), strings.TrimSpace(fmt.Sprintf(format, m.Summary, subject.DescribeDuration(lasted)))
+	if unobserved > 0 {
+		m.Summary += fmt.Sprintf(" That leaves out %s in which the monitor was not running.", subject.DescribeDuration(unobserved))
+	}
 	return m
 }
 

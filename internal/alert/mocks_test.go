@@ -117,6 +117,7 @@ type memoryStore struct {
 	mu           sync.Mutex
 	state        []byte
 	silences     []byte
+	handovers    []byte
 	fence        int64
 	saves        int
 	broken, hung bool
@@ -159,11 +160,24 @@ func (s *memoryStore) LoadSilences(ctx context.Context) (silences []byte, err er
 }
 
 func (s *memoryStore) UpdateSilences(ctx context.Context, change func([]byte) ([]byte, error)) error {
+	return s.update(ctx, &s.silences, change)
+}
+
+func (s *memoryStore) LoadHandovers(ctx context.Context) (handovers []byte, err error) {
+	err = s.use(ctx, func() { handovers = s.handovers })
+	return handovers, err
+}
+
+func (s *memoryStore) UpdateHandovers(ctx context.Context, change func([]byte) ([]byte, error)) error {
+	return s.update(ctx, &s.handovers, change)
+}
+
+func (s *memoryStore) update(ctx context.Context, saved *[]byte, change func([]byte) ([]byte, error)) error {
 	var refused error
 	err := s.use(ctx, func() {
 		var changed []byte
-		if changed, refused = change(s.silences); refused == nil {
-			s.silences = changed
+		if changed, refused = change(*saved); refused == nil {
+			*saved = changed
 		}
 	})
 	return errors.Join(err, refused)
@@ -192,9 +206,15 @@ const toOps = "receivers: [{name: ops, url: 'https://ops.test/hook'}]\n"
 
 func standingBy(t *testing.T, config string, store Store) running {
 	t.Helper()
+	return start(t, parseConfig(t, config), Options{Store: store})
+}
+
+func start(t *testing.T, config Config, options Options) running {
+	t.Helper()
 	var log bytes.Buffer
 	leadership := new(leader.State)
-	e, err := New(parseConfig(t, config), Options{Swarm: "lab", Store: store, Leadership: leadership, Log: slog.New(slog.NewTextHandler(&log, nil))})
+	options.Swarm, options.Leadership, options.Log = "lab", leadership, slog.New(slog.NewTextHandler(&log, nil))
+	e, err := New(config, options)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -240,14 +260,14 @@ func in(state health.State, s healthtest.Server) healthtest.Server {
 }
 
 func llama(servers ...healthtest.Server) *health.Report {
-	return healthtest.Report(time.Now(), healthtest.Model{Prefix: "llama", Blocks: 8, Servers: servers})
+	return healthtest.Report(time.Now(), healthtest.Model{Prefix: "llama", Blocks: 8, Official: true, Servers: servers})
 }
 
 func whole() *health.Report  { return llama(span("north", 0, 8), span("south", 0, 8)) }
 func broken() *health.Report { return llama(span("north", 0, 4)) }
 
 func stale(servers ...healthtest.Server) *health.Report {
-	last := healthtest.Observation(time.Now(), healthtest.Model{Prefix: "llama", Blocks: 8, Servers: servers})
+	last := healthtest.Observation(time.Now(), healthtest.Model{Prefix: "llama", Blocks: 8, Official: true, Servers: servers})
 	return health.Assess(healthtest.Failed(time.Now(), last))
 }
 

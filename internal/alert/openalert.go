@@ -33,6 +33,8 @@ type openAlert struct {
 	// Lasted is how long the present outage has been seen. It stands still once nothing waits for it,
 	// so that a long fault causes no writes.
 	Lasted time.Duration `json:"lasted_ns"`
+	// Unwatched is the time since Since in which the monitor was not running.
+	Unwatched time.Duration `json:"unwatched_ns,omitempty"`
 	// Firing is whether the fault has lasted long enough for some rule, and its recovery is not yet confirmed.
 	Firing bool `json:"firing,omitempty"`
 	// Unknown is whether the source could not tell when it last looked.
@@ -63,6 +65,8 @@ type details struct {
 	Aliases []string        `json:"aliases,omitempty"`
 	Model   string          `json:"model,omitempty"`
 	PeerID  string          `json:"peer_id,omitempty"`
+	Owner   string          `json:"owner,omitempty"`
+	Site    string          `json:"site,omitempty"`
 	Page    string          `json:"page,omitempty"`
 	Title   string          `json:"title,omitempty"`
 	Cause   string          `json:"cause,omitempty"`
@@ -76,6 +80,8 @@ type telling struct {
 	At       time.Time `json:"at"`
 	Update   int       `json:"update,omitempty"`
 	Flapping bool      `json:"flapping,omitempty"`
+	// Silenced means that the alert has been under a silence since.
+	Silenced bool `json:"silenced,omitempty"`
 }
 
 type alertKey struct {
@@ -135,6 +141,7 @@ func (a *openAlert) seeDown(now time.Time, elapsed time.Duration, w waits) {
 		a.Outages, a.Lasted, a.UpSince, a.UpFor = a.Outages+1, 0, time.Time{}, 0
 		if !a.Firing {
 			a.Since, a.FirstOutage, a.details = now, cmp.Or(a.FirstOutage, now), details{}
+			a.Unwatched = 0
 		}
 	} else {
 		a.addDowntime(elapsed, w)
@@ -187,6 +194,9 @@ func (d *details) describe(c subject.Condition, source subject.Source) {
 	d.About, d.Model, d.PeerID = cmp.Or(c.Subject, d.About), c.Model, cmp.Or(c.PeerID, d.PeerID)
 	if len(c.Aliases) > 0 {
 		d.Aliases = c.Aliases
+	}
+	if c.Subject.ID != "" {
+		d.Owner, d.Site = c.Owner, c.Site
 	}
 	d.Page = pageOf(source, d.About)
 	d.Title, d.Summary, d.Advice = clip(c.Title, maxTitle), clip(c.Summary, maxSentence), clip(c.Advice, maxSentence)

@@ -14,6 +14,8 @@ import (
 type Overview struct {
 	// Known is false while this instance cannot read the leader's alerts, and Detached says that it never can.
 	Known, Detached bool
+	// SilencesKnown is false until the silences have been read, from the store or from their copy.
+	SilencesKnown bool
 	// Alerts has those that fire first, and each group from the newest.
 	Alerts    []Alert
 	Receivers []ReceiverStatus
@@ -75,7 +77,7 @@ func (e *Engine) Overview() Overview {
 	last, now := e.shown.Load(), time.Now()
 	o := Overview{
 		Known: last.known, Detached: e.options.Detached, Alerts: slices.Clone(last.alerts), Receivers: last.receivers,
-		Silences: e.Silences(),
+		Silences: e.Silences(), SilencesKnown: e.silences.known.Load() && !e.options.Detached,
 	}
 	for i, a := range o.Alerts {
 		o.Alerts[i].SilencedBy = silencing(o.Silences, now, a.fault, a.follows)
@@ -86,7 +88,11 @@ func (e *Engine) Overview() Overview {
 // Silences returns those that are active or still to come, by their start.
 func (e *Engine) Silences() []Silence {
 	now := time.Now()
-	return slices.DeleteFunc(slices.Clone(e.silences.current()), func(s Silence) bool { return !now.Before(s.EndsAt) })
+	silences := slices.DeleteFunc(slices.Clone(e.silences.current()), func(s Silence) bool { return !now.Before(s.EndsAt) })
+	for i := range silences {
+		silences[i].roster = e.settings.Load().roster
+	}
+	return silences
 }
 
 // Detached returns the option of that name.

@@ -10,21 +10,28 @@ import (
 	"time"
 
 	"github.com/swarmvitals/swarmvitals/internal/faultlog"
+	"github.com/swarmvitals/swarmvitals/internal/leader"
 )
 
 // A hanging store delays alerts by storeTimeout, and at most once in storeRetry.
 const (
 	storeTimeout = 5 * time.Second
 	storeRetry   = 30 * time.Second
+	// openingPoll is how often a store that is still being opened is asked, at the start.
+	openingPoll = 250 * time.Millisecond
 )
 
-// persistedState keeps the state in step with the store as well as it can. The state in memory serves meanwhile.
+// persistedState keeps the state in step with the store as well as it can. The state in memory serves meanwhile,
+// and its copy in the data folder after a restart.
 type persistedState struct {
 	*state
-	store Store
-	log   *slog.Logger
+	swarm     string
+	store     Store
+	handovers Handovers
+	log       *slog.Logger
+	local     stateCopy
 
-	fence int64
+	term *leader.Term
 	// loaded is whether the store has been read in this term. Saving before that would destroy what it holds.
 	loaded bool
 	// stored is what the store held when last read or written.
@@ -35,11 +42,31 @@ type persistedState struct {
 	retryAt time.Time
 }
 
+func newPersistedState(o Options) *persistedState {
+	p := &persistedState{swarm: o.Swarm, store: o.Store, handovers: o.Handovers, log: o.Log, local: stateCopy{files: o.Copy, log: o.Log}}
+	p.state = p.local.read()
+	return p
+}
+
 // beginTerm takes over what the previous leader saved.
-func (p *persistedState) beginTerm(ctx context.Context, fence int64) {
-	p.fence, p.loaded = fence, false
+func (p *persistedState) beginTerm(ctx context.Context, term *leader.Term) {
+	starting := p.term == nil && p.local.files != ""
+	p.term, p.loaded = term, false
+	if term.Alone {
+		return
+	}
 	p.attempt(ctx, func(ctx context.Context) error {
-		return p.load(ctx, func(saved *state) { p.state = saved })
+		err := p.load(ctx)
+		// The copy can be old, so a database that is only slow to open is worth a wait.
+		for starting && err != nil && !errors.Is(err, errNewerState) {
+			select {
+			case <-time.After(openingPoll):
+				err = p.load(ctx)
+			case <-ctx.Done():
+				return err
+			}
+		}
+		return err
 	})
 }
 
@@ -48,24 +75,27 @@ func (p *persistedState) resting() bool { return p.fault.Failing() && time.Now()
 
 // sync saves any change.
 func (p *persistedState) sync(ctx context.Context) {
-	if p.resting() {
-		return
-	}
-	p.attempt(ctx, func(ctx context.Context) error {
-		if !p.loaded {
-			if err := p.load(ctx, p.merge); err != nil {
-				return err
+	p.local.Diverged = p.local.Diverged || !p.loaded
+	if !p.term.Alone && !p.resting() {
+		p.attempt(ctx, func(ctx context.Context) error {
+			if !p.loaded {
+				if err := p.load(ctx); err != nil {
+					return err
+				}
 			}
-		}
-		return p.save(ctx)
-	})
+			return p.save(ctx)
+		})
+	}
+	p.local.write(p.state)
 }
 
 // endTerm saves the last deliveries, so that the next leader does not repeat them.
 func (p *persistedState) endTerm(ctx context.Context) {
+	p.settleWatched()
 	if p.loaded {
 		p.attempt(ctx, p.save)
 	}
+	p.local.write(p.state)
 }
 
 func (p *persistedState) attempt(ctx context.Context, work func(context.Context) error) {
@@ -76,7 +106,7 @@ func (p *persistedState) attempt(ctx context.Context, work func(context.Context)
 	if ctx.Err() != nil {
 		return
 	}
-	p.fault.Note(p.log, err, "cannot keep the alert state; alerts go on without it", "the alert state is kept again")
+	p.fault.Note(p.log, err, "cannot keep the alert state in its store; alerts go on without it", "the alert state is kept again")
 	p.retryAt = time.Now().Add(storeRetry)
 	// Until the state is read, open alerts can fire again. A store that refuses at once costs nothing to ask.
 	if !p.loaded && time.Since(began) < time.Second && !errors.Is(err, errNewerState) {
@@ -84,24 +114,27 @@ func (p *persistedState) attempt(ctx context.Context, work func(context.Context)
 	}
 }
 
-// load calls adopt if another process has written the store. Otherwise the state in memory is as new or newer.
-func (p *persistedState) load(ctx context.Context, adopt func(*state)) error {
+// load takes in what another process has written. Otherwise the state in memory is as new as the store's, or newer.
+func (p *persistedState) load(ctx context.Context) error {
 	stored, err := p.store.LoadAlertState(ctx)
 	if err != nil {
 		return fmt.Errorf("reading: %w", err)
 	}
-	if !bytes.Equal(stored, p.stored) {
+	if !p.local.descendsFrom(stored) {
 		switch saved, err := decodeState(stored); {
 		case errors.Is(err, errNewerState):
 			return err
 		case err != nil:
 			p.log.Warn("the saved alert state is damaged and will be replaced; open alerts can fire again", "error", err)
+		case p.local.Diverged:
+			p.merge(saved, p.swarm)
 		default:
-			adopt(saved)
-			p.adopted = true
+			p.state = saved
 		}
+		p.adopted = true
 	}
 	p.loaded, p.stored = true, stored
+	p.local.noteStored(stored)
 	return nil
 }
 
@@ -111,12 +144,36 @@ func (p *persistedState) save(ctx context.Context) error {
 		return err
 	}
 	// After a failure, the store may or may not hold what was sent.
-	if bytes.Equal(encoded, p.stored) && !p.fault.Failing() {
-		return nil
+	if !bytes.Equal(encoded, p.stored) || p.fault.Failing() {
+		p.local.noteSent(encoded)
+		p.local.write(p.state)
+		if err := p.store.SaveAlertState(ctx, p.term.Fence, encoded); err != nil {
+			return fmt.Errorf("saving: %w", err)
+		}
 	}
-	if err := p.store.SaveAlertState(ctx, p.fence, encoded); err != nil {
-		return fmt.Errorf("saving: %w", err)
+	p.stored, p.local.Diverged = encoded, false
+	p.local.noteStored(encoded)
+	return nil
+}
+
+// follow takes the leader's state, so that this instance can go on from it without the store.
+// It first leaves the leader whatever it has sent by itself, and still owes a recovery for.
+func (p *persistedState) follow(ctx context.Context) error {
+	if p.local.Diverged && p.handovers != nil {
+		if err := p.handOver(ctx); err != nil {
+			return err
+		}
 	}
-	p.stored = encoded
+	stored, err := p.store.LoadAlertState(ctx)
+	if err != nil {
+		return err
+	}
+	saved, err := decodeState(stored)
+	if err != nil {
+		return err
+	}
+	p.state, p.local.Diverged = saved, false
+	p.local.noteStored(stored)
+	p.local.write(p.state)
 	return nil
 }

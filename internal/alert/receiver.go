@@ -23,6 +23,8 @@ const sendTimeout = 30 * time.Second
 type receiver struct {
 	name      string
 	dashboard string
+	// owner is set if it hears only of that owner's servers.
+	owner string
 	// fingerprint changes with the receiver's URL and headers.
 	fingerprint string
 	// recipients has one item, unless the URL names several addresses or chats.
@@ -49,6 +51,8 @@ type deliveryError struct {
 	// reason is fit for a public page.
 	reason     string
 	retryAfter time.Duration
+	// status is that of an HTTP reply.
+	status int
 }
 
 type deliveryFault int
@@ -82,6 +86,8 @@ func newReceiver(entry Receiver, dashboard string) (*receiver, error) {
 	service, _, _ := strings.Cut(u.Scheme, "+")
 	key := "headers"
 	switch {
+	case isHTTP(u) && connectorHost.MatchString(u.Hostname()):
+		key, err = "url", errConnector
 	case isHTTP(u):
 		service, r.recipients = "webhook", make([]recipient, 1)
 		r.recipients[0].send, err = newWebhook(u, entry.Headers)

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"mime"
+	"mime/quotedprintable"
 	"net"
 	"net/http"
 	"net/mail"
@@ -278,7 +279,7 @@ func TestMail(t *testing.T) {
 		t.Fatal(err)
 	}
 	subject, _ := new(mime.WordDecoder).DecodeHeader(m.Header.Get("Subject"))
-	body, _ := io.ReadAll(m.Body)
+	body, _ := io.ReadAll(quotedprintable.NewReader(m.Body))
 	expectInert(t, subject+string(body))
 	if m.Header.Get("Bcc") != "" || !strings.Contains(string(body), "blocks 0–1") {
 		t.Errorf("header %v, body %s", m.Header, body)

@@ -5,13 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"net/url"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/libp2p/go-libp2p/core/peer"
-
+	"github.com/swarmvitals/swarmvitals/internal/resolve"
 	"github.com/swarmvitals/swarmvitals/internal/setting"
 	"github.com/swarmvitals/swarmvitals/internal/subject"
 )
@@ -25,48 +23,17 @@ type rule struct {
 	delay, repeat time.Duration
 	below         float64
 	to            []string
-	// only is empty if the rule covers its kind's usual subjects.
-	only []string
+	// These are all empty if the rule covers its kind's usual subjects.
+	only, owners, sites []string
 }
 
-func (r rule) covers(c subject.Condition) bool {
-	switch {
-	case r.kind.Kind != c.Kind || r.below != c.Below:
-		return false
-	case len(r.only) == 0:
-		return !c.Unwatched
-	default:
-		return containsFold(r.only, c.Name) || shareName(r.only, c.Aliases)
-	}
-}
-
-func (s *settings) rulesFor(c subject.Condition) []rule {
-	var covering []rule
-	for _, r := range s.rules {
-		if r.covers(c) {
-			covering = append(covering, r)
-		}
-	}
-	return covering
-}
-
-// query returns the names and thresholds that the rules ask for.
-func (s *settings) query() subject.Query {
-	q := subject.Query{Names: map[subject.AlertKind][]string{}, Thresholds: map[subject.AlertKind][]float64{}}
-	for _, r := range s.rules {
-		k := r.kind.Kind
-		q.Names[k] = subject.Distinct(q.Names[k], r.only)
-		if r.below > 0 && !slices.Contains(q.Thresholds[k], r.below) {
-			q.Thresholds[k] = append(q.Thresholds[k], r.below)
-		}
-	}
-	return q
-}
+// serversKey narrows a rule to some servers.
+const serversKey = "servers"
 
 func (s *settings) defaultRules() []Rule {
 	var rules []Rule
 	for _, k := range s.kinds {
-		if !k.NeedsNames && k.Below == "" && !k.OptIn {
+		if (!k.NeedsRoster || len(s.roster.KnownIDs()) > 0) && k.Below == "" && !k.OptIn {
 			rules = append(rules, Rule{When: k.Kind})
 		}
 	}
@@ -94,8 +61,37 @@ func (s *settings) compileRule(entry Rule) (rule, error) {
 	if r.only, err = entry.subjects(k); err != nil {
 		return rule{}, err
 	}
+	if r.owners, err = s.groups(k, subject.OwnerKind, entry.Owners); err != nil {
+		return rule{}, err
+	}
+	if r.sites, err = s.groups(k, subject.SiteKind, entry.Sites); err != nil {
+		return rule{}, err
+	}
+	switch noneKnown := len(s.roster.KnownIDs()) == 0; {
+	case k.NeedsRoster && noneKnown && k.NarrowedBy == "":
+		return rule{}, fmt.Errorf("%s needs a roster with the peer IDs of the servers that you know", k.Kind)
+	case k.NeedsRoster && noneKnown && len(r.only)+len(r.owners)+len(r.sites) == 0:
+		return rule{}, fmt.Errorf(`%s needs %s, a list of their IDs or names or "*" for all, or else a roster with peer IDs`, k.Kind, k.NarrowedBy)
+	}
 	r.to, err = entry.receivers(s.receiverNames())
 	return r, err
+}
+
+// groups returns the owners or the sites that narrow a rule.
+func (s *settings) groups(k kind, group subject.Kind, names []string) ([]string, error) {
+	key := string(group) + "s"
+	if len(names) > 0 && !k.NeedsRoster {
+		return nil, setting.At(fmt.Errorf("%s takes no %s; remove that key", k.Kind, key), key)
+	}
+	var found []string
+	for i, name := range names {
+		spelt, err := s.findGroup(group, name)
+		if err != nil {
+			return nil, setting.At(err, key, i)
+		}
+		found = append(found, spelt)
+	}
+	return found, nil
 }
 
 // subjects returns the names that narrow the rule.
@@ -104,7 +100,7 @@ func (r Rule) subjects(k kind) ([]string, error) {
 	for _, list := range []struct {
 		key   string
 		names []string
-	}{{"models", r.Models}, {"servers", r.Servers}, {"backends", r.Backends}, {"endpoints", r.Endpoints}} {
+	}{{"models", r.Models}, {serversKey, r.Servers}, {"backends", r.Backends}, {"endpoints", r.Endpoints}} {
 		if len(list.names) > 0 && list.key != k.NarrowedBy {
 			return nil, setting.At(fmt.Errorf("%s takes no %s; remove that key", k.Kind, list.key), list.key)
 		}
@@ -114,9 +110,6 @@ func (r Rule) subjects(k kind) ([]string, error) {
 			}
 			only = append(only, name)
 		}
-	}
-	if k.NeedsNames && len(only) == 0 {
-		return nil, fmt.Errorf("%s needs %s, a list of their IDs or names", k.Kind, k.NarrowedBy)
 	}
 	return only, nil
 }
@@ -141,17 +134,8 @@ func (r Rule) receivers(known []string) ([]string, error) {
 // subjectName takes a name as people type it. A peer ID, or a multiaddr that ends in one, becomes that ID in base58.
 // A backend's URL loses its credentials.
 func subjectName(typed string) string {
-	name := strings.TrimSpace(typed)
-	last := name
-	if strings.HasPrefix(name, "/") {
-		last = name[strings.LastIndex(name, "/")+1:]
+	if id, ok := resolve.PeerID(typed); ok {
+		return id
 	}
-	if id, err := peer.Decode(last); err == nil {
-		return id.String()
-	}
-	if u, err := url.Parse(name); err == nil && isHTTP(u) && u.User != nil {
-		u.User = nil
-		return u.String()
-	}
-	return name
+	return strings.Trim(resolve.WithoutCredentials(typed), " \t\r\n\uFEFF\u00A0\u200B")
 }

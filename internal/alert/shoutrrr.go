@@ -4,22 +4,19 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"mime"
 	"net/http"
-	"net/textproto"
 	"net/url"
+	"regexp"
 	"slices"
 	"strings"
 
-	"github.com/nicholas-fedor/shoutrrr/pkg/router"
 	"github.com/nicholas-fedor/shoutrrr/pkg/services/chat/discord"
 	"github.com/nicholas-fedor/shoutrrr/pkg/services/chat/mattermost"
 	"github.com/nicholas-fedor/shoutrrr/pkg/services/chat/slack"
 	"github.com/nicholas-fedor/shoutrrr/pkg/services/chat/teams"
 	"github.com/nicholas-fedor/shoutrrr/pkg/services/chat/telegram"
-	"github.com/nicholas-fedor/shoutrrr/pkg/services/email/smtp"
-	"github.com/nicholas-fedor/shoutrrr/pkg/services/incident/opsgenie"
-	"github.com/nicholas-fedor/shoutrrr/pkg/services/incident/pagerduty"
 	"github.com/nicholas-fedor/shoutrrr/pkg/services/push/gotify"
 	"github.com/nicholas-fedor/shoutrrr/pkg/services/push/ntfy"
 	"github.com/nicholas-fedor/shoutrrr/pkg/types"
@@ -27,38 +24,73 @@ import (
 )
 
 // maxHung bounds the calls that one silent service can leave hanging.
-// Not all of shoutrrr's calls can be cancelled, and those to SMTP servers have no deadline.
+// Not all of shoutrrr's calls can be cancelled.
 const maxHung = 8
 
 // serviceRecipients returns the recipients of a shoutrrr URL.
 func serviceRecipients(u *url.URL) ([]recipient, error) {
-	// shoutrrr's logger service prints nowhere here, which would pass for delivery.
-	known := slices.DeleteFunc(new(router.ServiceRouter).ListServices(), func(s string) bool { return s == "logger" })
-	if scheme, _, _ := strings.Cut(u.Scheme, "+"); !slices.Contains(known, scheme) {
+	scheme, _, _ := strings.Cut(u.Scheme, "+")
+	known := append(slices.Collect(maps.Keys(shoutrrrServices)), "generic", "opsgenie", "pagerduty", "smtp")
+	if !slices.Contains(known, scheme) {
 		slices.Sort(known)
 		return nil, fmt.Errorf("url must start with http, https or one of %s", strings.Join(known, ", "))
 	}
-	var service types.Service
-	if u.Scheme != "matrix" { // opening that one logs in
-		var err error
-		if service, err = openService(*u); err != nil {
-			return nil, fmt.Errorf("url is not valid for %s: %w", u.Scheme, err)
-		}
+	recipients, err := recipientsOf(scheme, *u)
+	if err != nil {
+		return nil, fmt.Errorf("url is not valid for %s: %w", u.Scheme, err)
+	}
+	return recipients, nil
+}
+
+func recipientsOf(scheme string, u url.URL) (_ []recipient, err error) {
+	defer recoverAsError(&err)
+	only := func(send sendFunc, err error) ([]recipient, error) { return []recipient{{send: send}}, err }
+	switch {
+	case u.Scheme == "smtp":
+		return mailRecipients(&u)
+	case u.Scheme == "pagerduty":
+		return only(pagerDutySender(u))
+	case u.Scheme == "opsgenie":
+		return only(opsgenieSender(u))
+	case scheme == "generic":
+		return only(genericSender(u))
+	case u.Scheme == "matrix": // opening that one logs in
+		return only(shoutrrrSender(u), nil)
+	}
+	service, err := openService(u)
+	if err != nil {
+		return nil, err
 	}
 	switch s := service.(type) {
 	case *discord.Service:
-		return []recipient{{send: discordSender(s.Config)}}, nil
-	case *pagerduty.Service:
-		return []recipient{{send: pagerDutySender(s.Config)}}, nil
-	case *opsgenie.Service:
-		return []recipient{{send: opsgenieSender(s.Config)}}, nil
+		return only(discordSender(s.Config), nil)
 	case *telegram.Service:
 		return oneForEach(s.Config.Chats, func(chat string) sendFunc { return telegramSender(s.Config, chat) }), nil
-	case *smtp.Service:
-		return oneForEach(s.Config.ToAddresses, func(address string) sendFunc { return shoutrrrSender(*u, address) }), nil
+	case *teams.Service:
+		return only(shoutrrrSender(u), checkTeams(s.Config.Host))
 	default:
-		return []recipient{{send: shoutrrrSender(*u, "")}}, nil
+		return only(shoutrrrSender(u), nil)
 	}
+}
+
+var (
+	// connectorHost matches those of Office 365 connectors.
+	connectorHost = regexp.MustCompile(`(?i)(\.webhook|^outlook)\.office(365)?\.com$`)
+	errConnector  = errors.New("this is an Office 365 connector, which Microsoft has retired; make a Teams workflow, and give its URL with teams+ before it")
+)
+
+// checkTeams refuses a webhook that takes no messages any more.
+func checkTeams(webhook string) error {
+	u, err := url.Parse(webhook)
+	switch {
+	case err == nil && connectorHost.MatchString(u.Hostname()):
+		return errConnector
+	case err == nil && strings.HasSuffix(strings.ToLower(u.Hostname()), ".logic.azure.com"):
+		return errors.New("this form of a workflow's URL was retired on 2025-11-30; copy the new one from the workflow's trigger")
+	case teams.ValidateWebhookURL(webhook) != nil:
+		return errors.New("this is not the webhook of a Teams workflow; make one, and give its URL with teams+ before it")
+	}
+	return nil
 }
 
 // oneForEach makes a recipient of each distinct address or chat.
@@ -76,8 +108,7 @@ func oneForEach(addresses []string, sender func(string) sendFunc) []recipient {
 	return recipients
 }
 
-// shoutrrrSender sends through shoutrrr. mailbox is the one address of an SMTP URL to send to.
-func shoutrrrSender(u url.URL, mailbox string) sendFunc {
+func shoutrrrSender(u url.URL) sendFunc {
 	calls := make(chan struct{}, maxHung)
 	return func(ctx context.Context, messages []message) (int, error) {
 		select {
@@ -89,7 +120,7 @@ func shoutrrrSender(u url.URL, mailbox string) sendFunc {
 		result := make(chan error, 1)
 		go func() {
 			defer func() { <-calls }()
-			result <- sendThroughShoutrrr(ctx, u, mailbox, title, body)
+			result <- sendThroughShoutrrr(ctx, u, title, body)
 		}()
 		select {
 		case err := <-result:
@@ -103,16 +134,21 @@ func shoutrrrSender(u url.URL, mailbox string) sendFunc {
 // openService takes a copy of the URL, since some services change it.
 func openService(u url.URL) (_ types.Service, err error) {
 	defer recoverAsError(&err)
-	var services router.ServiceRouter
-	if strings.Contains(u.Scheme, "+") {
-		return services.Locate(u.String())
+	scheme, _, isCustom := strings.Cut(u.Scheme, "+")
+	var service types.Service
+	if create := shoutrrrServices[scheme]; create != nil {
+		service = create()
 	}
-	// Locate would drop the reason for which a URL is refused.
-	service, err := services.NewService(u.Scheme)
+	address := &u
+	if custom, ok := service.(types.CustomURLService); ok && isCustom {
+		address, err = custom.GetServiceURLFromCustom(address)
+	} else if isCustom {
+		err = errors.New("this service takes no + in its scheme")
+	}
 	if err != nil {
 		return nil, err
 	}
-	return service, service.Initialize(&u, util.DiscardLogger)
+	return service, service.Initialize(address, util.DiscardLogger)
 }
 
 // recoverAsError keeps a panic in one of shoutrrr's many services from ending the monitor.
@@ -123,7 +159,7 @@ func recoverAsError(err *error) {
 }
 
 // sendThroughShoutrrr opens the service afresh, since services keep parts of one message for the next.
-func sendThroughShoutrrr(ctx context.Context, u url.URL, mailbox, title, body string) (err error) {
+func sendThroughShoutrrr(ctx context.Context, u url.URL, title, body string) (err error) {
 	defer recoverAsError(&err)
 	service, err := openService(u)
 	if err != nil {
@@ -139,16 +175,8 @@ func sendThroughShoutrrr(ctx context.Context, u url.URL, mailbox, title, body st
 		err = s.Send(escape.Replace(body), &types.Params{"title": escape.Replace(title)})
 	case *ntfy.Service:
 		err = s.Send(body, &types.Params{"title": mime.QEncoding.Encode("utf-8", title)})
-	case *gotify.Service:
+	case *gotify.Service, *teams.Service:
 		err = s.Send(body, &types.Params{"title": title})
-	case *teams.Service:
-		if teams.ValidateWebhookURL(s.Config.Host) != nil {
-			return errors.New("this is not the webhook of a Teams workflow; make one, and give its URL with teams+ before it")
-		}
-		err = s.Send(body, &types.Params{"title": title})
-	case *smtp.Service:
-		s.Config.ToAddresses = []string{mailbox}
-		return errorOfMail(s.Send(body, &types.Params{"subject": title}))
 	default:
 		// Not every service has a title, and those without refuse one.
 		err = s.Send(title+"\n"+body, &types.Params{})
@@ -187,18 +215,4 @@ func (w *replyWatcher) Do(r *http.Request) (*http.Response, error) {
 		w.last = errorOfReply(response)
 	}
 	return response, err
-}
-
-// errorOfMail takes the replies from 550 to 554 as final: they refuse the mailbox or the message (RFC 5321, 4.2.3).
-// A 554 can also be the greeting of a server that is out of service.
-func errorOfMail(err error) error {
-	reply, ok := errors.AsType[*textproto.Error](err)
-	if !ok || reply.Code < 550 || reply.Code > 554 {
-		return err
-	}
-	failure := deliveryError{error: err, fault: messageRefused, reason: fmt.Sprintf("the mail server replied %d", reply.Code)}
-	if reply.Code == 554 {
-		failure.fault = somethingRefused
-	}
-	return failure
 }

@@ -10,6 +10,8 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/swarmvitals/swarmvitals/internal/resolve"
+	"github.com/swarmvitals/swarmvitals/internal/roster"
 	"github.com/swarmvitals/swarmvitals/internal/sanitize"
 	"github.com/swarmvitals/swarmvitals/internal/subject"
 )
@@ -39,22 +41,25 @@ func (e InvalidSilenceError) Error() string { return string(e) }
 // Silence holds back the alerts that it covers, from StartsAt until EndsAt. Its JSON form is a stored format.
 type Silence struct {
 	ID string `json:"id"`
-	// Subject is any name of a subject, or Everything. Like Kind, it covers all if it is empty.
+	// Subject is any name of a subject, a pattern, or Everything. Like Kind, it covers all if it is empty.
 	Subject   string            `json:"subject,omitempty"`
 	Kind      subject.AlertKind `json:"kind,omitempty"`
 	Reason    string            `json:"reason,omitempty"`
 	CreatedAt time.Time         `json:"created_at"`
 	StartsAt  time.Time         `json:"starts_at"`
 	EndsAt    time.Time         `json:"ends_at"`
+	// Covers has the IDs and names that Subject stood for when the silence was made, and Groups the owners and sites.
+	Covers []string          `json:"covers,omitempty"`
+	Groups []subject.Subject `json:"groups,omitempty"`
+
+	// roster says who is in the Groups now.
+	roster *roster.Roster
 }
 
 // ActiveAt reports whether the silence has started and not ended.
 func (s Silence) ActiveAt(now time.Time) bool { return !now.Before(s.StartsAt) && now.Before(s.EndsAt) }
 
-// Names reports whether the silence is for a subject that has one of these names.
-func (s Silence) Names(names ...string) bool {
-	return s.Subject == "" || s.Subject == Everything || containsFold(names, s.Subject)
-}
+func (s Silence) is(other Silence) bool { return s.ID == other.ID }
 
 // silencing returns the silences that hold a fault back: one for its subject, or else one for each of its causes.
 func silencing(silences []Silence, now time.Time, fault subject.Fault, causes []subject.Fault) []Silence {
@@ -72,7 +77,7 @@ func silencing(silences []Silence, now time.Time, fault subject.Fault, causes []
 		if i < 0 {
 			return nil
 		}
-		if !slices.Contains(found, silences[i]) {
+		if !slices.ContainsFunc(found, silences[i].is) {
 			found = append(found, silences[i])
 		}
 	}
@@ -88,11 +93,15 @@ type SilenceRequest struct {
 }
 
 // AddSilence stores a silence, on any instance. The leader heeds it before it next sends an alert.
-func (e *Engine) AddSilence(ctx context.Context, request SilenceRequest) (Silence, error) {
+// Its subject must stand for some of the known ones, or for one that a rule, an alert or the roster names.
+func (e *Engine) AddSilence(ctx context.Context, request SilenceRequest, known []subject.Entry) (Silence, error) {
 	if e.options.Detached {
 		return Silence{}, ErrDetached
 	}
 	s, err := request.silence(e.settings.Load(), time.Now().UTC())
+	if err == nil {
+		err = e.nameSubject(&s, known)
+	}
 	if err != nil {
 		return Silence{}, err
 	}
@@ -100,6 +109,7 @@ func (e *Engine) AddSilence(ctx context.Context, request SilenceRequest) (Silenc
 		return Silence{}, err
 	}
 	e.options.Log.Info("added a silence", "id", s.ID, "subject", s.Subject, "kind", s.Kind, "from", s.StartsAt, "until", s.EndsAt, "reason", s.Reason)
+	e.signal()
 	e.options.OnChange()
 	return s, nil
 }
@@ -156,14 +166,14 @@ func (r SilenceRequest) silence(known *settings, now time.Time) (Silence, error)
 
 // plannedWork returns whether a subject that is down in these lists is so under a silence: its own, or its causes'.
 func (e *Engine) plannedWork(o observation) func(subject.Status) bool {
-	silences := slices.DeleteFunc(slices.Clone(e.silences.current()), func(s Silence) bool { return !s.ActiveAt(o.at) })
+	silences := slices.DeleteFunc(e.Silences(), func(s Silence) bool { return !s.ActiveAt(o.at) })
 	if len(silences) == 0 {
 		return nil
 	}
-	query := subject.Query{Names: map[subject.AlertKind][]string{}, Events: o.events}
+	query := subject.Query{Names: map[subject.AlertKind][]string{}}
 	for _, s := range silences {
-		if s.Kind != "" && !s.Names() {
-			query.Names[s.Kind] = append(query.Names[s.Kind], s.Subject)
+		if s.Kind != "" && !s.Names() && !resolve.IsPattern(s.Subject) {
+			query.Names[s.Kind] = slices.Concat(query.Names[s.Kind], []string{s.Subject}, s.Covers)
 		}
 	}
 	knownCauses := map[alertKey][]subject.Fault{}

@@ -10,12 +10,13 @@ import (
 
 	"github.com/swarmvitals/swarmvitals/health"
 	"github.com/swarmvitals/swarmvitals/internal/subject"
+	"github.com/swarmvitals/swarmvitals/internal/swarm"
 	"github.com/swarmvitals/swarmvitals/internal/testing/healthtest"
 )
 
 func (r running) silence(t *testing.T, request SilenceRequest) Silence {
 	t.Helper()
-	s, err := r.AddSilence(t.Context(), request)
+	s, err := r.AddSilence(t.Context(), request, swarm.Entries(halves()))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -39,7 +40,7 @@ func TestPlannedRestartSendsNothingAndIsMarked(t *testing.T) {
 				}
 				time.Sleep(time.Minute)
 			}
-			if open := e.Overview().Alerts; len(open) != 2 || open[0].SilencedBy[0] != s || open[1].SilencedBy[0] != s {
+			if open := e.Overview().Alerts; len(open) != 2 || !open[0].SilencedBy[0].is(s) || !open[1].SilencedBy[0].is(s) {
 				t.Errorf("open alerts = %+v", open)
 			}
 			e.crawls(90, halves())
@@ -50,13 +51,12 @@ func TestPlannedRestartSendsNothingAndIsMarked(t *testing.T) {
 
 func TestWhatASilenceCovers(t *testing.T) {
 	for request, want := range map[SilenceRequest][]string{
-		{Subject: "*"}:                            nil,
-		{Subject: "north"}:                        {"Alert: " + southIs("down")},
-		{Subject: "llama"}:                        {"Alert: " + southIs("down")},
-		{Kind: "Server-Down"}:                     {llamaBroken},
-		{Subject: "south", Kind: "server_down"}:   {llamaBroken},
-		{Subject: "south", Kind: "model_broken"}:  {"Alert: " + southIs("down")},
-		{Subject: "south", Kind: "endpoint_down"}: {"Alert: " + southIs("down")},
+		{Subject: "*"}:                           nil,
+		{Subject: "north"}:                       {"Alert: " + southIs("down")},
+		{Subject: "llama"}:                       {"Alert: " + southIs("down")},
+		{Kind: "Server-Down"}:                    {llamaBroken},
+		{Subject: "south", Kind: "server_down"}:  {llamaBroken},
+		{Subject: "south", Kind: "model_broken"}: {"Alert: " + southIs("down")},
 	} {
 		withRules(t, serverAndModel, func(t *testing.T, e running, ops *hook) {
 			request.Duration = time.Hour
@@ -151,7 +151,7 @@ func TestFollowerTakesSilencesAndShowsTheLeadersAlerts(t *testing.T) {
 
 		store.with(func() { store.broken = true })
 		time.Sleep(time.Minute)
-		if _, err := a.AddSilence(t.Context(), SilenceRequest{Subject: "llama", Duration: time.Hour}); err == nil || a.Overview().Known {
+		if _, err := a.AddSilence(t.Context(), SilenceRequest{Subject: "llama", Duration: time.Hour}, swarm.Entries(whole())); err == nil || a.Overview().Known {
 			t.Error("a follower without its store takes a silence, or claims to know the alerts")
 		}
 	})
@@ -160,7 +160,7 @@ func TestFollowerTakesSilencesAndShowsTheLeadersAlerts(t *testing.T) {
 func TestBadSilencesAreRefused(t *testing.T) {
 	withRules(t, "", func(t *testing.T, e running, _ *hook) {
 		refused := func(request SilenceRequest, want string) {
-			_, err := e.AddSilence(t.Context(), request)
+			_, err := e.AddSilence(t.Context(), request, swarm.Entries(halves()))
 			if invalid, _ := errors.AsType[InvalidSilenceError](err); !strings.Contains(string(invalid), want) {
 				t.Errorf("%+v gives %v, want %q", request, err, want)
 			}
@@ -172,13 +172,16 @@ func TestBadSilencesAreRefused(t *testing.T) {
 		refused(SilenceRequest{Subject: "a\nb", Duration: time.Hour}, "one line")
 		refused(SilenceRequest{Subject: "a", Duration: time.Hour, Reason: strings.Repeat("é", longestReason+1)}, "limit of 500")
 		refused(SilenceRequest{Subject: "a", Duration: time.Hour, Start: time.Now().Add(-2 * time.Hour)}, "over already")
+		refused(SilenceRequest{Subject: "nort", Duration: time.Hour}, "the nearest is “north”")
+		refused(SilenceRequest{Subject: "west-*", Duration: time.Hour}, "No name fits")
+		refused(SilenceRequest{Subject: healthtest.PeerID("stranger"), Duration: time.Hour}, "has the name or ID")
+		refused(SilenceRequest{Subject: "south", Kind: "endpoint_down", Duration: time.Hour}, "No backend, endpoint or model")
+		refused(SilenceRequest{Subject: "http://me:secret@gpu.test:8000", Duration: time.Hour}, `"http://gpu.test:8000"`)
 		for range maxSilences {
-			e.silence(t, SilenceRequest{Subject: "a", Duration: time.Hour})
+			e.silence(t, SilenceRequest{Subject: "north", Duration: time.Hour})
 		}
-		refused(SilenceRequest{Subject: "a", Duration: time.Hour}, "the limit")
+		refused(SilenceRequest{Subject: "north", Duration: time.Hour}, "the limit")
 		time.Sleep(time.Hour)
-		if s := e.silence(t, SilenceRequest{Subject: "http://me:secret@gpu.test:8000", Duration: time.Hour}); s.Subject != "http://gpu.test:8000" {
-			t.Errorf("subject = %s", s.Subject)
-		}
+		e.silence(t, SilenceRequest{Subject: "north", Duration: time.Hour})
 	})
 }

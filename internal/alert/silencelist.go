@@ -3,6 +3,7 @@ package alert
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"log/slog"
 	"slices"
@@ -24,10 +25,63 @@ type silenceList struct {
 	// copy is in the order of the starts. Nobody changes what it points to.
 	copy  atomic.Pointer[[]Silence]
 	fault faultlog.Latch
+	// known is whether the copy has ever come from the store.
+	known atomic.Bool
 
 	// mu is held during each call to the store, so that an older reading never replaces a newer one.
 	mu      sync.Mutex
 	retryAt time.Time
+	// files is set if the silences are kept in the data folder too. Only then can they change while the store is out of reach.
+	files   Files
+	file    copyFile
+	unsaved silenceChanges
+}
+
+// silenceChanges are those that the store has not taken yet. Its JSON form is a stored format.
+type silenceChanges struct {
+	Added []Silence `json:"added,omitempty"`
+	Ended []Silence `json:"ended,omitempty"`
+}
+
+func (c silenceChanges) applyTo(silences []Silence) []Silence {
+	return byStart(without(slices.Concat(without(silences, c.Added), c.Added), c.Ended))
+}
+
+func without(silences, unwanted []Silence) []Silence {
+	return slices.DeleteFunc(slices.Clone(silences), func(s Silence) bool { return slices.ContainsFunc(unwanted, s.is) })
+}
+
+func byStart(silences []Silence) []Silence {
+	slices.SortStableFunc(silences, func(a, b Silence) int { return a.StartsAt.Compare(b.StartsAt) })
+	return silences
+}
+
+// silencesCopy is the stored format in the data folder.
+type silencesCopy struct {
+	Known    bool           `json:"known"`
+	Silences []Silence      `json:"silences"`
+	Unsaved  silenceChanges `json:"unsaved"`
+}
+
+func newSilenceList(o Options) *silenceList {
+	l := &silenceList{store: o.Store, log: o.Log, files: o.Copy}
+	var saved silencesCopy
+	if l.files != "" && l.file.load(l.files.silencesPath(), l.log, &saved) {
+		l.copy.Store(&saved.Silences)
+		l.known.Store(saved.Known)
+		l.unsaved = saved.Unsaved
+	}
+	return l
+}
+
+// take makes what the store holds the silences in force. The caller holds mu.
+func (l *silenceList) take(silences []Silence) {
+	l.copy.Store(&silences)
+	l.known.Store(true)
+	l.unsaved = silenceChanges{}
+	if l.files != "" {
+		_ = l.file.store(l.files.silencesPath(), l.log, silencesCopy{Known: true, Silences: silences}) // which has logged it
+	}
 }
 
 // savedSilences is the stored format. It is versioned like the state.
@@ -67,27 +121,37 @@ func (l *silenceList) refresh(ctx context.Context) (changed bool) {
 	}
 	limited, cancel := context.WithTimeout(ctx, storeTimeout)
 	defer cancel()
-	var silences []Silence
-	var damaged bool
-	stored, err := l.store.LoadSilences(limited)
-	if err == nil {
-		silences, damaged, err = l.decode(stored)
-	}
+	silences, damaged, err := l.read(limited)
 	switch {
 	case ctx.Err() != nil:
 		return false
 	case damaged:
+		l.known.Store(true)
 		l.fault.Begin(l.log, "the saved silences are damaged; the next new one replaces them")
 		return false
 	case err != nil && time.Since(began) > time.Second:
 		l.retryAt = time.Now().Add(storeRetry)
 	}
 	l.fault.Note(l.log, err, "cannot read the silences; those read before stay in force", "the silences are read again")
-	if err != nil || slices.Equal(silences, l.current()) {
+	if err != nil {
 		return false
 	}
-	l.copy.Store(&silences)
-	return true
+	changed = !slices.EqualFunc(silences, l.current(), Silence.is)
+	l.take(silences)
+	return changed
+}
+
+// read first gives the store the changes that it has missed.
+func (l *silenceList) read(ctx context.Context) (silences []Silence, damaged bool, err error) {
+	if len(l.unsaved.Added)+len(l.unsaved.Ended) > 0 {
+		silences, err = l.write(ctx, func(silences []Silence) ([]Silence, error) { return silences, nil })
+		return silences, false, err
+	}
+	stored, err := l.store.LoadSilences(ctx)
+	if err != nil {
+		return nil, false, err
+	}
+	return l.decode(stored)
 }
 
 func (l *silenceList) add(ctx context.Context, s Silence) error {
@@ -95,9 +159,7 @@ func (l *silenceList) add(ctx context.Context, s Silence) error {
 		if len(silences) >= maxSilences {
 			return nil, InvalidSilenceError(fmt.Sprintf("There are %d silences already, which is the limit. End some first.", maxSilences))
 		}
-		silences = append(silences, s)
-		slices.SortStableFunc(silences, func(a, b Silence) int { return a.StartsAt.Compare(b.StartsAt) })
-		return silences, nil
+		return byStart(append(silences, s)), nil
 	})
 }
 
@@ -118,18 +180,47 @@ func (l *silenceList) update(ctx context.Context, change func([]Silence) ([]Sile
 	defer cancel()
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	var silences []Silence
-	err := l.store.UpdateSilences(ctx, func(stored []byte) (_ []byte, err error) {
+	silences, err := l.write(ctx, change)
+	_, invalid := errors.AsType[InvalidSilenceError](err)
+	switch {
+	case err == nil:
+		l.take(silences)
+		return nil
+	case l.files == "", invalid, errors.Is(err, ErrNoSuchSilence), errors.Is(err, errNewerState):
+		return err
+	}
+	return l.updateCopy(change)
+}
+
+func (l *silenceList) write(ctx context.Context, change func([]Silence) ([]Silence, error)) (silences []Silence, err error) {
+	err = l.store.UpdateSilences(ctx, func(stored []byte) (_ []byte, err error) {
 		if silences, _, err = l.decode(stored); err != nil {
 			return nil, err
 		}
-		if silences, err = change(silences); err != nil {
+		if silences, err = change(l.unsaved.applyTo(silences)); err != nil {
 			return nil, err
 		}
 		return json.Marshal(savedSilences{stateVersion, silences})
 	})
-	if err == nil {
-		l.copy.Store(&silences)
+	return silences, err
+}
+
+// updateCopy makes a change on this machine, for the store to take when it is back.
+func (l *silenceList) updateCopy(change func([]Silence) ([]Silence, error)) error {
+	now := time.Now()
+	before := slices.DeleteFunc(slices.Clone(l.current()), func(s Silence) bool { return !now.Before(s.EndsAt) })
+	after, err := change(slices.Clone(before))
+	if err != nil {
+		return err
 	}
-	return err
+	unsaved := silenceChanges{
+		Added: slices.Concat(l.unsaved.Added, without(after, before)),
+		Ended: slices.Concat(l.unsaved.Ended, without(before, after)),
+	}
+	if err := l.file.store(l.files.silencesPath(), l.log, silencesCopy{l.known.Load(), after, unsaved}); err != nil {
+		return err
+	}
+	l.copy.Store(&after)
+	l.unsaved = unsaved
+	return nil
 }

@@ -6,12 +6,16 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/swarmvitals/swarmvitals/internal/subject"
 )
 
 // stateVersion changes only when an older release would misread the state. Adding a field needs no change.
 const stateVersion = 1
+
+// maxEnded bounds the IDs that are remembered to have had their recovery.
+const maxEnded = 200
 
 var errNewerState = errors.New("it comes from a newer release, and is left as it is")
 
@@ -27,12 +31,22 @@ type state struct {
 	Outbox map[string][]message `json:"outbox,omitempty"`
 	// Deliveries has what became of each receiver's latest messages.
 	Deliveries map[string]deliveryRecord `json:"deliveries,omitempty"`
+	// Servers has those that rules cover one by one, by peer ID. It is replaced, and never changed.
+	Servers map[string]subject.SeenServer `json:"servers,omitempty"`
+	// Worked has the models that nobody configured and that have been seen to work.
+	Worked []string `json:"worked,omitempty"`
+	// Ended has the IDs of the latest recoveries, so that merging an older state does not open those alerts again.
+	Ended []string `json:"ended,omitempty"`
+	// WatchedAt has about the time of each source's last round, while it has a fault. watchedAt is exact.
+	WatchedAt map[subject.Source]time.Time `json:"watched_at,omitempty"`
+	watchedAt map[subject.Source]time.Time
 }
 
 func newState() *state {
 	return &state{
 		Version: stateVersion, Expected: map[subject.AlertKind][]string{},
 		Outbox: map[string][]message{}, Deliveries: map[string]deliveryRecord{},
+		WatchedAt: map[subject.Source]time.Time{}, watchedAt: map[subject.Source]time.Time{},
 	}
 }
 
@@ -53,7 +67,7 @@ func decodeState(saved []byte) (*state, error) {
 		return nil, fmt.Errorf("decoding: %w", err)
 	}
 	holdsNull := func(a *openAlert) bool { return a == nil || slices.Contains(a.Duplicates, nil) }
-	if s.Outbox == nil || s.Expected == nil || s.Deliveries == nil || slices.ContainsFunc(s.Alerts, holdsNull) {
+	if s.Outbox == nil || s.Expected == nil || s.Deliveries == nil || s.WatchedAt == nil || slices.ContainsFunc(s.Alerts, holdsNull) {
 		return nil, errors.New("it holds a null")
 	}
 	s.upgrade(header.Endpoints)
@@ -99,8 +113,11 @@ func (s *state) keepOnly(receivers []string) {
 	}
 }
 
-// merge adds what a saved state still owes, when it could be read only after alerting had begun.
-func (s *state) merge(saved *state) {
+// merge adds what another state still owes: one that could be read only after alerting had begun, or another instance's.
+func (s *state) merge(saved *state, swarm string) {
+	s.dropEnded(saved.Ended, swarm)
+	saved.dropEnded(s.Ended, swarm)
+	s.mergeMemory(saved)
 	for _, old := range saved.Alerts {
 		switch i := slices.IndexFunc(s.Alerts, func(a *openAlert) bool { return a.key() == old.key() }); {
 		case i < 0:
@@ -110,9 +127,6 @@ func (s *state) merge(saved *state) {
 		default:
 			s.Alerts[i].merge(old)
 		}
-	}
-	for kind, names := range saved.Expected {
-		s.Expected[kind] = subject.Distinct(s.Expected[kind], names)
 	}
 	for name, older := range saved.Outbox {
 		newer := s.Outbox[name]
@@ -125,6 +139,26 @@ func (s *state) merge(saved *state) {
 	}
 	maps.Copy(saved.Deliveries, s.Deliveries)
 	s.Deliveries = saved.Deliveries
+}
+
+// dropEnded forgets the alerts whose recovery another state has sent. To tell of one now would open an incident that nothing closes.
+func (s *state) dropEnded(ended []string, swarm string) {
+	isEnded := func(id string) bool { return slices.Contains(ended, id) && !slices.Contains(s.Ended, id) }
+	var open []*openAlert
+	for _, a := range s.Alerts {
+		a.Duplicates = slices.DeleteFunc(a.Duplicates, func(each *openAlert) bool { return isEnded(each.id(swarm)) })
+		if isEnded(a.id(swarm)) {
+			if len(a.Duplicates) == 0 {
+				continue
+			}
+			a.Since, a.Told, a.Duplicates = a.Duplicates[0].Since, a.Duplicates[0].Told, a.Duplicates[1:]
+		}
+		open = append(open, a)
+	}
+	s.Alerts = open
+	for receiver, queue := range s.Outbox {
+		s.Outbox[receiver] = slices.DeleteFunc(queue, func(m message) bool { return isEnded(m.ID) })
+	}
 }
 
 // merge takes over the recoveries that another record of the same fault owes. Since decides an alert's ID.

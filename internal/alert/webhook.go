@@ -32,6 +32,11 @@ func newWebhook(u *url.URL, headers map[string]string) (sendFunc, error) {
 	}
 	return func(ctx context.Context, messages []message) (int, error) {
 		_, err := postJSON(ctx, u.String(), header, messages[0])
+		// A webhook is the operator's own program, which can have its own view of a message.
+		if failure, ok := errors.AsType[deliveryError](err); ok && (failure.status == http.StatusBadRequest || failure.status == http.StatusUnprocessableEntity) {
+			failure.fault = messageRefused
+			return 1, failure
+		}
 		return 1, err
 	}, nil
 }
@@ -73,13 +78,13 @@ func request(ctx context.Context, method, address string, header http.Header, bo
 	return reply, nil
 }
 
-// errorOfReply says what a status other than 2xx means for the message.
+// errorOfReply says what a status other than 2xx means for the message. Services answer a wrong key or chat with 400 or 422 too.
 func errorOfReply(response *http.Response) deliveryError {
 	code := response.StatusCode
-	e := deliveryError{reason: strings.TrimSpace(fmt.Sprintf("the reply was %d %s", code, http.StatusText(code)))}
+	e := deliveryError{status: code, reason: strings.TrimSpace(fmt.Sprintf("the reply was %d %s", code, http.StatusText(code)))}
 	e.error = errors.New(e.reason)
 	switch {
-	case code == http.StatusBadRequest, code == http.StatusRequestEntityTooLarge, code == http.StatusUnprocessableEntity:
+	case code == http.StatusRequestEntityTooLarge:
 		e.fault = messageRefused
 	case code/100 == 4 && code != http.StatusRequestTimeout && code != http.StatusTooEarly && code != http.StatusTooManyRequests:
 		e.fault = somethingRefused

@@ -147,7 +147,7 @@ func (s *shared) siteOptions(settings *config.Settings) web.Options {
 		HideAddresses: settings.HideAddresses, HideNames: settings.HideNames, GeoIP: settings.GeoIP, PublicNameMinBlocks: settings.PublicNameMinBlocks,
 		TrustedProxies: settings.TrustedProxies, Token: settings.Token, JoinPeers: settings.JoinPeers, InitialPeers: settings.DHT.InitialPeers,
 		NoSwarm: !settings.HasSwarm() && !settings.Follow && settings.Replay == "",
-		Version: s.options.Version, InFlight: s.inFlight, Logger: s.options.Log,
+		Roster:  settings.Roster, Version: s.options.Version, InFlight: s.inFlight, Logger: s.options.Log,
 	}
 }
 

@@ -13,6 +13,7 @@ import (
 
 	"github.com/swarmvitals/swarmvitals/internal/history"
 	"github.com/swarmvitals/swarmvitals/internal/net/p2p"
+	"github.com/swarmvitals/swarmvitals/internal/roster"
 	"github.com/swarmvitals/swarmvitals/internal/setting"
 	"github.com/swarmvitals/swarmvitals/internal/store"
 	"github.com/swarmvitals/swarmvitals/internal/vantage"
@@ -52,7 +53,11 @@ func (s *Settings) checkEach() error {
 	s.DHT.InitialPeers = p2p.SplitAddresses(strings.Join(s.DHT.InitialPeers, " "))
 	s.JoinPeers = p2p.SplitAddresses(strings.Join(s.JoinPeers, " "))
 	_, vantageErr := vantage.Parse(s.VantagePoints)
+	var rosterErr error
+	s.Roster, rosterErr = roster.New(s.rosterEntries)
+	s.Alerts.Roster = s.Roster
 	checks := []error{
+		setting.At(rosterErr, "roster"),
 		setting.At(vantageErr, "vantage_points"),
 		setting.At(normalisePeers("initial peer", s.DHT.InitialPeers), "initial_peers"),
 		setting.At(normalisePeers("join peer", s.JoinPeers), "join_peers"),

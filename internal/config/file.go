@@ -29,13 +29,13 @@ type document struct {
 // pair is a key of the file with its value.
 type pair struct {
 	key, value *yaml.Node
-	// setting is the name of the flag that the key stands for, or else of its section: "alerts", "fleet" or "swarms".
+	// setting is the name of the flag that the key stands for, or else of its section: "alerts", "fleet", "roster" or "swarms".
 	setting string
 }
 
 // fileKeys returns the setting of each key of the top level.
 func fileKeys() map[string]string {
-	keys := map[string]string{"alerts": "alerts", "swarms": "swarms"}
+	keys := map[string]string{"alerts": "alerts", "roster": "roster", "swarms": "swarms"}
 	for key := range fieldsOf(reflect.TypeFor[fleet.Config]()) {
 		keys[key] = "fleet"
 	}
@@ -160,7 +160,13 @@ func (from source) apply(s, unused *Settings) error {
 			return err
 		}
 	}
-	if leftOut["alerts"] {
+	if leftOut["roster"] {
+		unused.rosterEntries = nil
+	}
+	if !leftOut["roster"] && s.input.taken["roster"] { // the unused alerts are checked against it
+		unused.rosterEntries = s.rosterEntries
+	}
+	if leftOut["alerts"] || leftOut["roster"] {
 		unused.Alerts = Settings{}.Alerts
 	}
 	if leftOut["fleet"] {
@@ -175,6 +181,8 @@ func (d *document) set(s *Settings, p pair) error {
 		return nil
 	case "alerts":
 		return d.decode(p.value, &s.Alerts)
+	case "roster":
+		return d.decode(p.value, &s.rosterEntries)
 	case "fleet":
 		return d.decode(&yaml.Node{Kind: yaml.MappingNode, Content: []*yaml.Node{p.key, p.value}}, &s.Fleet)
 	case "notice":

@@ -19,6 +19,7 @@ import (
 	"github.com/swarmvitals/swarmvitals/internal/alert"
 	"github.com/swarmvitals/swarmvitals/internal/fleet"
 	"github.com/swarmvitals/swarmvitals/internal/redact"
+	"github.com/swarmvitals/swarmvitals/internal/roster"
 )
 
 // Settings are those of one command. The ones that it does not take keep their defaults.
@@ -50,6 +51,9 @@ type Settings struct {
 
 	Alerts alert.Config
 	Fleet  fleet.Config
+	// Roster is nil unless the file has one.
+	Roster        *roster.Roster
+	rosterEntries []roster.Entry
 
 	noInference bool
 
@@ -62,10 +66,10 @@ type Settings struct {
 	pastedFrom int
 }
 
-// Groups of settings, for Bind. "alerts", "fleet" and "swarms" are sections of the file and have no flag.
+// Groups of settings, for Bind. "alerts", "fleet", "roster" and "swarms" are sections of the file and have no flag.
 var (
 	Reaching = []string{"initial-peers", "network", "dial-private", "dial-loopback", "kad-protocol", "probe-timeout"}
-	Crawling = []string{"model", "only-configured-models", "index-key", "vantage-points", "inference", "weights", "trusted-servers"}
+	Crawling = []string{"model", "only-configured-models", "index-key", "vantage-points", "roster", "inference", "weights", "trusted-servers"}
 	Serving  = []string{
 		"listen", "update-period", "inference-period", "title", "notice", "notice-url", "base-path", "public-url", "hide-addresses", "hide-names", "geoip",
 		"public-name-min-blocks", "join-peers", "trusted-proxies", "token", "log-level",

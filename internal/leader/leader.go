@@ -9,6 +9,8 @@ type Term struct {
 	// Fence is the fencing number for writes, which is 0 without an election.
 	// Stores refuse a write once they have seen a higher one.
 	Fence int64
+	// Alone means that the lease is out of reach. Other instances may then have a term too, since a message twice is better than none.
+	Alone bool
 }
 
 // State is the answer to "am I the leader". The zero value stands by. It is safe for concurrent use.
@@ -20,11 +22,16 @@ type State struct {
 }
 
 // Lead starts a term, unless one with this fence is running.
-func (s *State) Lead(fence int64) {
+func (s *State) Lead(fence int64) { s.start(Term{Fence: fence}) }
+
+// LeadAlone is Lead for an instance that cannot reach the lease. The fence is the last that it held, or 0.
+func (s *State) LeadAlone(fence int64) { s.start(Term{Fence: fence, Alone: true}) }
+
+func (s *State) start(term Term) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.term == nil || s.term.Fence != fence {
-		s.set(&Term{Fence: fence})
+	if s.term == nil || *s.term != term {
+		s.set(&term)
 	}
 }
 

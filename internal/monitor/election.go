@@ -1,6 +1,7 @@
 package monitor
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -19,6 +20,8 @@ type leaseState struct {
 	// highestFence is the highest number that the store has refused a save for.
 	highestFence int64
 	leaseErr     error
+	// aloneFrom is when the lease will have been out of reach for too long to be a hiccup. It is zero while it is in reach.
+	aloneFrom time.Time
 }
 
 // askForLease asks for the lease four times in its duration, so that a leader outlasts a failed call or two.
@@ -34,7 +37,10 @@ func (m *monitor) askForLease(ctx context.Context) {
 		defer cancel()
 		fence, err := m.Lease.Hold(ctx, duration, atLeast)
 		return func() {
-			m.leaseErr = err
+			m.leaseErr, m.aloneFrom = err, cmp.Or(m.aloneFrom, asked.Add(duration/2))
+			if err == nil {
+				m.aloneFrom = time.Time{}
+			}
 			switch {
 			case err != nil:
 			case fence == 0:
@@ -89,18 +95,24 @@ func (m *monitor) chooseRole() {
 	defer m.showFetched()
 	was := m.role
 	m.role = m.currentRole()
+	before := m.Leadership.Term()
 	switch {
-	case m.role == was && (m.role != Leader || m.fence == m.Leadership.Term().Fence):
 	case m.role == Standalone, m.role == Leader:
-		m.crawl.due = time.Now()
 		m.Leadership.Lead(m.fence)
+	case m.role == Isolated && m.leaseErr != nil && reached(m.aloneFrom):
+		m.Leadership.LeadAlone(m.fence)
+	default:
+		m.Leadership.StandBy()
+	}
+	if was == Leader && m.role != Leader {
+		m.Logger.Info("this instance no longer leads")
+	}
+	if term := m.Leadership.Term(); term != nil && term != before {
+		m.crawl.due = time.Now()
 		if m.role == Leader {
 			m.Logger.Info("this instance now leads", "fence", m.fence)
-		}
-	case was == "", was == Leader:
-		m.Leadership.StandBy()
-		if was == Leader {
-			m.Logger.Info("this instance no longer leads")
+		} else if term.Alone {
+			m.Logger.Info("this instance alerts by itself until it reaches the lease again")
 		}
 	}
 	if m.role == Follower {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/swarmvitals/swarmvitals/health"
 	"github.com/swarmvitals/swarmvitals/health/finding"
+	"github.com/swarmvitals/swarmvitals/internal/config"
 	"github.com/swarmvitals/swarmvitals/internal/leader"
 )
 
@@ -166,7 +167,7 @@ func (m *monitor) takeCrawl(crawled *assessedCrawl) {
 	m.shown = crawled
 	m.publish()
 	m.faults.noteCrawl(crawled.report)
-	if m.role == Standalone || m.role == Leader {
+	if m.Leadership.Term() != nil {
 		for _, duty := range m.Duties {
 			duty.Observe(crawled.report)
 		}

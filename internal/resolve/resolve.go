@@ -18,11 +18,13 @@ type Directory struct {
 	byID, byName, byEnd map[string][]int
 }
 
-// New indexes entries. Of two for the same subject, the first counts.
+// New indexes entries. Of two for the same subject the first counts, unless only the second has a name,
+// as for a node that no longer announces the server which it was.
 func New(lists ...[]subject.Entry) *Directory {
 	d := &Directory{byID: map[string][]int{}, byName: map[string][]int{}, byEnd: map[string][]int{}}
 	for _, e := range slices.Concat(lists...) {
-		if slices.ContainsFunc(d.byID[e.ID], func(i int) bool { return d.entries[i].Kind == e.Kind }) {
+		if i := slices.IndexFunc(d.byID[e.ID], func(place int) bool { return d.entries[place].Kind == e.Kind }); i >= 0 {
+			d.rename(d.byID[e.ID][i], e)
 			continue
 		}
 		place := len(d.entries)
@@ -36,6 +38,17 @@ func New(lists ...[]subject.Entry) *Directory {
 		}
 	}
 	return d
+}
+
+func (d *Directory) rename(place int, e subject.Entry) {
+	if first := d.entries[place]; isPeer(e) && first.Name == "" && e.Name != "" {
+		d.entries[place] = e
+		for _, key := range keysOf(e) {
+			if !slices.Contains(keysOf(first), key) {
+				d.byName[key] = append(d.byName[key], place)
+			}
+		}
+	}
 }
 
 func isPeer(e subject.Entry) bool {

@@ -12,8 +12,8 @@ type AlertType struct {
 	For time.Duration
 	// NarrowedBy is the key that narrows a rule to some subjects: "models", "servers", "backends", "endpoints" or none.
 	NarrowedBy string
-	// NeedsNames means that a rule must have that key. Such a kind has no default rule.
-	NeedsNames bool
+	// NeedsRoster means that the kind is judged server by server. A rule that names none needs a roster, as does the default rule.
+	NeedsRoster bool
 	// Below is set if a rule must give a threshold under the key below, and says of what, as in "tokens a second".
 	// Such a kind has no default rule.
 	Below string
@@ -33,8 +33,20 @@ type Query struct {
 	Names map[AlertKind][]string
 	// Thresholds has the distinct values of the rules' key below. The source gives a Condition for each.
 	Thresholds map[AlertKind][]float64
-	// Events are those that led to the Lists. They tell what caused a fault that has just begun.
-	Events []Event
+
+	// EachServer has the kinds for which the source gives a Condition for every server that is listed, Known or in Servers.
+	EachServer []AlertKind
+	// Known has the peer IDs in the roster, sorted. Servers has those that rules covered in earlier rounds, by peer ID.
+	Known   []string
+	Servers map[string]SeenServer
+	// Since has the start of each open alert, by its kind and its Condition's Name.
+	Since map[AlertKind]map[string]time.Time
+}
+
+// SeenServer is what the alerts remember of a server, for when it has left. Its JSON form is a stored format.
+type SeenServer struct {
+	Name      string    `json:"name,omitempty"`
+	FirstSeen time.Time `json:"first_seen,omitzero"`
 }
 
 // Conditions is what one Report says of each kind of fault.
@@ -51,10 +63,19 @@ type Condition struct {
 	Name string
 	// Aliases are other names that rules and silences can use.
 	Aliases []string
+	// Claims are names that anyone can give a subject. They count only if the operator has given them to no other.
+	Claims []string
 	// Subject is the subject as Statuses have it, where there is one. It decides the link, and whose downtime a silence marks as planned.
 	Subject Subject
 	// Unwatched subjects are covered only by rules that name them.
 	Unwatched bool
+	// Unproven means that anyone can list such a model, so it is Unwatched until some Condition of it has said that it Works.
+	Unproven, Works bool
+	// Server is set if the Condition is one of those for each server. Gone then means that the server need not be remembered.
+	Server *SeenServer
+	Gone   bool
+	// Owner and Site are those of a server. The alerts set them, from the roster.
+	Owner, Site string
 	// Below is the threshold that was applied, for a kind that has one.
 	Below float64
 

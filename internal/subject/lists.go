@@ -16,7 +16,7 @@ const (
 
 // Source returns the source that tells of this kind of subject.
 func (k Kind) Source() Source {
-	if k == BackendKind || k == EndpointKind || k == ContainerKind {
+	if k == BackendKind || k == EndpointKind || k == ContainerKind || k == FleetModelKind {
 		return Fleet
 	}
 	return Swarm

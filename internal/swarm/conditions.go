@@ -1,16 +1,12 @@
 package swarm
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/libp2p/go-libp2p/core/peer"
-
 	"github.com/swarmvitals/swarmvitals/health"
 	"github.com/swarmvitals/swarmvitals/health/finding"
-	"github.com/swarmvitals/swarmvitals/health/judge"
 	"github.com/swarmvitals/swarmvitals/internal/subject"
 )
 
@@ -24,6 +20,7 @@ const (
 	BootstrapDown       subject.AlertKind = "bootstrap_down"
 	CrawlStale          subject.AlertKind = "crawl_stale"
 	ServerDown          subject.AlertKind = "server_down"
+	StrangerJoined      subject.AlertKind = "stranger_joined"
 )
 
 // AlertTypes has a row for each kind of alert about a swarm, as docs/alerts.md does.
@@ -36,7 +33,8 @@ var AlertTypes = []subject.AlertType{
 	{Kind: ModelSingleServer, For: 15 * time.Minute, NarrowedBy: "models"},
 	{Kind: BootstrapDown, For: 5 * time.Minute, EndsWhenGone: true},
 	{Kind: CrawlStale, For: 5 * time.Minute},
-	{Kind: ServerDown, For: 5 * time.Minute, NarrowedBy: "servers", NeedsNames: true, EndsWhenGone: true},
+	{Kind: ServerDown, For: 5 * time.Minute, NarrowedBy: "servers", NeedsRoster: true, EndsWhenGone: true},
+	{Kind: StrangerJoined, For: time.Minute, NeedsRoster: true, OptIn: true, EndsWhenGone: true},
 }
 
 // conditions says which faults hold after one crawl. A stale Report says nothing of any but the crawl's own.
@@ -61,9 +59,7 @@ func conditions(r *health.Report, q subject.Query) subject.Conditions {
 	for i := range r.Bootstrap {
 		all.List = append(all.List, bootstrapCondition(r, &r.Bootstrap[i]))
 	}
-	for _, name := range q.Names[ServerDown] {
-		all.List = append(all.List, serverCondition(r, name))
-	}
+	all.List = append(all.List, serverConditions(r, q)...)
 	return all
 }
 
@@ -91,7 +87,10 @@ func modelCondition(kind subject.AlertKind, m *health.Model) (subject.Condition,
 	c := subject.Condition{Kind: kind, Name: m.Prefix, Subject: subject.Model(m.Prefix), Model: m.Prefix, Unwatched: !m.Watched}
 	if m.Official { // anyone can give an indexed model another's repository
 		c.Aliases = []string{m.Name, m.ShortName}
+	} else {
+		c.Claims, c.Unproven = []string{m.Name, m.ShortName}, true
 	}
+	c.Works = m.Verdict.Up() && m.Inference.Outcome != health.Failed
 	return c, "Model " + quotable(m.ShortName)
 }
 
@@ -155,90 +154,6 @@ func bootstrapCondition(r *health.Report, b *health.Bootstrap) subject.Condition
 	default:
 		return c
 	}
-}
-
-// serverCondition judges a peer ID or a public name. A name is up while any peer that bears it is: a server
-// that restarts without its identity file leaves a dead namesake behind.
-func serverCondition(r *health.Report, name string) subject.Condition {
-	_, err := peer.Decode(name)
-	byID := err == nil
-	isIt := func(id, publicName string) bool {
-		return byID && id == name || !byID && strings.EqualFold(strings.TrimSpace(publicName), name)
-	}
-	var down *health.Peer
-	var undecided bool
-	for i := range r.Peers {
-		switch p := &r.Peers[i]; {
-		case !isIt(p.ID, p.Name):
-		case p.Silent, p.State == health.Online && !slices.ContainsFunc(p.Servers, mayDoItsJob):
-			down = p
-		case p.Reach.Outcome == health.Passed && (p.State == judge.WholeModel || slices.ContainsFunc(p.Servers, doesItsJob)):
-			c, title := aboutServer(name, p.ID, p.Name)
-			return c.Clear(title+" is online again", "")
-		case p.State == health.Joining, p.State == health.Online, p.State == health.Unreachable && p.Reach.Outcome == health.NotChecked:
-			undecided = true
-		case p.State != "":
-			down = p
-		}
-	}
-	// Records that no node answered for may be this server's.
-	if undecided || down == nil && slices.ContainsFunc(r.Models, func(m health.Model) bool { return m.PartlyRead }) {
-		return subject.Condition{Kind: ServerDown, Name: name}
-	}
-	if down != nil {
-		return listedServerDown(r, name, down)
-	}
-
-	id, publicName := "", name
-	if byID {
-		id, publicName = name, ""
-	}
-	for i := range r.Models {
-		for _, lost := range r.Models[i].Losses {
-			if isIt(lost.PeerID, lost.Name) {
-				id, publicName = lost.PeerID, lost.Name
-			}
-		}
-	}
-	c, title := aboutServer(name, id, publicName)
-	c.Cause, c.Follows = "It announces no blocks in the swarm.", deadBootstrapBehind(r, id)
-	c.Advice = "Check that it is running, and look in its log. If it was stopped on purpose, silence it or take it out of the rule."
-	return c.Holds(title+" is down", "")
-}
-
-func listedServerDown(r *health.Report, name string, p *health.Peer) subject.Condition {
-	c, title := aboutServer(name, p.ID, p.Name)
-	if c.Follows = deadBootstrapBehind(r, p.ID); p.State == health.Offline {
-		c.Cause, c.Advice = "It has announced that it is offline.", "Start it again, or look in its log for why it stopped."
-		return c.Holds(title+" is down", "")
-	}
-	if !p.State.Holds() && !p.Silent {
-		c.Cause, c.Advice = "Its node serves no blocks, and lists no whole model to the monitor.", "Start its shard, or its Ollama, again."
-		return c.Holds(title+" serves nothing", "")
-	}
-	why := *cmp.Or(p.Obstacle(), new(firstFinding(p.Findings)))
-	c.Cause, c.Advice = why.Summary(), why.Advice()
-	if p.Silent {
-		return c.Holds(title+" is running and announces nothing", "")
-	}
-	if p.State == health.Online {
-		return c.Holds(title+" is online and does not work", "")
-	}
-	return c.Holds(title+" is unreachable", "")
-}
-
-// aboutServer starts the condition of the server that a rule names, and returns the start of its title.
-// Its ID and its public name are empty if they are not known.
-func aboutServer(name, id, publicName string) (subject.Condition, string) {
-	c := subject.Condition{Kind: ServerDown, Name: name}
-	if id == "" {
-		return c, "Server “" + quotable(name) + "”"
-	}
-	c.Subject, c.PeerID = subject.Peer(id), id
-	if id != name || publicName != "" {
-		c.Aliases = serverNames(id, publicName)
-	}
-	return c, "Server " + serverLabel(id, publicName)
 }
 
 func serverLabel(id, name string) string { return eventServer(subject.Event{Member: id, Name: name}) }

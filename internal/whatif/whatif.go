@@ -10,6 +10,7 @@ import (
 	"github.com/swarmvitals/swarmvitals/health"
 	"github.com/swarmvitals/swarmvitals/health/ask"
 	"github.com/swarmvitals/swarmvitals/internal/resolve"
+	"github.com/swarmvitals/swarmvitals/internal/roster"
 	"github.com/swarmvitals/swarmvitals/internal/subject"
 	"github.com/swarmvitals/swarmvitals/internal/swarm"
 )
@@ -23,6 +24,8 @@ type Question struct {
 	Servers []string
 	// Model is a model's name or DHT prefix, if only that model counts.
 	Model string
+	// Roster lets an owner or a site stand for its servers. It can be nil.
+	Roster *roster.Roster
 	// Doubt is a sentence, if the asker has a reason not to trust the Report.
 	Doubt string
 }
@@ -81,7 +84,7 @@ func Ask(r *health.Report, q Question) (Answer, error) {
 	if err := q.Check(); err != nil {
 		return Answer{}, err
 	}
-	directory := resolve.New(swarm.Entries(r))
+	directory := resolve.New(q.Roster.Label(swarm.Entries(r)))
 	if q.Model != "" {
 		model, err := directory.One(q.Model, subject.ModelKind)
 		if err != nil {

@@ -17,7 +17,7 @@ func (s *api) outageRoutes() []httpx.Route {
 	}, {
 		Path: "/api/v2/report", Handle: s.getReport, Absent: s.NeedsHistory(),
 		ID: "getReport", Summary: "Uptime, outages, speed and block-hours over a period, the last 30 days by default",
-		Params: site.ReportParams, Reply: reportReply{}, ContentType: site.TypeCSV, Refusals: []int{400, 503},
+		Params: site.ReportParams, Reply: reportReply{}, ContentType: site.TypeCSV, Refusals: []int{400, 404, 503},
 	}}
 }
 

@@ -28,6 +28,7 @@ type peerReply struct {
 	Name   string `json:"name"`
 	State  string `json:"state" enum:"online,joining,offline,unreachable,idle,whole_model,not_announcing,departed,unknown" doc:"The best state among its servers. Unknown means absent from the last crawl, and not seen to leave."`
 	freshness
+	Roster      *rosterPlace   `json:"roster,omitempty" doc:"Left out without a roster, and where names are withheld."`
 	Bootstrap   bool           `json:"bootstrap"`
 	Servers     []serverSpan   `json:"servers"`
 	WholeModels []string       `json:"whole_models,omitempty" doc:"The models that it serves whole."`
@@ -43,6 +44,18 @@ type peerReply struct {
 	LastSeen    *time.Time        `json:"last_seen" doc:"The last crawl that found it in the swarm. A server that has announced itself offline has left."`
 	Findings    []finding.Finding `json:"findings" doc:"The gravest first. For a departed peer, the last that it had."`
 	LastFailure *health.Failure   `json:"last_failure" doc:"Its latest failed probe, even if it has recovered."`
+}
+
+type rosterPlace struct {
+	Owner   string `json:"owner"`
+	Site    string `json:"site"`
+	Contact string `json:"contact,omitempty" doc:"For the operator alone."`
+	Known   bool   `json:"known" doc:"The roster has its peer ID. Otherwise any owner and site rest on its name, which anyone can announce."`
+}
+
+func (s *api) servePeer(w http.ResponseWriter, r *http.Request, reply peerReply) error {
+	reply.Roster = (*rosterPlace)(s.Place(reply.PeerID, reply.Name))
+	return httpx.ServeJSON(w, r, reply)
 }
 
 type lastSpan struct {
@@ -67,9 +80,9 @@ func (s *api) getPeer(w http.ResponseWriter, r *http.Request) error {
 		reply := newPeerReply(v, p)
 		former, _ := s.formerServer(r, v, id) // without the history, when it was last seen is not known
 		reply.LastSeen = former.LastSeen
-		return httpx.ServeJSON(w, r, reply)
+		return s.servePeer(w, r, reply)
 	case p != nil && (len(p.Servers) > 0 || p.Bootstrap || p.Listing != nil):
-		return httpx.ServeJSON(w, r, newPeerReply(v, p))
+		return s.servePeer(w, r, newPeerReply(v, p))
 	case !v.Report.HasData():
 		return v.Unusable()
 	}
@@ -78,13 +91,13 @@ func (s *api) getPeer(w http.ResponseWriter, r *http.Request) error {
 	case p != nil: // its DHT node is still there
 		reply := newPeerReply(v, p)
 		reply.Name, reply.FirstSeen, reply.LastSeen, reply.LastSpans = former.Name, former.FirstSeen, former.LastSeen, former.LastSpans
-		return httpx.ServeJSON(w, r, reply)
+		return s.servePeer(w, r, reply)
 	case errors.Is(err, history.ErrNotFound):
 		return httpx.Refuse(http.StatusNotFound, "The monitor knows no peer %s. POST /api/v2/diagnose looks for it now.", id)
 	case err != nil:
 		return err
 	}
-	return httpx.ServeJSON(w, r, former)
+	return s.servePeer(w, r, former)
 }
 
 func newPeerReply(v *site.View, p *health.Peer) peerReply {

@@ -50,7 +50,7 @@ func newSilenceItem(s *alert.Silence) silenceItem {
 
 func (s *api) getSilences(w http.ResponseWriter, r *http.Request) error {
 	o := s.AlertOverview(s.View().Policy)
-	if !o.Known {
+	if !o.SilencesKnown {
 		return site.AlertsUnknown(o)
 	}
 	return httpx.WriteJSON(w, http.StatusOK, httpx.TypeJSON, silencesReply{httpx.Each(o.Silences, newSilenceItem)})
@@ -62,7 +62,7 @@ func (s *api) postSilence(w http.ResponseWriter, r *http.Request) error {
 	if err := httpx.ReadJSON(w, r, &typed, true, `{"subject": "NAME", "kind": "KIND", "duration": "2h", "reason": "WHY", "start": "TIME"}`); err != nil {
 		return err
 	}
-	added, err := s.AddSilence(r.Context(), typed)
+	added, err := s.AddSilence(r, typed)
 	if err != nil {
 		return err
 	}

@@ -108,7 +108,7 @@ func (s *dashboard) outageGroups(v visit, askedKinds string) ([]templates.Outage
 }
 
 func (s *dashboard) getReportPage(v visit) error {
-	page := templates.ReportView{Query: v.periodQuery(), Retention: s.History.Retention()}
+	page := templates.ReportView{Query: v.periodQuery(), Servers: site.AskedPeer(v.r), Groups: s.Groups(), Retention: s.History.Retention()}
 	report, err := s.PeriodReport(v.r)
 	if err != nil {
 		refusal := s.Explain(v.w, v.r, err)

@@ -33,6 +33,7 @@ func (s *dashboard) getPeerPage(v visit) error {
 		if last := past.peer(id); last != nil {
 			absent := subject.Status{Subject: subject.Peer(id), Gone: last.Departed}
 			page := templates.PeerView{Namesakes: past.namesakes(last.Name, id), Past: past.of(absent, events, peerCharts)}
+			page.Place = s.Place(id, last.Name)
 			if peer != nil {
 				page.Findings = allGrouped(peer.Findings)
 			}
@@ -43,6 +44,7 @@ func (s *dashboard) getPeerPage(v visit) error {
 		return v.render(http.StatusNotFound, v.page.UnknownPeer(id, past.failed))
 	}
 	page := peerView(v.view, peer)
+	page.Place = s.Place(id, peer.Name)
 	page.Namesakes = past.namesakes(v.page.PeerName(id), id)
 	if peer.Bootstrap && len(peer.Servers) == 0 {
 		page.Past = past.of(subject.Status{Subject: subject.Bootstrap(id)}, events, nil)

@@ -18,7 +18,7 @@ func (s *dashboard) postAlertsPage(v visit) error {
 	if v.r.PostForm.Has("end") {
 		_, err = s.EndSilence(v.r.Context(), field("end"))
 	} else {
-		_, err = s.AddSilence(v.r.Context(), site.SilenceRequest{
+		_, err = s.AddSilence(v.r, site.SilenceRequest{
 			Subject: form.Subject, Kind: form.Kind, Duration: form.Duration, Start: form.Start, Reason: form.Reason,
 		})
 	}

@@ -57,6 +57,7 @@ func (s *Site) shownSilences(policy redact.Policy, silences []alert.Silence, pub
 	silences = slices.Clone(silences)
 	for i, s := range silences {
 		silences[i].Subject, silences[i].Reason = policy.Text(s.Subject), ""
+		silences[i].Covers, silences[i].Groups = nil, nil
 		_, isPeerID := ParsePeerID(s.Subject)
 		switch {
 		case policy.HideAddresses && strings.Contains(s.Subject, "://"):

@@ -18,17 +18,15 @@ import (
 )
 
 // EventParams are what Events reads.
-var EventParams = []httpx.Param{
+var EventParams = slices.Concat(ServersParams, []httpx.Param{
 	{Name: "model", Doc: "A model's name or DHT prefix, in the swarm or the fleet."},
-	{Name: "peer", Doc: "A peer's ID, short ID or public name. A name selects every ID that last had it."},
-	{Name: "peer_id", Doc: "The same as peer."},
 	{Name: "backend", Doc: "A backend's name or hash."},
 	{Name: "endpoint", Doc: "An endpoint's name or ID. Its containers' events are included."},
 	{Name: "kind", Doc: "Kinds of event, separated by commas. All those of the swarm are swarm, and of the fleet, fleet.", Repeats: true},
 	{Name: "since", Doc: "The earliest time to include: " + when.PastForms + "."},
 	{Name: "until", Doc: "The earliest time to leave out, in the same forms."},
 	limitParam, cursorParam,
-}
+})
 
 var (
 	limitParam  = httpx.Param{Name: "limit", Doc: fmt.Sprintf("From 1 to %d; %d by default.", history.MaxLimit, history.DefaultLimit), Integer: true}
@@ -88,6 +86,8 @@ func (s *Site) askedMembers(r *http.Request) ([]string, error) {
 	switch {
 	case typed == "":
 		return nil, nil
+	case refuseTwoPeers(r) != nil:
+		return nil, refuseTwoPeers(r)
 	case typed != peer+backend+endpoint:
 		return nil, httpx.Refuse(http.StatusBadRequest, "No event is of two of them. Give only one of peer, backend and endpoint.")
 	case peer != "":

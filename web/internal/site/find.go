@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/internal/alert"
 	"github.com/swarmvitals/swarmvitals/internal/fleet"
 	"github.com/swarmvitals/swarmvitals/internal/history"
 	"github.com/swarmvitals/swarmvitals/internal/resolve"
@@ -81,24 +82,20 @@ func (s *Site) Known(r *http.Request, typed string, kinds ...subject.Kind) ([]su
 	known := slices.DeleteFunc(slices.Concat(inSwarm, fleet.Entries(s.FleetView().Report)), func(e subject.Entry) bool {
 		return !slices.Contains(kinds, e.Kind)
 	})
-	if s.History == nil {
-		return known, nil
-	}
-	for _, kind := range kinds {
-		former, err := s.former(r.Context(), v, typed, kind)
-		if err != nil {
-			return known, HistoryProblem(err)
-		}
+	var err error
+	for i := 0; s.History != nil && err == nil && i < len(kinds); i++ {
+		var former []subject.Entry
+		former, err = s.former(r.Context(), v, typed, kinds[i])
 		known = append(known, former...)
 	}
-	return known, nil
+	return v.roster.Apply(known), HistoryProblem(err)
 }
 
 // former returns what the history has of one kind. Its servers are many, so only those that resemble the text are read.
 func (s *Site) former(ctx context.Context, v *View, typed string, kind subject.Kind) ([]subject.Entry, error) {
 	switch kind {
 	case subject.PeerKind:
-		return s.formerPeers(ctx, v, resolve.Clues(typed))
+		return s.formerPeers(ctx, v, append(resolve.Clues(typed), v.roster.Clues(typed)...))
 	case subject.FleetModelKind: // which has events and no status
 		page, err := s.History.Events(ctx, history.Filter{Model: typed, Limit: 1})
 		if len(page.Events) == 0 || page.Events[0].Subject.Kind.Source() != subject.Fleet {

@@ -17,6 +17,7 @@ import (
 	"github.com/swarmvitals/swarmvitals/internal/history"
 	"github.com/swarmvitals/swarmvitals/internal/ratelimit"
 	"github.com/swarmvitals/swarmvitals/internal/redact"
+	"github.com/swarmvitals/swarmvitals/internal/roster"
 	"github.com/swarmvitals/swarmvitals/internal/setting"
 	"github.com/swarmvitals/swarmvitals/web/internal/httpx"
 )
@@ -50,6 +51,8 @@ type Options struct {
 	JoinPeers []string
 	// InitialPeers stand in for them in the operator's view.
 	InitialPeers []string
+	// Roster can be nil. Read it through Site.Place, which withholds contacts.
+	Roster *roster.Roster
 	// Version is the program's version.
 	Version string
 	// NoSwarm means that only a fleet is monitored.

@@ -24,7 +24,7 @@ var OutageParams = slices.Concat(SubjectParams, PeriodParams, []httpx.Param{
 })
 
 // ReportParams are those of the report for a period.
-var ReportParams = append(slices.Clone(PeriodParams), formatParam)
+var ReportParams = slices.Concat(PeriodParams, ServersParams, []httpx.Param{formatParam})
 
 // AskedFormat returns "json", "csv" or nothing.
 func AskedFormat(r *http.Request) string { return strings.ToLower(httpx.Query(r, "format")) }
@@ -47,11 +47,10 @@ func (s *Site) OutageFilter(r *http.Request) (f history.OutageFilter, err error)
 		return f, err
 	}
 	f.Cursor = httpx.Query(r, "cursor")
-	asked, err := s.AskedSubject(r)
-	if err != nil || asked.ID == "" {
+	if f.Subjects, err = s.askedSubjects(r); err != nil || len(f.Subjects) == 0 {
 		return f, err
 	}
-	f.Subjects = []subject.Subject{asked}
+	asked := f.Subjects[0]
 	if len(f.Kinds) > 0 && !slices.Contains(f.Kinds, asked.Kind) {
 		return f, httpx.Refuse(http.StatusBadRequest, "The filters exclude each other. The subject is a %s, which is not among the kinds.", asked.Kind)
 	}
@@ -110,7 +109,11 @@ func (s *Site) PeriodReport(r *http.Request) (*periodreport.PeriodReport, error)
 	if err != nil {
 		return nil, err
 	}
-	report, err := periodreport.Read(r.Context(), s.History, period, nil, s.View().OnPages().Policy)
+	only, err := s.askedSubjects(r)
+	if err != nil {
+		return nil, err
+	}
+	report, err := periodreport.Read(r.Context(), s.History, period, only, s.View().OnPages().Policy)
 	return report, HistoryProblem(err)
 }
 

@@ -3,6 +3,7 @@ package site
 import (
 	"cmp"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -65,20 +66,13 @@ func (s *Site) AskedPeriod(r *http.Request, usual history.Window) (history.Perio
 	return history.Period{Since: since.UTC(), Until: until.UTC()}, nil
 }
 
-// AskedPeer also takes the name that replies use, since an ignored filter would give wrong answers silently.
-func AskedPeer(r *http.Request) string {
-	return cmp.Or(httpx.Query(r, "peer"), httpx.Query(r, "peer_id"))
-}
-
-// SubjectParams are what AskedSubject reads.
-var SubjectParams = []httpx.Param{
+// SubjectParams are what AskedSubject and askedSubjects read.
+var SubjectParams = slices.Concat(ServersParams, []httpx.Param{
 	{Name: "model", Doc: "A model's name or DHT prefix."},
-	{Name: "peer", Doc: "A server's peer ID, short ID or public name."},
-	{Name: "peer_id", Doc: "The same as peer."},
 	{Name: "bootstrap", Doc: "An initial peer's ID or short ID."},
 	{Name: "backend", Doc: "A backend's name or hash."},
 	{Name: "endpoint", Doc: "An endpoint's name or ID."},
-}
+})
 
 // ErrOneSubject refuses a request that does not name exactly one subject.
 var ErrOneSubject = httpx.Refuse(http.StatusBadRequest, "Give exactly one of model, peer, bootstrap, backend and endpoint.")
@@ -95,15 +89,28 @@ func askedName(r *http.Request) (kind subject.Kind, typed string, err error) {
 			kind, typed = each, text
 		}
 	}
-	return kind, typed, nil
+	return kind, typed, refuseTwoPeers(r)
 }
 
 // AskedSubject returns the subject that the request names, and the zero value if it names none.
 func (s *Site) AskedSubject(r *http.Request) (subject.Subject, error) {
 	kind, typed, err := askedName(r)
-	if typed == "" {
+	if typed == "" || err != nil {
 		return subject.Subject{}, err
 	}
 	found, err := s.FindOne(r, typed, kind)
 	return found.Subject, err
+}
+
+// askedSubjects is AskedSubject for a list, where a name stands for all that have had it. They are of one kind.
+func (s *Site) askedSubjects(r *http.Request) ([]subject.Subject, error) {
+	kind, typed, err := askedName(r)
+	if typed == "" || err != nil {
+		return nil, err
+	}
+	found, err := s.Find(r, typed, kind)
+	if len(found) > history.MaxLimit {
+		return nil, httpx.Refuse(http.StatusBadRequest, "That stands for %d subjects, and the limit is %d.", len(found), history.MaxLimit)
+	}
+	return httpx.Each(found, func(e *subject.Entry) subject.Subject { return e.Subject }), err
 }

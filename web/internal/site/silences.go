@@ -14,7 +14,7 @@ import (
 
 // SilenceRequest is a silence as it is typed, for the API or into the page's form.
 type SilenceRequest struct {
-	Subject  string `json:"subject,omitempty" doc:"A peer ID, a server's public name, a model, a backend or an endpoint, or * for all. Give this, the kind or both."`
+	Subject  string `json:"subject,omitempty" doc:"A server, model, backend, endpoint, owner or site, as the monitor prints it, or * for all. Give this, the kind or both."`
 	Kind     string `json:"kind,omitempty" doc:"A kind of alert, such as server_down."`
 	Duration string `json:"duration" doc:"With its unit, as in 30m, 2h or 7d."`
 	Reason   string `json:"reason,omitempty" doc:"Shown only to the operator."`
@@ -23,7 +23,7 @@ type SilenceRequest struct {
 }
 
 // AddSilence is for the operator's routes. Its errors are problems.
-func (s *Site) AddSilence(ctx context.Context, typed SilenceRequest) (added alert.Silence, err error) {
+func (s *Site) AddSilence(r *http.Request, typed SilenceRequest) (added alert.Silence, err error) {
 	request := alert.SilenceRequest{Subject: typed.Subject, Kind: typed.Kind, Reason: typed.Reason}
 	if request.Duration, err = when.Duration(typed.Duration); err != nil {
 		return added, httpx.Refuse(http.StatusBadRequest, "The duration is %.40q; %s.", typed.Duration, err)
@@ -32,7 +32,8 @@ func (s *Site) AddSilence(ctx context.Context, typed SilenceRequest) (added aler
 	if request.Start, err = when.Future(start, time.Now()); err != nil {
 		return added, httpx.Refuse(http.StatusBadRequest, "The start is %.40q; %s.", start, err)
 	}
-	added, err = s.Alerts.AddSilence(ctx, request)
+	known, _ := s.Known(r, request.Subject, alert.SilenceKinds...) // a silence is most wanted when things fail
+	added, err = s.Alerts.AddSilence(r.Context(), request, known)
 	return added, s.silenceProblem(err)
 }
 

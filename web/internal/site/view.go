@@ -10,6 +10,7 @@ import (
 	"github.com/swarmvitals/swarmvitals/health"
 	"github.com/swarmvitals/swarmvitals/internal/monitor"
 	"github.com/swarmvitals/swarmvitals/internal/redact"
+	"github.com/swarmvitals/swarmvitals/internal/roster"
 	"github.com/swarmvitals/swarmvitals/web/internal/httpx"
 )
 
@@ -45,6 +46,7 @@ type View struct {
 	// pageReport is Report as the pages show it, and pagePolicy what made it so.
 	pageReport *health.Report
 	pagePolicy redact.Policy
+	roster     *roster.Roster
 	// expired means that the data is too old for programs to act on. The report is then stale too.
 	expired bool
 	// expires is when that will be so, or zero for never.
@@ -75,6 +77,7 @@ func (s *Site) newView(report *health.Report, status monitor.Status, locations m
 		v.pageReport = v.pagePolicy.Report(report)
 	}
 	if !policy.HideAddresses {
+		v.roster = s.shownRoster()
 		v.Locations = locations
 	}
 	if v.Report.HasData() && status.Source != monitor.Replay {

@@ -31,7 +31,8 @@ func (v *View) WhatIf(q whatif.Question, since time.Time) (whatif.Answer, error)
 		q.Doubt = "The last crawl began before the time that was asked for."
 	}
 	// Pages can withhold more names than the API, and then find fewer.
-	key := httpx.Key{Route: "what if", Query: fmt.Sprintf("%q %t", q, v.Policy.HideNames)}
+	key := httpx.Key{Route: "what if", Query: fmt.Sprintf("%#v %t", q, v.Policy.HideNames)}
+	q.Roster = v.roster
 	answer, err := httpx.Keep(v.Cache, key, func() (whatif.Answer, error) {
 		// New questions take turns, so that a crowd of them cannot starve the crawl.
 		turn, _ := httpx.Keep(v.Cache, httpx.Key{Route: "what if's turn"}, func() (*sync.Mutex, error) { return new(sync.Mutex), nil })
