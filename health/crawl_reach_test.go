@@ -11,6 +11,7 @@ import (
 	"github.com/swarmvitals/swarmvitals/dht"
 	"github.com/swarmvitals/swarmvitals/health"
 	"github.com/swarmvitals/swarmvitals/health/finding"
+	"github.com/swarmvitals/swarmvitals/health/judge"
 	sim "github.com/swarmvitals/swarmvitals/internal/simswarm"
 )
 
@@ -22,7 +23,7 @@ func TestMoreServersBehindARelayThanItAllowsCircuits(t *testing.T) {
 	for range 2 {
 		w.crawl()
 		for _, n := range w.Nodes()[1:] {
-			if p := w.expectPeer(n, health.Online); p.Reach.Outcome != health.Passed || len(p.Connected) != 1 {
+			if p := w.expectPeer(n, judge.Online); p.Reach.Outcome != judge.Passed || len(p.Connected) != 1 {
 				t.Fatalf("%+v", p)
 			}
 		}
@@ -39,7 +40,7 @@ func TestARelayIsTriedAtEachOfItsAddresses(t *testing.T) {
 		silent.Multiaddr().Encapsulate(through), relay.ListenAddr().Encapsulate(through),
 	}}, sim.Info{})
 	w.crawl()
-	w.expectPeer(n, health.Online)
+	w.expectPeer(n, judge.Online)
 }
 
 func TestASilentMachineIsNotCalledAHungProcess(t *testing.T) {
@@ -48,7 +49,7 @@ func TestASilentMachineIsNotCalledAHungProcess(t *testing.T) {
 	w.crawl()
 	n.SetSilent(true) // its connection stays open
 	w.crawl()
-	w.expectPeer(n, health.Online, finding.DialTimeout)
+	w.expectPeer(n, judge.Online, finding.DialTimeout)
 }
 
 func TestJunkSubkeysCrowdNobodyOut(t *testing.T) {
@@ -62,7 +63,7 @@ func TestJunkSubkeysCrowdNobodyOut(t *testing.T) {
 	if r := w.crawl(); len(r.Skipped) != 1000 {
 		t.Errorf("%d skipped records are listed", len(r.Skipped))
 	}
-	w.expectPeer(n, health.Online)
+	w.expectPeer(n, judge.Online)
 }
 
 func TestNodesOutOfOurReachDoNotMakeAnEmptySwarm(t *testing.T) {

@@ -15,8 +15,10 @@ import (
 
 	"github.com/swarmvitals/swarmvitals/dht"
 	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/health/crawl"
 	"github.com/swarmvitals/swarmvitals/health/finding"
 	"github.com/swarmvitals/swarmvitals/health/judge"
+	"github.com/swarmvitals/swarmvitals/health/seen"
 	sim "github.com/swarmvitals/swarmvitals/internal/simswarm"
 )
 
@@ -27,8 +29,8 @@ type watch struct {
 	config     health.Config
 	morePeers  []string
 	crawler    *health.Crawler
-	observed   *health.Observation
-	lastReport *health.Report
+	observed   *seen.Observation
+	lastReport *judge.Report
 }
 
 func newWatch(t *testing.T, options sim.Options) *watch {
@@ -48,7 +50,7 @@ func (w *watch) serve(name string, options sim.NodeOptions, info sim.Info) *sim.
 }
 
 // crawl passes each Observation through JSON, as a restart does, and checks that it replays.
-func (w *watch) crawl() *health.Report {
+func (w *watch) crawl() *judge.Report {
 	w.t.Helper()
 	if w.crawler == nil {
 		client := sim.Must(dht.New(dht.Config{InitialPeers: append(w.InitialPeers(), w.morePeers...), Timeout: 6 * time.Second}))
@@ -56,18 +58,18 @@ func (w *watch) crawl() *health.Report {
 		w.crawler = sim.Must(health.NewCrawler(client, w.config))
 	}
 	o := w.crawler.Crawl(w.t.Context(), w.observed)
-	w.observed, w.lastReport = &health.Observation{}, health.Assess(o)
+	w.observed, w.lastReport = &seen.Observation{}, judge.Assess(o)
 	if err := json.Unmarshal(sim.Must(json.Marshal(o)), w.observed); err != nil || w.observed.Validate() != nil {
 		w.t.Fatalf("the observation does not come back: %v, %v", err, w.observed.Validate())
 	}
-	if diff := cmp.Diff(w.lastReport, health.Assess(w.observed), cmpopts.EquateEmpty(), cmpopts.IgnoreUnexported(judge.Report{}, judge.Peer{})); diff != "" {
+	if diff := cmp.Diff(w.lastReport, judge.Assess(w.observed), cmpopts.EquateEmpty(), cmpopts.IgnoreUnexported(judge.Report{}, judge.Peer{})); diff != "" {
 		w.t.Errorf("the replay differs:\n%s", diff)
 	}
 	return w.lastReport
 }
 
 // expectPeer checks a peer's state and all of its findings in the last Report.
-func (w *watch) expectPeer(n *sim.Node, state health.State, want ...finding.Code) *health.Peer {
+func (w *watch) expectPeer(n *sim.Node, state judge.State, want ...finding.Code) *judge.Peer {
 	w.t.Helper()
 	p := w.lastReport.Peer(n.ID().String())
 	if p == nil || p.State != state || !slices.Equal(codes(p.Findings), want) {
@@ -94,14 +96,14 @@ func TestServersByHowTheyAreReached(t *testing.T) {
 	joining := w.serve("joining", sim.NodeOptions{Info: sim.Hangs}, sim.Info{State: sim.Joining})
 	w.crawl()
 	w.expectSwarm()
-	if w.expectPeer(direct, health.Online).Relayed || !w.expectPeer(relayed, health.Online).Relayed || w.expectPeer(joining, health.Joining).Reach.Outcome != health.NotChecked {
+	if w.expectPeer(direct, judge.Online).Relayed || !w.expectPeer(relayed, judge.Online).Relayed || w.expectPeer(joining, judge.Joining).Reach.Outcome != judge.NotChecked {
 		t.Error("a path is wrong, or a joining server was probed")
 	}
-	if p := w.expectPeer(capped, health.Online, finding.RelayLimited); !strings.Contains(p.Findings[0].Summary(), "128 KiB") || !p.Servers[0].Capped {
+	if p := w.expectPeer(capped, judge.Online, finding.RelayLimited); !strings.Contains(p.Findings[0].Summary(), "128 KiB") || !p.Servers[0].Capped {
 		t.Errorf("the cap is not given: %+v", p)
 	}
-	w.expectPeer(failing, health.Unreachable, finding.RPCError)
-	w.expectPeer(skewed, health.Online, finding.ClockSkew)
+	w.expectPeer(failing, judge.Unreachable, finding.RPCError)
+	w.expectPeer(skewed, judge.Online, finding.ClockSkew)
 }
 
 func TestAReachableServerGetsOneCrawlsGrace(t *testing.T) {
@@ -110,16 +112,16 @@ func TestAReachableServerGetsOneCrawlsGrace(t *testing.T) {
 	w.crawl()
 	n.Stop()
 	w.crawl()
-	w.expectPeer(n, health.Online, finding.PortClosed)
-	if r := w.crawl(); r.Models[0].Verdict != health.Broken {
+	w.expectPeer(n, judge.Online, finding.PortClosed)
+	if r := w.crawl(); r.Models[0].Verdict != judge.Broken {
 		t.Errorf("after two failures the model is %s", r.Models[0].Verdict)
 	}
-	w.expectPeer(n, health.Unreachable, finding.PortClosed)
+	w.expectPeer(n, judge.Unreachable, finding.PortClosed)
 	if err := n.Restart(); err != nil {
 		t.Fatal(err)
 	}
 	w.crawl()
-	if p := w.expectPeer(n, health.Online); p.LastFailure == nil || p.LastFailure.Cause.Code != finding.PortClosed {
+	if p := w.expectPeer(n, judge.Online); p.LastFailure == nil || p.LastFailure.Cause.Code != finding.PortClosed {
 		t.Errorf("the last failure is %+v", p.LastFailure)
 	}
 }
@@ -131,7 +133,7 @@ func TestAStoppedSwarmIsStaleAndNeverEmpty(t *testing.T) {
 	w.Stop()
 	for range 4 {
 		r := w.crawl()
-		if !r.Stale() || !r.UpdatedAt.Equal(good.UpdatedAt) || r.Bootstrap[0].Online || r.Models[0].Verdict != health.Unconfirmed {
+		if !r.Stale() || !r.UpdatedAt.Equal(good.UpdatedAt) || r.Bootstrap[0].Online || r.Models[0].Verdict != judge.Unconfirmed {
 			t.Fatalf("a stopped swarm gives %+v", r)
 		}
 		w.expectSwarm(finding.CrawlFailed, finding.BootstrapDown)
@@ -142,11 +144,11 @@ func TestAStoppedSwarmIsStaleAndNeverEmpty(t *testing.T) {
 		}
 	}
 	// The DHT has lost its records, and the unexpired ones still count.
-	if r := w.crawl(); r.Stale() || !r.UpdatedAt.After(good.UpdatedAt) || r.Models[0].Verdict != health.Unconfirmed || r.Cost.Entries != 0 {
+	if r := w.crawl(); r.Stale() || !r.UpdatedAt.After(good.UpdatedAt) || r.Models[0].Verdict != judge.Unconfirmed || r.Cost.Entries != 0 {
 		t.Fatalf("a restarted swarm gives %+v", r)
 	}
 	w.Announce(n, "m", 0, 8, sim.Info{PublicName: "again"})
-	if w.crawl(); w.expectPeer(n, health.Online).Name != "again" {
+	if w.crawl(); w.expectPeer(n, judge.Online).Name != "again" {
 		t.Error("the new announcement is not shown")
 	}
 }
@@ -159,11 +161,11 @@ func TestAModelOutlivesItsLastServerUntilItIsForgotten(t *testing.T) {
 		t.Fatal(err)
 	}
 	w.observed.Reading.Models[0].Records[0].Expiry = float64(time.Now().Unix() - 1)
-	if r := w.crawl(); len(r.Models) != 1 || r.Models[0].Verdict != health.Broken || len(r.Models[0].Servers) != 0 {
+	if r := w.crawl(); len(r.Models) != 1 || r.Models[0].Verdict != judge.Broken || len(r.Models[0].Servers) != 0 {
 		t.Fatalf("without its server, the models are %+v", r.Models)
 	}
 	w.expectPeer(n, "", finding.NotAnnouncing)
-	w.observed.Reading.Models[0].LastSeen = time.Now().Add(-health.DefaultForgetAfter)
+	w.observed.Reading.Models[0].LastSeen = time.Now().Add(-crawl.DefaultForgetAfter)
 	if r := w.crawl(); len(r.Models) != 0 {
 		t.Errorf("a day later, the models are %+v", r.Models)
 	}
@@ -187,13 +189,13 @@ func TestOnlyANewcomerIsWaitingForARelay(t *testing.T) {
 	w.crawl()
 	fresh := w.serve("fresh", unreserved, sim.Info{})
 	w.crawl()
-	w.expectPeer(old, health.Unreachable, finding.RelayNoReservation)
-	w.expectPeer(fresh, health.Unreachable, finding.WaitingForRelay)
+	w.expectPeer(old, judge.Unreachable, finding.RelayNoReservation)
+	w.expectPeer(fresh, judge.Unreachable, finding.WaitingForRelay)
 	for i := range w.observed.Reading.Peers {
 		w.observed.Reading.Peers[i].FirstSeen = time.Now().Add(-5 * time.Minute)
 	}
 	w.crawl()
-	w.expectPeer(fresh, health.Unreachable, finding.RelayNoReservation)
+	w.expectPeer(fresh, judge.Unreachable, finding.RelayNoReservation)
 }
 
 func TestBootstrapFaults(t *testing.T) {
@@ -205,7 +207,7 @@ func TestBootstrapFaults(t *testing.T) {
 	w.morePeers = []string{fmt.Sprintf("%s/p2p/%s", w.Bootstrap().Addrs()[0], down.ID())} // a second address, of another identity
 	r := w.crawl()
 	w.expectSwarm(finding.BootstrapDown, finding.BootstrapDown, finding.BootstrapNotAnswering, finding.BootstrapNotAnswering, finding.NoModels)
-	if len(r.Bootstrap) != 4 || !r.Bootstrap[0].Online || slices.ContainsFunc(r.Bootstrap[1:], func(b health.Bootstrap) bool { return b.Online }) ||
+	if len(r.Bootstrap) != 4 || !r.Bootstrap[0].Online || slices.ContainsFunc(r.Bootstrap[1:], func(b judge.Bootstrap) bool { return b.Online }) ||
 		!strings.Contains(r.Findings[2].Summary(), "refuses") || r.Findings[0].Address == r.Findings[1].Address {
 		t.Errorf("the bootstrap peers are %+v", r.Bootstrap)
 	}
@@ -231,7 +233,7 @@ func TestFaultsOfTheDHT(t *testing.T) {
 		sim.Must(w.Add(fmt.Sprint(i), sim.NodeOptions{}))
 	}
 	w.Index(sim.PetalsIndex, "m", 8, "")
-	w.config.Models = []health.ModelSpec{{Prefix: "m", NumBlocks: 8}}
+	w.config.Models = []seen.ModelSpec{{Prefix: "m", NumBlocks: 8}}
 	id, value := sim.PeerID("0").String(), sim.Pack(sim.Tuple{2, 1.0})
 	w.StoreOn(w.Bootstrap(), "m.0", id, value, time.Hour)
 	w.crawl()
@@ -254,7 +256,7 @@ func TestOurOwnClockIsTheOddOne(t *testing.T) {
 	w.Store("m.0", n.ID().String(), sim.Pack(sim.Tuple{2, 1.0}), -50*time.Minute) // expired, by our clock only
 	w.crawl()
 	w.expectSwarm(finding.MonitorClockSkew)
-	w.expectPeer(n, health.Online)
+	w.expectPeer(n, judge.Online)
 }
 
 func TestForks(t *testing.T) {
@@ -280,9 +282,9 @@ func TestForks(t *testing.T) {
 	if want := []string{"m", "agentgrid", "drift", "ours"}; !slices.Equal(prefixes, want) {
 		t.Errorf("the models are %v, want %v", prefixes, want)
 	}
-	w.expectPeer(honest, health.Online, finding.RPCMissing)
-	w.expectPeer(forged, health.Unreachable, finding.NoAddress)
-	if extra := w.expectPeer(departed, health.Offline).Servers[0].Info.Extra; extra["lease_v1"] != "true" {
+	w.expectPeer(honest, judge.Online, finding.RPCMissing)
+	w.expectPeer(forged, judge.Unreachable, finding.NoAddress)
+	if extra := w.expectPeer(departed, judge.Offline).Servers[0].Info.Extra; extra["lease_v1"] != "true" {
 		t.Errorf("the unknown fields are %v", extra)
 	}
 }
@@ -292,7 +294,7 @@ func TestConfiguredModelsComeFirstUnderTheLimit(t *testing.T) {
 	for i := range 300 {
 		w.Index(sim.PetalsIndex, fmt.Sprint("indexed-", i), 1, "")
 	}
-	w.config.Models = []health.ModelSpec{{Prefix: "indexed-299", NumBlocks: 3}}
+	w.config.Models = []seen.ModelSpec{{Prefix: "indexed-299", NumBlocks: 3}}
 	r := w.crawl()
 	w.expectSwarm(finding.LimitReached)
 	if first := r.Models[0]; len(r.Models) != 256 || first.NumBlocks != 3 || !first.Official || !first.Watched || r.Models[1].Watched {
@@ -307,14 +309,14 @@ func TestConfiguredModelsComeFirstUnderTheLimit(t *testing.T) {
 func TestABlockThatNobodyCanSendIsUnknown(t *testing.T) {
 	w := newWatch(t, sim.Options{})
 	sim.Must(w.Add("node", sim.NodeOptions{}))
-	w.config = health.Config{Models: []health.ModelSpec{{Prefix: "m", NumBlocks: 1}}, OnlyConfigured: true}
-	w.config.Models = append(w.config.Models, health.ModelSpec{Prefix: "other", NumBlocks: 1})
+	w.config = health.Config{Models: []seen.ModelSpec{{Prefix: "m", NumBlocks: 1}}, OnlyConfigured: true}
+	w.config.Models = append(w.config.Models, seen.ModelSpec{Prefix: "other", NumBlocks: 1})
 	for i := range 80 {
 		w.Store("m.0", fmt.Sprint(i), sim.Pack(strings.Repeat("x", 60000)), time.Hour)
 	}
 	m := w.crawl().Models[0]
 	w.expectSwarm(finding.LimitReached)
-	if m.Verdict != health.Unknown || !slices.Equal(codes(m.Findings), []finding.Code{finding.BlocksUnanswered}) {
+	if m.Verdict != judge.Unknown || !slices.Equal(codes(m.Findings), []finding.Code{finding.BlocksUnanswered}) {
 		t.Errorf("the model is %s, with %v", m.Verdict, m.Findings)
 	}
 }

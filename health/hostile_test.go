@@ -9,6 +9,8 @@ import (
 	"github.com/swarmvitals/swarmvitals/dht"
 	"github.com/swarmvitals/swarmvitals/health"
 	"github.com/swarmvitals/swarmvitals/health/finding"
+	"github.com/swarmvitals/swarmvitals/health/judge"
+	"github.com/swarmvitals/swarmvitals/health/seen"
 	"github.com/swarmvitals/swarmvitals/internal/simswarm"
 )
 
@@ -44,14 +46,14 @@ func TestHostileNodeLeavesAFindingAndTheHonestServers(t *testing.T) {
 
 			client := simswarm.Must(dht.New(dht.Config{InitialPeers: swarm.InitialPeers(), Timeout: 4 * time.Second}))
 			defer client.Close()
-			models := []health.ModelSpec{{Prefix: configured.Prefix, NumBlocks: configured.Blocks}}
+			models := []seen.ModelSpec{{Prefix: configured.Prefix, NumBlocks: configured.Blocks}}
 			crawler := simswarm.Must(health.NewCrawler(client, health.Config{Models: models}))
-			var before *health.Observation
+			var before *seen.Observation
 			if attack == simswarm.OverflownIndex { // nobody can read that index, so the model has to be known already
 				before = crawler.Crawl(t.Context(), nil)
 			}
 			simswarm.Must(swarm.AddHostile(attack, configured))
-			report := health.Assess(crawler.Crawl(t.Context(), before))
+			report := judge.Assess(crawler.Crawl(t.Context(), before))
 
 			findings := slices.Collect(report.AllFindings())
 			if !slices.ContainsFunc(findings, func(f finding.Finding) bool { return f.Code == mark }) {
@@ -62,7 +64,7 @@ func TestHostileNodeLeavesAFindingAndTheHonestServers(t *testing.T) {
 			}
 			for _, n := range honest {
 				p := report.Peer(n.ID().String())
-				if p == nil || len(p.Servers) != 2 || p.Servers[0].State != health.Online || p.Servers[1].State != health.Online {
+				if p == nil || len(p.Servers) != 2 || p.Servers[0].State != judge.Online || p.Servers[1].State != judge.Online {
 					t.Fatalf("%s is not online in both models: %+v", n.Name(), p)
 				}
 				for _, f := range p.Findings {

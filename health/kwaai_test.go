@@ -133,7 +133,7 @@ func TestKwaaiSpansMustTile(t *testing.T) {
 	if m := w.expect(judge.Unconfirmed); m.FastestRoute.Hops[1].PeerID != backID || len(m.SingleServer) != 2 {
 		t.Errorf("the route is %v, and the sole servers are %v", m.FastestRoute, m.SingleServer)
 	}
-	if answer := ask.Stop(w.report, []string{backID}, ""); answer.Safety != ask.Unsafe {
+	if answer := ask.WhatIf(w.report, ask.Change{Stop: []string{backID}}); answer.Safety != ask.Unsafe {
 		t.Errorf("stopping the only span that fits is %s: %s", answer.Safety, answer.Summary)
 	}
 
@@ -198,7 +198,7 @@ func TestKwaaiWholeModelNodeKeepsTheModelUp(t *testing.T) {
 	if m := w.expect(judge.Unconfirmed); !slices.Equal(m.WholeModelNodes, []string{mac.ID().String()}) {
 		t.Errorf("it is served whole by %v", m.WholeModelNodes)
 	}
-	if answer := ask.Stop(w.report, []string{mac.ID().String()}, ""); answer.Safety != ask.Unsafe {
+	if answer := ask.WhatIf(w.report, ask.Change{Stop: []string{mac.ID().String()}}); answer.Safety != ask.Unsafe {
 		t.Errorf("stopping the only node is %s: %s", answer.Safety, answer.Summary)
 	}
 	w.add("front", kwaaiFront)

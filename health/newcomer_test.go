@@ -10,6 +10,8 @@ import (
 
 	"github.com/swarmvitals/swarmvitals/health"
 	"github.com/swarmvitals/swarmvitals/health/finding"
+	"github.com/swarmvitals/swarmvitals/health/judge"
+	"github.com/swarmvitals/swarmvitals/health/seen"
 	"github.com/swarmvitals/swarmvitals/internal/net/wire"
 	sim "github.com/swarmvitals/swarmvitals/internal/simswarm"
 )
@@ -35,11 +37,11 @@ func (w *watch) expectShutOut(server *sim.Node, says ...string) {
 	r := w.lastReport
 	findingWith(w.t, r.Findings, finding.NewcomersCannotJoin, says...)
 	m := r.Model("m")
-	if verdict, _ := r.Headline(); verdict != health.Broken || r.Newcomers.Outcome != health.Failed || r.Stale() ||
-		m.Verdict != health.Broken || m.Cause.Code != finding.NewcomersCannotJoin || !m.Listed {
+	if verdict, _ := r.Headline(); verdict != judge.Broken || r.Newcomers.Outcome != judge.Failed || r.Stale() ||
+		m.Verdict != judge.Broken || m.Cause.Code != finding.NewcomersCannotJoin || !m.Listed {
 		w.t.Errorf("the swarm is %s, with the model %+v", verdict, m)
 	}
-	w.expectPeer(server, health.Online)
+	w.expectPeer(server, judge.Online)
 }
 
 // amnesia makes a bootstrap peer answer as if its hivemind table were empty.
@@ -56,7 +58,7 @@ func amnesia(on *atomic.Bool) sim.Options {
 func TestTheOnlyBootstrapPeerIsDown(t *testing.T) {
 	w := newWatch(t, sim.Options{})
 	n := w.serve("server", sim.NodeOptions{}, sim.Info{})
-	if r := w.crawl(); r.Newcomers.Outcome != health.Passed {
+	if r := w.crawl(); r.Newcomers.Outcome != judge.Passed {
 		t.Fatalf("newcomers: %v", r.Newcomers)
 	}
 	w.Bootstrap().Stop()
@@ -68,7 +70,7 @@ func TestTheOnlyBootstrapPeerIsDown(t *testing.T) {
 	if err := w.Bootstrap().Restart(); err != nil {
 		t.Fatal(err)
 	}
-	if r := w.crawl(); r.Newcomers.Outcome != health.Passed || r.Models[0].Verdict != health.Unconfirmed {
+	if r := w.crawl(); r.Newcomers.Outcome != judge.Passed || r.Models[0].Verdict != judge.Unconfirmed {
 		t.Errorf("with its bootstrap peer back, the swarm has %v", r.Findings)
 	}
 }
@@ -93,8 +95,8 @@ func TestMemoryTellsASplitFromADeadSwarm(t *testing.T) {
 	old.Bootstrap().Stop()
 	restarted := sim.Must(sim.Start(sim.Options{Seed: 2})) // the same peer ID, in neither of the old DHTs
 	defer restarted.Close()
-	start := func(memory *health.Observation, known ...string) *watch {
-		config := health.Config{Models: []health.ModelSpec{{Prefix: "m", NumBlocks: 8}}, Known: known}
+	start := func(memory *seen.Observation, known ...string) *watch {
+		config := health.Config{Models: []seen.ModelSpec{{Prefix: "m", NumBlocks: 8}}, Known: known}
 		w := &watch{Swarm: restarted, t: t, observed: memory, config: config}
 		w.crawl()
 		return w
@@ -113,7 +115,7 @@ func TestMemoryTellsASplitFromADeadSwarm(t *testing.T) {
 
 	n.Stop()
 	dead := start(old.observed)
-	if r := dead.crawl(); r.Newcomers.Outcome == health.Failed || r.Models[0].Cause.Code != finding.BlocksMissing {
+	if r := dead.crawl(); r.Newcomers.Outcome == judge.Failed || r.Models[0].Cause.Code != finding.BlocksMissing {
 		t.Errorf("a dead swarm has %v and %v", r.Findings, r.Models[0].Cause)
 	}
 }
@@ -141,7 +143,7 @@ func TestOneLonelyBootstrapPeerOfTwoIsAWarning(t *testing.T) {
 	sim.Must(w.Add("second", sim.NodeOptions{InitialPeer: true}))
 	w.serve("server", sim.NodeOptions{}, sim.Info{})
 	r := w.crawl()
-	if f := findingWith(t, r.Findings, finding.BootstrapAlone, "only this one"); f.Severity != finding.Warning || r.Models[0].Verdict != health.Unconfirmed {
+	if f := findingWith(t, r.Findings, finding.BootstrapAlone, "only this one"); f.Severity != finding.Warning || r.Models[0].Verdict != judge.Unconfirmed {
 		t.Errorf("the model is %s, with %+v", r.Models[0].Verdict, f)
 	}
 }
@@ -154,7 +156,7 @@ func TestANewcomerSearchesOnceInTenCrawls(t *testing.T) {
 	searches := map[time.Time]bool{}
 	for range 21 {
 		r := w.crawl()
-		if searches[r.Newcomers.At] = true; r.Newcomers.Outcome != health.Passed {
+		if searches[r.Newcomers.At] = true; r.Newcomers.Outcome != judge.Passed {
 			t.Fatalf("a sound swarm has %v", r.Findings)
 		}
 	}

@@ -14,8 +14,9 @@ import (
 	ma "github.com/multiformats/go-multiaddr"
 	manet "github.com/multiformats/go-multiaddr/net"
 
-	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/health/blocks"
 	"github.com/swarmvitals/swarmvitals/health/finding"
+	"github.com/swarmvitals/swarmvitals/health/judge"
 	"github.com/swarmvitals/swarmvitals/health/seen"
 	"github.com/swarmvitals/swarmvitals/internal/net/wire"
 	sim "github.com/swarmvitals/swarmvitals/internal/simswarm"
@@ -40,11 +41,11 @@ func TestFailedPingsAreConfirmedBeforeTheyCount(t *testing.T) {
 	w.Announce(open, "m", 4, 6, sim.Info{})
 	w.Announce(mute, "m", 4, 6, sim.Info{})
 	m := w.crawl().Models[0]
-	findingWith(t, w.expectPeer(walled, health.Online, finding.UnreachableByOthers).Findings, finding.UnreachableByOthers, "other peers cannot", "1 failed")
-	if m.Verdict != health.Broken || !m.Listed || !slices.Equal(m.Missing, []health.Range{{Start: 6, End: 8}}) || m.Cause.PeerID != walled.ID().String() {
+	findingWith(t, w.expectPeer(walled, judge.Online, finding.UnreachableByOthers).Findings, finding.UnreachableByOthers, "other peers cannot", "1 failed")
+	if m.Verdict != judge.Broken || !m.Listed || !slices.Equal(m.Missing, []blocks.Range{{Start: 6, End: 8}}) || m.Cause.PeerID != walled.ID().String() {
 		t.Errorf("the model is %s, for %+v", m.Verdict, m.Cause)
 	}
-	if w.expectPeer(open, health.Online).Others.Outcome != health.Passed || w.expectPeer(mute, health.Online).Others.Outcome != health.NotChecked {
+	if w.expectPeer(open, judge.Online).Others.Outcome != judge.Passed || w.expectPeer(mute, judge.Online).Others.Outcome != judge.NotChecked {
 		t.Error("pings alone count against a server, or one that lacks rpc_check is judged")
 	}
 }
@@ -67,41 +68,41 @@ func TestASoundSwarmIsRarelyAskedForOpinions(t *testing.T) {
 func TestVantagePoints(t *testing.T) {
 	at := time.Now()
 	server, other := healthtest.PeerID("server"), healthtest.PeerID("other")
-	sees := func(label string, fault finding.Code) health.Vantage {
-		peers := []health.VantagePeer{{ID: server, Fault: string(fault)}, {ID: other}}
+	sees := func(label string, fault finding.Code) seen.Vantage {
+		peers := []seen.VantagePeer{{ID: server, Fault: string(fault)}, {ID: other}}
 		if other < server {
 			slices.Reverse(peers)
 		}
-		return health.Vantage{Label: label, Time: at.Add(-time.Minute), Peers: peers}
+		return seen.Vantage{Label: label, Time: at.Add(-time.Minute), Peers: peers}
 	}
 	blind := sees("blind", finding.DialTimeout)
 	blind.Peers[0].Fault, blind.Peers[1].Fault = "dial_timeout", "dial_timeout"
 	for name, c := range map[string]struct {
-		vantages     []health.Vantage
+		vantages     []seen.Vantage
 		reachedSince time.Time
-		others       health.Outcome
+		others       judge.Outcome
 		severity     finding.Severity
 		unknown      bool
 	}{
-		"it reaches the server":  {vantages: []health.Vantage{sees("a", "")}, others: health.Passed},
-		"one does not":           {vantages: []health.Vantage{sees("a", finding.DialTimeout)}, others: health.Failed, severity: finding.Warning},
-		"one of two does not":    {vantages: []health.Vantage{sees("a", finding.DialTimeout), sees("b", "")}, others: health.Failed, severity: finding.Warning},
-		"neither does":           {vantages: []health.Vantage{sees("a", finding.DialTimeout), sees("b", finding.PortClosed)}, others: health.Failed, severity: finding.Error},
-		"before the server rose": {vantages: []health.Vantage{sees("a", finding.PortClosed), sees("b", finding.PortClosed)}, reachedSince: at},
-		"it is down":             {vantages: []health.Vantage{{Label: "a", Failure: seen.VantageSilent}}, unknown: true},
-		"it reaches nobody":      {vantages: []health.Vantage{blind}, unknown: true},
-		"it is of another swarm": {vantages: []health.Vantage{{Label: "a", Time: at}}, unknown: true},
+		"it reaches the server":  {vantages: []seen.Vantage{sees("a", "")}, others: judge.Passed},
+		"one does not":           {vantages: []seen.Vantage{sees("a", finding.DialTimeout)}, others: judge.Failed, severity: finding.Warning},
+		"one of two does not":    {vantages: []seen.Vantage{sees("a", finding.DialTimeout), sees("b", "")}, others: judge.Failed, severity: finding.Warning},
+		"neither does":           {vantages: []seen.Vantage{sees("a", finding.DialTimeout), sees("b", finding.PortClosed)}, others: judge.Failed, severity: finding.Error},
+		"before the server rose": {vantages: []seen.Vantage{sees("a", finding.PortClosed), sees("b", finding.PortClosed)}, reachedSince: at},
+		"it is down":             {vantages: []seen.Vantage{{Label: "a", Failure: seen.VantageSilent}}, unknown: true},
+		"it reaches nobody":      {vantages: []seen.Vantage{blind}, unknown: true},
+		"it is of another swarm": {vantages: []seen.Vantage{{Label: "a", Time: at}}, unknown: true},
 	} {
 		o := healthtest.Observation(at, healthtest.Model{Prefix: "m", Blocks: 8, Servers: []healthtest.Server{{Name: "server", End: 8}, {Name: "other", End: 4}}})
 		o.Reading.Vantages, o.Reading.Peers[0].ReachedSince = c.vantages, c.reachedSince
-		r := health.Assess(o)
+		r := judge.Assess(o)
 		p := r.Peer(server)
 		var severity finding.Severity
 		if len(p.Findings) > 0 {
 			severity = findingWith(t, p.Findings, finding.UnreachableByOthers, "vantage point a").Severity
 		}
 		if p.Others.Outcome != c.others || severity != c.severity || len(p.Sightings) != len(c.vantages) ||
-			(r.Models[0].Verdict == health.Broken) != (c.severity == finding.Error) || slices.Contains(codes(r.Findings), finding.VantageUnknown) != c.unknown {
+			(r.Models[0].Verdict == judge.Broken) != (c.severity == finding.Error) || slices.Contains(codes(r.Findings), finding.VantageUnknown) != c.unknown {
 			t.Errorf("%s: the model is %s, the swarm has %v, and the server is %+v", name, r.Models[0].Verdict, r.Findings, p)
 		}
 	}
@@ -169,8 +170,8 @@ func TestASlowLinkIsNotAHungProcess(t *testing.T) {
 				w.observed.Reading.Peers[i].Link = nil // a loaded machine may have had it measured already
 			}
 			w.crawl()
-			p := w.expectPeer(n, health.Online, c.want)
-			if (p.Reach.Outcome == health.Failed) != (c.want == finding.RPCTimeout) {
+			p := w.expectPeer(n, judge.Online, c.want)
+			if (p.Reach.Outcome == judge.Failed) != (c.want == finding.RPCTimeout) {
 				t.Errorf("its probe has %s", p.Reach.Outcome)
 			}
 		})
@@ -192,7 +193,7 @@ func TestOneCrawlMeasuresTheLinksOfSeveralSilentServers(t *testing.T) {
 	}
 	w.crawl()
 	for _, n := range servers {
-		measured := func(p health.PeerReading) bool { return p.ID == n.ID().String() && p.Link != nil }
+		measured := func(p seen.PeerReading) bool { return p.ID == n.ID().String() && p.Link != nil }
 		if !slices.ContainsFunc(w.observed.Reading.Peers, measured) {
 			t.Errorf("the link of %s was not measured", n.Name())
 		}
@@ -208,7 +209,7 @@ func TestATrialThatTimesOutOnASlowLinkIsNoFault(t *testing.T) {
 		late.End, late.Time, late.Precision = 8, at, seen.Precision{Dtype: "bfloat16", Quant: "nf4"}
 		late.Error = &seen.Error{Class: seen.TimedOut}
 		o.Reading.Trials = &seen.Trials{Period: time.Hour, Models: map[string]seen.ModelTrials{"m": {Servers: map[string]seen.ServerTrial{id: late}}}}
-		if s := health.Assess(o).Models[0].Servers[0]; s.Works() != works {
+		if s := judge.Assess(o).Models[0].Servers[0]; s.Works() != works {
 			t.Errorf("with a round trip of %v, its fault is %v", roundTrip, s.Fault())
 		}
 	}

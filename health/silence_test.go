@@ -4,7 +4,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/swarmvitals/swarmvitals/health"
 	"github.com/swarmvitals/swarmvitals/health/finding"
 	"github.com/swarmvitals/swarmvitals/health/judge"
 	sim "github.com/swarmvitals/swarmvitals/internal/simswarm"
@@ -39,7 +38,7 @@ func TestAServerThatStopsAnnouncingIsRunningAndSilent(t *testing.T) {
 	for range 2 {
 		m := w.crawl().Model("m")
 		findingWith(t, w.expectPeer(silent, "", finding.NotAnnouncing).Findings, finding.NotAnnouncing, "still running", "Restart it")
-		if culprit := m.Culprit(m.Missing); m.Verdict != health.Broken || culprit == nil || culprit.Way != judge.FellSilent || culprit.Name != "cellar" {
+		if culprit := m.Culprit(m.Missing); m.Verdict != judge.Broken || culprit == nil || culprit.Way != judge.FellSilent || culprit.Name != "cellar" {
 			t.Fatalf("the model is %s, because of %+v", m.Verdict, culprit)
 		}
 	}

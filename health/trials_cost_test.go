@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/health/judge"
 	sim "github.com/swarmvitals/swarmvitals/internal/simswarm"
 )
 
@@ -19,11 +19,11 @@ func TestIntegrationAWideServerAveragesUnder2MBAPeriod(t *testing.T) {
 	w.Announce(n, "m", 0, 20, sim.Info{InferenceRPS: 2, TorchDtype: "float32", QuantType: "none"})
 	w.Announce(other, "m", 0, 20, sim.Info{InferenceRPS: 1, TorchDtype: "float32", QuantType: "none"})
 	w.Index(sim.PetalsIndex, "m", 20, "")
-	w.expect(health.Healthy, health.Passed)
+	w.expect(judge.Healthy, judge.Passed)
 	first := n.Sessions()
 	for range 10 * periods { // a crawl a minute
 		w.age(period / 10)
-		w.expect(health.Healthy, health.Passed)
+		w.expect(judge.Healthy, judge.Passed)
 	}
 	all := n.Sessions()
 	in, out := float64(all.BytesIn-first.BytesIn)/1e6/periods, float64(all.BytesOut-first.BytesOut)/1e6/periods

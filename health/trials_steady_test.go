@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/health/judge"
 	"github.com/swarmvitals/swarmvitals/health/seen"
 	sim "github.com/swarmvitals/swarmvitals/internal/simswarm"
 	"github.com/swarmvitals/swarmvitals/internal/testing/healthtest"
@@ -24,32 +24,32 @@ func TestALesserFaultDoesNotConfirmAHang(t *testing.T) {
 		}
 		n.SetCompute(sim.Compute{Hangs: true, Steps: 1})
 	})
-	w.expect(health.Healthy, health.Passed)
+	w.expect(judge.Healthy, judge.Passed)
 }
 
 func TestAFailingServerIsNotMendedByBeingUnreachable(t *testing.T) {
 	w := newTrying(t, onlyOnce)
 	n := w.host("failing", 0, 8, sim.Compute{Error: "CUDA error"}, float32Server)
-	w.expect(health.Broken, health.Failed)
+	w.expect(judge.Broken, judge.Failed)
 	n.Stop()
 	w.round()
-	w.expect(health.Broken, health.NotChecked)
+	w.expect(judge.Broken, judge.NotChecked)
 	if err := n.Restart(); err != nil {
 		t.Fatal(err)
 	}
 	w.crawl()
-	if m := w.lastReport.Model("m"); m.Servers[0].State != health.Online || m.Verdict != health.Broken {
+	if m := w.lastReport.Model("m"); m.Servers[0].State != judge.Online || m.Verdict != judge.Broken {
 		t.Errorf("before its next trial the server is %s, and the model %s", m.Servers[0].State, m.Verdict)
 	}
 	n.SetCompute(sim.Compute{})
 	w.round()
-	w.expect(health.Healthy, health.Passed)
+	w.expect(judge.Healthy, judge.Passed)
 }
 
 func TestTrialsSavedByAFastClockAreRepeated(t *testing.T) {
 	w := newTrying(t, onlyOnce)
 	n := w.host("failing", 0, 8, sim.Compute{Error: "CUDA error"}, float32Server)
-	w.expect(health.Broken, health.Failed)
+	w.expect(judge.Broken, judge.Failed)
 	servers, id := w.observed.Reading.Trials.Models["m"].Servers, n.ID().String()
 	saved := servers[id]
 	saved.Time = saved.Time.Add(time.Hour)
@@ -57,13 +57,13 @@ func TestTrialsSavedByAFastClockAreRepeated(t *testing.T) {
 	w.restart()
 	n.SetCompute(sim.Compute{})
 	w.round()
-	w.expect(health.Healthy, health.Passed)
+	w.expect(judge.Healthy, judge.Passed)
 }
 
 func TestAFullCacheIsNotCalledWrongOutput(t *testing.T) {
 	w := newTrying(t, onlyOnce)
 	w.host("full", 0, 8, sim.Compute{Error: "Could not allocate 4096 bytes immediately: out of memory"}, float32Server)
-	if summary := w.expect(health.Degraded, health.Failed).Inference.Summary; !strings.Contains(summary, "No route has room") {
+	if summary := w.expect(judge.Degraded, judge.Failed).Inference.Summary; !strings.Contains(summary, "No route has room") {
 		t.Errorf("the summary is %q", summary)
 	}
 }
@@ -94,7 +94,7 @@ func TestDamagedTrialsAreRefused(t *testing.T) {
 func TestOnlyAPassEndsAFault(t *testing.T) {
 	for name, c := range map[string]struct {
 		event func(trying, *sim.Node)
-		want  health.Verdict
+		want  judge.Verdict
 	}{
 		"the monitor was off for long": {func(w trying, n *sim.Node) {
 			servers := w.observed.Reading.Trials.Models["m"].Servers
@@ -102,22 +102,22 @@ func TestOnlyAPassEndsAFault(t *testing.T) {
 			old.Time = old.Time.Add(-5 * time.Hour)
 			servers[n.ID().String()] = old
 			w.restart()
-		}, health.Broken},
+		}, judge.Broken},
 		"trials are turned off": {func(w trying, _ *sim.Node) {
 			w.config.InferencePeriod = 0
 			w.restart()
-		}, health.Unknown},
+		}, judge.Unknown},
 		"it loads its blocks again": {func(w trying, n *sim.Node) {
 			w.Announce(n, "m", 0, 8, sim.Info{State: sim.Joining})
 			w.round()
 			w.Announce(n, "m", 0, 8, float32Server)
-		}, health.Broken},
-		"it announces another precision": {func(w trying, n *sim.Node) { w.Announce(n, "m", 0, 8, sim.Info{TorchDtype: "float16"}) }, health.Unknown},
+		}, judge.Broken},
+		"it announces another precision": {func(w trying, n *sim.Node) { w.Announce(n, "m", 0, 8, sim.Info{TorchDtype: "float16"}) }, judge.Unknown},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newTrying(t, onlyOnce)
 			n := w.host("failing", 0, 8, sim.Compute{Error: "CUDA error"}, float32Server)
-			w.expect(health.Broken, health.Failed)
+			w.expect(judge.Broken, judge.Failed)
 			c.event(w, n)
 			for range 2 {
 				if m := w.crawl().Model("m"); m.Verdict != c.want {
@@ -127,7 +127,7 @@ func TestOnlyAPassEndsAFault(t *testing.T) {
 			n.SetCompute(sim.Compute{})
 			w.config.InferencePeriod = onlyOnce
 			w.restart()
-			w.expect(health.Healthy, health.Passed)
+			w.expect(judge.Healthy, judge.Passed)
 		})
 	}
 }

@@ -12,7 +12,7 @@ import (
 
 	"github.com/klauspost/compress/zstd"
 
-	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/health/blocks"
 	"github.com/swarmvitals/swarmvitals/health/finding"
 	"github.com/swarmvitals/swarmvitals/health/judge"
 	"github.com/swarmvitals/swarmvitals/health/seen"
@@ -29,10 +29,10 @@ func bases(checked []judge.Checked) []judge.Basis {
 	return all
 }
 
-func failedTasks(m *health.Model) string {
+func failedTasks(m *judge.Model) string {
 	var failed []string
 	for _, c := range m.Tasks {
-		if c.Outcome == health.Failed {
+		if c.Outcome == judge.Failed {
 			failed = append(failed, c.String())
 		}
 	}
@@ -67,22 +67,22 @@ func TestFaultsThatShortSessionsHide(t *testing.T) {
 	withAdapters.Adapters = []string{"chat", "code"}
 	for name, c := range map[string]struct {
 		fault   sim.Compute
-		verdict health.Verdict
+		verdict judge.Verdict
 		kind    finding.Case
 		lost    string
 	}{
-		"long prompts":    {sim.Compute{Fault: sim.LongPrompts}, health.Degraded, finding.Case(finding.UseFailed), "long prompts"},
-		"batches":         {sim.Compute{Fault: sim.Batches}, health.Degraded, finding.Case(finding.UseFailed), "batches"},
-		"backward":        {sim.Compute{Fault: sim.Backward}, health.Degraded, finding.Case(finding.UseFailed), "training"},
-		"half a gradient": {sim.Compute{Fault: sim.WrongGradient}, health.Degraded, finding.UseWrong, "training"},
-		"another forward": {sim.Compute{Fault: sim.WrongForward}, health.Degraded, finding.OutputInconsistent, "training"},
-		"one adapter":     {sim.Compute{BrokenAdapter: "code"}, health.Degraded, finding.Case(finding.UseFailed), "the adapter code"},
-		"short sessions":  {sim.Compute{LongestSession: 512}, health.Degraded, finding.Case(finding.SessionsLimited), ""},
-		"a cheat":         {sim.Compute{Fault: sim.Cheats}, health.Broken, finding.OutputUnchanged, ""},
-		"no cache":        {sim.Compute{Fault: sim.Forgets}, health.Broken, finding.OutputInconsistent, ""},
-		"a short memory":  {sim.Compute{Fault: sim.ForgetsLate}, health.Broken, finding.OutputInconsistent, ""},
-		"a short span":    {sim.Compute{Fault: sim.SkipsInSpans}, health.Broken, finding.OutputInconsistent, ""},
-		"one idle block":  {sim.Compute{Fault: sim.Skips, Blocks: []string{"m.5"}}, health.Broken, finding.BlocksUnchanged, ""},
+		"long prompts":    {sim.Compute{Fault: sim.LongPrompts}, judge.Degraded, finding.Case(finding.UseFailed), "long prompts"},
+		"batches":         {sim.Compute{Fault: sim.Batches}, judge.Degraded, finding.Case(finding.UseFailed), "batches"},
+		"backward":        {sim.Compute{Fault: sim.Backward}, judge.Degraded, finding.Case(finding.UseFailed), "training"},
+		"half a gradient": {sim.Compute{Fault: sim.WrongGradient}, judge.Degraded, finding.UseWrong, "training"},
+		"another forward": {sim.Compute{Fault: sim.WrongForward}, judge.Degraded, finding.OutputInconsistent, "training"},
+		"one adapter":     {sim.Compute{BrokenAdapter: "code"}, judge.Degraded, finding.Case(finding.UseFailed), "the adapter code"},
+		"short sessions":  {sim.Compute{LongestSession: 512}, judge.Degraded, finding.Case(finding.SessionsLimited), ""},
+		"a cheat":         {sim.Compute{Fault: sim.Cheats}, judge.Broken, finding.OutputUnchanged, ""},
+		"no cache":        {sim.Compute{Fault: sim.Forgets}, judge.Broken, finding.OutputInconsistent, ""},
+		"a short memory":  {sim.Compute{Fault: sim.ForgetsLate}, judge.Broken, finding.OutputInconsistent, ""},
+		"a short span":    {sim.Compute{Fault: sim.SkipsInSpans}, judge.Broken, finding.OutputInconsistent, ""},
+		"one idle block":  {sim.Compute{Fault: sim.Skips, Blocks: []string{"m.5"}}, judge.Broken, finding.BlocksUnchanged, ""},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newTrying(t, everyCrawl)
@@ -106,9 +106,9 @@ func TestFaultsThatShortSessionsHide(t *testing.T) {
 			}
 
 			faulty.SetCompute(sim.Compute{})
-			m = w.expect(health.Healthy, health.Passed)
+			m = w.expect(judge.Healthy, judge.Passed)
 			const want = "Passed: inference, long prompts, batches, training, 2 adapters. Output was checked against itself."
-			if w.expectPeer(faulty, health.Online); m.DescribeTrials() != want {
+			if w.expectPeer(faulty, judge.Online); m.DescribeTrials() != want {
 				t.Error(m.DescribeTrials())
 			}
 		})
@@ -119,10 +119,10 @@ func TestAUseIsNotLostWhileAnotherServerHasIt(t *testing.T) {
 	w := newTrying(t, onlyOnce)
 	w.host("sound", 0, 8, sim.Compute{}, float32Server)
 	faulty := w.host("faulty", 4, 8, sim.Compute{Fault: sim.Backward, LongestSession: 512}, float32Server)
-	if m := w.expect(health.Healthy, health.Passed); m.Task(judge.Training).Outcome != health.Passed {
+	if m := w.expect(judge.Healthy, judge.Passed); m.Task(judge.Training).Outcome != judge.Passed {
 		t.Error(m.DescribeTrials())
 	}
-	w.expectPeer(faulty, health.Online, finding.UseFailed, finding.SessionsLimited)
+	w.expectPeer(faulty, judge.Online, finding.UseFailed, finding.SessionsLimited)
 }
 
 func TestTrialsLookLikeClientsAndHarmNobody(t *testing.T) {
@@ -132,7 +132,7 @@ func TestTrialsLookLikeClientsAndHarmNobody(t *testing.T) {
 	n := w.host("only", 0, 8, sim.Compute{}, info)
 	callers := map[string]bool{}
 	for range 3 {
-		m := w.expect(health.Healthy, health.Passed)
+		m := w.expect(judge.Healthy, judge.Passed)
 		if s := &m.Servers[0]; s.LongestSession != 8192 || s.CacheSize != 2048 {
 			t.Errorf("it allows %d tokens, and has cache for %d", s.LongestSession, s.CacheSize)
 		}
@@ -146,7 +146,7 @@ func TestTrialsLookLikeClientsAndHarmNobody(t *testing.T) {
 	info.CacheTokensLeft = 2 * 8 * (2048 - w.observed.Reading.Trials.Models["m"].Servers[n.ID().String()].Held)
 	w.Announce(n, "m", 0, 8, info) // as it does during a thorough trial
 	m := w.crawl().Model("m")
-	if used, known := m.Servers[0].CacheInUse(); m.Verdict != health.Healthy || m.Capacity.Sessions != 1 || used != 0 || !known {
+	if used, known := m.Servers[0].CacheInUse(); m.Verdict != judge.Healthy || m.Capacity.Sessions != 1 || used != 0 || !known {
 		t.Errorf("after our own session the model is %s, with %+v and %d tokens in use", m.Verdict, m.Capacity, used)
 	}
 }
@@ -164,9 +164,9 @@ func TestBloomBeesCompressedRepliesFailNothing(t *testing.T) {
 	w := newTrying(t, onlyOnce)
 	w.host("zstd", 0, 4, sim.Compute{Encode: wrap(1, 0)}, float32Server)
 	unread := w.host("zipnn", 4, 8, sim.Compute{Encode: wrap(4, 4096)}, float32Server)
-	m := w.expect(health.Healthy, health.Passed)
-	w.expectPeer(unread, health.Online)
-	if got := m.Task(judge.LongPrompts); !slices.Equal(got.Untried, []health.Range{{Start: 4, End: 8}}) {
+	m := w.expect(judge.Healthy, judge.Passed)
+	w.expectPeer(unread, judge.Online)
+	if got := m.Task(judge.LongPrompts); !slices.Equal(got.Untried, []blocks.Range{{Start: 4, End: 8}}) {
 		t.Errorf("long prompts have %+v", got)
 	}
 }
@@ -176,7 +176,7 @@ func TestAWideModelsPromptTakesTheStreamOfForward(t *testing.T) {
 	n := sim.Must(w.Add("wide", sim.NodeOptions{Compute: sim.Compute{Hidden: 8192}}))
 	w.Announce(n, "m", 0, 1, float32Server)
 	w.Index(sim.PetalsIndex, "m", 1, "")
-	w.expect(health.Healthy, health.Passed)
+	w.expect(judge.Healthy, judge.Passed)
 	forward := w.observed.Reading.Trials.Models["m"].Servers[n.ID().String()].Thorough.Parts[seen.Forward]
 	if forward.Error != nil || len(forward.Gaps) == 0 || forward.Widest.Distance != 0 {
 		t.Errorf("rpc_forward gave %+v", forward)
@@ -186,17 +186,17 @@ func TestAWideModelsPromptTakesTheStreamOfForward(t *testing.T) {
 func TestEveryServerIsTriedThoroughlyWithinTwelvePeriods(t *testing.T) {
 	w := newTrying(t, onlyOnce)
 	n := w.host("only", 0, 8, sim.Compute{}, float32Server)
-	w.expect(health.Healthy, health.Passed)
+	w.expect(judge.Healthy, judge.Passed)
 	n.SetCompute(sim.Compute{Fault: sim.Backward})
 	w.age(9 * onlyOnce)
-	w.expect(health.Healthy, health.Passed)
+	w.expect(judge.Healthy, judge.Passed)
 	w.age(2 * onlyOnce)
-	w.expect(health.Degraded, health.Passed)
+	w.expect(judge.Degraded, judge.Passed)
 }
 
 func TestSlowServersOfAnotherModelStarveNothing(t *testing.T) {
 	w := newTrying(t, everyCrawl)
-	w.config.Models = []health.ModelSpec{{Prefix: "m", NumBlocks: 8}}
+	w.config.Models = []seen.ModelSpec{{Prefix: "m", NumBlocks: 8}}
 	w.restart()
 	sole := w.host("sole", 0, 8, sim.Compute{}, float32Server)
 	w.Index(sim.PetalsIndex, "other", 1, "")
@@ -208,14 +208,14 @@ func TestSlowServersOfAnotherModelStarveNothing(t *testing.T) {
 	var background sync.WaitGroup
 	defer background.Wait()
 	defer cancel()
-	await := func(verdict health.Verdict) {
+	await := func(verdict judge.Verdict) {
 		testenv.WaitFor(t, string(verdict), func() bool {
 			got, observed := w.crawl().Model("m").Verdict, w.observed
 			background.Go(func() { w.crawler.Try(ctx, observed) })
 			return got == verdict
 		})
 	}
-	await(health.Healthy)
+	await(judge.Healthy)
 	sole.SetCompute(sim.Compute{Error: "CUDA error"})
-	await(health.Broken)
+	await(judge.Broken)
 }

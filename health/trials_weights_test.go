@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/health/blocks"
 	"github.com/swarmvitals/swarmvitals/health/finding"
 	"github.com/swarmvitals/swarmvitals/health/judge"
 	"github.com/swarmvitals/swarmvitals/health/seen"
@@ -40,23 +40,23 @@ func TestTheWeightsDecide(t *testing.T) {
 	w := newTrying(t, onlyOnce)
 	w.useWeights("m", smallModel("mixtral"))
 	wrong := w.hostSmall("wrong", "mistral")
-	m := w.expect(health.Broken, health.Failed)
-	if f := w.expectPeer(wrong, health.Online, finding.OutputDiffers).Findings[0]; f.Case != finding.OutputNotOfWeights || m.Shape.Experts != 4 {
+	m := w.expect(judge.Broken, judge.Failed)
+	if f := w.expectPeer(wrong, judge.Online, finding.OutputDiffers).Findings[0]; f.Case != finding.OutputNotOfWeights || m.Shape.Experts != 4 {
 		t.Errorf("the sole server has %v, and the model the shape %+v", f, m.Shape)
 	}
 
 	twin, right := w.hostSmall("twin", "mistral"), w.hostSmall("right", "mixtral")
-	m = w.expect(health.Degraded, health.Passed)
-	w.expectPeer(twin, health.Online, finding.OutputDiffers)
-	w.expectPeer(right, health.Online)
+	m = w.expect(judge.Degraded, judge.Passed)
+	w.expectPeer(twin, judge.Online, finding.OutputDiffers)
+	w.expectPeer(right, judge.Online)
 	if m.Blocks[0].Online != 1 || !strings.HasSuffix(m.DescribeTrials(), "against the model's weights.") {
 		t.Errorf("%d servers count. %s", m.Blocks[0].Online, m.DescribeTrials())
 	}
 
 	w.useWeights("m", smallModel("mistral"))
-	w.expect(health.Degraded, health.Passed)
-	w.expectPeer(twin, health.Online)
-	w.expectPeer(right, health.Online, finding.OutputDiffers)
+	w.expect(judge.Degraded, judge.Passed)
+	w.expectPeer(twin, judge.Online)
+	w.expectPeer(right, judge.Online, finding.OutputDiffers)
 }
 
 func TestTheWeightsAnswersAreUsedAgain(t *testing.T) {
@@ -65,7 +65,7 @@ func TestTheWeightsAnswersAreUsedAgain(t *testing.T) {
 	w.hostSmall("only", "qwen2")
 	seeds := map[string]bool{}
 	for range 4 {
-		w.expect(health.Healthy, health.Passed)
+		w.expect(judge.Healthy, judge.Passed)
 		questions := w.observed.Reading.Trials.Models["m"].Questions
 		seeds[string(questions[len(questions)-1].Seed)] = true
 		w.age(seen.ComparePeriods * onlyOnce)
@@ -94,7 +94,7 @@ func TestAFolderOfNoUseIsNamedAndStopsNothing(t *testing.T) {
 		finding.Case(finding.WeightsUnused): {"m", t.TempDir()},
 	} {
 		w.useWeights(c[0], c[1])
-		w.expect(health.Healthy, health.Passed)
+		w.expect(judge.Healthy, judge.Passed)
 		if f := finding.First(w.lastReport.Findings, finding.WeightsUnused); f == nil || f.Case != kind {
 			t.Errorf("the finding is %v, want %s", f, kind)
 		}
@@ -109,9 +109,9 @@ func TestATrustedServerOutweighsAVote(t *testing.T) {
 	tuned := w.host("tuned", 0, 8, sim.Compute{Weights: "instruct"}, float32Server)
 	w.host("twin", 0, 8, sim.Compute{Weights: "instruct"}, float32Server)
 	m := w.round()
-	w.expectPeer(trusted, health.Online)
-	p := w.expectPeer(tuned, health.Online, finding.OutputDiffers)
-	if p.Findings[0].Case != finding.OutputNotOfTrusted || !slices.Equal(p.Servers[0].Outvoted, []health.Range{{End: 4}}) {
+	w.expectPeer(trusted, judge.Online)
+	p := w.expectPeer(tuned, judge.Online, finding.OutputDiffers)
+	if p.Findings[0].Case != finding.OutputNotOfTrusted || !slices.Equal(p.Servers[0].Outvoted, []blocks.Range{{End: 4}}) {
 		t.Errorf("it is outvoted on %v, with %v", p.Servers[0].Outvoted, p.Findings)
 	}
 	if got := bases(m.CheckedAgainst()); !slices.Equal(got, []judge.Basis{judge.AgainstTrusted, judge.AgainstOthers}) {
@@ -124,14 +124,14 @@ func TestAnOutvotedServerDoesNotRecoverByLoadingAgain(t *testing.T) {
 	w.host("a", 0, 8, sim.Compute{}, float32Server)
 	w.host("b", 0, 8, sim.Compute{}, float32Server)
 	tuned := w.host("tuned", 0, 8, sim.Compute{Weights: "instruct"}, float32Server)
-	w.expect(health.Degraded, health.Passed)
+	w.expect(judge.Degraded, judge.Passed)
 	w.Announce(tuned, "m", 0, 8, sim.Info{State: sim.Joining})
 	w.round()
 	w.Announce(tuned, "m", 0, 8, float32Server)
 	w.crawl()
-	w.expectPeer(tuned, health.Online, finding.OutputDiffers)
+	w.expectPeer(tuned, judge.Online, finding.OutputDiffers)
 	tuned.SetCompute(sim.Compute{})
-	w.expect(health.Healthy, health.Passed)
+	w.expect(judge.Healthy, judge.Passed)
 }
 
 // One token in twenty is what bfloat16 misroutes. Judged as a whole, nearly every third of these comparisons would fail.
@@ -140,6 +140,6 @@ func TestMisroutedTokensBlameNobody(t *testing.T) {
 	w.host("exact", 0, 8, sim.Compute{}, float32Server)
 	w.host("coarse", 0, 8, sim.Compute{Noise: 0.008, Misrouted: 0.05}, sim.Info{TorchDtype: "bfloat16", QuantType: "none"})
 	for range 10 {
-		w.expect(health.Healthy, health.Passed)
+		w.expect(judge.Healthy, judge.Passed)
 	}
 }

@@ -13,8 +13,8 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/swarmvitals/swarmvitals/health"
 	"github.com/swarmvitals/swarmvitals/health/finding"
+	"github.com/swarmvitals/swarmvitals/health/seen"
 )
 
 // FindingGroup is findings that share a code, a severity and their advice. It is never empty.
@@ -218,7 +218,7 @@ type FindingsView struct {
 	Groups []FindingGroup
 	Paging Paging
 	// Skipped has the first of AllSkipped records.
-	Skipped    []health.Skipped
+	Skipped    []seen.Skipped
 	AllSkipped int
 }
 

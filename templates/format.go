@@ -11,8 +11,8 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
 
-	"github.com/swarmvitals/swarmvitals/health"
 	"github.com/swarmvitals/swarmvitals/health/announce"
+	"github.com/swarmvitals/swarmvitals/health/blocks"
 	"github.com/swarmvitals/swarmvitals/health/finding"
 	"github.com/swarmvitals/swarmvitals/health/judge"
 	"github.com/swarmvitals/swarmvitals/health/probe"
@@ -32,15 +32,15 @@ func gone(word string) mark    { return mark{"idle", "minus", word} }
 func unsure(word string) mark  { return mark{"idle", "question", word} }
 func notice(word string) mark  { return mark{"busy", "info", word} }
 
-func stateMark(state health.State) mark {
+func stateMark(state judge.State) mark {
 	switch state {
-	case health.Online:
+	case judge.Online:
 		return good("Online")
-	case health.Joining:
+	case judge.Joining:
 		return pending("Joining")
-	case health.Unreachable:
+	case judge.Unreachable:
 		return failed("Unreachable")
-	case health.Offline:
+	case judge.Offline:
 		return gone("Offline")
 	case judge.Idle:
 		return gone("Idle")
@@ -61,7 +61,7 @@ var conditionMarks = map[judge.Condition]mark{
 }
 
 func conditionMark(condition judge.Condition) mark {
-	return cmp.Or(conditionMarks[condition], stateMark(health.State(condition)))
+	return cmp.Or(conditionMarks[condition], stateMark(judge.State(condition)))
 }
 
 // conditionWord is the end of a badge's words, by which the table of servers can be filtered.
@@ -69,30 +69,30 @@ func conditionWord(condition judge.Condition) string {
 	return strings.ToLower(strings.TrimPrefix(ConditionWords(condition), "Online, "))
 }
 
-func serverMark(s *health.Server) mark { return conditionMark(s.Condition()) }
+func serverMark(s *judge.Server) mark { return conditionMark(s.Condition()) }
 
 // ConditionWords returns what a server's badge says.
 func ConditionWords(condition judge.Condition) string { return conditionMark(condition).word }
 
-func verdictMark(verdict health.Verdict) mark {
+func verdictMark(verdict judge.Verdict) mark {
 	switch verdict {
-	case health.Healthy:
+	case judge.Healthy:
 		return good("Healthy")
-	case health.Unconfirmed:
+	case judge.Unconfirmed:
 		return notice("Unconfirmed")
-	case health.Degraded:
+	case judge.Degraded:
 		return risky("Degraded")
-	case health.Broken:
+	case judge.Broken:
 		return failed("Broken")
 	}
 	return unsure("Unknown")
 }
 
-func bootstrapMark(b *health.Bootstrap) mark {
+func bootstrapMark(b *judge.Bootstrap) mark {
 	switch b.Outcome() {
-	case health.Passed:
+	case judge.Passed:
 		return good("Online")
-	case health.Failed:
+	case judge.Failed:
 		return failed("Unreachable")
 	}
 	return unsure("Not checked")
@@ -187,7 +187,7 @@ func connection(info *announce.Server) string {
 	return "Direct"
 }
 
-func cachePerBlock(s *health.Server) string {
+func cachePerBlock(s *judge.Server) string {
 	return optional(s.CacheTokens)
 }
 
@@ -199,14 +199,12 @@ func rate(tokens *float64) string {
 }
 
 // announcedIndices prints a server's range as Petals' --block_indices takes it.
-func announcedIndices(s *health.Server) string {
+func announcedIndices(s *judge.Server) string {
 	if s.Info.StartBlock != nil && s.Info.EndBlock != nil {
 		return fmt.Sprintf("%d:%d", *s.Info.StartBlock, *s.Info.EndBlock)
 	}
 	return fmt.Sprintf("%d:%d", s.Start, s.End)
 }
-
-func blocks(r health.Range) string { return health.DescribeBlocks([]health.Range{r}) }
 
 func capital(text string) string {
 	if text == "" || text[0] < 'a' || text[0] > 'z' {
@@ -216,28 +214,28 @@ func capital(text string) string {
 }
 
 // coverageSummary says in words what a model's coverage strip shows.
-func coverageSummary(m *health.Model) string {
-	noServer := either(m.Working() < m.Count(health.Online), "No working server for ", "No online server for ")
+func coverageSummary(m *judge.Model) string {
+	noServer := either(m.Working() < m.Count(judge.Online), "No working server for ", "No online server for ")
 	switch {
 	case len(m.CutOff) > 0:
-		return "New clients find no server for " + health.DescribeBlocks(m.CutOff) + "."
+		return "New clients find no server for " + blocks.Describe(m.CutOff...) + "."
 	case m.Cause != nil && (m.Disputed || m.Cause.Code == finding.BlocksUnverified):
 		return prose(m.Cause.Summary())
 	case m.OnlyWhole():
 		return "It is served whole by " + plural(len(m.WholeModelNodes), "node") + ", from Ollama. Nobody serves its blocks."
 	case m.Untiled().Overlaps(m.Missing):
-		return "The spans do not meet exactly, so no client gets through " + health.DescribeBlocks(m.Missing) + "."
-	case m.Verdict == health.Unknown:
-		return "No node answered for " + health.DescribeBlocks(m.Unanswered) + "."
+		return "The spans do not meet exactly, so no client gets through " + blocks.Describe(m.Missing...) + "."
+	case m.Verdict == judge.Unknown:
+		return "No node answered for " + blocks.Describe(m.Unanswered...) + "."
 	case len(m.Unanswered) > 0:
-		return noServer + health.DescribeBlocks(m.Missing) + ", and no node answered for " + health.DescribeBlocks(m.Unanswered) + "."
+		return noServer + blocks.Describe(m.Missing...) + ", and no node answered for " + blocks.Describe(m.Unanswered...) + "."
 	case len(m.Servers) == 0:
 		return "No server announces this model."
 	case !m.Whole():
-		return noServer + health.DescribeBlocks(m.Missing) + "."
-	case m.Verdict == health.Degraded:
+		return noServer + blocks.Describe(m.Missing...) + "."
+	case m.Verdict == judge.Degraded:
 		return prose(m.Cause.Summary())
-	case m.Verdict == health.Unconfirmed:
+	case m.Verdict == judge.Unconfirmed:
 		return "Every block has a server. " + prose(m.Inference.Summary)
 	case len(m.SingleServer) > 0:
 		return "Every block is served, " + count(length(hopRanges(m.SingleServer))) + " of them by one server only."

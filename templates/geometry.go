@@ -5,7 +5,7 @@ import (
 	"math"
 	"strconv"
 
-	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/health/blocks"
 	"github.com/swarmvitals/swarmvitals/health/judge"
 )
 
@@ -18,15 +18,15 @@ func percent[T int | float64](part, whole T) string {
 }
 
 // runs yields the longest ranges of blocks that look alike, so that a drawing has a shape for each change and not for each block.
-func runs[T comparable](m *health.Model, look func(health.Block) T) iter.Seq2[health.Range, T] {
-	return func(yield func(health.Range, T) bool) {
+func runs[T comparable](m *judge.Model, look func(judge.Block) T) iter.Seq2[blocks.Range, T] {
+	return func(yield func(blocks.Range, T) bool) {
 		start := 0
 		for i := range m.Blocks {
 			this := look(m.Blocks[i])
 			if i+1 < len(m.Blocks) && look(m.Blocks[i+1]) == this {
 				continue
 			}
-			if !yield(health.Range{Start: start, End: i + 1}, this) {
+			if !yield(blocks.Range{Start: start, End: i + 1}, this) {
 				return
 			}
 			start = i + 1
@@ -45,8 +45,8 @@ const (
 	coverUnknown cover = "unknown"
 )
 
-func coverRuns(m *health.Model) iter.Seq2[health.Range, cover] {
-	return runs(m, func(b health.Block) cover {
+func coverRuns(m *judge.Model) iter.Seq2[blocks.Range, cover] {
+	return runs(m, func(b judge.Block) cover {
 		switch {
 		case b.Online > 1:
 			return coverSafe
@@ -61,16 +61,16 @@ func coverRuns(m *health.Model) iter.Seq2[health.Range, cover] {
 	})
 }
 
-func serverCounts(b health.Block) health.Block {
-	return health.Block{Online: b.Online, Joining: b.Joining}
+func serverCounts(b judge.Block) judge.Block {
+	return judge.Block{Online: b.Online, Joining: b.Joining}
 }
 
-func throughputOf(b health.Block) health.Block {
-	return health.Block{Serving: b.Serving, Unanswered: b.Unanswered}
+func throughputOf(b judge.Block) judge.Block {
+	return judge.Block{Serving: b.Serving, Unanswered: b.Unanswered}
 }
 
 // peak returns the top of the scale on which a model's blocks are drawn.
-func peak(m *health.Model) (servers int, throughput float64) {
+func peak(m *judge.Model) (servers int, throughput float64) {
 	for _, b := range m.Blocks {
 		servers, throughput = max(servers, b.Online+b.Joining), max(throughput, b.Serving)
 	}
@@ -78,7 +78,7 @@ func peak(m *health.Model) (servers int, throughput float64) {
 }
 
 // scaleTop says how high a plot of a model's blocks goes.
-func scaleTop(m *health.Model, top float64, unit string) string {
+func scaleTop(m *judge.Model, top float64, unit string) string {
 	switch {
 	case top > 0:
 		return "Up to " + number(top) + unit
@@ -98,8 +98,8 @@ func tickStep(numBlocks int) int {
 }
 
 // hopsByPeer returns the part of the fastest route that each server carries.
-func hopsByPeer(m *health.Model) map[string]health.Range {
-	hops := map[string]health.Range{}
+func hopsByPeer(m *judge.Model) map[string]blocks.Range {
+	hops := map[string]blocks.Range{}
 	if m.FastestRoute != nil {
 		for _, hop := range m.FastestRoute.Hops {
 			hops[hop.PeerID] = hop.Range
@@ -113,8 +113,8 @@ func hatch(tone string) string { return "url(#hatch-" + tone + ")" }
 
 var hatchAngles = map[string]string{"bad": "rotate(45)", "busy": "rotate(-45)", "idle": "rotate(90)", "warn": "rotate(0)"}
 
-func hopRanges(hops []health.Hop) []health.Range {
-	var ranges []health.Range
+func hopRanges(hops []judge.Hop) []blocks.Range {
+	var ranges []blocks.Range
 	for _, hop := range hops {
 		ranges = append(ranges, hop.Range)
 	}
@@ -122,7 +122,7 @@ func hopRanges(hops []health.Hop) []health.Range {
 }
 
 // length counts the blocks in ranges that do not overlap.
-func length(ranges []health.Range) int {
+func length(ranges []blocks.Range) int {
 	n := 0
 	for _, r := range ranges {
 		n += r.Len()

@@ -10,7 +10,7 @@ import "github.com/a-h/templ"
 import templruntime "github.com/a-h/templ/runtime"
 
 import (
-	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/health/blocks"
 	"github.com/swarmvitals/swarmvitals/health/judge"
 )
 
@@ -21,14 +21,14 @@ var (
 	termCapacity = define("capacity", "Room for sessions", "How many more sessions of 2,048 tokens fit now, going by the cache that the servers announce.")
 )
 
-var checkWords = map[health.Outcome]string{health.Passed: "Passed", health.Failed: "Failed", health.NotChecked: "Not tried"}
+var checkWords = map[judge.Outcome]string{judge.Passed: "Passed", judge.Failed: "Failed", judge.NotChecked: "Not tried"}
 
 // outputWords says how a server's output fared, and against what.
-func outputWords(s *health.Server) string {
+func outputWords(s *judge.Server) string {
 	against := judge.DescribeChecked(s.CheckedAgainst(), s.Len())
 	switch {
 	case len(s.Outvoted) > 0:
-		return "Wrong on " + health.DescribeBlocks(s.Outvoted)
+		return "Wrong on " + blocks.Describe(s.Outvoted...)
 	case s.WrongOutput():
 		return "In doubt"
 	case against == "":
@@ -38,7 +38,7 @@ func outputWords(s *health.Server) string {
 }
 
 // triedLine says how far each use of a model was tried.
-func triedLine(m *health.Model) templ.Component {
+func triedLine(m *judge.Model) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -111,7 +111,7 @@ func speedName(measured bool, ifMeasured, ifEstimated string) templ.Component {
 	})
 }
 
-func speedStat(m *health.Model) templ.Component {
+func speedStat(m *judge.Model) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -196,7 +196,7 @@ func speedStat(m *health.Model) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-		case m.Verdict == health.Unknown:
+		case m.Verdict == judge.Unknown:
 			templ_7745c5c3_Err = unknownFigure().Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
@@ -228,7 +228,7 @@ func speedStat(m *health.Model) templ.Component {
 	})
 }
 
-func (p *Page) inferenceStat(inference health.Inference) templ.Component {
+func (p *Page) inferenceStat(inference judge.Inference) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -270,7 +270,7 @@ func (p *Page) inferenceStat(inference health.Inference) templ.Component {
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		if inference.Outcome == health.Passed {
+		if inference.Outcome == judge.Passed {
 			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 16, "Through all blocks,")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
@@ -293,7 +293,7 @@ func (p *Page) inferenceStat(inference health.Inference) templ.Component {
 	})
 }
 
-func capacityStat(c *health.Capacity) templ.Component {
+func capacityStat(c *judge.Capacity) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -359,9 +359,9 @@ func capacityStat(c *health.Capacity) templ.Component {
 				return templ_7745c5c3_Err
 			}
 			var templ_7745c5c3_Var14 string
-			templ_7745c5c3_Var14, templ_7745c5c3_Err = templ.JoinStringErrs(health.DescribeBlocks(c.Limit))
+			templ_7745c5c3_Var14, templ_7745c5c3_Err = templ.JoinStringErrs(blocks.Describe(c.Limit...))
 			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `templates/inference.templ`, Line: 97, Col: 63}
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `templates/inference.templ`, Line: 97, Col: 60}
 			}
 			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var14))
 			if templ_7745c5c3_Err != nil {
@@ -381,7 +381,7 @@ func capacityStat(c *health.Capacity) templ.Component {
 }
 
 // spanChecks are the fields of a server's card that come from trials.
-func spanChecks(s *health.Server) templ.Component {
+func spanChecks(s *judge.Server) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -423,7 +423,7 @@ func spanChecks(s *health.Server) templ.Component {
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		if s.Computes.Outcome != health.NotChecked {
+		if s.Computes.Outcome != judge.NotChecked {
 			templ_7745c5c3_Err = ago(s.Computes.At).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
@@ -433,7 +433,7 @@ func spanChecks(s *health.Server) templ.Component {
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		if s.Computes.Outcome == health.Passed {
+		if s.Computes.Outcome == judge.Passed {
 			templ_7745c5c3_Err = explainedField("Time for a token", termTrial, duration(s.Step)).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err

@@ -13,11 +13,12 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/health/blocks"
+	"github.com/swarmvitals/swarmvitals/health/judge"
 )
 
 // plotLegend explains the plots of blocks. The lanes of servers have their own, since the same stripes mean other things there.
-func plotLegend(m *health.Model) templ.Component {
+func plotLegend(m *judge.Model) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -42,7 +43,7 @@ func plotLegend(m *health.Model) templ.Component {
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		if slices.ContainsFunc(m.Blocks, func(b health.Block) bool { return b.Joining > 0 }) {
+		if slices.ContainsFunc(m.Blocks, func(b judge.Block) bool { return b.Joining > 0 }) {
 			templ_7745c5c3_Err = legendKey(coverShape(coverLoading, "0", "100%"), "Joining servers").Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
@@ -124,11 +125,11 @@ func bottleneckShape() templ.Component {
 
 // laneKey is one way in which lanes are drawn, with a server that is drawn so and all that it stands for.
 type laneKey struct {
-	sample health.Server
+	sample judge.Server
 	words  []string
 }
 
-func laneKeys(lanes []*health.Server) []laneKey {
+func laneKeys(lanes []*judge.Server) []laneKey {
 	var keys []laneKey
 	for _, tone := range []string{"ok", "warn", "busy", "bad", "idle"} {
 		var key laneKey
@@ -137,14 +138,14 @@ func laneKeys(lanes []*health.Server) []laneKey {
 				key.sample, key.words = *s, append(key.words, m.word)
 			}
 		}
-		if key.sample.Range = (health.Range{End: 1}); key.words != nil {
+		if key.sample.Range = (blocks.Range{End: 1}); key.words != nil {
 			keys = append(keys, key)
 		}
 	}
 	return keys
 }
 
-func laneLegend(m *health.Model, lanes []*health.Server) templ.Component {
+func laneLegend(m *judge.Model, lanes []*judge.Server) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -199,7 +200,7 @@ func laneLegend(m *health.Model, lanes []*health.Server) templ.Component {
 			var templ_7745c5c3_Var5 string
 			templ_7745c5c3_Var5, templ_7745c5c3_Err = templ.JoinStringErrs(plural(len(m.Servers), "server"))
 			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `templates/legend.templ`, Line: 76, Col: 42}
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `templates/legend.templ`, Line: 77, Col: 42}
 			}
 			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var5))
 			if templ_7745c5c3_Err != nil {
@@ -212,7 +213,7 @@ func laneLegend(m *health.Model, lanes []*health.Server) templ.Component {
 			var templ_7745c5c3_Var6 string
 			templ_7745c5c3_Var6, templ_7745c5c3_Err = templ.JoinStringErrs(count(len(lanes)))
 			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `templates/legend.templ`, Line: 76, Col: 65}
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `templates/legend.templ`, Line: 77, Col: 65}
 			}
 			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var6))
 			if templ_7745c5c3_Err != nil {
@@ -289,7 +290,7 @@ func legendKey(shape templ.Component, words string) templ.Component {
 		var templ_7745c5c3_Var9 string
 		templ_7745c5c3_Var9, templ_7745c5c3_Err = templ.JoinStringErrs(words)
 		if templ_7745c5c3_Err != nil {
-			return templ.Error{Err: templ_7745c5c3_Err, FileName: `templates/legend.templ`, Line: 93, Col: 9}
+			return templ.Error{Err: templ_7745c5c3_Err, FileName: `templates/legend.templ`, Line: 94, Col: 9}
 		}
 		_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var9))
 		if templ_7745c5c3_Err != nil {

@@ -6,15 +6,14 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/health/judge"
 )
 
 // Network is what the pictures on a model's page show.
 type Network struct {
 	// Route is nil if there is none.
-	Route *health.TimedRoute
-	Pings health.Pings
-	Grid  []PingRow
+	Route *judge.TimedRoute
+	Pings judge.Pings
 	// Troubles has the servers with slow or cut links, and MoreFaults counts the links that it leaves out.
 	Troubles   []Trouble
 	MoreFaults int
@@ -24,18 +23,11 @@ type Network struct {
 	Unplaced  int
 }
 
-// PingRow is one server, or several that start at neighbouring blocks.
-type PingRow struct {
-	Servers []*health.Server
-	// Cells has their pings to each row's servers, from the worst.
-	Cells [][]health.Ping
-}
-
 // Trouble is a server with a slow or cut link.
 type Trouble struct {
 	PeerID string
 	// Pings has all those from it and to it, from the worst.
-	Pings []health.Ping
+	Pings []judge.Ping
 }
 
 // Country counts a model's servers in one country.
@@ -50,7 +42,7 @@ var (
 )
 
 // hopStart returns the time that a token has spent before a hop.
-func hopStart(route *health.TimedRoute, hop int) float64 {
+func hopStart(route *judge.TimedRoute, hop int) float64 {
 	seconds := 0.0
 	for _, h := range route.Hops[:hop] {
 		seconds = min(seconds+h.Seconds, math.MaxFloat64)
@@ -58,61 +50,50 @@ func hopStart(route *health.TimedRoute, hop int) float64 {
 	return seconds
 }
 
+// slowestHop returns the index of the hop that takes longest, or -1 if none takes longer than another.
+func slowestHop(route *judge.TimedRoute) int {
+	slowest, differ := 0, false
+	for i, hop := range route.Hops {
+		differ = differ || hop.Seconds != route.Hops[0].Seconds
+		if hop.Seconds > route.Hops[slowest].Seconds {
+			slowest = i
+		}
+	}
+	if !differ {
+		return -1
+	}
+	return slowest
+}
+
 // linkTo returns the ping that leads to a hop from the one before, if it is slow or cut.
-func (n *Network) linkTo(hop int) *health.Ping {
+func (n *Network) linkTo(hop int) *judge.Ping {
 	if hop == 0 {
 		return nil
 	}
 	from, to := n.Route.Hops[hop-1].PeerID, n.Route.Hops[hop].PeerID
 	faults := n.Pings.Faults()
-	if i := slices.IndexFunc(faults, func(p health.Ping) bool { return p.From == from && p.To == to }); i >= 0 {
+	if i := slices.IndexFunc(faults, func(p judge.Ping) bool { return p.From == from && p.To == to }); i >= 0 {
 		return &faults[i]
 	}
 	return nil
 }
 
-func (n *Network) grouped() bool {
-	return slices.ContainsFunc(n.Grid, func(r PingRow) bool { return len(r.Servers) > 1 })
-}
-
-// starts names the blocks at which a row's servers start.
-func (r PingRow) starts() health.Range {
-	return health.Range{Start: r.Servers[0].Start, End: r.Servers[len(r.Servers)-1].Start + 1}
-}
-
-func pingMark(quality health.PingQuality) mark {
+func pingMark(quality judge.PingQuality) mark {
 	switch quality {
-	case health.PingCut:
+	case judge.PingCut:
 		return failed("Cut")
-	case health.PingSlow:
+	case judge.PingSlow:
 		return risky("Slow")
 	}
 	return good("Fine")
 }
 
-// cellFigure is the worst round trip of a cell that has a slow one, and otherwise the median, in milliseconds or with an s in seconds.
-func cellFigure(pings []health.Ping) string {
-	seconds := health.MedianPing(pings)
-	if pings[0].Quality == health.PingSlow {
-		seconds = pings[0].Seconds
-	}
-	switch {
-	case seconds >= 10:
-		return ">9s"
-	case seconds >= 1:
-		return number(seconds) + "s"
-	case seconds < 0.0005:
-		return "<1"
-	}
-	return number(math.Round(seconds * 1000))
-}
-
 // describePings puts some pings, which are sorted from the worst, into words.
-func describePings(pings []health.Ping) string {
+func describePings(pings []judge.Ping) string {
 	if len(pings) == 1 {
-		return pingMark(pings[0].Quality).word + ": " + either(pings[0].Quality == health.PingCut, "the ping failed", roundTrip(pings[0].Seconds))
+		return pingMark(pings[0].Quality).word + ": " + either(pings[0].Quality == judge.PingCut, "the ping failed", roundTrip(pings[0].Seconds))
 	}
-	cut, slow := health.CountPings(pings, health.PingCut), health.CountPings(pings, health.PingSlow)
+	cut, slow := judge.CountPings(pings, judge.PingCut), judge.CountPings(pings, judge.PingSlow)
 	var parts []string
 	if cut > 0 {
 		parts = append(parts, count(cut)+" cut")
@@ -121,15 +102,15 @@ func describePings(pings []health.Ping) string {
 		parts = append(parts, count(slow)+" slow (up to "+roundTrip(pings[cut].Seconds)+")")
 	}
 	if cut < len(pings) {
-		parts = append(parts, "median "+roundTrip(health.MedianPing(pings)))
+		parts = append(parts, "median "+roundTrip(judge.MedianPing(pings)))
 	}
 	return plural(len(pings), "ping") + ": " + strings.Join(parts, ", ")
 }
 
 // otherEnds returns the first few of a server's faulty links.
-func (t Trouble) otherEnds() []health.Ping {
+func (t Trouble) otherEnds() []judge.Ping {
 	const named = 3
-	return t.Pings[:min(named, len(t.Pings)-health.CountPings(t.Pings, health.PingFine))]
+	return t.Pings[:min(named, len(t.Pings)-judge.CountPings(t.Pings, judge.PingFine))]
 }
 
 // dotRadius makes a dot's area grow with its servers, from a size that can still be seen on a phone.

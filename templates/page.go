@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/health/judge"
 	"github.com/swarmvitals/swarmvitals/internal/monitor"
 )
 
@@ -36,7 +36,7 @@ type Page struct {
 	// FleetVersion is empty on a page that shows nothing of the fleet.
 	SwarmVersion, FleetVersion string
 	// Report is nil if no swarm is watched.
-	Report *health.Report
+	Report *judge.Report
 	Status monitor.Status
 	// HasFleet, HasHistory and HasAlerts say which optional pages exist.
 	HasFleet, HasHistory, HasAlerts bool
@@ -115,7 +115,7 @@ func (p *Page) PeerName(id string) string {
 }
 
 // model returns nil unless the Report has this model.
-func (p *Page) model(prefix string) *health.Model {
+func (p *Page) model(prefix string) *judge.Model {
 	if p.Report == nil {
 		return nil
 	}
@@ -130,4 +130,4 @@ func (p *Page) modelName(prefix string) string {
 }
 
 // unofficial is true only where the operator has named official models.
-func unofficial(m *health.Model) bool { return !m.Official && !m.Watched }
+func unofficial(m *judge.Model) bool { return !m.Official && !m.Watched }

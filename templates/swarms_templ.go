@@ -10,18 +10,18 @@ import "github.com/a-h/templ"
 import templruntime "github.com/a-h/templ/runtime"
 
 import (
-	"github.com/swarmvitals/swarmvitals/health"
 	"github.com/swarmvitals/swarmvitals/health/finding"
+	"github.com/swarmvitals/swarmvitals/health/judge"
 	"github.com/swarmvitals/swarmvitals/internal/monitor"
 )
 
 // ListedSwarm is one of several swarms that a monitor watches.
 type ListedSwarm struct {
 	Name, Title, BasePath string
-	Verdict               health.Verdict
+	Verdict               judge.Verdict
 	Headline              string
 	// Report is nil where only a fleet is watched.
-	Report *health.Report
+	Report *judge.Report
 	Status monitor.Status
 }
 

@@ -2,60 +2,12 @@ package templates
 
 import (
 	"math"
-	"os/exec"
-	"slices"
 	"strings"
 	"testing"
 	"time"
 
-	"github.com/swarmvitals/swarmvitals/health"
-	"github.com/swarmvitals/swarmvitals/health/dialect"
 	"github.com/swarmvitals/swarmvitals/internal/history"
 )
-
-// arguments returns what a real shell would pass to python for this command.
-func arguments(t *testing.T, shell, command string) []string {
-	t.Helper()
-	output, err := exec.Command(shell, "-c", `python() { printf '%s\0' "$@"; }; `+command).Output()
-	if err != nil {
-		t.Fatalf("%s: %v", command, err)
-	}
-	return strings.Split(strings.TrimSuffix(string(output), "\x00"), "\x00")
-}
-
-func TestCommandPassesNamesAsTheyAre(t *testing.T) {
-	for _, prefix := range []string{"lab/m-7b", "$(echo${IFS}x)", "`echo`", `a'b"c`, `\'\\`, "*;~!#{a,b}", "=ls", "модель"} {
-		m := &health.Model{Prefix: prefix, Repository: "https://huggingface.co/lab/M-7.1B"}
-		got := arguments(t, "sh", RunServerCommand(m, health.Range{Start: 3, End: 9}, []string{"/dns4/a.example.org/tcp/1", "b c"}))
-		want := []string{
-			"-m", "petals.cli.run_server", "lab/M-7.1B", "--dht_prefix", prefix, "--block_indices", "3:9",
-			"--identity_path", "server.id", "--initial_peers", "/dns4/a.example.org/tcp/1", "b c",
-		}
-		if !slices.Equal(got, want) {
-			t.Errorf("arguments = %q, want %q", got, want)
-		}
-	}
-}
-
-func TestEachForkHasItsOwnCommand(t *testing.T) {
-	for fork, want := range map[dialect.Name]string{
-		dialect.BloomBee: "python -m bloombee.cli.run_server PATH_TO_MODEL \\\n  --dht_prefix m \\\n  --block_indices 3:9 ",
-		dialect.KwaaiNet: "kwaainet shard serve --start-block 3 --blocks 8",
-	} {
-		if got := RunServerCommand(&health.Model{Prefix: "m", Dialect: fork}, health.Range{Start: 3, End: 9}, nil); !strings.HasPrefix(got, want) {
-			t.Errorf("the command for %s is %q", fork, got)
-		}
-	}
-}
-
-func TestCommandTakesNoOptionFromTheSwarm(t *testing.T) {
-	for _, repository := range []string{"https://huggingface.co/--custom_module_path=/tmp/x", "https://example.org/lab/m", "https://huggingface.co/../../x", ""} {
-		got := arguments(t, "sh", RunServerCommand(&health.Model{Prefix: "--new_swarm", Repository: repository}, health.Range{End: 1}, nil))
-		if want := []string{modelPlaceholder, "--dht_prefix=--new_swarm"}; !slices.Equal(got[2:4], want) || got[len(got)-1] != peersPlaceholder {
-			t.Errorf("arguments for %q = %q", repository, got)
-		}
-	}
-}
 
 func TestNames(t *testing.T) {
 	for _, c := range []struct {

@@ -9,7 +9,7 @@ import (
 
 	"github.com/chromedp/chromedp/kb"
 
-	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/health/judge"
 	"github.com/swarmvitals/swarmvitals/internal/testing/healthtest"
 )
 
@@ -47,7 +47,7 @@ func testReadersPlace(t *testing.T, b *browser, _ *stallingSite) {
 func testLiveFilter(t *testing.T, b *browser, _ *stallingSite) {
 	s := emptySite(t, Options{})
 	publish := func(end int) {
-		servers := []healthtest.Server{{Name: "up", End: end}, {Name: "gone", End: 2, State: health.Unreachable}}
+		servers := []healthtest.Server{{Name: "up", End: end}, {Name: "gone", End: 2, State: judge.Unreachable}}
 		s.Publish(healthtest.Report(time.Now(), healthtest.Model{Prefix: "m", Blocks: 4, Servers: servers}), everyMinute)
 	}
 	publish(4)

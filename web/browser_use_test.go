@@ -148,7 +148,7 @@ func testSlowLink(t *testing.T, b *browser, link *stallingSite) {
 	}
 	resume()
 	b.waitForText("#placement [data-copy]", "Copied")
-	if command := b.clipboard(); !strings.Contains(command, "--block_indices 0:30") {
+	if command := b.clipboard(); !strings.Contains(command, "--num_blocks 30") {
 		t.Errorf("the copied command is from before the change: %s", command)
 	}
 	b.waitForText("th[aria-sort=ascending]", "Throughput")
@@ -164,9 +164,9 @@ func testAnswerAndQuestion(t *testing.T, b *browser, link *stallingSite) {
 	resume := link.stall(t)
 	b.press("#stop", "north, south")
 	b.expect("the last answer is not shown under new names", "!"+shows("#stop-answer", "Safe to stop."))
-	b.expect("the answer to another question stays", shows("#placement", "--block_indices"))
+	b.expect("the answer to another question stays", shows("#placement", "--num_blocks"))
 	b.press("#host [name=blocks]", "5")
-	b.expect("the last range is not shown under a new number", "!"+shows("#placement", "--block_indices"))
+	b.expect("the last range is not shown under a new number", "!"+shows("#placement", "--num_blocks"))
 	resume()
 	b.waitFor(shows("#stop-answer", "Not safe to stop."))
 
@@ -184,7 +184,7 @@ func testNumberOutOfRange(_ *testing.T, b *browser, link *stallingSite) {
 	b.open(link.url + "/models/long")
 	for _, typed := range []string{"127", "0", "e", kb.Backspace} {
 		b.press("#host [name=blocks]", "30")
-		b.waitForText("#command", "--block_indices 0:30")
+		b.waitForText("#command", "--num_blocks 30")
 		b.press("#host [name=blocks]", typed)
 		b.waitForText("#placement", "from 1 to 126")
 		b.expect("no command is left for "+typed, "!"+element("#command"))

@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/health/judge"
 	"github.com/swarmvitals/swarmvitals/health/probe"
 	"github.com/swarmvitals/swarmvitals/health/seen"
 	"github.com/swarmvitals/swarmvitals/internal/testing/healthtest"
@@ -19,7 +19,7 @@ func twinsSite(t *testing.T, options Options) testSite {
 	twin := map[string]any{"public_name": "Twin"}
 	s := emptySite(t, options)
 	s.Publish(healthtest.Report(time.Now(), healthtest.Model{Prefix: "m", Blocks: 8, Servers: []healthtest.Server{
-		{Name: "north", End: 8, Throughput: 900}, {Name: "gone", End: 8, State: health.Unreachable},
+		{Name: "north", End: 8, Throughput: 900}, {Name: "gone", End: 8, State: judge.Unreachable},
 		{Name: "first", End: 4, Fields: twin}, {Name: "second", End: 8, Fields: twin},
 	}}), everyMinute)
 	return s
@@ -70,14 +70,14 @@ func TestTheUsersViewIsOnEverySurface(t *testing.T) {
 	o := healthtest.Observation(at, healthtest.Model{Prefix: "m", Blocks: 8, Servers: []healthtest.Server{
 		{Name: "north", End: 8, Throughput: 900}, {Name: "slow", End: 8, Throughput: 9},
 	}})
-	peers := []health.VantagePeer{{ID: id, Fault: "dial_timeout"}, {ID: idOf("north")}}
-	slices.SortFunc(peers, func(a, b health.VantagePeer) int { return strings.Compare(a.ID, b.ID) })
-	o.Reading.Vantages = []health.Vantage{{Label: "abroad", Time: at, Peers: peers}, {Label: "lab", Failure: seen.VantageStale}}
-	o.Reading.Newcomer = &health.NewcomerReading{
-		Greetings: []health.Greeting{{PeerID: idOf("bootstrap")}}, KnewOthers: true, Searched: at, Unfound: []string{id, idOf("north")},
+	peers := []seen.VantagePeer{{ID: id, Fault: "dial_timeout"}, {ID: idOf("north")}}
+	slices.SortFunc(peers, func(a, b seen.VantagePeer) int { return strings.Compare(a.ID, b.ID) })
+	o.Reading.Vantages = []seen.Vantage{{Label: "abroad", Time: at, Peers: peers}, {Label: "lab", Failure: seen.VantageStale}}
+	o.Reading.Newcomer = &seen.NewcomerReading{
+		Greetings: []seen.Greeting{{PeerID: idOf("bootstrap")}}, KnewOthers: true, Searched: at, Unfound: []string{id, idOf("north")},
 	}
 	s := emptySite(t, Options{})
-	s.Publish(health.Assess(o), everyMinute)
+	s.Publish(judge.Assess(o), everyMinute)
 
 	s.get("/").says("entrance", "empty table", "--initial_peers").says("vantages", "abroad In use Reaches 1 of 2", "lab Unknown").omits("models", "Help by hosting")
 	s.get("/models/m").says("summary", "empty table").says("router-command", "--port 31330 --public_ip YOUR_PUBLIC_IP")

@@ -14,7 +14,7 @@ import (
 
 	"github.com/gorilla/websocket"
 
-	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/health/judge"
 	"github.com/swarmvitals/swarmvitals/internal/testing/healthtest"
 	"github.com/swarmvitals/swarmvitals/internal/testing/testenv"
 )
@@ -152,7 +152,7 @@ func TestIntegrationFirefoxRunsTheMainPages(t *testing.T) {
 	f.fill("#host [name=blocks]", "30")
 	f.click("#placement [data-copy]")
 	f.waitForText("#placement [data-copy]", "Copied")
-	f.waitForText("#command", "--block_indices 0:30")
+	f.waitForText("#command", "--num_blocks 30")
 	f.fill("#filter", "rack-1")
 	f.click(`th a[href*="sort=-throughput"]`)
 	f.waitForText("#servers .count", "11 of 30")
@@ -160,7 +160,7 @@ func TestIntegrationFirefoxRunsTheMainPages(t *testing.T) {
 	f.click("#servers .help")
 	f.waitForText(":popover-open", "Anyone can announce any name")
 	models := pageModels()
-	models[2].Servers[19].State = health.Unreachable
+	models[2].Servers[19].State = judge.Unreachable
 	s.Publish(healthtest.Report(time.Now(), models...), everyMinute)
 	f.waitForText("tbody tr", "Unreachable")
 

@@ -7,7 +7,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/health/judge"
+	"github.com/swarmvitals/swarmvitals/health/seen"
 	"github.com/swarmvitals/swarmvitals/internal/history"
 	"github.com/swarmvitals/swarmvitals/internal/subject"
 	"github.com/swarmvitals/swarmvitals/internal/swarm"
@@ -151,8 +152,8 @@ func TestDepartedPeerKeepsItsURL(t *testing.T) {
 func TestAPeerWithoutServersHasDepartedOnlyIfItWasSeenToLeave(t *testing.T) {
 	s := recordedSite(t, Options{})
 	o := healthtest.Observation(time.Now(), apiModels()[1])
-	o.Reading.Peers = append(o.Reading.Peers, health.PeerReading{ID: idOf("south"), FirstSeen: time.Now()})
-	s.Publish(health.Assess(o), everyMinute)
+	o.Reading.Peers = append(o.Reading.Peers, seen.PeerReading{ID: idOf("south"), FirstSeen: time.Now()})
+	s.Publish(judge.Assess(o), everyMinute)
 	s.get("/api/v2/peers/"+idOf("north")).is(200, `"state":"unknown"`, `"last_spans":[{"model":"lab/whole","start":0,`)
 	s.get("/api/v2/peers/"+idOf("south")).is(200, `"state":"not_announcing"`, `"name":"south `, `"last_spans":[{"model":"lab/whole","start":12,`)
 }

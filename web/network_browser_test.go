@@ -9,7 +9,7 @@ import (
 
 	"github.com/chromedp/chromedp"
 
-	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/health/judge"
 	"github.com/swarmvitals/swarmvitals/internal/testing/healthtest"
 )
 
@@ -25,11 +25,11 @@ func TestIntegrationBrowserAsksWhatIfAndReadsTheNetwork(t *testing.T) {
 		t.Helper()
 		for scheme, width := range map[string]int64{"light": 360, "dark": 1280} {
 			b.resize(width, scheme)
-			if faults := b.text(`(await axe.run("#route, #network, #world, #roll-out", {resultTypes: ["violations"], preload: false})).violations
+			if faults := b.text(`(await axe.run("#summary, #next, #network, #troubles, #world, #roll-out", {resultTypes: ["violations"], preload: false})).violations
 				.map(v => v.id + " " + v.nodes[0].html).join("\n")`); faults != "" {
 				t.Errorf("%s at %d px: %s", scheme, width, faults)
 			}
-			if cramped := b.text(`[...document.querySelectorAll("html, #network .card, #roll-out .card, #route .list, .grid tbody :is(th, td)")]
+			if cramped := b.text(`[...document.querySelectorAll("html, #network .card, #roll-out .card, #route .list, #next .card")]
 				.filter(e => e.scrollWidth > e.clientWidth + 1 || e.clientWidth < 12).map(e => e.outerHTML.slice(0, 200))`); cramped != "" {
 				t.Errorf("at %d px there is no room for %s", width, cramped)
 			}
@@ -39,7 +39,7 @@ func TestIntegrationBrowserAsksWhatIfAndReadsTheNetwork(t *testing.T) {
 	b.press("#stop", "node-1")
 	b.waitForText("#stop-answer", "Safe to stop.")
 	model := linkedModel(6)
-	model.Servers[4].State = health.Unreachable
+	model.Servers[4].State = judge.Unreachable
 	s.Publish(healthtest.Report(time.Now(), model), everyMinute)
 	b.waitForText("#stop-answer", "would lose blocks 16–31")
 	if typed := b.text("[document.activeElement.value, location.search]"); typed != "node-1,?stop=node-1" {

@@ -14,7 +14,7 @@ import (
 	"github.com/maxmind/mmdbwriter"
 	"github.com/maxmind/mmdbwriter/mmdbtype"
 
-	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/health/judge"
 	"github.com/swarmvitals/swarmvitals/internal/monitor"
 	"github.com/swarmvitals/swarmvitals/internal/testing/healthtest"
 )
@@ -83,22 +83,19 @@ func TestSlowAndCutLinksStandOut(t *testing.T) {
 	s := linkedSite(t, 9, Options{})
 	page := s.get("/models/linked").is(200)
 	page.says("troubles", "12 pings: 3 cut, 1 slow (up to 400 ms)", "node-8", "3 pings: 3 cut", "From", "failed", "node-1", "From node-0", "400 ms")
-	page.omits("troubles", "To node-8")                                                                   // a link is blamed on one of its ends
-	if grid := page.words("links"); strings.Count(grid, "×") != 3+1 || !strings.Contains(grid, "! 400") { // one is in the legend
-		t.Errorf("the grid reads %s", grid)
-	}
+	page.omits("troubles", "To node-8") // a link is blamed on one of its ends
 	s.get("/api/v2/network?model=linked").is(200, `"count":12`, `"to":"`+idOf("node-8")+`","quality":"cut","seconds":null`,
 		`{"from":"`+idOf("node-0")+`","to":"`+idOf("node-1")+`","quality":"slow","seconds":0.4}`, `"geography":null`, `"measured_at":null`)
 
 	large := linkedSite(t, 999, Options{}).get("/models/linked").is(200)
-	large.says("links", "share a row", "1 84 servers at 0", "12 83 servers at 32").says("troubles", "6 cut, 1 slow", "node-998")
+	large.says("troubles", "6 cut, 1 slow", "node-998")
 }
 
 func TestRouteSaysWhetherItWasMeasured(t *testing.T) {
 	s := linkedSite(t, 3, Options{})
-	s.get("/models/linked").says("route", "Fastest route", "944 ms a token, estimated", "node-0", "248 ms", "node-1", "298 ms", "node-2", "Cut", "Back to the client 150 ms")
-	s.Publish(health.Assess(healthtest.Tried(healthtest.Observation(time.Now(), linkedModel(3)), 70*time.Millisecond, nil)), everyMinute)
-	s.get("/models/linked").says("route", "Measured route", "210 ms a token, measured", "node-0", "70 ms").omits("route", "estimated", "Back to")
+	s.get("/models/linked").says("route", "Fastest route", "944 ms a token, estimated", "node-0", "248 ms", "node-1", "298 ms Slowest hop", "node-2", "Cut", "Back to the client 150 ms")
+	s.Publish(judge.Assess(healthtest.Tried(healthtest.Observation(time.Now(), linkedModel(3)), 70*time.Millisecond, nil)), everyMinute)
+	s.get("/models/linked").says("route", "Measured route", "210 ms a token, measured", "node-0", "70 ms").omits("route", "estimated", "Back to", "Slowest")
 }
 
 func TestWorldMap(t *testing.T) {
@@ -124,7 +121,7 @@ func TestWhatIf(t *testing.T) {
 	s.get("/models/linked?stop=node-1,NODE-4").is(200).says("stop-answer", "Not safe to stop.", "Healthy Broken", "Would go missing Blocks 16–31", "32 of 48", "No route")
 	s.get("/peers/"+idOf("node-1")).is(200, `href="/models/linked?stop=`+idOf("node-1")+`#what-if"`)
 	s.get("/models/linked?stop=node-1,nobody").is(200).says("stop-answer", `"nobody"`).omits("stop-answer", "Safe")
-	s.get("/models/linked?stop=" + strings.Repeat("x", 6001)).is(400)
+	s.get("/models/linked?stop="+strings.Repeat("x", 6001)).is(400).says("stop-answer", "over 6000 bytes").says("servers", "node-1")
 
 	const route = "/api/v2/what-if?stop="
 	s.get(route+"node-1").is(200, `{"answer":"safe"`, `"would_go_missing":[]`)
@@ -139,9 +136,9 @@ func TestWhatIf(t *testing.T) {
 
 	good := healthtest.Observation(time.Now(), linkedModel(6))
 	for why, publish := range map[string]func(){
-		"No node of the swarm answered": func() { s.Publish(health.Assess(healthtest.Failed(time.Now(), good)), everyMinute) },
+		"No node of the swarm answered": func() { s.Publish(judge.Assess(healthtest.Failed(time.Now(), good)), everyMinute) },
 		"No crawl has been published":   func() { s.Publish(healthtest.Report(time.Now().Add(-time.Hour), linkedModel(6)), everyMinute) },
-		"saved crawl":                   func() { s.Publish(health.Assess(good), monitor.Status{Source: monitor.Replay}) },
+		"saved crawl":                   func() { s.Publish(judge.Assess(good), monitor.Status{Source: monitor.Replay}) },
 	} {
 		publish()
 		s.get(route+"node-1").is(200, `{"answer":"unknown"`, why).lacks(`"safe"`)

@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/health/judge"
 	"github.com/swarmvitals/swarmvitals/internal/fleet"
 	"github.com/swarmvitals/swarmvitals/internal/history"
 	"github.com/swarmvitals/swarmvitals/internal/subject"
@@ -52,10 +52,10 @@ func outageSite(t *testing.T, opts Options) (s testSite, minute func(int) string
 			f.Down = []fleet.Endpoint{{ID: "e1", Name: "chat", LiveReplicas: 1, Replaced: true}}
 		}
 		if 2 <= n && n < 5 {
-			servers[1].State = health.Unreachable
+			servers[1].State = judge.Unreachable
 		}
 		if n >= 8 {
-			servers[2].State = health.Offline
+			servers[2].State = judge.Offline
 		}
 		report := healthtest.Report(at, healthtest.Model{Prefix: "llama", Blocks: 32, Servers: servers})
 		lists := swarm.Lists(report, time.Minute)

@@ -16,7 +16,7 @@ import (
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 
-	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/health/judge"
 	"github.com/swarmvitals/swarmvitals/internal/monitor"
 	"github.com/swarmvitals/swarmvitals/internal/testing/healthtest"
 	"github.com/swarmvitals/swarmvitals/internal/testing/testenv"
@@ -188,7 +188,7 @@ func TestIntegrationBrowserKeepsItsPlaceThroughLiveUpdates(t *testing.T) {
 	addr, stop := s.start()
 	b.open("http://" + addr + "/models/long")
 	b.press("#host [name=blocks]", "30")
-	b.waitForText("#command", "--block_indices 0:30")
+	b.waitForText("#command", "--num_blocks 30")
 	b.press(`th a[href*="sort=-throughput"]`, kb.Enter)
 	b.waitForText("tbody tr", "rack-29")
 	b.press("#filter", "rack-1")
@@ -201,7 +201,7 @@ func TestIntegrationBrowserKeepsItsPlaceThroughLiveUpdates(t *testing.T) {
 	b.text(element("#filter") + `.scrollIntoView({block: "center"})`)
 	before, topBefore := b.text(place), b.text(top)
 	models := pageModels()
-	models[2].Servers[19].State = health.Unreachable
+	models[2].Servers[19].State = judge.Unreachable
 	report := healthtest.Report(time.Now(), models...)
 	s.Publish(report, everyMinute)
 	b.waitForText("tbody tr", "Unreachable")
@@ -214,7 +214,7 @@ func TestIntegrationBrowserKeepsItsPlaceThroughLiveUpdates(t *testing.T) {
 
 	b.press("#servers .help", kb.Enter)
 	b.waitForText(":popover-open", "Anyone can announce any name")
-	s.Publish(health.Assess(healthtest.Failed(time.Now(), healthtest.Observation(time.Now(), models...))), everyMinute)
+	s.Publish(judge.Assess(healthtest.Failed(time.Now(), healthtest.Observation(time.Now(), models...))), everyMinute)
 	b.waitForText("#stale", "Stale data")
 	b.waitFor(`document.title.startsWith("Stale")`)
 	b.checkConsole()
@@ -236,7 +236,7 @@ func TestIntegrationBrowserCopiesAHostileModelAsText(t *testing.T) {
 	b.waitForText("#placement [data-copy]", "Copied")
 	script := `python() { printf '%s\n' "$@"; }; ` + b.clipboard()
 	output, err := exec.Command(testenv.Program(t, "bash"), "-c", script).CombinedOutput()
-	if want := "\nPATH_TO_MODEL\n--dht_prefix=" + hostilePrefix + "\n--block_indices\n50:58\n"; err != nil || !strings.Contains(string(output), want) {
+	if want := "\nPATH_TO_MODEL\n--dht_prefix=" + hostilePrefix + "\n"; err != nil || !strings.Contains(string(output), want) {
 		t.Errorf("the pasted command passes %q, %v; want %q among them", output, err, want)
 	}
 	b.checkConsole()
@@ -250,12 +250,12 @@ func TestIntegrationBrowserWithoutJavaScript(t *testing.T) {
 	b.open(site + "/models/long")
 	b.waitFor(`!document.documentElement.classList.contains("js")`)
 	b.press("#host [name=blocks]", "30"+kb.Enter)
-	b.waitForText("#command", "--block_indices 0:30")
+	b.waitForText("#command", "--num_blocks 30")
 	b.press("#filter", "rack-1"+kb.Enter)
 	b.waitForText("#servers .count", "11 of 30")
 	b.press(`th a[href*="sort=-throughput"]`, kb.Enter)
 	b.waitForText("tbody tr", "rack-19")
-	b.waitForText("#command", "--block_indices 0:30")
+	b.waitForText("#command", "--num_blocks 30")
 	b.press("#find", "gone"+kb.Enter)
 	b.press("#results a", kb.Enter)
 	b.press("#diagnose button", kb.Enter)
@@ -299,7 +299,7 @@ func TestIntegrationBrowserFindsEveryPageAccessible(t *testing.T) {
 	audit("a diagnosis")
 
 	b.open(troubled.url() + "/")
-	troubled.Publish(health.Assess(healthtest.Failed(time.Now(), healthtest.Observation(time.Now(), apiModels()...))),
+	troubled.Publish(judge.Assess(healthtest.Failed(time.Now(), healthtest.Observation(time.Now(), apiModels()...))),
 		monitor.Status{Source: monitor.Demo, Role: monitor.Isolated})
 	b.waitForText("#stale", "Stale data")
 	audit("a stale overview")

@@ -7,7 +7,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/health/blocks"
+	"github.com/swarmvitals/swarmvitals/health/judge"
 	"github.com/swarmvitals/swarmvitals/internal/fleet"
 	"github.com/swarmvitals/swarmvitals/internal/testing/healthtest"
 )
@@ -24,7 +25,7 @@ func TestModelPage(t *testing.T) {
 	s.get("/models/long").says("summary", "Limited access.").says("command", "run_server lab/Long-405B", "--initial_peers /dns4/boot.example.org/")
 	s.get("/models/gappy?blocks=+5+").is(200).
 		says("summary", "Unofficial.", "No complete route", "Someone is loading blocks 4–5").
-		says("placement", "Host blocks 5–9. That covers 5 of 6 missing blocks.", "PATH_TO_MODEL", "--dht_prefix gappy", "--block_indices 5:10", "--identity_path")
+		says("placement", "Host blocks 5–9. That covers 5 missing blocks.", "PATH_TO_MODEL", "--dht_prefix gappy", "--block_indices 5:10", "--identity_path")
 	for _, blocks := range []string{"0", "11", "many", "99999999999999999999"} {
 		s.get("/models/gappy?blocks="+blocks).is(400).says("placement", "must be from 1 to 10").omits("placement", "run_server")
 	}
@@ -187,9 +188,9 @@ func TestFleetPages(t *testing.T) {
 
 func TestUnansweredBlocksAreNotCalledMissing(t *testing.T) {
 	o := healthtest.Observation(time.Now(), healthtest.Model{Prefix: "m", Blocks: 12, Servers: []healthtest.Server{{Name: "north", End: 4}}})
-	o.Reading.Models[0].Unanswered = []health.Range{{Start: 2, End: 6}}
+	o.Reading.Models[0].Unanswered = []blocks.Range{{Start: 2, End: 6}}
 	s := emptySite(t, Options{})
-	s.Publish(health.Assess(o), everyMinute)
+	s.Publish(judge.Assess(o), everyMinute)
 	s.get("/").says("main", "m lacks blocks 6–11", "No server Unknown", "No online server for blocks 6–11, and no node answered for blocks 4–5")
 	s.get("/models/m?blocks=2").is(200, "Blocks 4–5: no node answered", "Blocks 6–11: no online server").
 		says("main", "4 of 12 2 unknown", "No working server Unknown: no node answered").says("placement", "the best range is unknown").omits("main", "run_server", "server.id")

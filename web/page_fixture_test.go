@@ -11,7 +11,7 @@ import (
 
 	"golang.org/x/net/html"
 
-	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/health/judge"
 	"github.com/swarmvitals/swarmvitals/internal/history"
 	"github.com/swarmvitals/swarmvitals/internal/swarm"
 	"github.com/swarmvitals/swarmvitals/internal/testing/healthtest"
@@ -64,7 +64,7 @@ func fullSite(t *testing.T, opts Options) testSite {
 	for age := 10; age >= 0; age-- {
 		models := pageModels()
 		if age > 5 {
-			models[0].Servers[0] = healthtest.Server{Name: "former", End: 12, State: health.Unreachable, Fields: map[string]any{"public_name": "north"}}
+			models[0].Servers[0] = healthtest.Server{Name: "former", End: 12, State: judge.Unreachable, Fields: map[string]any{"public_name": "north"}}
 			models[1].Servers = append(models[1].Servers, healthtest.Server{Name: "tiny-visitor", End: 2})
 		}
 		report := healthtest.Report(now.Add(-time.Duration(age)*time.Minute), models...)

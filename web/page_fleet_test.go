@@ -4,8 +4,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/swarmvitals/swarmvitals/health"
 	"github.com/swarmvitals/swarmvitals/health/finding"
+	"github.com/swarmvitals/swarmvitals/health/judge"
 	"github.com/swarmvitals/swarmvitals/internal/fleet"
 )
 
@@ -14,7 +14,7 @@ func TestFleetPagesShowLoadTrialsAndWhatIsDown(t *testing.T) {
 	working := fleet.Backend{
 		Hash: "a1", Hashes: []string{"a1", "a2"}, Name: "gpu1", Kind: fleet.LiteLLM, State: fleet.Online, CheckedAt: now,
 		Models: []fleet.Model{{ID: "chat"}}, Load: fleet.Load{Running: new(3.0), CacheUse: new(0.5)},
-		Trial: fleet.Trial{Period: time.Minute, Check: health.Check{Outcome: health.Passed}, Model: "chat", FirstToken: 250 * time.Millisecond},
+		Trial: fleet.Trial{Period: time.Minute, Check: judge.Check{Outcome: judge.Passed}, Model: "chat", FirstToken: 250 * time.Millisecond},
 	}
 	stalled := fleet.Backend{Hash: "b1", Name: "gpu2", State: fleet.Stalled, Code: finding.BackendStalled, Reason: "it makes no token", CheckedAt: now}
 	s := emptySite(t, Options{NoSwarm: true, Fleet: demoFleet(t)})

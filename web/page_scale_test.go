@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/health/judge"
 	"github.com/swarmvitals/swarmvitals/internal/swarm"
 	"github.com/swarmvitals/swarmvitals/internal/testing/healthtest"
 )
@@ -23,7 +23,7 @@ func crowdedModels() []healthtest.Model {
 		for i := range m.Servers {
 			switch s := &m.Servers[i]; i % 5 {
 			case 1:
-				s.State = health.Unreachable
+				s.State = judge.Unreachable
 			case 2:
 				s.Fields["public_name"] = fmt.Sprint("farm-", i/5%50)
 			}

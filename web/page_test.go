@@ -10,8 +10,8 @@ import (
 	"time"
 	"unicode"
 
-	"github.com/swarmvitals/swarmvitals/health"
 	"github.com/swarmvitals/swarmvitals/health/finding"
+	"github.com/swarmvitals/swarmvitals/health/judge"
 	"github.com/swarmvitals/swarmvitals/internal/monitor"
 	"github.com/swarmvitals/swarmvitals/internal/testing/healthtest"
 	"github.com/swarmvitals/swarmvitals/web/internal/httpx"
@@ -73,23 +73,23 @@ func TestOverviewExplainsWhatItLacks(t *testing.T) {
 	never.Reading = nil
 	failing := finding.New(finding.StoreFailing, finding.Facts{Detail: "redis://secret"})
 	for name, c := range map[string]struct {
-		report        *health.Report
+		report        *judge.Report
 		status        monitor.Status
 		id            string
 		says, notSaid string
 	}{
 		"first crawl":     {nil, everyMinute, "main", "The first crawl is in progress", "usable"},
 		"first of others": {nil, monitor.Status{Role: monitor.Follower}, "main", "Waiting for the first published crawl", "in progress"},
-		"never read":      {health.Assess(never), everyMinute, "main", "The swarm cannot be read No node of the swarm answered.", "lists no model"},
+		"never read":      {judge.Assess(never), everyMinute, "main", "The swarm cannot be read No node of the swarm answered.", "lists no model"},
 		"empty":           {healthtest.Report(now), everyMinute, "main", "The swarm answers, but lists no model", "Stale"},
-		"stale banner":    {health.Assess(healthtest.Failed(now, good)), everyMinute, "stale", "No node of the swarm answered.", "Demo."},
-		"stale verdict":   {health.Assess(healthtest.Failed(now, good)), everyMinute, "main", "When last read: Whole-1.0 is usable", "Replay"},
+		"stale banner":    {judge.Assess(healthtest.Failed(now, good)), everyMinute, "stale", "No node of the swarm answered.", "Demo."},
+		"stale verdict":   {judge.Assess(healthtest.Failed(now, good)), everyMinute, "main", "When last read: Whole-1.0 is usable", "Replay"},
 		"too old":         {healthtest.Report(now.Add(-time.Hour), apiModels()...), everyMinute, "banners", "Stale data, last read", "Replay"},
-		"demo":            {health.Assess(good), monitor.Status{Source: monitor.Demo}, "banners", "Demo. The swarm and its past are simulated", "Stale"},
-		"replay":          {health.Assess(good), monitor.Status{Source: monitor.Replay, UpdatePeriod: time.Minute}, "banners", "Replay.", "Crawled every"},
-		"follower":        {health.Assess(good), monitor.Status{Role: monitor.Follower}, "age", "Follower", "Isolated"},
-		"isolated":        {health.Assess(good), monitor.Status{Role: monitor.Isolated}, "banners", "Isolated.", "Follower"},
-		"own trouble":     {health.Assess(good), monitor.Status{Findings: []finding.Finding{failing}}, "banners", "The store is down.", "secret"},
+		"demo":            {judge.Assess(good), monitor.Status{Source: monitor.Demo}, "banners", "Demo. The swarm and its past are simulated", "Stale"},
+		"replay":          {judge.Assess(good), monitor.Status{Source: monitor.Replay, UpdatePeriod: time.Minute}, "banners", "Replay.", "Crawled every"},
+		"follower":        {judge.Assess(good), monitor.Status{Role: monitor.Follower}, "age", "Follower", "Isolated"},
+		"isolated":        {judge.Assess(good), monitor.Status{Role: monitor.Isolated}, "banners", "Isolated.", "Follower"},
+		"own trouble":     {judge.Assess(good), monitor.Status{Findings: []finding.Finding{failing}}, "banners", "The store is down.", "secret"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := emptySite(t, Options{})
@@ -138,7 +138,7 @@ func TestOverviewOfAThousandServersIsSmall(t *testing.T) {
 	models := healthtest.Large(1000)
 	for _, m := range models {
 		for i := range len(m.Servers) / 2 {
-			m.Servers[i].State = health.Unreachable
+			m.Servers[i].State = judge.Unreachable
 		}
 	}
 	s := fullSite(t, Options{})

@@ -5,17 +5,18 @@ import (
 	"testing"
 	"time"
 
-	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/health/blocks"
 	"github.com/swarmvitals/swarmvitals/health/finding"
+	"github.com/swarmvitals/swarmvitals/health/judge"
 	"github.com/swarmvitals/swarmvitals/health/seen"
 	"github.com/swarmvitals/swarmvitals/internal/testing/healthtest"
 )
 
 func TestAModelThatNobodyAnsweredForIsUnknown(t *testing.T) {
 	o := healthtest.Observation(time.Now(), healthtest.Model{Prefix: "m", Blocks: 12})
-	o.Reading.Models[0].Unanswered = []health.Range{{End: 12}}
+	o.Reading.Models[0].Unanswered = []blocks.Range{{End: 12}}
 	s := emptySite(t, Options{})
-	s.Publish(health.Assess(o), everyMinute)
+	s.Publish(judge.Assess(o), everyMinute)
 	s.get("/").says("models", "Online Unknown").omits("models", "0 of 0")
 	s.get("/models/m").
 		says("summary", "Servers online – Unknown", "Blocks served – 12 unknown", "Estimated speed – Unknown", "Bottleneck – Unknown").
@@ -57,7 +58,7 @@ func TestABootstrapPeerThatWasNotCheckedIsNotCalledUnreachable(t *testing.T) {
 	o := healthtest.Observation(time.Now(), apiModels()...)
 	o.Bootstrap = append(o.Bootstrap, seen.Bootstrap{PeerID: idOf("socket"), Errors: healthtest.Spoiled()})
 	s := emptySite(t, Options{})
-	s.Publish(health.Assess(o), everyMinute)
+	s.Publish(judge.Assess(o), everyMinute)
 	s.get("/").says("bootstrap", "Not checked").omits("bootstrap", "Unreachable")
 	s.get("/peers/"+idOf("socket")).says("facts", "Not checked")
 	s.get("/metrics").lacks(`swarmvitals_bootstrap_online{peer_id="` + idOf("socket"))

@@ -9,8 +9,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/swarmvitals/swarmvitals/health"
 	"github.com/swarmvitals/swarmvitals/health/finding"
+	"github.com/swarmvitals/swarmvitals/health/judge"
 	"github.com/swarmvitals/swarmvitals/internal/testing/healthtest"
 	"github.com/swarmvitals/swarmvitals/internal/testing/testenv"
 	"github.com/swarmvitals/swarmvitals/web/internal/httpx"
@@ -51,7 +51,7 @@ func TestHiddenAddressesAppearNowhere(t *testing.T) {
 	}
 	models[0].Servers[1].Fields = map[string]any{"public_name": "http://203.0.113.55/"}
 	models[1].Servers[0].Fields = map[string]any{"start_block": "203.0.113.56"}
-	report := health.Assess(healthtest.Failed(time.Now(), healthtest.Observation(time.Now(), models...)))
+	report := judge.Assess(healthtest.Failed(time.Now(), healthtest.Observation(time.Now(), models...)))
 	status := everyMinute
 	status.Findings = []finding.Finding{finding.New(finding.RestartNeeded, finding.Facts{Text: "203.0.113.57", Detail: "lookup secret.example.org"})}
 	before, _ := json.Marshal(report.Peer(idOf("gone")).LastFailure)

@@ -11,7 +11,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/health/judge"
 	"github.com/swarmvitals/swarmvitals/internal/fleet"
 	"github.com/swarmvitals/swarmvitals/internal/monitor"
 	"github.com/swarmvitals/swarmvitals/internal/ratelimit"
@@ -75,7 +75,7 @@ func (s *Server) PublicURL() string { return s.site.PublicURL }
 
 // Publish replaces what is shown of the swarm. The report is nil until the first crawl ends,
 // and can be the same as before when only the status has changed.
-func (s *Server) Publish(report *health.Report, status monitor.Status) {
+func (s *Server) Publish(report *judge.Report, status monitor.Status) {
 	s.site.Publish(report, status)
 }
 

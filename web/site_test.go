@@ -14,8 +14,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/swarmvitals/swarmvitals/health"
 	"github.com/swarmvitals/swarmvitals/health/finding"
+	"github.com/swarmvitals/swarmvitals/health/judge"
 	"github.com/swarmvitals/swarmvitals/health/probe"
 	"github.com/swarmvitals/swarmvitals/internal/monitor"
 	"github.com/swarmvitals/swarmvitals/internal/testing/healthtest"
@@ -38,14 +38,14 @@ func apiModels() []healthtest.Model {
 				"adapters":   []any{"lab/tuned"}, "gpu": "A100",
 			}},
 			{Name: "south", Start: 12, End: 24, Throughput: 50},
-			{Name: "gone", Start: 12, End: 24, State: health.Unreachable},
+			{Name: "gone", Start: 12, End: 24, State: judge.Unreachable},
 		},
 	}, {
 		Prefix: "gappy", Blocks: 10,
 		Servers: []healthtest.Server{
 			{Name: "east", Start: 0, End: 4},
-			{Name: "loading", Start: 4, End: 6, State: health.Joining},
-			{Name: "left", Start: 6, End: 10, State: health.Offline},
+			{Name: "loading", Start: 4, End: 6, State: judge.Joining},
+			{Name: "left", Start: 6, End: 10, State: judge.Offline},
 		},
 	}}
 }

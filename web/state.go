@@ -6,7 +6,7 @@ import (
 	"errors"
 	"time"
 
-	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/health/judge"
 	"github.com/swarmvitals/swarmvitals/internal/fleet"
 	"github.com/swarmvitals/swarmvitals/web/internal/apiv1"
 	"github.com/swarmvitals/swarmvitals/web/internal/apiv2"
@@ -14,7 +14,7 @@ import (
 
 // StateJSON returns the body of /api/v1/state, without locations. It reads no clock, so the same arguments
 // give the same bytes. It fails if no crawl has read the swarm, which must not look like an empty swarm.
-func StateJSON(report *health.Report, updatePeriod time.Duration) ([]byte, error) {
+func StateJSON(report *judge.Report, updatePeriod time.Duration) ([]byte, error) {
 	if report == nil || !report.HasData() {
 		return nil, errors.New("no crawl has read the swarm")
 	}

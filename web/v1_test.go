@@ -22,8 +22,9 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/prometheus/client_golang/prometheus/testutil/promlint"
 
-	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/health/blocks"
 	"github.com/swarmvitals/swarmvitals/health/finding"
+	"github.com/swarmvitals/swarmvitals/health/judge"
 	"github.com/swarmvitals/swarmvitals/health/seen"
 	"github.com/swarmvitals/swarmvitals/internal/monitor"
 	"github.com/swarmvitals/swarmvitals/internal/redact"
@@ -44,7 +45,7 @@ func readMixed(t *testing.T, name string, into any) []byte {
 
 // mixedAsRecorded assesses the mixed scenario's records, given the models, connections and failed probes
 // that the Python monitor saw. That leaves none of the deliberate differences in crawling.
-func mixedAsRecorded(t *testing.T) *health.Report {
+func mixedAsRecorded(t *testing.T) *judge.Report {
 	var scenario struct {
 		Records []struct {
 			Keys          []string
@@ -53,7 +54,7 @@ func mixedAsRecorded(t *testing.T) *health.Report {
 	}
 	var state struct {
 		Models []struct {
-			health.ModelSpec
+			seen.ModelSpec
 			DHTPrefix string `json:"dht_prefix"`
 			Official  bool
 			Rows      []struct {
@@ -73,33 +74,33 @@ func mixedAsRecorded(t *testing.T) *health.Report {
 	for _, issue := range state.Issues {
 		failed[issue.PeerID] = seen.Errors{{Stage: seen.Connecting, Class: seen.BrokenOff, Detail: issue.Err}}
 	}
-	reading := &health.Reading{Time: time.Now(), Cost: health.Cost{Duration: time.Duration(state.Duration * 1e9)}}
-	peers := map[string]health.PeerReading{}
+	reading := &seen.Reading{Time: time.Now(), Cost: seen.Cost{Duration: time.Duration(state.Duration * 1e9)}}
+	peers := map[string]seen.PeerReading{}
 	for _, m := range state.Models {
 		m.Prefix = m.DHTPrefix
-		model := health.ModelReading{ModelSpec: m.ModelSpec, Official: m.Official}
+		model := seen.ModelReading{ModelSpec: m.ModelSpec, Official: m.Official}
 		for _, record := range scenario.Records {
 			value, _ := hex.DecodeString(record.Value)
 			for block := range m.NumBlocks {
 				if slices.Contains(record.Keys, fmt.Sprint(m.Prefix, ".", block)) {
-					model.Records = append(model.Records, health.Record{Subkey: record.Subkey, Range: health.Range{Start: block, End: block + 1}, Value: value})
+					model.Records = append(model.Records, seen.Record{Subkey: record.Subkey, Range: blocks.Range{Start: block, End: block + 1}, Value: value})
 				}
 			}
 		}
-		slices.SortStableFunc(model.Records, func(a, b health.Record) int {
+		slices.SortStableFunc(model.Records, func(a, b seen.Record) int {
 			return strings.Compare(fmt.Sprintf("%s%4d", a.Subkey, a.Start), fmt.Sprintf("%s%4d", b.Subkey, b.Start))
 		})
 		reading.Models = append(reading.Models, model)
 		for _, row := range m.Rows {
 			var connection struct{ Multiaddrs []string }
 			_ = json.Unmarshal(row.Info, &connection) // or "unknown"
-			check := &health.Probe{Answered: failed[row.ID] == nil, Errors: failed[row.ID]}
-			peers[row.ID] = health.PeerReading{ID: row.ID, Connected: connection.Multiaddrs, Probe: check, Failures: 2 * len(failed[row.ID])}
+			check := &seen.Probe{Answered: failed[row.ID] == nil, Errors: failed[row.ID]}
+			peers[row.ID] = seen.PeerReading{ID: row.ID, Connected: connection.Multiaddrs, Probe: check, Failures: 2 * len(failed[row.ID])}
 		}
 	}
 	reading.Peers = slices.Collect(maps.Values(peers))
 	dead := idOf("dead-bootstrap")
-	return health.Assess(&health.Observation{
+	return judge.Assess(&seen.Observation{
 		Time: reading.Time, Reading: reading,
 		Bootstrap: []seen.Bootstrap{{PeerID: idOf("bootstrap"), Answered: true}, {PeerID: dead, Errors: failed[dead]}},
 	})
@@ -191,7 +192,7 @@ func TestOwnMetrics(t *testing.T) {
 const maxVersionSeries = 50
 
 // hostileReport has the worst names and numbers that a valid record can hold.
-func hostileReport() *health.Report {
+func hostileReport() *judge.Report {
 	m := healthtest.Model{Prefix: `"\<&>{}`, Blocks: 12, Official: true}
 	for i := range 2 * maxVersionSeries {
 		m.Servers = append(m.Servers, healthtest.Server{Name: strconv.Itoa(i), End: 12, Throughput: math.MaxFloat64, Fields: map[string]any{
@@ -218,8 +219,8 @@ func TestNoDataIsNotAnEmptySwarm(t *testing.T) {
 	s := emptySite(t, Options{})
 	neverRead := healthtest.Observation(time.Now())
 	neverRead.Reading = nil
-	for cause, report := range map[string]*health.Report{
-		"first crawl": nil, "No node of the swarm answered": health.Assess(healthtest.Failed(time.Now(), neverRead)),
+	for cause, report := range map[string]*judge.Report{
+		"first crawl": nil, "No node of the swarm answered": judge.Assess(healthtest.Failed(time.Now(), neverRead)),
 	} {
 		s.Publish(report, everyMinute)
 		s.get("/api/v1/state").is(503, `{"error":`, cause).header("Retry-After", "5")
@@ -241,7 +242,7 @@ func TestFailedCrawlServesTheLastGoodData(t *testing.T) {
 		s := emptySite(t, Options{})
 		good := healthtest.Observation(time.Now(), apiModels()...)
 		time.Sleep(time.Minute)
-		s.Publish(health.Assess(healthtest.Failed(time.Now(), good)), everyMinute)
+		s.Publish(judge.Assess(healthtest.Failed(time.Now(), good)), everyMinute)
 		s.get("/api/v1/state").is(200,
 			`"bootstrap_states":["unreachable"]`, `"state":"healthy"`, `"code":"bootstrap_down"`, `"last_updated":946684800.0,`,
 			`"stale":true,"stale_reason":"No node of the swarm answered."`)

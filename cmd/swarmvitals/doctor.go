@@ -12,8 +12,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/swarmvitals/swarmvitals/health"
 	"github.com/swarmvitals/swarmvitals/health/finding"
+	"github.com/swarmvitals/swarmvitals/health/judge"
 	"github.com/swarmvitals/swarmvitals/health/probe"
 	"github.com/swarmvitals/swarmvitals/internal/app"
 	"github.com/swarmvitals/swarmvitals/internal/config"
@@ -114,10 +114,10 @@ func loadTarget(settings *config.Settings, args []string) (string, error) {
 	return strings.Join(rest, " "), nil
 }
 
-func printJSON(d probe.Diagnosis) error {
+func printJSON(value any) error {
 	encoder := json.NewEncoder(os.Stdout)
 	encoder.SetIndent("", "  ")
-	return encoder.Encode(d)
+	return encoder.Encode(value)
 }
 
 // diagnoseHere reads the swarm's records beside the diagnosis, which needs them only for its later stages.
@@ -148,7 +148,7 @@ func diagnoseHere(ctx context.Context, settings *config.Settings, target string,
 	defer client.Close()
 
 	var (
-		report   *health.Report
+		report   *judge.Report
 		crawling sync.WaitGroup
 	)
 	defer crawling.Wait()
@@ -156,10 +156,10 @@ func diagnoseHere(ctx context.Context, settings *config.Settings, target string,
 	defer cancel()
 	crawled := make(chan struct{})
 	crawling.Go(func() {
-		report = health.Assess(crawler.Crawl(ctx, nil))
+		report = judge.Assess(crawler.Crawl(ctx, nil))
 		close(crawled)
 	})
-	d := doctor.New(client, thisMachine, func(ctx context.Context) *health.Report {
+	d := doctor.New(client, thisMachine, func(ctx context.Context) *judge.Report {
 		select {
 		case <-crawled:
 		case <-ctx.Done():

@@ -75,7 +75,7 @@ Every setting is a flag, a SWARMVITALS_* variable and a key of the --config file
 		return fmt.Errorf("%w (see '%s --help')", err, cmd.CommandPath())
 	})
 	root.AddCommand(newServeCommand(), newLoginCommand(), newDemoCommand(), newStatusCommand(), newDoctorCommand(), newWhatIfCommand(),
-		newPreflightCommand(),
+		newPlanCommand(), newPreflightCommand(),
 		newAlertsCommand(), newSilenceCommand(), newConfigCommand(), newBackupCommand(), newRestoreCommand(), newHistoryCommand(), newVersionCommand())
 	for _, cmd := range root.Commands() {
 		cmd.Flags().SortFlags = false

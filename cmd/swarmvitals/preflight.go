@@ -1,7 +1,6 @@
 package main
 
 import (
-	"encoding/json"
 	"errors"
 	"math"
 	"os"
@@ -50,7 +49,7 @@ Exit codes: 0 a server could join, 1 it could not, 2 bad usage, 3 the check coul
 		}
 		answer := preflight.Judge(seen)
 		if *asJSON {
-			err = json.NewEncoder(os.Stdout).Encode(answer)
+			err = printJSON(answer)
 		} else {
 			newPrinter(os.Stdout).preflight(answer)
 		}

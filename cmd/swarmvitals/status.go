@@ -16,6 +16,7 @@ import (
 	"github.com/swarmvitals/swarmvitals/health"
 	"github.com/swarmvitals/swarmvitals/health/finding"
 	"github.com/swarmvitals/swarmvitals/health/judge"
+	"github.com/swarmvitals/swarmvitals/health/seen"
 	"github.com/swarmvitals/swarmvitals/internal/app"
 	"github.com/swarmvitals/swarmvitals/internal/config"
 	"github.com/swarmvitals/swarmvitals/internal/monitor"
@@ -123,7 +124,7 @@ func crawlOrReplay(ctx context.Context, settings *config.Settings) (*monitor.Sna
 }
 
 // crawlAndTry gives the trials time to confirm a hang and to try another route. What they have not reached by then is not checked.
-func crawlAndTry(ctx context.Context, client *dht.Client, crawler *health.Crawler, previous *health.Observation) *health.Observation {
+func crawlAndTry(ctx context.Context, client *dht.Client, crawler *health.Crawler, previous *seen.Observation) *seen.Observation {
 	o := crawler.Crawl(ctx, previous)
 	ctx, cancel := context.WithTimeout(ctx, 10*client.Peers().Timeout())
 	defer cancel()
@@ -131,7 +132,7 @@ func crawlAndTry(ctx context.Context, client *dht.Client, crawler *health.Crawle
 }
 
 func showStatus(crawl *monitor.Snapshot, settings *config.Settings, asJSON bool) error {
-	report := settings.Redaction().Report(health.Assess(crawl.Observation))
+	report := settings.Redaction().Report(judge.Assess(crawl.Observation))
 	label := "Replay of a crawl from " + report.AttemptedAt.UTC().Format("2006-01-02 15:04:05 MST") + ". This is not live data."
 	if settings.Replay != "" && (asJSON || !report.HasData()) {
 		fmt.Fprintln(os.Stderr, label)
@@ -156,8 +157,8 @@ func showStatus(crawl *monitor.Snapshot, settings *config.Settings, asJSON bool)
 
 // statusView is a Report with its judgements, which another monitor may have made.
 type statusView struct {
-	*health.Report
-	verdict  health.Verdict
+	*judge.Report
+	verdict  judge.Verdict
 	headline string
 	findings []finding.Finding
 	models   []modelStatus
@@ -166,7 +167,7 @@ type statusView struct {
 	source string
 }
 
-func newStatusView(r *health.Report) statusView {
+func newStatusView(r *judge.Report) statusView {
 	view := statusView{Report: r, findings: slices.Collect(r.AllFindings())}
 	view.verdict, view.headline = r.Headline()
 	finding.Sort(view.findings)
@@ -184,16 +185,16 @@ func statusExit(view statusView) error {
 	switch {
 	case view.Stale():
 		return exitError{exitUnknown, whyUnreadable(view.Report)}
-	case view.verdict == health.Broken || len(watched) == 0 || slices.ContainsFunc(watched, func(m modelStatus) bool { return m.Disputed }):
+	case view.verdict == judge.Broken || len(watched) == 0 || slices.ContainsFunc(watched, func(m modelStatus) bool { return m.Disputed }):
 		return exitError{code: exitNo}
-	case view.verdict == health.Unknown:
+	case view.verdict == judge.Unknown:
 		return exitError{code: exitUnknown}
 	}
 	return nil
 }
 
 // whyUnreadable puts a failed crawl and its first cause on one line.
-func whyUnreadable(report *health.Report) error {
+func whyUnreadable(report *judge.Report) error {
 	if len(report.Bootstrap) == 0 || len(report.Bootstrap[0].Findings) == 0 {
 		return errors.New(report.StaleReason)
 	}

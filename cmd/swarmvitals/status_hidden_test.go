@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/health/judge"
 	"github.com/swarmvitals/swarmvitals/internal/monitor"
 	"github.com/swarmvitals/swarmvitals/internal/snapshot"
 	"github.com/swarmvitals/swarmvitals/internal/testing/healthtest"
@@ -17,7 +17,7 @@ func TestStatusWithholdsWhatTheSiteWould(t *testing.T) {
 	dump := filepath.Join(t.TempDir(), "crawl.json")
 	o := healthtest.Observation(time.Now(), healthtest.Model{Prefix: "m", Blocks: 12, Servers: []healthtest.Server{
 		{Name: "large", End: 12, Fields: map[string]any{"public_name": "rack at 198.51.100.7:8080"}},
-		{Name: "tiny-lab", End: 4, State: health.Unreachable},
+		{Name: "tiny-lab", End: 4, State: judge.Unreachable},
 	}})
 	if err := snapshot.WriteDump(dump, &monitor.Snapshot{Observation: o, UpdatePeriod: time.Minute}); err != nil {
 		t.Fatal(err)

@@ -1,7 +1,7 @@
 package main
 
 import (
-	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/health/blocks"
 	"github.com/swarmvitals/swarmvitals/health/judge"
 )
 
@@ -9,7 +9,7 @@ import (
 type modelStatus struct {
 	Prefix, Name      string
 	Watched, Disputed bool
-	Verdict           health.Verdict
+	Verdict           judge.Verdict
 	// Estimate is in tokens a second, and nil without a route.
 	Estimate  *float64 `json:"tokens_per_second"`
 	Inference struct {
@@ -26,7 +26,7 @@ type modelStatus struct {
 type capacityStatus struct {
 	Sessions int
 	AtLeast  bool           `json:"at_least"`
-	Limit    []health.Range `json:"limited_by"`
+	Limit    []blocks.Range `json:"limited_by"`
 }
 
 type blockStatus struct {
@@ -36,7 +36,7 @@ type blockStatus struct {
 
 type serverStatus struct {
 	PeerID string `json:"peer_id"`
-	health.Range
+	blocks.Range
 	Works       bool
 	Condition   judge.Condition
 	Placeholder bool `json:"placeholder_throughput"`
@@ -55,7 +55,7 @@ type nodeStatus struct {
 	WholeModels []string `json:"whole_models"`
 }
 
-func newModelStatus(m *health.Model) modelStatus {
+func newModelStatus(m *judge.Model) modelStatus {
 	status := modelStatus{Prefix: m.Prefix, Name: m.Name, Watched: m.Watched, Disputed: m.Disputed, Verdict: m.Verdict}
 	status.Inference.Summary, status.Inference.Tried = m.Inference.Summary, m.DescribeTrials()
 	status.Inference.Measured, status.Inference.FirstToken = m.Inference.TokensPerSecond, m.Inference.FirstToken.Seconds()

@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/health/blocks"
 	"github.com/swarmvitals/swarmvitals/health/finding"
 	"github.com/swarmvitals/swarmvitals/health/judge"
 	"github.com/swarmvitals/swarmvitals/templates"
@@ -17,8 +17,8 @@ import (
 const mapWidth = 64
 
 var (
-	verdictColours = map[health.Verdict]colour{
-		health.Healthy: green, health.Unconfirmed: yellow, health.Degraded: yellow, health.Unknown: yellow, health.Broken: red,
+	verdictColours = map[judge.Verdict]colour{
+		judge.Healthy: green, judge.Unconfirmed: yellow, judge.Degraded: yellow, judge.Unknown: yellow, judge.Broken: red,
 	}
 	// conditionColours leaves out those that are yellow.
 	conditionColours = map[judge.Condition]colour{
@@ -140,7 +140,7 @@ func describeCapacity(m *modelStatus) string {
 	if c.AtLeast {
 		sessions += " or more"
 	}
-	return fmt.Sprintf(" Room for sessions of 2,048 tokens: %s, limited by %s.", sessions, health.DescribeBlocks(c.Limit))
+	return fmt.Sprintf(" Room for sessions of 2,048 tokens: %s, limited by %s.", sessions, blocks.Describe(c.Limit...))
 }
 
 func (p *printer) block(b blockStatus) painted {

@@ -10,19 +10,20 @@ import (
 	"os"
 	"time"
 
-	"github.com/swarmvitals/swarmvitals/health"
 	"github.com/swarmvitals/swarmvitals/health/finding"
+	"github.com/swarmvitals/swarmvitals/health/judge"
+	"github.com/swarmvitals/swarmvitals/health/seen"
 )
 
 // remoteSwarm is the part of /api/v2/swarm that status prints.
 type remoteSwarm struct {
 	Nodes       []nodeStatus `json:"nodes_without_blocks"`
-	Verdict     health.Verdict
+	Verdict     judge.Verdict
 	Headline    string
 	Source      string
 	UpdatedAt   *time.Time `json:"updated_at"`
 	StaleReason string     `json:"stale_reason"`
-	Bootstrap   []health.Bootstrap
+	Bootstrap   []judge.Bootstrap
 	Models      []struct{ Prefix string }
 	Findings    []finding.Finding
 	Crawl       struct {
@@ -68,9 +69,9 @@ func fetchStatus(ctx context.Context, monitor *remoteMonitor) (statusView, error
 	if swarm.Verdict == "" || len(swarm.Models) > maxModels {
 		return statusView{}, errNotAMonitor
 	}
-	view := statusView{verdict: swarm.Verdict, headline: swarm.Headline, findings: swarm.Findings, nodes: swarm.Nodes, Report: &health.Report{
+	view := statusView{verdict: swarm.Verdict, headline: swarm.Headline, findings: swarm.Findings, nodes: swarm.Nodes, Report: &judge.Report{
 		StaleReason: swarm.StaleReason, Bootstrap: swarm.Bootstrap,
-		Cost: health.Cost{Duration: time.Duration(swarm.Crawl.Seconds * float64(time.Second)), Nodes: swarm.Crawl.Nodes, Entries: swarm.Crawl.Entries},
+		Cost: seen.Cost{Duration: time.Duration(swarm.Crawl.Seconds * float64(time.Second)), Nodes: swarm.Crawl.Nodes, Entries: swarm.Crawl.Entries},
 	}}
 	if swarm.UpdatedAt != nil {
 		view.UpdatedAt = *swarm.UpdatedAt

@@ -6,18 +6,29 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/health/ask"
+	"github.com/swarmvitals/swarmvitals/health/blocks"
 	"github.com/swarmvitals/swarmvitals/health/finding"
+	"github.com/swarmvitals/swarmvitals/health/judge"
 	"github.com/swarmvitals/swarmvitals/internal/whatif"
 )
 
 func (p *printer) whatIf(answer whatif.Answer) {
-	var names []string
+	labels := map[string]string{}
 	for _, s := range answer.Servers {
-		names = append(names, strings.TrimSpace(s.Name+" "+finding.ShortID(s.PeerID)))
+		labels[s.PeerID] = strings.TrimSpace(s.Name + " " + finding.ShortID(s.PeerID))
 	}
-	if len(names) > 0 {
-		p.prose(0, "Without "+strings.Join(names, ", ")+":")
+	list := func(ids []string) string {
+		var names []string
+		for _, id := range ids {
+			names = append(names, labels[id])
+		}
+		return strings.Join(names, ", ")
+	}
+	action := ""
+	if len(labels) > 0 {
+		action = " to stop"
+		p.prose(0, "Without "+list(answer.StoppedIDs())+":")
 		p.line("")
 	}
 	for _, effect := range answer.Models {
@@ -28,12 +39,23 @@ func (p *printer) whatIf(answer whatif.Answer) {
 		p.line("")
 	}
 	switch answer.Safety {
-	case health.Safe:
-		p.colouredProse(green, "Safe to stop. %s", answer.Summary)
-	case health.Unsafe:
-		p.colouredProse(red, "Not safe to stop. %s", answer.Summary)
+	case ask.Safe:
+		p.colouredProse(green, "Safe%s. %s", action, answer.Summary)
+	case ask.Unsafe:
+		p.colouredProse(red, "Not safe%s. %s", action, answer.Summary)
+		p.prose(0, answer.Remedy)
 	default:
 		p.colouredProse(yellow, "Unknown. %s", answer.Summary)
+	}
+	if answer.Safety != ask.Unsafe || len(answer.Batches) == 0 {
+		return
+	}
+	p.line("\nThey can restart in batches, each once the one before is back online:")
+	for i, batch := range answer.Batches {
+		p.prose(2, fmt.Sprintf("%d. %s", i+1, list(batch)))
+	}
+	if len(answer.HeldBack) > 0 {
+		p.prose(2, "Not safe even alone: "+list(answer.HeldBack))
 	}
 }
 
@@ -45,17 +67,26 @@ func (p *printer) effect(e whatif.Effect) {
 	p.line("%s", p.paint(bold, "%.64s", e.Name))
 	change("Verdict", func(s whatif.Standing) string { return string(s.Verdict) })
 	if len(e.Missing) > 0 {
-		row("Would go missing", health.DescribeBlocks(e.Missing))
+		row("Would go missing", blocks.Describe(e.Missing...))
 	}
+	for _, a := range e.Adapters {
+		row("Adapter would lose", fmt.Sprintf("%s of %.64s", blocks.Describe(a.Missing...), a.Name))
+	}
+	change("Weakest block", func(s whatif.Standing) string { return ask.Rate(s.Weakest) })
 	change("Blocks on one server", func(s whatif.Standing) string { return strconv.Itoa(s.SingleBlocks) })
-	change("Estimated speed", func(s whatif.Standing) string {
-		if s.Verdict == health.Broken {
+	speed := "Estimated speed"
+	if e.Measured {
+		speed = "Speed, as measured"
+	}
+	change(speed, func(s whatif.Standing) string {
+		switch {
+		case s.Speed > 0:
+			return ask.Rate(s.Speed)
+		case s.Verdict.Up():
+			return "unknown"
+		default:
 			return "no route"
 		}
-		if s.TokensPerSecond == nil {
-			return "unknown"
-		}
-		return fmt.Sprintf("%.3g tokens/s", *s.TokensPerSecond)
 	})
 	change("Room for sessions", func(s whatif.Standing) string {
 		switch {
@@ -71,7 +102,7 @@ func (p *printer) effect(e whatif.Effect) {
 	row("Servers by precision", describeVariants(e.Precisions))
 }
 
-func describeVariants(variants []health.Variant) string {
+func describeVariants(variants []judge.Variant) string {
 	var parts []string
 	for _, v := range variants {
 		if v.Others {

@@ -7,7 +7,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/health/ask"
+	"github.com/swarmvitals/swarmvitals/health/judge"
 	"github.com/swarmvitals/swarmvitals/internal/monitor"
 	sim "github.com/swarmvitals/swarmvitals/internal/simswarm"
 	"github.com/swarmvitals/swarmvitals/internal/testing/healthtest"
@@ -16,18 +17,18 @@ import (
 )
 
 func TestWhatIfViaAMonitor(t *testing.T) {
-	const online, loading = health.Online, health.Joining
+	const online, loading = judge.Online, judge.Joining
 	for name, c := range map[string]struct {
 		// twin has the state of the other server at each request. The first is from a crawl of a minute ago.
-		twin         []health.State
+		twin         []judge.State
 		wait, maxAge time.Duration
-		want         health.Safety
+		want         ask.Safety
 	}{
-		"a twin that has only just stopped": {twin: []health.State{online, loading}, want: health.Unsafe},
-		"a fresh crawl confirms":            {twin: []health.State{online, online}, want: health.Safe},
-		"an old crawl is allowed":           {twin: []health.State{online}, maxAge: time.Hour, want: health.Safe},
-		"no is said at once":                {twin: []health.State{loading}, want: health.Unsafe},
-		"it waits for the twin":             {twin: []health.State{loading, online}, wait: time.Hour, want: health.Safe},
+		"a twin that has only just stopped": {twin: []judge.State{online, loading}, want: ask.Unsafe},
+		"a fresh crawl confirms":            {twin: []judge.State{online, online}, want: ask.Safe},
+		"an old crawl is allowed":           {twin: []judge.State{online}, maxAge: time.Hour, want: ask.Safe},
+		"no is said at once":                {twin: []judge.State{loading}, want: ask.Unsafe},
+		"it waits for the twin":             {twin: []judge.State{loading, online}, wait: time.Hour, want: ask.Safe},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

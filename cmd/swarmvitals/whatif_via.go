@@ -8,7 +8,7 @@ import (
 	"net/url"
 	"time"
 
-	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/health/ask"
 	"github.com/swarmvitals/swarmvitals/internal/whatif"
 )
 
@@ -29,7 +29,11 @@ type monitorAnswer struct {
 // whatIfVia asks a monitor until the answer is safe or the deadline has passed, and at least once.
 // A safe answer counts only from a crawl that began at most maxAge before the first reply, and that crawl is waited for past the deadline.
 func whatIfVia(ctx context.Context, monitor *remoteMonitor, q whatif.Question, maxAge time.Duration, deadline time.Time) (whatif.Answer, error) {
-	monitor.base.RawQuery = url.Values{"stop": q.Servers, "model": {q.Model}}.Encode()
+	asked := url.Values{"stop": q.Servers, "add": q.Add, "move": q.Move, "model": {q.Model}}
+	if q.All {
+		asked.Set("all", "true")
+	}
+	monitor.base.RawQuery = asked.Encode()
 	defer progress("")
 	var since, crawlDue time.Time
 	for {
@@ -39,14 +43,14 @@ func whatIfVia(ctx context.Context, monitor *remoteMonitor, q whatif.Question, m
 			crawlDue = time.Now().Add(time.Duration(2*reply.UpdatePeriod*float64(time.Second)) + crawlAllowance)
 		}
 		switch {
-		case reply.Safety != health.Safe:
+		case reply.Safety != ask.Safe:
 			if !pause(ctx, pollPause, deadline, reply.Summary) {
 				return reply.Answer, nil
 			}
 		case !reply.CrawlBegan.Before(since):
 			return reply.Answer, nil
 		case !pause(ctx, pollPause, later(deadline, crawlDue), "the monitor's next crawl must confirm it"):
-			return noAnswer("The monitor's last crawl is from before the command, and no later one has confirmed it."), nil
+			return whatif.NoAnswer("The monitor's last crawl is from before the command, and no later one has confirmed it."), nil
 		}
 	}
 }
@@ -58,13 +62,13 @@ func askMonitor(ctx context.Context, monitor *remoteMonitor) (reply monitorAnswe
 		err = errNotAMonitor
 	}
 	if refused, ok := errors.AsType[refusal](err); ok && refused.status == http.StatusNotFound && refused.detail != askIfMonitor {
-		return monitorAnswer{Answer: noAnswer(refused.detail)}
+		return monitorAnswer{Answer: whatif.NoAnswer(refused.detail)}
 	}
 	if failed, ok := errors.AsType[*url.Error](err); ok {
 		err = failed.Err // without the URL and its long query
 	}
 	if err != nil {
-		return monitorAnswer{Answer: noAnswer(fmt.Sprintf("The monitor at %s gave no answer: %v", monitor.base.Host, err))}
+		return monitorAnswer{Answer: whatif.NoAnswer(fmt.Sprintf("The monitor at %s gave no answer: %v", monitor.base.Host, err))}
 	}
 	return reply
 }

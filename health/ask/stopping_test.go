@@ -11,8 +11,9 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/swarmvitals/swarmvitals/health"
 	"github.com/swarmvitals/swarmvitals/health/ask"
+	"github.com/swarmvitals/swarmvitals/health/blocks"
+	"github.com/swarmvitals/swarmvitals/health/judge"
 	"github.com/swarmvitals/swarmvitals/health/seen"
 	"github.com/swarmvitals/swarmvitals/internal/testing/healthtest"
 )
@@ -27,11 +28,11 @@ func peerIDs(names ...string) []string {
 
 func TestStopping(t *testing.T) {
 	twinID := healthtest.PeerID("twin")
-	twin := func(o *health.Observation) *health.PeerReading {
-		return &o.Reading.Peers[slices.IndexFunc(o.Reading.Peers, func(p health.PeerReading) bool { return p.ID == twinID })]
+	twin := func(o *seen.Observation) *seen.PeerReading {
+		return &o.Reading.Peers[slices.IndexFunc(o.Reading.Peers, func(p seen.PeerReading) bool { return p.ID == twinID })]
 	}
-	relayThrough := func(relays ...string) func(*health.Observation) {
-		return func(o *health.Observation) {
+	relayThrough := func(relays ...string) func(*seen.Observation) {
+		return func(o *seen.Observation) {
 			p := twin(o)
 			p.Addrs = nil
 			for _, id := range peerIDs(relays...) {
@@ -40,8 +41,8 @@ func TestStopping(t *testing.T) {
 			p.Probe.Relayed, p.Probe.Addr = true, p.Addrs[0]
 		}
 	}
-	tried := func(result seen.Class) func(*health.Observation) {
-		return func(o *health.Observation) {
+	tried := func(result seen.Class) func(*seen.Observation) {
+		return func(o *seen.Observation) {
 			healthtest.Tried(o, time.Millisecond, map[string]seen.Class{"twin": result})
 		}
 	}
@@ -50,42 +51,42 @@ func TestStopping(t *testing.T) {
 		stop   string
 		only   string
 		twin   healthtest.Server
-		change func(*health.Observation)
-		want   health.Safety
+		change func(*seen.Observation)
+		want   ask.Safety
 		says   string
 	}{
-		"one of two":           {stop: "front", want: health.Safe, says: "m would keep"},
-		"both of two":          {stop: "front twin", want: health.Unsafe, says: "m would lose blocks 0–3."},
-		"its other model":      {stop: "both", want: health.Unsafe, says: "n would lose blocks 0–1."},
-		"one model alone":      {stop: "both", only: "m", want: health.Safe},
-		"the bootstrap peer":   {stop: "bootstrap", want: health.Unsafe, says: "new clients could not join"},
-		"a dead server":        {stop: "twin", twin: healthtest.Server{State: health.Unreachable}, want: health.Safe},
-		"a dead twin":          {stop: "front", twin: healthtest.Server{State: health.Unreachable}, want: health.Unsafe},
-		"a loading twin":       {stop: "front", twin: healthtest.Server{State: health.Joining}, want: health.Unsafe},
-		"a capped twin":        {stop: "front", twin: healthtest.Server{Capped: true}, want: health.Unsafe, says: "capped relays"},
-		"a twin without room":  {stop: "front", twin: healthtest.Server{Fields: map[string]any{"cache_tokens_left": 8}}, want: health.Unsafe, says: "no room"},
-		"a twin that fails":    {stop: "front", change: tried(seen.Raised), want: health.Unsafe, says: "would lose"},
-		"a twin that is full":  {stop: "front", change: tried(seen.CacheFull), want: health.Unsafe, says: "full cache"},
-		"a twin that was good": {stop: "front", change: func(o *health.Observation) { healthtest.Tried(o, time.Millisecond, nil) }, want: health.Safe},
-		"a twin not yet tried": {stop: "front", want: health.Unsure, says: "trial of inference", change: func(o *health.Observation) {
+		"one of two":           {stop: "front", want: ask.Safe, says: "m would keep"},
+		"both of two":          {stop: "front twin", want: ask.Unsafe, says: "m would lose blocks 0–3."},
+		"its other model":      {stop: "both", want: ask.Unsafe, says: "n would lose blocks 0–1."},
+		"one model alone":      {stop: "both", only: "m", want: ask.Safe},
+		"the bootstrap peer":   {stop: "bootstrap", want: ask.Unsafe, says: "new clients could not join"},
+		"a dead server":        {stop: "twin", twin: healthtest.Server{State: judge.Unreachable}, want: ask.Safe},
+		"a dead twin":          {stop: "front", twin: healthtest.Server{State: judge.Unreachable}, want: ask.Unsafe},
+		"a loading twin":       {stop: "front", twin: healthtest.Server{State: judge.Joining}, want: ask.Unsafe},
+		"a capped twin":        {stop: "front", twin: healthtest.Server{Capped: true}, want: ask.Unsafe, says: "capped relays"},
+		"a twin without room":  {stop: "front", twin: healthtest.Server{Fields: map[string]any{"cache_tokens_left": 8}}, want: ask.Unsafe, says: "no room"},
+		"a twin that fails":    {stop: "front", change: tried(seen.Raised), want: ask.Unsafe, says: "would lose"},
+		"a twin that is full":  {stop: "front", change: tried(seen.CacheFull), want: ask.Unsafe, says: "full cache"},
+		"a twin that was good": {stop: "front", change: func(o *seen.Observation) { healthtest.Tried(o, time.Millisecond, nil) }, want: ask.Safe},
+		"a twin not yet tried": {stop: "front", want: ask.Unsure, says: "trial of inference", change: func(o *seen.Observation) {
 			delete(healthtest.Tried(o, time.Millisecond, nil).Reading.Trials.Models["m"].Servers, twinID)
 		}},
-		"no trial has ended yet": {stop: "front", want: health.Unsure, says: "trial of inference", change: func(o *health.Observation) {
+		"no trial has ended yet": {stop: "front", want: ask.Unsure, says: "trial of inference", change: func(o *seen.Observation) {
 			o.Reading.Trials = &seen.Trials{Period: time.Minute}
 		}},
-		"a twin in its crawl of grace": {stop: "front", want: health.Unsure, says: "failed its last check", change: func(o *health.Observation) {
+		"a twin in its crawl of grace": {stop: "front", want: ask.Unsure, says: "failed its last check", change: func(o *seen.Observation) {
 			twin(o).Probe, twin(o).Failures = &seen.Probe{Errors: healthtest.Refused("")}, 1
 		}},
-		"an unchecked twin": {stop: "front", want: health.Unsure, says: "could not check", change: func(o *health.Observation) { twin(o).Probe = nil }},
-		"a twin that newcomers miss": {stop: "front", want: health.Unsafe, says: "would lose", change: func(o *health.Observation) {
-			o.Reading.Newcomer = &health.NewcomerReading{Greetings: []health.Greeting{{Named: 3, Living: 3, Routes: true}}, Searched: epoch, Unfound: []string{twinID}}
+		"an unchecked twin": {stop: "front", want: ask.Unsure, says: "could not check", change: func(o *seen.Observation) { twin(o).Probe = nil }},
+		"a twin that newcomers miss": {stop: "front", want: ask.Unsafe, says: "would lose", change: func(o *seen.Observation) {
+			o.Reading.Newcomer = &seen.NewcomerReading{Greetings: []seen.Greeting{{Named: 3, Living: 3, Routes: true}}, Searched: epoch, Unfound: []string{twinID}}
 		}},
-		"the twin's only relay":    {stop: "front", change: relayThrough("front"), want: health.Unsure, says: "would lose its relay"},
-		"one of the twin's relays": {stop: "front", change: relayThrough("front", "back"), want: health.Safe},
-		"unread blocks": {stop: "front", want: health.Unsure, says: "No node answered", change: func(o *health.Observation) {
-			o.Reading.Models[0].Unanswered = []health.Range{{Start: 0, End: 1}}
+		"the twin's only relay":    {stop: "front", change: relayThrough("front"), want: ask.Unsure, says: "would lose its relay"},
+		"one of the twin's relays": {stop: "front", change: relayThrough("front", "back"), want: ask.Safe},
+		"unread blocks": {stop: "front", want: ask.Unsure, says: "No node answered", change: func(o *seen.Observation) {
+			o.Reading.Models[0].Unanswered = []blocks.Range{{Start: 0, End: 1}}
 		}},
-		"stale data": {stop: "front", want: health.Unsure, says: "stale", change: func(o *health.Observation) { *o = *healthtest.Failed(epoch, o) }},
+		"stale data": {stop: "front", want: ask.Unsure, says: "stale", change: func(o *seen.Observation) { *o = *healthtest.Failed(epoch, o) }},
 	} {
 		c.twin.Name, c.twin.End = "twin", 4
 		o := healthtest.Observation(epoch,
@@ -94,7 +95,7 @@ func TestStopping(t *testing.T) {
 		if c.change != nil {
 			c.change(o)
 		}
-		got := ask.Stop(health.Assess(o), peerIDs(strings.Fields(c.stop)...), c.only)
+		got := ask.WhatIf(judge.Assess(o), ask.Change{Stop: peerIDs(strings.Fields(c.stop)...), Only: c.only})
 		if got.Safety != c.want || !strings.Contains(got.Summary, c.says) {
 			t.Errorf("%s: %s, %q; want %s, %q", name, got.Safety, got.Summary, c.want, c.says)
 		}
@@ -104,14 +105,14 @@ func TestStopping(t *testing.T) {
 // The forecast must be what a crawl finds once the servers have gone, and must leave the Report as it was.
 func TestStoppingForetellsTheNextCrawl(t *testing.T) {
 	random := rand.New(rand.NewPCG(15, 3)) //nolint:gosec // repeatable test data
-	answers := map[health.Safety]int{}
+	answers := map[ask.Safety]int{}
 	for range 200 {
 		all, rest := healthtest.Model{Prefix: "m", Blocks: 8}, healthtest.Model{Prefix: "m", Blocks: 8}
 		var stop []string
 		for i := range 9 {
 			start := max(random.IntN(10)-3, 0)
 			s := healthtest.Server{Name: fmt.Sprint(i), Start: start, End: min(start+2+random.IntN(5), 8), Throughput: 50 + 500*random.Float64(), Capped: random.IntN(8) == 0}
-			s.State = []health.State{health.Joining, health.Unreachable, health.Online}[min(random.IntN(10), 2)]
+			s.State = []judge.State{judge.Joining, judge.Unreachable, judge.Online}[min(random.IntN(10), 2)]
 			if all.Servers = append(all.Servers, s); i == 0 || random.IntN(6) == 0 {
 				stop = append(stop, s.Name)
 			} else {
@@ -120,17 +121,17 @@ func TestStoppingForetellsTheNextCrawl(t *testing.T) {
 		}
 		report := healthtest.Report(epoch, all)
 		observed, _ := json.Marshal(report.Observation())
-		loss, next := ask.Stop(report, peerIDs(stop...), "").Models[0], healthtest.Report(epoch, rest).Model("m")
+		loss, next := ask.WhatIf(report, ask.Change{Stop: peerIDs(stop...)}).Models[0], healthtest.Report(epoch, rest).Model("m")
 		afterwards, _ := json.Marshal(report.Observation())
-		figures := func(m *health.Model) []any { return []any{m.Verdict, m.Missing, m.FastestRoute, m.Capacity, m.Blocks} }
+		figures := func(m *judge.Model) []any { return []any{m.Verdict, m.Missing, m.FastestRoute, m.Capacity, m.Blocks} }
 		if diff := cmp.Diff(figures(next), figures(loss.After)) + cmp.Diff(observed, afterwards); diff != "" {
 			t.Fatalf("without %v of %+v:\n%s", stop, all, diff)
 		}
-		if answers[loss.Safety]++; loss.Safety == health.Safe && (next.Verdict != loss.Before.Verdict || !slices.Equal(next.Missing, loss.Before.Missing)) {
+		if answers[loss.Safety]++; loss.Safety == ask.Safe && (next.Verdict != loss.Before.Verdict || !slices.Equal(next.Missing, loss.Before.Missing)) {
 			t.Fatalf("without %v of %+v is called safe, and makes it %s", stop, all, next.Verdict)
 		}
 	}
-	if answers[health.Safe] < 20 || answers[health.Unsafe] < 20 {
+	if answers[ask.Safe] < 20 || answers[ask.Unsafe] < 20 {
 		t.Errorf("the cases are too one-sided: %v", answers)
 	}
 }
@@ -138,7 +139,7 @@ func TestStoppingForetellsTheNextCrawl(t *testing.T) {
 func BenchmarkStopping(b *testing.B) {
 	report, ids := healthtest.Report(epoch, healthtest.Large(10_000)...), peerIDs("host-0")
 	for b.Loop() {
-		ask.Stop(report, ids, "")
+		ask.WhatIf(report, ask.Change{Stop: ids})
 	}
 }
 
@@ -148,7 +149,7 @@ func TestStoppingIsTheJudgeWithoutThoseServers(t *testing.T) {
 	answers := map[ask.Safety]int{}
 	for seed := range uint64(1000) {
 		o, id := healthtest.Random(epoch, seed), healthtest.PeerID(fmt.Sprint(seed%3))
-		stopping := ask.Stop(health.Assess(o), []string{id}, "")
+		stopping := ask.WhatIf(judge.Assess(o), ask.Change{Stop: []string{id}})
 		if len(stopping.Models) == 0 {
 			continue
 		}
@@ -156,8 +157,8 @@ func TestStoppingIsTheJudgeWithoutThoseServers(t *testing.T) {
 		m := &gone.Reading.Models[0]
 		m.Records = slices.DeleteFunc(m.Records, func(r seen.Record) bool { return r.Subkey == id })
 		gone.Reading.Peers = slices.DeleteFunc(gone.Reading.Peers, func(p seen.PeerReading) bool { return p.ID == id })
-		loss, want := stopping.Models[0], health.Assess(gone).Model("m")
-		figures := func(m *health.Model) []any { return []any{m.Verdict, m.Missing, m.FastestRoute, m.Capacity, m.Blocks} }
+		loss, want := stopping.Models[0], judge.Assess(gone).Model("m")
+		figures := func(m *judge.Model) []any { return []any{m.Verdict, m.Missing, m.FastestRoute, m.Capacity, m.Blocks} }
 		if diff := cmp.Diff(figures(want), figures(loss.After)); diff != "" {
 			t.Fatalf("seed %d:\n%s", seed, diff)
 		}

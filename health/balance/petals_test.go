@@ -20,13 +20,9 @@ func TestIntegrationPlanIsNoWorseThanWherePetalsSettles(t *testing.T) {
 	if len(settled) != len(layouts) {
 		t.Fatalf("Petals settled %d swarms", len(settled))
 	}
-	better, down := 0, 0
+	better := 0
 	for i, l := range layouts {
 		got := weakest(follow(t, l, l.Plan()))
-		if weakest(l) == 0 && got < settled[i] { // in a model that is down, Petals' servers uncover blocks freely
-			moves := l.PlanWhileDown()
-			got, down = moves[len(moves)-1].Weakest, down+1
-		}
 		if got < settled[i] {
 			t.Errorf("swarm %d: the plan reaches %v, and Petals %v", i, got, settled[i])
 		}
@@ -34,5 +30,5 @@ func TestIntegrationPlanIsNoWorseThanWherePetalsSettles(t *testing.T) {
 			better++
 		}
 	}
-	t.Logf("%d plans do better, and %d models need moves while down; the lopsided swarm settles at %v", better, down, settled[200])
+	t.Logf("%d plans do better; the lopsided swarm settles at %v", better, settled[200])
 }

@@ -43,7 +43,8 @@ func (l Layout) Fill(adapter string) []Move {
 }
 
 func (b *board) plan() []Move {
-	g := goal{weakest: closeEnough * b.evenShare}
+	settled := b.settled()
+	g := goal{weakest: max(closeEnough*b.evenShare, settled)}
 	best := b.search(b.root, g)
 	if best.missing == 0 && !g.metBy(best) {
 		best = b.climb(best)
@@ -51,7 +52,7 @@ func (b *board) plan() []Move {
 		if len(b.pieces) > fewServers {
 			share += margin
 		}
-		g.weakest = min(g.weakest, share*best.weakest)
+		g.weakest = min(g.weakest, max(share*best.weakest, min(settled, best.weakest)))
 		if direct := b.search(b.root, g); g.metBy(direct) {
 			best = direct
 		}

@@ -45,6 +45,8 @@ type Dialect interface {
 	BlockFlags(span Span) string
 	// Command returns the shell command that starts a server. Text from the swarm stays one argument, and is never an option.
 	Command(join Join) string
+	// Snippet returns the code with which a client opens a model, or "" if the program has no such client.
+	Snippet(client Client) string
 }
 
 // Traits are the fixed facts of a dialect.

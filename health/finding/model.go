@@ -2,6 +2,8 @@ package finding
 
 // Faults of a model.
 const (
+	AdapterMissing     Code = "adapter_missing"
+	BlocksImbalanced   Code = "blocks_imbalanced"
 	BlocksMissing      Code = "blocks_missing"
 	BlocksSingleServer Code = "blocks_single_server"
 	BlocksUnanswered   Code = "blocks_unanswered"
@@ -80,6 +82,16 @@ var modelEntries = entries{
 	},
 	SpanOverlaps: {
 		summary: "A client goes on with server $peer, which always runs its whole span: $blocks would run twice, and the output would be rubbish.",
+	},
+	Case(AdapterMissing): {
+		severity: Warning,
+		summary:  "The adapter $text of $name has no server for $blocks, so a client that uses it gets no tokens.",
+		advice:   "Restart a server of those blocks with the adapter added to its --adapters, or see whether swarmvitals plan moves one that has it there.",
+	},
+	Case(BlocksImbalanced): {
+		severity: Warning,
+		summary:  "The weakest block of $name has $count tokens/s. Moving server $peers to $blocks would give it $total.",
+		advice:   "Restart server $peers with $text. For all the moves that are worth making, see the model's page or swarmvitals plan.",
 	},
 	Case(BlocksSingleServer): {
 		severity: Info,

@@ -54,6 +54,8 @@ type Model struct {
 	Layout dialect.Layout
 	// WholeModelNodes has the IDs of the nodes that serve all of it, and none of its blocks.
 	WholeModelNodes []string
+	// Adapters has those that its servers announce, from the commonest.
+	Adapters []Adapter
 	// SingleServer has the ranges that one departure would take down.
 	SingleServer []Hop
 	// Bottleneck is the first run of blocks with the lowest Serving throughput.

@@ -8,15 +8,16 @@ import (
 	"testing"
 	"time"
 
-	"github.com/swarmvitals/swarmvitals/health"
 	"github.com/swarmvitals/swarmvitals/health/ask"
+	"github.com/swarmvitals/swarmvitals/health/blocks"
+	"github.com/swarmvitals/swarmvitals/health/judge"
 	"github.com/swarmvitals/swarmvitals/internal/testing/healthtest"
 )
 
 var epoch = time.Unix(1.8e9, 0).UTC()
 
 // randomModel has few distinct rates, so that ties are common.
-func randomModel(seed uint64) *health.Model {
+func randomModel(seed uint64) *judge.Model {
 	random := rand.New(rand.NewPCG(seed, 0))
 	pick := func(values ...any) any { return values[random.IntN(len(values))] }
 	m := healthtest.Model{Prefix: "m", Blocks: 1 + random.IntN(14)}
@@ -35,7 +36,7 @@ func randomModel(seed uint64) *health.Model {
 		}
 		m.Servers = append(m.Servers, healthtest.Server{
 			Name: fmt.Sprint(i), Start: start, End: min(max(a, b, start+1), m.Blocks), Throughput: pick(10.0, 20.0, 30.0).(float64),
-			State:  pick(health.Online, health.Online, health.Online, health.Online, health.Joining, health.Offline, health.Unreachable).(health.State),
+			State:  pick(judge.Online, judge.Online, judge.Online, judge.Online, judge.Joining, judge.Offline, judge.Unreachable).(judge.State),
 			Fields: map[string]any{"inference_rps": pick(nil, 0.0, 2.0, 10.0, 500.0), "next_pings": pings},
 		})
 	}
@@ -43,7 +44,7 @@ func randomModel(seed uint64) *health.Model {
 }
 
 // hopSeconds restates Petals' costs.
-func hopSeconds(from, to *health.Server) float64 {
+func hopSeconds(from, to *judge.Server) float64 {
 	seconds, block, rps := 0.168, 0, 300.0
 	if from != nil {
 		if ping, ok := from.Info.NextPings[to.PeerID]; ok {
@@ -58,13 +59,13 @@ func hopSeconds(from, to *health.Server) float64 {
 }
 
 // cheapestFrom tries every path.
-func cheapestFrom(m *health.Model, from *health.Server, block int) float64 {
+func cheapestFrom(m *judge.Model, from *judge.Server, block int) float64 {
 	if block == m.NumBlocks {
 		return 0.15
 	}
 	best := math.Inf(1)
 	for i := range m.Servers {
-		if to := &m.Servers[i]; to.State == health.Online && to.Start <= block && block < to.End {
+		if to := &m.Servers[i]; to.State == judge.Online && to.Start <= block && block < to.End {
 			best = min(best, hopSeconds(from, to)+cheapestFrom(m, to, to.End))
 		}
 	}
@@ -81,11 +82,11 @@ func TestFastestRouteAgreesWithBruteForce(t *testing.T) {
 		} else if none {
 			continue
 		}
-		var from *health.Server
+		var from *judge.Server
 		seconds, block, failedPings := 0.15, 0, 0.0
 		for _, hop := range m.FastestRoute.Hops {
-			to := &m.Servers[slices.IndexFunc(m.Servers, func(s health.Server) bool { return s.PeerID == hop.PeerID })]
-			if hop.Start != block || hop.Start < to.Start || hop.End != to.End || to.State != health.Online {
+			to := &m.Servers[slices.IndexFunc(m.Servers, func(s judge.Server) bool { return s.PeerID == hop.PeerID })]
+			if hop.Start != block || hop.Start < to.Start || hop.End != to.End || to.State != judge.Online {
 				t.Fatalf("seed %d: %v is no path", seed, m.FastestRoute.Hops)
 			}
 			if from != nil && math.IsInf(from.Info.NextPings[to.PeerID], 1) {
@@ -111,7 +112,7 @@ func TestPlacementAgreesWithBruteForce(t *testing.T) {
 		m := randomModel(seed)
 		throughputs := make([]float64, m.NumBlocks)
 		for _, s := range m.Servers {
-			for block := s.Start; block < s.End && (s.State == health.Online || s.State == health.Joining); block++ {
+			for block := s.Start; block < s.End && (s.State == judge.Online || s.State == judge.Joining); block++ {
 				throughputs[block] += s.Info.Throughput
 			}
 		}
@@ -123,12 +124,12 @@ func TestPlacementAgreesWithBruteForce(t *testing.T) {
 					best = start
 				}
 			}
-			if got, err := ask.Placement(m, n); err != nil || got != (health.Range{Start: best, End: best + n}) {
+			if got, err := ask.Join(m, ask.Offer{Blocks: n}, ask.Operator{}); err != nil || got.Range != (blocks.Range{Start: best, End: best + n}) {
 				t.Fatalf("seed %d: Placement(%d) over %v = %v, %v; want it at %d", seed, n, throughputs, got, err, best)
 			}
 		}
-		for _, n := range []int{0, m.NumBlocks + 1} {
-			if _, err := ask.Placement(m, n); err == nil {
+		for _, n := range []int{-1, m.NumBlocks + 1} {
+			if _, err := ask.Join(m, ask.Offer{Blocks: n}, ask.Operator{}); err == nil {
 				t.Fatalf("Placement(%d) of %d blocks succeeded", n, m.NumBlocks)
 			}
 		}

@@ -8,7 +8,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/swarmvitals/swarmvitals/health"
 	"github.com/swarmvitals/swarmvitals/health/judge"
 	"github.com/swarmvitals/swarmvitals/internal/testing/healthtest"
 )
@@ -29,11 +28,11 @@ func TestWhyAServerIsIdle(t *testing.T) {
 	for _, c := range []struct {
 		mine healthtest.Server
 		ping float64
-		want health.Reason
+		want judge.Reason
 		says string
 	}{
-		{healthtest.Server{Start: 4, End: 8, Throughput: 4000}, 0.01, health.OnRoute, "blocks 4–7"},
-		{healthtest.Server{Start: 4, End: 8, Throughput: 399}, 0.01, health.AsGood, "about as fast"},
+		{healthtest.Server{Start: 4, End: 8, Throughput: 4000}, 0.01, judge.OnRoute, "blocks 4–7"},
+		{healthtest.Server{Start: 4, End: 8, Throughput: 399}, 0.01, judge.AsGood, "about as fast"},
 		{healthtest.Server{Start: 4, End: 8, Throughput: 40}, 0.01, judge.BySpeed, "10 blocks a second, and the route's servers through 100"},
 		{healthtest.Server{Start: 4, End: 8, Throughput: 400}, 0.4, judge.ByPings, "400 ms, against 10 ms"},
 		{healthtest.Server{Start: 4, End: 8, Throughput: 400}, math.Inf(1), judge.ByPings, "fail"},
@@ -41,7 +40,7 @@ func TestWhyAServerIsIdle(t *testing.T) {
 		{healthtest.Server{Start: 4, End: 8, Throughput: 4000, Fields: fields{"cache_tokens_left": 100}}, 0.01, judge.ByCache, "--attn_cache_tokens"},
 		{healthtest.Server{Start: 5, End: 7, Throughput: 4000}, 0.01, judge.BySpan, "no route has such an end"},
 		{healthtest.Server{Start: 4, End: 5, Throughput: 400, Fields: fields{"next_pings": fields{healthtest.PeerID("back"): 0.01}}}, 0.01, judge.BySpan, "more hops"},
-		{healthtest.Server{Start: 4, End: 8, State: health.Joining}, 0.01, judge.NotWorking, "joining"},
+		{healthtest.Server{Start: 4, End: 8, State: judge.Joining}, 0.01, judge.NotWorking, "joining"},
 	} {
 		c.mine.Name = "mine"
 		pings := fields{healthtest.PeerID("mine"): c.ping, healthtest.PeerID("back"): 0.01}
@@ -71,8 +70,8 @@ func TestExtraSecondsAreThoseOfTheBestRouteThroughAServer(t *testing.T) {
 		}
 		m := healthtest.Report(time.Now(), model).Models[0]
 		through, best := map[string]float64{}, math.Inf(1)
-		var walk func(path []*health.Server, block int, seconds float64)
-		walk = func(path []*health.Server, block int, seconds float64) {
+		var walk func(path []*judge.Server, block int, seconds float64)
+		walk = func(path []*judge.Server, block int, seconds float64) {
 			for _, s := range path {
 				if old, known := through[s.PeerID]; block == 6 && (!known || seconds < old) {
 					through[s.PeerID], best = seconds, min(best, seconds)

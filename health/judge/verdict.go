@@ -67,6 +67,7 @@ func (a *assessment) judgeModel(m *Model, reading *seen.ModelReading) {
 	mismatch := a.findMismatch(m, reading)
 	m.Disputed = mismatch.ofPrefix != nil || mismatch.ofLength != nil
 	m.judgeCoverage(reading.Unanswered, mismatch.agreed)
+	m.judgeAdapters()
 	a.listLosses(m, reading)
 	routeFailure := a.judgeInference(m)
 	lostUses := m.coverTasks()
@@ -79,7 +80,7 @@ func (a *assessment) judgeModel(m *Model, reading *seen.ModelReading) {
 	g = m.allowForWholeModels(g)
 	m.Verdict, m.Cause = g.verdict()
 
-	m.Findings = slices.Concat(g.gaps, g.doubts, g.flaws, mismatch.remarks, m.remarks(reading.Unanswered))
+	m.Findings = slices.Concat(g.gaps, g.doubts, g.flaws, mismatch.remarks, m.adapterGaps(), m.imbalance(), m.remarks(reading.Unanswered))
 	m.Findings = slices.DeleteFunc(m.Findings, func(f finding.Finding) bool { return f.Code == finding.NewcomersCannotJoin }) // the swarm has it
 	finding.Sort(m.Findings)
 }

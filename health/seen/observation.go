@@ -5,6 +5,7 @@ package seen
 import (
 	"time"
 
+	"github.com/swarmvitals/swarmvitals/health/announce"
 	"github.com/swarmvitals/swarmvitals/health/blocks"
 )
 
@@ -168,6 +169,8 @@ type Record struct {
 	Expiry float64 `json:"expiry"`
 	// Seen is when a node last held it. It is zero if one did in this crawl.
 	Seen time.Time `json:"seen,omitzero"`
+	// Supposed stands in for Value in a question about a server that is not there. It is never stored.
+	Supposed *announce.Server `json:"-"`
 }
 
 // Skipped is a record that could not be used. One stands for the same record under a run of block keys.

@@ -70,7 +70,7 @@ func (m *ModelReading) Spans() (servers []Span, skipped []Skipped) {
 			first Record // the record that started span
 		)
 		for _, record := range records {
-			info, err := Decode(record.Value)
+			info, err := record.announcement()
 			switch {
 			case err != nil:
 				skip(record, err)

@@ -8,15 +8,15 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/swarmvitals/swarmvitals/health"
 	"github.com/swarmvitals/swarmvitals/health/finding"
+	"github.com/swarmvitals/swarmvitals/health/judge"
 	"github.com/swarmvitals/swarmvitals/internal/fleet"
 	"github.com/swarmvitals/swarmvitals/internal/subject"
 	"github.com/swarmvitals/swarmvitals/internal/swarm"
 	"github.com/swarmvitals/swarmvitals/internal/testing/healthtest"
 )
 
-func serverDown(r *health.Report, name string) subject.Condition {
+func serverDown(r *judge.Report, name string) subject.Condition {
 	query := subject.Query{Names: map[subject.AlertKind][]string{swarm.ServerDown: {name}}}
 	for _, c := range swarm.Lists(r, time.Minute).Conditions(query).List {
 		if c.Kind == swarm.ServerDown {
@@ -31,25 +31,25 @@ func TestServerCondition(t *testing.T) {
 	namesake := healthtest.Server{Name: "restarted", End: 8, Fields: map[string]any{"public_name": "mine"}}
 	impostor := healthtest.Server{Name: "impostor", End: 8, Fields: map[string]any{"public_name": id}}
 	unanswered, unchecked, failedOnce := llama(), llama(mine), llama(mine)
-	failedOnce.Peer(id).Reach.Outcome = health.Failed
+	failedOnce.Peer(id).Reach.Outcome = judge.Failed
 	unanswered.Models[0].PartlyRead = true
-	unchecked.Peer(id).Reach.Outcome = health.NotChecked
-	uncheckedSince := llama(in(health.Unreachable, mine))
-	uncheckedSince.Peer(id).Reach.Outcome = health.NotChecked
+	unchecked.Peer(id).Reach.Outcome = judge.NotChecked
+	uncheckedSince := llama(in(judge.Unreachable, mine))
+	uncheckedSince.Peer(id).Reach.Outcome = judge.NotChecked
 	for name, test := range map[string]struct {
-		report       *health.Report
+		report       *judge.Report
 		byID, byName subject.State
 	}{
 		"online":                 {llama(mine), subject.Up, subject.Up},
 		"gone":                   {llama(), subject.Down, subject.Down},
-		"unreachable":            {llama(in(health.Unreachable, mine)), subject.Down, subject.Down},
-		"offline":                {llama(in(health.Offline, mine)), subject.Down, subject.Down},
-		"joining":                {llama(in(health.Joining, mine)), subject.Unknown, subject.Unknown},
+		"unreachable":            {llama(in(judge.Unreachable, mine)), subject.Down, subject.Down},
+		"offline":                {llama(in(judge.Offline, mine)), subject.Down, subject.Down},
+		"joining":                {llama(in(judge.Joining, mine)), subject.Unknown, subject.Unknown},
 		"one failed probe":       {failedOnce, subject.Unknown, subject.Unknown},
 		"not checked":            {unchecked, subject.Unknown, subject.Unknown},
 		"not checked again":      {uncheckedSince, subject.Unknown, subject.Unknown},
 		"its keys not answered":  {unanswered, subject.Unknown, subject.Unknown},
-		"back under a new ID":    {llama(in(health.Unreachable, mine), namesake), subject.Down, subject.Up},
+		"back under a new ID":    {llama(in(judge.Unreachable, mine), namesake), subject.Down, subject.Up},
 		"its ID as a false name": {llama(impostor), subject.Down, subject.Down},
 	} {
 		byID, byName := serverDown(test.report, id), serverDown(test.report, "MINE")
@@ -57,14 +57,14 @@ func TestServerCondition(t *testing.T) {
 			t.Errorf("%s: verdicts %d by ID and %d by name, want %d and %d", name, byID.State, byName.State, test.byID, test.byName)
 		}
 	}
-	if c := serverDown(llama(in(health.Unreachable, mine)), id); !strings.Contains(c.Cause, "refused") || strings.Contains(c.Cause, "203.0.113") {
+	if c := serverDown(llama(in(judge.Unreachable, mine)), id); !strings.Contains(c.Cause, "refused") || strings.Contains(c.Cause, "203.0.113") {
 		t.Errorf("want the cause without the address, got %q", c.Cause)
 	}
 }
 
 const serverAndModel = "{when: model_broken, for: 0s}, {when: server_down, servers: [south], for: 0s}"
 
-func halves() *health.Report { return llama(span("north", 0, 4), span("south", 4, 8)) }
+func halves() *judge.Report { return llama(span("north", 0, 4), span("south", 4, 8)) }
 
 func southIs(state string) string {
 	return "Server “south” (" + finding.ShortID(healthtest.PeerID("south")) + ") is " + state
@@ -129,7 +129,7 @@ rules: [{when: server_down, servers: [south], for: 0s, to: [chat]}, {when: model
 func TestDeadBootstrapPeerSendsOneMessage(t *testing.T) {
 	withRules(t, "{when: bootstrap_down}, {when: crawl_stale}, {when: model_broken}", func(t *testing.T, e running, ops *hook) {
 		bootstrap := stale().Bootstrap
-		relayed := llama(span("north", 0, 4), in(health.Unreachable, span("south", 4, 8)))
+		relayed := llama(span("north", 0, 4), in(judge.Unreachable, span("south", 4, 8)))
 		relayed.Bootstrap = bootstrap
 		lostRelay := finding.New(finding.RelayUnreachable, finding.Facts{})
 		lostRelay.Address = "/ip4/203.0.113.1/tcp/1/p2p/" + bootstrap[0].PeerID + "/p2p-circuit"

@@ -13,7 +13,7 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/health/judge"
 	"github.com/swarmvitals/swarmvitals/internal/testing/healthtest"
 )
 
@@ -24,7 +24,7 @@ func (r running) reconfigure(t *testing.T, config Config) {
 	}
 }
 
-func brokenModels(prefixes ...string) *health.Report {
+func brokenModels(prefixes ...string) *judge.Report {
 	var models []healthtest.Model
 	for _, prefix := range prefixes {
 		models = append(models, healthtest.Model{Prefix: prefix, Blocks: 2})

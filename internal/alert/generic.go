@@ -10,8 +10,6 @@ import (
 	"strings"
 
 	"github.com/nicholas-fedor/shoutrrr/pkg/services/specialized/generic"
-
-	"github.com/swarmvitals/swarmvitals/internal/config"
 )
 
 // innerCapital matches where shoutrrr puts a dash into a header's name, as in acceptLanguage.

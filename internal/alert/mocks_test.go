@@ -20,7 +20,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/health/judge"
 	"github.com/swarmvitals/swarmvitals/internal/fleet"
 	"github.com/swarmvitals/swarmvitals/internal/leader"
 	"github.com/swarmvitals/swarmvitals/internal/subject"
@@ -234,7 +234,7 @@ func leading(t *testing.T, config string, store Store) running {
 }
 
 // Observe shows the engine one crawl.
-func (r running) Observe(report *health.Report) func(subject.Status) bool {
+func (r running) Observe(report *judge.Report) func(subject.Status) bool {
 	return r.Engine.Observe(swarm.Lists(report, time.Minute))
 }
 
@@ -243,7 +243,7 @@ func (r running) ObserveFleet(report *fleet.Report) {
 }
 
 // crawls shows the engine a report once a minute, this many times.
-func (r running) crawls(times int, report *health.Report) {
+func (r running) crawls(times int, report *judge.Report) {
 	for range times {
 		r.Observe(report)
 		time.Sleep(time.Minute)
@@ -254,21 +254,21 @@ func span(name string, start, end int) healthtest.Server {
 	return healthtest.Server{Name: name, Start: start, End: end}
 }
 
-func in(state health.State, s healthtest.Server) healthtest.Server {
+func in(state judge.State, s healthtest.Server) healthtest.Server {
 	s.State = state
 	return s
 }
 
-func llama(servers ...healthtest.Server) *health.Report {
+func llama(servers ...healthtest.Server) *judge.Report {
 	return healthtest.Report(time.Now(), healthtest.Model{Prefix: "llama", Blocks: 8, Official: true, Servers: servers})
 }
 
-func whole() *health.Report  { return llama(span("north", 0, 8), span("south", 0, 8)) }
-func broken() *health.Report { return llama(span("north", 0, 4)) }
+func whole() *judge.Report  { return llama(span("north", 0, 8), span("south", 0, 8)) }
+func broken() *judge.Report { return llama(span("north", 0, 4)) }
 
-func stale(servers ...healthtest.Server) *health.Report {
+func stale(servers ...healthtest.Server) *judge.Report {
 	last := healthtest.Observation(time.Now(), healthtest.Model{Prefix: "llama", Blocks: 8, Official: true, Servers: servers})
-	return health.Assess(healthtest.Failed(time.Now(), last))
+	return judge.Assess(healthtest.Failed(time.Now(), last))
 }
 
 const (

@@ -6,22 +6,23 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/health/judge"
+	"github.com/swarmvitals/swarmvitals/health/seen"
 	"github.com/swarmvitals/swarmvitals/internal/subject"
 	"github.com/swarmvitals/swarmvitals/internal/swarm"
 	"github.com/swarmvitals/swarmvitals/internal/testing/healthtest"
 )
 
 // joinable returns a sound swarm whose bootstrap peer leads to its servers, or has forgotten them.
-func joinable(leads bool) *health.Report {
+func joinable(leads bool) *judge.Report {
 	o := healthtest.Observation(time.Now(), healthtest.Model{Prefix: "llama", Blocks: 8, Servers: []healthtest.Server{span("north", 0, 8), span("south", 0, 8)}})
-	view := &health.NewcomerReading{Greetings: []health.Greeting{{PeerID: o.Bootstrap[0].PeerID}}, KnewOthers: true, Searched: o.Time}
+	view := &seen.NewcomerReading{Greetings: []seen.Greeting{{PeerID: o.Bootstrap[0].PeerID}}, KnewOthers: true, Searched: o.Time}
 	if o.Reading.Newcomer = view; leads {
 		view.Greetings[0].Named = 2
 	} else {
 		view.Unfound = []string{healthtest.PeerID("north"), healthtest.PeerID("south")}
 	}
-	return health.Assess(o)
+	return judge.Assess(o)
 }
 
 func TestASwarmThatCannotBeJoinedIsOneAlertByDefaultAndDowntime(t *testing.T) {

@@ -6,8 +6,8 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/swarmvitals/swarmvitals/health"
 	"github.com/swarmvitals/swarmvitals/health/finding"
+	"github.com/swarmvitals/swarmvitals/health/judge"
 	"github.com/swarmvitals/swarmvitals/internal/roster"
 	"github.com/swarmvitals/swarmvitals/internal/subject"
 	"github.com/swarmvitals/swarmvitals/internal/testing/healthtest"
@@ -29,7 +29,7 @@ func withRoster(t *testing.T, config string) Config {
 }
 
 // present is a swarm in which each of these servers has the whole model.
-func present(names ...string) *health.Report {
+func present(names ...string) *judge.Report {
 	servers := []healthtest.Server{span("spare", 0, 8), span("other", 0, 8)}
 	for _, name := range names {
 		servers = append(servers, span(name, 0, 8))

@@ -9,8 +9,8 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/swarmvitals/swarmvitals/health"
 	"github.com/swarmvitals/swarmvitals/health/finding"
+	"github.com/swarmvitals/swarmvitals/health/judge"
 	"github.com/swarmvitals/swarmvitals/internal/fleet"
 	"github.com/swarmvitals/swarmvitals/internal/subject"
 	"github.com/swarmvitals/swarmvitals/internal/swarm"
@@ -63,7 +63,7 @@ func TestStaleCrawlRaisesOnlyTheStaleAlert(t *testing.T) {
 func TestUnknownIsNeitherFaultNorRecovery(t *testing.T) {
 	withRules(t, "{when: model_broken, for: 3m}", func(t *testing.T, e running, ops *hook) {
 		unanswered := broken()
-		unanswered.Models[0].Verdict = health.Unknown
+		unanswered.Models[0].Verdict = judge.Unknown
 		e.crawls(2, broken())
 		e.crawls(30, unanswered)
 		e.crawls(2, broken())
@@ -104,7 +104,7 @@ func TestForgettingAModelIsNoRecovery(t *testing.T) {
 }
 
 func TestRulesCoverWatchedModelsUnlessTheyNameOthers(t *testing.T) {
-	report := func() *health.Report {
+	report := func() *judge.Report {
 		return healthtest.Report(time.Now(),
 			healthtest.Model{Prefix: "ours-hf", Repository: "https://example.org/lab/ours", Blocks: 2, Official: true},
 			healthtest.Model{Prefix: "theirs", Blocks: 2},
@@ -142,7 +142,7 @@ func TestBootstrapPeerDown(t *testing.T) {
 	withRules(t, "{when: bootstrap_down, for: 0s}", func(t *testing.T, e running, ops *hook) {
 		down, unchecked := whole(), whole()
 		down.Bootstrap = stale().Bootstrap
-		unchecked.Bootstrap = []health.Bootstrap{{PeerID: down.Bootstrap[0].PeerID, Findings: []finding.Finding{finding.New(finding.NotChecked, finding.Facts{})}}}
+		unchecked.Bootstrap = []judge.Bootstrap{{PeerID: down.Bootstrap[0].PeerID, Findings: []finding.Finding{finding.New(finding.NotChecked, finding.Facts{})}}}
 		name := "Bootstrap peer " + finding.ShortID(down.Bootstrap[0].PeerID)
 		e.crawls(1, unchecked)
 		ops.expect(t)

@@ -8,7 +8,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/health/judge"
 	"github.com/swarmvitals/swarmvitals/internal/subject"
 	"github.com/swarmvitals/swarmvitals/internal/swarm"
 	"github.com/swarmvitals/swarmvitals/internal/testing/healthtest"
@@ -29,9 +29,9 @@ func TestPlannedRestartSendsNothingAndIsMarked(t *testing.T) {
 		withRules(t, serverAndModel, func(t *testing.T, e running, ops *hook) {
 			e.crawls(1, halves())
 			s := e.silence(t, SilenceRequest{Subject: name, Duration: time.Hour})
-			for _, report := range []*health.Report{
-				llama(span("north", 0, 4), in(health.Unreachable, span("south", 4, 8))), broken(), broken(),
-				llama(span("north", 0, 4), in(health.Joining, span("south", 4, 8))),
+			for _, report := range []*judge.Report{
+				llama(span("north", 0, 4), in(judge.Unreachable, span("south", 4, 8))), broken(), broken(),
+				llama(span("north", 0, 4), in(judge.Joining, span("south", 4, 8))),
 			} {
 				planned := e.Observe(report)
 				if !planned(subject.Status{Subject: subject.Model("llama")}) || !planned(subject.Status{Subject: subject.Peer(id), Name: "south"}) ||

@@ -7,7 +7,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/health/judge"
 	"github.com/swarmvitals/swarmvitals/internal/testing/healthtest"
 )
 
@@ -28,7 +28,7 @@ func TestFaultThatOutlastsItsSilenceIsToldAgain(t *testing.T) {
 }
 
 func TestOnlyModelsThatHaveWorkedAlertByDefault(t *testing.T) {
-	listed := func(servers ...healthtest.Server) *health.Report {
+	listed := func(servers ...healthtest.Server) *judge.Report {
 		return healthtest.Report(time.Now(), healthtest.Model{Prefix: "llama", Blocks: 8, Servers: servers})
 	}
 	synctest.Test(t, func(t *testing.T) {
@@ -139,7 +139,7 @@ func TestEveryAlertOfInstancesThatWereAloneIsEnded(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		ops, store := newHook(t, "ops.test"), &memoryStore{}
 		a, b := instance(t, store, t.TempDir()), instance(t, store, t.TempDir())
-		both := func(times int, report *health.Report) {
+		both := func(times int, report *judge.Report) {
 			for range times {
 				a.Observe(report)
 				time.Sleep(time.Second)

@@ -8,6 +8,7 @@ import (
 
 	"github.com/swarmvitals/swarmvitals/dht"
 	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/health/seen"
 	"github.com/swarmvitals/swarmvitals/internal/config"
 	fleetdemo "github.com/swarmvitals/swarmvitals/internal/fleet/demo"
 	"github.com/swarmvitals/swarmvitals/internal/simswarm"
@@ -34,7 +35,7 @@ func RunDemo(ctx context.Context, settings *config.Settings, servers int, option
 	}
 	for _, m := range simulated.Models() {
 		settings.Crawl.Models = append(settings.Crawl.Models,
-			health.ModelSpec{Prefix: m.Prefix, NumBlocks: m.Blocks, Repository: m.Repository, Limited: m.Limited})
+			seen.ModelSpec{Prefix: m.Prefix, NumBlocks: m.Blocks, Repository: m.Repository, Limited: m.Limited})
 	}
 
 	fleet, err := fleetdemo.Start()
@@ -64,7 +65,7 @@ type withPast struct {
 	once  sync.Once
 }
 
-func (c *withPast) Crawl(ctx context.Context, previous *health.Observation) *health.Observation {
+func (c *withPast) Crawl(ctx context.Context, previous *seen.Observation) *seen.Observation {
 	o := c.Crawler.Crawl(ctx, previous)
 	if o.Failure == "" {
 		c.once.Do(func() {

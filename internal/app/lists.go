@@ -1,8 +1,8 @@
 package app
 
 import (
-	"github.com/swarmvitals/swarmvitals/health"
 	"github.com/swarmvitals/swarmvitals/health/finding"
+	"github.com/swarmvitals/swarmvitals/health/judge"
 	"github.com/swarmvitals/swarmvitals/internal/subject"
 	swarmsource "github.com/swarmvitals/swarmvitals/internal/swarm"
 )
@@ -20,7 +20,7 @@ func (s *swarm) observe(lists subject.Lists) {
 // observing is the monitor.Duty that turns each crawl into lists.
 type observing struct{ swarm *swarm }
 
-func (o observing) Observe(r *health.Report) {
+func (o observing) Observe(r *judge.Report) {
 	o.swarm.observe(swarmsource.Lists(r, o.swarm.parts.Load().settings.UpdatePeriod))
 }
 

@@ -10,6 +10,7 @@ import (
 
 	"github.com/swarmvitals/swarmvitals/dht"
 	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/health/judge"
 	"github.com/swarmvitals/swarmvitals/internal/config"
 	"github.com/swarmvitals/swarmvitals/internal/doctor"
 	"github.com/swarmvitals/swarmvitals/internal/fleet"
@@ -145,7 +146,8 @@ func (s *shared) siteOptions(settings *config.Settings) web.Options {
 		Title: settings.Title, Name: settings.Name, Notice: settings.Notice, NoticeURL: settings.NoticeURL,
 		BasePath: settings.BasePath, PublicURL: settings.PublicURL,
 		HideAddresses: settings.HideAddresses, HideNames: settings.HideNames, GeoIP: settings.GeoIP, PublicNameMinBlocks: settings.PublicNameMinBlocks,
-		TrustedProxies: settings.TrustedProxies, Token: settings.Token, JoinPeers: settings.JoinPeers, InitialPeers: settings.DHT.InitialPeers,
+		TrustedProxies: settings.TrustedProxies, Token: settings.Token,
+		JoinPeers: settings.JoinPeers, JoinFlags: settings.JoinFlags, InitialPeers: settings.DHT.InitialPeers,
 		NoSwarm: !settings.HasSwarm() && !settings.Follow && settings.Replay == "",
 		Roster:  settings.Roster, Version: s.options.Version, InFlight: s.inFlight, Logger: s.options.Log,
 	}
@@ -155,7 +157,7 @@ func (s *swarm) newSite(p *parts) (*web.Server, error) {
 	options := s.siteOptions(p.settings)
 	options.Fleet, options.History, options.Alerts, options.Logger = p.fleet, s.history, s.alerts, s.log
 	if p.client != nil {
-		options.Checker = doctor.New(p.client, "the monitor", func(context.Context) *health.Report { return s.latest.Load() })
+		options.Checker = doctor.New(p.client, "the monitor", func(context.Context) *judge.Report { return s.latest.Load() })
 	}
 	return web.New(options)
 }

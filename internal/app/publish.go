@@ -3,14 +3,14 @@ package app
 import (
 	"slices"
 
-	"github.com/swarmvitals/swarmvitals/health"
 	"github.com/swarmvitals/swarmvitals/health/finding"
+	"github.com/swarmvitals/swarmvitals/health/judge"
 	"github.com/swarmvitals/swarmvitals/internal/fleet"
 	"github.com/swarmvitals/swarmvitals/internal/monitor"
 )
 
 // publish shows the swarm's Report and the monitor's Status.
-func (s *swarm) publish(report *health.Report, status monitor.Status) {
+func (s *swarm) publish(report *judge.Report, status monitor.Status) {
 	s.publishing.Lock()
 	defer s.publishing.Unlock()
 	s.latest.Store(report)

@@ -13,7 +13,7 @@ import (
 	"github.com/gofrs/flock"
 	"github.com/redis/go-redis/v9"
 
-	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/health/judge"
 	"github.com/swarmvitals/swarmvitals/internal/alert"
 	"github.com/swarmvitals/swarmvitals/internal/config"
 	"github.com/swarmvitals/swarmvitals/internal/history"
@@ -124,7 +124,7 @@ func (s *swarm) openSnapshots(settings *config.Settings, localFolder string) err
 		}
 		return opened, err
 	}
-	snapshots := &snapshot.Storage{Logger: s.log, StateJSON: func(r *health.Report, period time.Duration) ([]byte, error) {
+	snapshots := &snapshot.Storage{Logger: s.log, StateJSON: func(r *judge.Report, period time.Duration) ([]byte, error) {
 		return web.StateJSON(s.parts.Load().settings.Redaction().Report(r), period)
 	}}
 	var err error

@@ -9,6 +9,7 @@ import (
 
 	"github.com/swarmvitals/swarmvitals/health"
 	"github.com/swarmvitals/swarmvitals/health/finding"
+	"github.com/swarmvitals/swarmvitals/health/judge"
 	"github.com/swarmvitals/swarmvitals/internal/alert"
 	"github.com/swarmvitals/swarmvitals/internal/config"
 	"github.com/swarmvitals/swarmvitals/internal/leader"
@@ -33,7 +34,7 @@ type swarm struct {
 	replay *monitor.Snapshot
 
 	parts  atomic.Pointer[parts]
-	latest atomic.Pointer[health.Report]
+	latest atomic.Pointer[judge.Report]
 	// stop ends Run, waits for it and closes the swarm. It is nil until start.
 	stop func()
 
@@ -97,7 +98,7 @@ func (s *swarm) start(ctx context.Context) {
 // Run works until ctx ends, and returns once everything that it started has stopped.
 func (s *swarm) Run(ctx context.Context) {
 	if s.replay != nil {
-		s.publish(health.Assess(s.replay.Observation), monitor.Status{Source: monitor.Replay, Role: monitor.Standalone, UpdatePeriod: s.replay.UpdatePeriod})
+		s.publish(judge.Assess(s.replay.Observation), monitor.Status{Source: monitor.Replay, Role: monitor.Standalone, UpdatePeriod: s.replay.UpdatePeriod})
 		return
 	}
 	var workers sync.WaitGroup

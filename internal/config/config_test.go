@@ -13,7 +13,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/swarmvitals/swarmvitals/dht"
-	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/health/seen"
 	"github.com/swarmvitals/swarmvitals/internal/config"
 )
 
@@ -59,7 +59,7 @@ func TestFlagThenVariableThenFile(t *testing.T) {
 	t.Setenv("SWARMVITALS_TOKEN", "")
 	s := load(t, "title: file\nswarm: file\ntoken: file\nmodels: [c:3]\nhide_addresses: true\n", "--title", "flag", "--hide-addresses=false")
 	got := []any{s.Title, s.Swarm, s.Token, s.HideAddresses, s.Listen, s.Crawl.Models}
-	want := []any{"flag", "variable", "file", false, "127.0.0.1:5000", []health.ModelSpec{{Prefix: "a", NumBlocks: 1}, {Prefix: "b", NumBlocks: 2, Repository: "lab/b"}}}
+	want := []any{"flag", "variable", "file", false, "127.0.0.1:5000", []seen.ModelSpec{{Prefix: "a", NumBlocks: 1}, {Prefix: "b", NumBlocks: 2, Repository: "lab/b"}}}
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Error(diff)
 	}

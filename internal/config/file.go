@@ -15,7 +15,7 @@ import (
 	"github.com/spf13/pflag"
 	"go.yaml.in/yaml/v3"
 
-	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/health/seen"
 	"github.com/swarmvitals/swarmvitals/internal/fleet"
 )
 
@@ -203,7 +203,7 @@ func (d *document) set(s *Settings, p pair) error {
 			if err := d.decode(item, &m); err != nil {
 				return err
 			}
-			err = (*modelsValue)(&s.Crawl.Models).add(health.ModelSpec{Prefix: m.Prefix, NumBlocks: m.Blocks, Repository: m.Repository, Limited: m.Limited})
+			err = (*modelsValue)(&s.Crawl.Models).add(seen.ModelSpec{Prefix: m.Prefix, NumBlocks: m.Blocks, Repository: m.Repository, Limited: m.Limited})
 			if _, given := s.Crawl.Weights[m.Prefix]; err == nil && m.Weights != "" && !given {
 				err = (*weightsValue)(&s.Crawl.Weights).add(m.Prefix, m.Weights)
 			}

@@ -16,6 +16,9 @@ import (
 
 	"github.com/swarmvitals/swarmvitals/dht"
 	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/health/crawl"
+	"github.com/swarmvitals/swarmvitals/health/seen"
+	"github.com/swarmvitals/swarmvitals/health/trial"
 	"github.com/swarmvitals/swarmvitals/internal/alert"
 	"github.com/swarmvitals/swarmvitals/internal/fleet"
 	"github.com/swarmvitals/swarmvitals/internal/redact"
@@ -45,6 +48,7 @@ type Settings struct {
 	HideAddresses, HideNames   bool
 	GeoIP, Token               string
 	TrustedProxies, JoinPeers  []string
+	JoinFlags                  []string
 	PublicNameMinBlocks        int
 
 	Retention time.Duration
@@ -72,7 +76,7 @@ var (
 	Crawling = []string{"model", "only-configured-models", "index-key", "vantage-points", "roster", "inference", "weights", "trusted-servers"}
 	Serving  = []string{
 		"listen", "update-period", "inference-period", "title", "notice", "notice-url", "base-path", "public-url", "hide-addresses", "hide-names", "geoip",
-		"public-name-min-blocks", "join-peers", "trusted-proxies", "token", "log-level",
+		"public-name-min-blocks", "join-peers", "join-flags", "trusted-proxies", "token", "log-level",
 	}
 	// Asking lets a command find the token of a running monitor.
 	Asking  = []string{"token", "data-dir"}
@@ -104,10 +108,10 @@ func (s *Settings) define() {
 	f.Var(&listValue{list: &s.Crawl.IndexKeys}, "index-key", "a further DHT `key` that lists models; repeatable")
 	f.Var(&listValue{list: &s.VantagePoints}, "vantage-points", "monitors of this swarm on other networks, whose view counts too: `[LABEL=]URL`; repeatable")
 	f.Var(choice(&s.noInference, map[string]bool{"on": false, "off": true}), "inference", "try a few steps of inference on each online server: `on|off`")
-	f.Var(seconds(&s.Crawl.InferencePeriod, health.DefaultInferencePeriod, shortestPeriod), "inference-period", "`time` between trials of a sound server or route; new, moved and failing servers are tried after each crawl")
+	f.Var(seconds(&s.Crawl.InferencePeriod, trial.DefaultPeriod, shortestPeriod), "inference-period", "`time` between trials of a sound server or route; new, moved and failing servers are tried after each crawl")
 	f.Var((*weightsValue)(&s.Crawl.Weights), "weights", "a Hugging Face folder to check a model's output against: `PREFIX=FOLDER`; repeatable")
 	f.Var(&listValue{list: &s.Crawl.TrustedServers}, "trusted-servers", "peer `IDs` of servers whose output outweighs any vote")
-	f.Var(duration(&s.Crawl.ForgetAfter, health.DefaultForgetAfter), "forget-after", "`time` for which a model that left the index stays listed")
+	f.Var(duration(&s.Crawl.ForgetAfter, crawl.DefaultForgetAfter), "forget-after", "`time` for which a model that left the index stays listed")
 
 	f.Var(text(&s.Listen, DefaultListen), "listen", "`host:port` to serve HTTP on")
 	f.Var(seconds(&s.UpdatePeriod, time.Minute, shortestPeriod), "update-period", "`time` between crawls")
@@ -122,6 +126,7 @@ func (s *Settings) define() {
 	f.Var(text(&s.GeoIP, ""), "geoip", "local MMDB `file` for peers' country and city")
 	f.Var(count(&s.PublicNameMinBlocks), "public-name-min-blocks", "show a server's name on pages only from this many `blocks`")
 	f.Var(&listValue{list: &s.JoinPeers}, "join-peers", "initial peers to show in the command that volunteers copy: `multiaddrs`")
+	f.Var(publicFlags(&s.JoinFlags), "join-flags", "further `flags` for the commands that volunteers copy, which every visitor sees")
 	f.Var(&listValue{list: &s.TrustedProxies}, "trusted-proxies", "`addresses` or networks whose X-Forwarded-For is believed, or none (default: loopback)")
 	f.Var(text(&s.Token, ""), "token", "the operator's `secret`; prefer SWARMVITALS_TOKEN (default: the one that the monitor keeps in its data folder)")
 	levels := map[string]slog.Level{"debug": slog.LevelDebug, "info": slog.LevelInfo, "warn": slog.LevelWarn, "error": slog.LevelError}
@@ -164,7 +169,7 @@ func (s *Settings) usePetals() {
 		}
 	}
 	if len(s.Crawl.Models) == 0 {
-		s.Crawl.Models = []health.ModelSpec{
+		s.Crawl.Models = []seen.ModelSpec{
 			{Prefix: "Meta-Llama-3-1-405B-Instruct-hf", NumBlocks: 126, Repository: "meta-llama/Meta-Llama-3.1-405B-Instruct"},
 			{Prefix: "mistralai/Mixtral-8x22B-Instruct-v0-1", NumBlocks: 56, Repository: "mistralai/Mixtral-8x22B-Instruct-v0.1"},
 		}

@@ -13,7 +13,7 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/health/seen"
 	"github.com/swarmvitals/swarmvitals/internal/net/p2p"
 	"github.com/swarmvitals/swarmvitals/internal/when"
 )
@@ -50,6 +50,20 @@ func count(to *int) pflag.Value {
 		}
 		return int(n), nil
 	}, strconv.Itoa}
+}
+
+// publicFlags are arguments of another program, with spaces between them.
+func publicFlags(to *[]string) pflag.Value {
+	return value[[]string]{to, "text", func(s string) ([]string, error) {
+		words := strings.Fields(s)
+		switch {
+		case len(words) > 0 && !strings.HasPrefix(words[0], "-"), strings.ContainsAny(s, `"'`):
+			return nil, errors.New("it must be flags and their values without quotes, such as --max_disk_space 100GB")
+		case slices.ContainsFunc(words, func(word string) bool { return word == "--token" || strings.HasPrefix(word, "--token=") }):
+			return nil, errors.New("it must not have --token, since every visitor would see that secret")
+		}
+		return words, nil
+	}, func(words []string) string { return strings.Join(words, " ") }}
 }
 
 // switches are the other words for on and off.
@@ -151,7 +165,7 @@ func (v *listValue) Set(s string) error {
 	return nil
 }
 
-type modelsValue []health.ModelSpec
+type modelsValue []seen.ModelSpec
 
 var spacedColon = regexp.MustCompile(`\s*:\s*`)
 
@@ -166,15 +180,15 @@ func (v *modelsValue) Set(s string) error {
 		if err != nil {
 			return errors.New("it must be PREFIX:BLOCKS or PREFIX:BLOCKS:REPOSITORY, such as StableBeluga2-hf:80")
 		}
-		if err := v.add(health.ModelSpec{Prefix: prefix, NumBlocks: n, Repository: repository}); err != nil {
+		if err := v.add(seen.ModelSpec{Prefix: prefix, NumBlocks: n, Repository: repository}); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (v *modelsValue) add(m health.ModelSpec) error {
-	if slices.ContainsFunc(*v, func(other health.ModelSpec) bool { return other.Prefix == m.Prefix }) {
+func (v *modelsValue) add(m seen.ModelSpec) error {
+	if slices.ContainsFunc(*v, func(other seen.ModelSpec) bool { return other.Prefix == m.Prefix }) {
 		return fmt.Errorf("model %q is given twice", m.Prefix)
 	}
 	*v = append(*v, m)

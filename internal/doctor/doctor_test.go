@@ -22,6 +22,7 @@ import (
 	"github.com/swarmvitals/swarmvitals/dht"
 	"github.com/swarmvitals/swarmvitals/health"
 	"github.com/swarmvitals/swarmvitals/health/finding"
+	"github.com/swarmvitals/swarmvitals/health/judge"
 	"github.com/swarmvitals/swarmvitals/health/probe"
 	"github.com/swarmvitals/swarmvitals/internal/doctor"
 	sim "github.com/swarmvitals/swarmvitals/internal/simswarm"
@@ -66,8 +67,8 @@ func (c *clinic) patientAt(addrs ...ma.Multiaddr) {
 func (c *clinic) doctor() *doctor.Doctor {
 	client := sim.Must(dht.New(c.config))
 	c.t.Cleanup(client.Close)
-	report := health.Assess(sim.Must(health.NewCrawler(client, health.Config{})).Crawl(c.t.Context(), nil))
-	return doctor.New(client, "the test", func(context.Context) *health.Report { return report })
+	report := judge.Assess(sim.Must(health.NewCrawler(client, health.Config{})).Crawl(c.t.Context(), nil))
+	return doctor.New(client, "the test", func(context.Context) *judge.Report { return report })
 }
 
 func (c *clinic) closedPort() ma.Multiaddr {

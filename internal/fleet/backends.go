@@ -8,7 +8,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/health/judge"
 	"github.com/swarmvitals/swarmvitals/internal/faultlog"
 )
 
@@ -115,7 +115,7 @@ func (w *backendWatch) endTrial(trial Trial, counts bool) {
 	trial.Period = w.config.TrialPeriod
 	w.update(func(b Backend, now time.Time) Backend {
 		b.Trial = trial
-		if trial.Outcome == health.Passed && trial.timed && !w.trialLoads {
+		if trial.Outcome == judge.Passed && trial.timed && !w.trialLoads {
 			b.gauges = b.gauges.with(TrialTime, trial.Model, reading{Value: trial.took.Seconds()}, now)
 		}
 		return b.judged(w.seen, w.config.Size, now)

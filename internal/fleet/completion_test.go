@@ -9,7 +9,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/health/judge"
 	"github.com/swarmvitals/swarmvitals/internal/net/blame"
 )
 
@@ -66,12 +66,12 @@ func TestOneOddAnswerFailsNoTrial(t *testing.T) {
 	for _, test := range []struct {
 		kind    Kind
 		answers []string
-		want    health.Outcome
+		want    judge.Outcome
 	}{
-		{VLLM, []string{"________", "A cat"}, health.Passed},
-		{VLLM, []string{"________", "!!!!"}, health.Failed},
-		{LiteLLM, []string{""}, health.Passed},
-		{LiteLLM, []string{"!!!!", "!!!!"}, health.Failed},
+		{VLLM, []string{"________", "A cat"}, judge.Passed},
+		{VLLM, []string{"________", "!!!!"}, judge.Failed},
+		{LiteLLM, []string{""}, judge.Passed},
+		{LiteLLM, []string{"!!!!", "!!!!"}, judge.Failed},
 	} {
 		left, c := test.answers, newClient(BackendConfig{URL: "http://gpu1.example.org"}, &blame.Watch{})
 		c.http.Transport = inProcess(func(w http.ResponseWriter, r *http.Request) {

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/health/judge"
 	"github.com/swarmvitals/swarmvitals/internal/subject"
 )
 
@@ -20,7 +20,7 @@ func (b Backend) known(was knownBackend) knownBackend {
 	if b.meter.stalled() {
 		now.StalledAt = b.meter.last.progress
 	}
-	if t := b.Trial; t.Outcome == health.Failed {
+	if t := b.Trial; t.Outcome == judge.Failed {
 		now.FailedTrial = &failedTrial{t.Model, t.Reason, t.TimedOut}
 	}
 	if !b.listsModels() {

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/swarmvitals/swarmvitals/health"
 	"github.com/swarmvitals/swarmvitals/health/finding"
+	"github.com/swarmvitals/swarmvitals/health/judge"
 	"github.com/swarmvitals/swarmvitals/internal/sanitize"
 )
 
@@ -80,7 +80,7 @@ func (b Backend) ownFindings() []finding.Finding {
 	for _, d := range b.Declines[:min(len(b.Declines), maxModelFindings)] {
 		found = append(found, b.declineFinding(d))
 	}
-	if b.Trial.Outcome == health.NotChecked && b.Trial.Reason != "" {
+	if b.Trial.Outcome == judge.NotChecked && b.Trial.Reason != "" {
 		found = append(found, finding.New(finding.BackendUntried, saying(b.Trial.Reason)))
 	}
 	// The loss of a model explains an alias that fits none.

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/swarmvitals/swarmvitals/health"
 	"github.com/swarmvitals/swarmvitals/health/finding"
+	"github.com/swarmvitals/swarmvitals/health/judge"
 )
 
 // listedFor is how long a model or an endpoint stays in the Report after it has gone.
@@ -55,7 +55,7 @@ func (b *Backend) judgeModels(list modelList, now time.Time) condition {
 		verdict = condition{Asleep, finding.BackendAsleep, "its engine has been put to sleep"}
 	case b.meter.stalled():
 		verdict = condition{Stalled, finding.BackendStalled, fmt.Sprintf("it holds requests, and has made no token for %d polls or more", stallPolls)}
-	case b.Trial.Outcome != health.Failed || tried < 0:
+	case b.Trial.Outcome != judge.Failed || tried < 0:
 	case list.oneEngine() || len(filter(models, usable)) == 1:
 		verdict = b.Trial.failure()
 	default:

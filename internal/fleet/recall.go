@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/health/judge"
 	"github.com/swarmvitals/swarmvitals/internal/subject"
 )
 
@@ -106,7 +106,7 @@ func (b *Backend) recall(known knownBackend) {
 		b.meter = loadMeter{last: loadReading{progress: known.StalledAt}, stuck: stallPolls}
 	}
 	if t := known.FailedTrial; t != nil && b.Trial.Period > 0 { // it stands until the first new trial ends
-		b.Trial.Outcome, b.Trial.Model, b.Trial.Reason, b.Trial.TimedOut = health.Failed, t.Model, t.Reason, t.TimedOut
+		b.Trial.Outcome, b.Trial.Model, b.Trial.Reason, b.Trial.TimedOut = judge.Failed, t.Model, t.Reason, t.TimedOut
 	}
 	for _, id := range known.Models {
 		b.recalled = append(b.recalled, Model{ID: id})

@@ -3,7 +3,7 @@ package fleet
 import (
 	"cmp"
 
-	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/health/judge"
 	"github.com/swarmvitals/swarmvitals/internal/subject"
 )
 
@@ -51,7 +51,7 @@ func (b Backend) figures() map[subject.Figure]float64 {
 	}
 	if b.State == Online && b.Current() {
 		figures[Latency] = b.Latency.Seconds()
-		if b.Trial.Outcome == health.Passed {
+		if b.Trial.Outcome == judge.Passed {
 			figures[FirstToken] = b.Trial.FirstToken.Seconds()
 		}
 	}

@@ -11,8 +11,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/swarmvitals/swarmvitals/health"
 	"github.com/swarmvitals/swarmvitals/health/finding"
+	"github.com/swarmvitals/swarmvitals/health/judge"
 )
 
 // trialTokens is enough to tell an answer from noise.
@@ -23,7 +23,7 @@ type Trial struct {
 	// Period is zero if trials are off.
 	Period time.Duration
 	// Check has the time at which the request was sent. One that the backend would not take up is NotChecked, with a Reason.
-	health.Check
+	judge.Check
 	Model string
 	// FirstToken is how long the first of them took, if the trial passed.
 	FirstToken time.Duration
@@ -47,7 +47,7 @@ func trialModel(models []Model, configured string, last Trial) (id, whyNot strin
 		return "", "it does not list the model named in trial_model"
 	}
 	for _, fits := range []func(Model) bool{
-		func(m Model) bool { return last.Outcome == health.Failed && m.ID == last.Model },
+		func(m Model) bool { return last.Outcome == judge.Failed && m.ID == last.Model },
 		func(m Model) bool { return m.State == ModelLoaded },
 		func(Model) bool { return true },
 	} {
@@ -104,7 +104,7 @@ func (x *exchange) complete(ctx context.Context, model, question string) reply {
 }
 
 func judgeTrial(answer reply, kind Kind) Trial {
-	trial := Trial{Check: health.Check{Outcome: health.Failed}, TimedOut: answer.timedOut}
+	trial := Trial{Check: judge.Check{Outcome: judge.Failed}, TimedOut: answer.timedOut}
 	text, isCompletion := parseCompletion(answer.body)
 	flaw := garbled(text)
 	if flaw == noText && kind.isGateway() { // a provider can spend all the tokens on reasoning that it hides
@@ -112,7 +112,7 @@ func judgeTrial(answer reply, kind Kind) Trial {
 	}
 	switch {
 	case slices.Contains(unsuitable, answer.status):
-		trial.Outcome, trial.Reason = health.NotChecked, answer.answered()
+		trial.Outcome, trial.Reason = judge.NotChecked, answer.answered()
 	case answer.status != http.StatusOK:
 		trial.Reason = answer.failure().reason
 	case !isCompletion:
@@ -120,7 +120,7 @@ func judgeTrial(answer reply, kind Kind) Trial {
 	case flaw != "":
 		trial.Reason, trial.garbled = "the answer is garbled, as "+flaw, true
 	default:
-		trial.Outcome, trial.FirstToken, trial.took = health.Passed, cmp.Or(answer.firstEvent, answer.took), answer.took
+		trial.Outcome, trial.FirstToken, trial.took = judge.Passed, cmp.Or(answer.firstEvent, answer.took), answer.took
 	}
 	return trial
 }
@@ -150,7 +150,7 @@ func (s *trialSchedule) take(now time.Time, answered bool, last Trial) bool {
 		return false
 	case !now.Before(s.due):
 		s.repeated = false
-	case back && last.Outcome == health.Failed && !s.repeated:
+	case back && last.Outcome == judge.Failed && !s.repeated:
 		s.repeated = true
 		return true
 	default:

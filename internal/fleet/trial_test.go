@@ -9,7 +9,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/health/judge"
 	"github.com/swarmvitals/swarmvitals/internal/net/blame"
 )
 
@@ -44,7 +44,7 @@ func TestATrialAsksForAFewTokens(t *testing.T) {
 		}
 	})
 	trial, _ := c.try(t.Context(), `a"b`, VLLM, time.Minute)
-	if trial.Outcome != health.Passed || sent.Model != `a"b` || sent.MaxTokens != trialTokens || len(sent.Messages) != 1 {
+	if trial.Outcome != judge.Passed || sent.Model != `a"b` || sent.MaxTokens != trialTokens || len(sent.Messages) != 1 {
 		t.Errorf("sent %+v, and got %+v", sent, trial)
 	}
 }
@@ -121,7 +121,7 @@ func TestABackendIsTriedAsSoonAsItHasAModel(t *testing.T) {
 		s := step(t, BackendConfig{TrialPeriod: time.Hour}, liteLLM(replies{chatPath: completion, "/v1/models": `200 {"data":[]}`}))
 		s.polls(2)
 		s.replies["/v1/models"] = liteLLM(nil)["/v1/models"]
-		if b := s.polls(1); b.Trial.Outcome != health.Passed || s.posts != 1 {
+		if b := s.polls(1); b.Trial.Outcome != judge.Passed || s.posts != 1 {
 			t.Errorf("after %d requests, its trial is %+v", s.posts, b.Trial)
 		}
 	})

@@ -7,7 +7,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/health/judge"
 	"github.com/swarmvitals/swarmvitals/internal/subject"
 )
 
@@ -29,7 +29,7 @@ func TestTheMonitorsOwnTroubleIsNoBackendsOutage(t *testing.T) {
 		s, past := step(t, BackendConfig{TrialPeriod: time.Second}, replies{"/health": "200 ", "/v1/models": vllmModels, chatPath: completion}), &record{}
 		sound := s.poller.http.Transport
 		s.poller.http.Transport = outOfSockets{sound, http.MethodPost}
-		if b := s.polls(2); b.State != Online || b.Trial.Outcome != health.NotChecked {
+		if b := s.polls(2); b.State != Online || b.Trial.Outcome != judge.NotChecked {
 			t.Errorf("it is %s (%s), and its trial %s", b.State, b.Reason, b.Trial.Outcome)
 		}
 		past.want(t, s.fleet.Report())

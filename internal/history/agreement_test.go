@@ -8,7 +8,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/health/blocks"
+	"github.com/swarmvitals/swarmvitals/health/judge"
 	"github.com/swarmvitals/swarmvitals/internal/subject"
 	"github.com/swarmvitals/swarmvitals/internal/swarm"
 	"github.com/swarmvitals/swarmvitals/internal/testing/healthtest"
@@ -53,7 +54,7 @@ func (s *truth) see(state subject.State, at time.Time) {
 func playAtRandom(t *testing.T, h *History, random *rand.Rand) (model, peer *truth, end time.Time) {
 	const period = 2 * time.Minute
 	model, peer = &truth{}, &truth{}
-	at, watched, planned, state := origin, false, false, health.Online
+	at, watched, planned, state := origin, false, false, judge.Online
 	for n := range 60 {
 		step := time.Duration(1+random.IntN(240_000)) * time.Millisecond
 		switch random.IntN(15) {
@@ -66,7 +67,7 @@ func playAtRandom(t *testing.T, h *History, random *rand.Rand) (model, peer *tru
 		}
 		at = at.Add(step)
 		if n > 0 && random.IntN(12) == 0 {
-			h.Observe(swarm.Lists(health.Assess(healthtest.Failed(at, observation(origin, front))), period))
+			h.Observe(swarm.Lists(judge.Assess(healthtest.Failed(at, observation(origin, front))), period))
 			watched = false
 			continue
 		}
@@ -75,22 +76,22 @@ func playAtRandom(t *testing.T, h *History, random *rand.Rand) (model, peer *tru
 			peer.pass(step, planned)
 		}
 		if n > 0 && random.IntN(3) == 0 {
-			state = []health.State{health.Online, health.Online, health.Online, health.Unreachable, health.Joining, health.Offline, ""}[random.IntN(7)]
+			state = []judge.State{judge.Online, judge.Online, judge.Online, judge.Unreachable, judge.Joining, judge.Offline, ""}[random.IntN(7)]
 		}
 		o, now := observation(at, front), subject.Down
 		if state != "" {
 			o = observation(at, front, server{Name: "back", Start: 4, End: 8, State: state})
 		}
-		if state == health.Online {
+		if state == judge.Online {
 			now = subject.Up
 		}
-		if state == health.Online && model.state == subject.Up && random.IntN(8) == 0 { // no node answers for its blocks
+		if state == judge.Online && model.state == subject.Up && random.IntN(8) == 0 { // no node answers for its blocks
 			o, now = observation(at, front), subject.Unknown
-			o.Reading.Models[0].Unanswered = []health.Range{{Start: 4, End: 8}}
+			o.Reading.Models[0].Unanswered = []blocks.Range{{Start: 4, End: 8}}
 		}
 		model.see(now, at)
 		peer.see(now, at)
-		lists, silenced := swarm.Lists(health.Assess(o), period), random.IntN(4) == 0
+		lists, silenced := swarm.Lists(judge.Assess(o), period), random.IntN(4) == 0
 		lists.Planned = func(s subject.Status) bool { return silenced && s.Subject.Kind == subject.ModelKind }
 		h.Observe(lists)
 		if watched, planned = true, silenced; random.IntN(10) == 0 {

@@ -13,7 +13,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/health/judge"
 	"github.com/swarmvitals/swarmvitals/health/seen"
 	"github.com/swarmvitals/swarmvitals/internal/subject"
 	"github.com/swarmvitals/swarmvitals/internal/subject/sample"
@@ -25,19 +25,19 @@ import (
 // Every other day it leaves for an hour, and half the time comes back with a new ID. Five of them flap every 20 minutes.
 type churn struct {
 	random *rand.Rand
-	first  *health.Observation
+	first  *seen.Observation
 	peers  []churningPeer
 	// report is judged anew only when a peer changes.
-	report *health.Report
+	report *judge.Report
 }
 
 // crawlMinutes is longer than the default period, to save time. What is stored depends on the changes, and not on the crawls.
 const crawlMinutes = 5
 
 type churningPeer struct {
-	health.PeerReading
+	seen.PeerReading
 	model  int
-	record health.Record
+	record seen.Record
 	gone   bool
 }
 
@@ -64,16 +64,16 @@ func (c *churn) step(p *churningPeer, flaps bool, at time.Time) bool {
 	case p.gone:
 		return false
 	case p.Failures > 0 && every(15):
-		p.Failures, p.Probe = 0, &health.Probe{Answered: true, RoundTrip: 20 * time.Millisecond}
+		p.Failures, p.Probe = 0, &seen.Probe{Answered: true, RoundTrip: 20 * time.Millisecond}
 	case p.Failures > 0:
 		return false
 	case every(1440) || flaps && every(20):
 		p.Failures, p.LastFailure = 2, &seen.FailedProbe{Time: at, Error: refused[0]}
-		p.Probe = &health.Probe{Errors: refused}
+		p.Probe = &seen.Probe{Errors: refused}
 	case every(1440):
-		blocks, length := c.first.Reading.Models[p.model].NumBlocks, p.record.Len()
-		start := min(max(c.random.IntN(blocks+length)-length, 0), blocks-length)
-		p.record.Range = health.Range{Start: start, End: start + length}
+		numBlocks, length := c.first.Reading.Models[p.model].NumBlocks, p.record.Len()
+		start := min(max(c.random.IntN(numBlocks+length)-length, 0), numBlocks-length)
+		p.record.Range = blocks.Range{Start: start, End: start + length}
 		p.record.Value = healthtest.Observation(at, healthtest.Model{Servers: []server{{Name: "host", Start: start, End: start + length}}}).Reading.Models[0].Records[0].Value
 	case !flaps && every(2880):
 		p.gone = true
@@ -91,7 +91,7 @@ func (c *churn) next(at time.Time) subject.Lists {
 		}
 	}
 	if c.report == nil {
-		c.report = health.Assess(c.observation(at))
+		c.report = judge.Assess(c.observation(at))
 	}
 	r := *c.report
 	r.AttemptedAt = at
@@ -104,10 +104,10 @@ func (c *churn) next(at time.Time) subject.Lists {
 	return lists
 }
 
-func (c *churn) observation(at time.Time) *health.Observation {
-	reading := &health.Reading{Time: at}
+func (c *churn) observation(at time.Time) *seen.Observation {
+	reading := &seen.Reading{Time: at}
 	for _, m := range c.first.Reading.Models {
-		reading.Models = append(reading.Models, health.ModelReading{ModelSpec: m.ModelSpec, Official: true})
+		reading.Models = append(reading.Models, seen.ModelReading{ModelSpec: m.ModelSpec, Official: true})
 	}
 	for _, p := range slices.SortedFunc(slices.Values(c.peers), func(a, b churningPeer) int { return strings.Compare(a.ID, b.ID) }) {
 		if p.record.Subkey = p.ID; !p.gone {
@@ -115,7 +115,7 @@ func (c *churn) observation(at time.Time) *health.Observation {
 			reading.Models[p.model].Records = append(reading.Models[p.model].Records, p.record)
 		}
 	}
-	return &health.Observation{Time: at, Reading: reading, Bootstrap: []seen.Bootstrap{{PeerID: "one", Answered: true}, {PeerID: "two", Answered: c.random.IntN(1000) >= crawlMinutes}}}
+	return &seen.Observation{Time: at, Reading: reading, Bootstrap: []seen.Bootstrap{{PeerID: "one", Answered: true}, {PeerID: "two", Answered: c.random.IntN(1000) >= crawlMinutes}}}
 }
 
 func BenchmarkMonthInSQLite(b *testing.B) {

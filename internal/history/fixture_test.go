@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/health/judge"
 	"github.com/swarmvitals/swarmvitals/internal/subject"
 	"github.com/swarmvitals/swarmvitals/internal/subject/sample"
 	"github.com/swarmvitals/swarmvitals/internal/swarm"
@@ -24,8 +24,8 @@ func fixtureTime(minutes int) time.Time {
 	return fixtureStart.Add(time.Duration(minutes) * time.Minute)
 }
 
-func fixtureCrawl(minutes int, servers ...server) *health.Report {
-	return health.Assess(observation(fixtureTime(minutes), servers...))
+func fixtureCrawl(minutes int, servers ...server) *judge.Report {
+	return judge.Assess(observation(fixtureTime(minutes), servers...))
 }
 
 func writeFixture(t *testing.T, path string) {

@@ -10,7 +10,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/health/judge"
+	"github.com/swarmvitals/swarmvitals/health/seen"
 	"github.com/swarmvitals/swarmvitals/internal/fleet"
 	"github.com/swarmvitals/swarmvitals/internal/subject"
 	"github.com/swarmvitals/swarmvitals/internal/swarm"
@@ -33,34 +34,34 @@ func minute(n int) time.Time { return origin.Add(time.Duration(n) * time.Minute)
 func id(s server) string { return healthtest.PeerID(s.Name) }
 
 func unreachable(s server) server {
-	s.State = health.Unreachable
+	s.State = judge.Unreachable
 	return s
 }
 
-func observation(at time.Time, servers ...server) *health.Observation {
+func observation(at time.Time, servers ...server) *seen.Observation {
 	return healthtest.Observation(at, healthtest.Model{Prefix: "llama", Blocks: 8, Servers: servers})
 }
 
 // crawl is the Report of a model of 8 blocks, n minutes after the origin.
-func crawl(n int, servers ...server) *health.Report {
-	return health.Assess(observation(minute(n), servers...))
+func crawl(n int, servers ...server) *judge.Report {
+	return judge.Assess(observation(minute(n), servers...))
 }
 
 // crawls has one for each minute from the first to the last.
-func crawls(first, last int, servers ...server) (reports []*health.Report) {
+func crawls(first, last int, servers ...server) (reports []*judge.Report) {
 	for n := first; n <= last; n++ {
 		reports = append(reports, crawl(n, servers...))
 	}
 	return reports
 }
 
-func failedCrawl(n int) *health.Report {
-	return health.Assess(healthtest.Failed(minute(n), observation(minute(0), front, back)))
+func failedCrawl(n int) *judge.Report {
+	return judge.Assess(healthtest.Failed(minute(n), observation(minute(0), front, back)))
 }
 
 var figures = []subject.Figure{swarm.Servers, swarm.Blocks, swarm.Throughput, swarm.Speed, swarm.RoundTrip}
 
-func observe(h *History, r *health.Report) { h.Observe(swarm.Lists(r, time.Minute)) }
+func observe(h *History, r *judge.Report) { h.Observe(swarm.Lists(r, time.Minute)) }
 
 // observeBackends has the fleet say which backends are online, and which offline.
 func observeBackends(h *History, at time.Time, online map[string]bool) {
@@ -109,7 +110,7 @@ func lead(t testing.TB, opts Options, fence int64) *History {
 }
 
 // record observes each Report and writes it.
-func record(t testing.TB, h *History, reports ...*health.Report) {
+func record(t testing.TB, h *History, reports ...*judge.Report) {
 	t.Helper()
 	for i := range max(1, len(reports)) {
 		if len(reports) > 0 {

@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/health/judge"
 	"github.com/swarmvitals/swarmvitals/internal/subject"
 	"github.com/swarmvitals/swarmvitals/internal/swarm"
 )
@@ -62,7 +62,7 @@ func testShortStopsDipLess(t *testing.T, opts Options) {
 		second  time.Duration
 		servers []server
 	}{{0, []server{front, back, spare}}, {20, []server{front}}, {30, []server{front, back}}, {150, []server{front, back}}, {275, []server{front, back, spare}}, {300, []server{front, back, spare}}} {
-		h.Observe(swarm.Lists(health.Assess(observation(origin.Add(c.second*time.Second), c.servers...)), 2*time.Minute))
+		h.Observe(swarm.Lists(judge.Assess(observation(origin.Add(c.second*time.Second), c.servers...)), 2*time.Minute))
 	}
 	record(t, h)
 	for stopped, s := range map[float64]server{10: back, 255: spare} {
@@ -76,7 +76,7 @@ func testShortStopsDipLess(t *testing.T, opts Options) {
 // A server's records stay for minutes after it has announced that it is offline.
 func testLastSeenIsBeforeLeaving(t *testing.T, opts Options) {
 	offline := spare
-	offline.State = health.Offline
+	offline.State = judge.Offline
 	h := lead(t, opts, 0)
 	for _, r := range slices.Concat(crawls(0, 1, front, back, spare), crawls(2, 4, front, back, offline), crawls(5, 6, front, back)) {
 		record(t, h, r)

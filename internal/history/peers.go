@@ -4,20 +4,9 @@ import (
 	"context"
 	"encoding/json"
 	"strings"
-	"time"
 
 	"github.com/swarmvitals/swarmvitals/internal/subject"
 )
-
-// KnownPeer is a server as it was last seen. Its text is untrusted, and its findings can hold addresses.
-type KnownPeer struct {
-	ID, Name string
-	// LastSeen is the time of the last crawl that found it in the swarm. One that has announced itself offline is not.
-	LastSeen time.Time
-	// Departed is whether a later crawl found it gone.
-	Departed bool
-	subject.Server
-}
 
 // fold makes names equal that differ only in letter case and spacing.
 func fold(name string) string {
@@ -25,20 +14,20 @@ func fold(name string) string {
 }
 
 // KnownPeer returns a server that has been seen within the retention, or ErrNotFound.
-func (h *History) KnownPeer(ctx context.Context, id string) (KnownPeer, error) {
+func (h *History) KnownPeer(ctx context.Context, id string) (subject.KnownPeer, error) {
 	found, err := h.knownPeers(ctx, 1, `p.id = ?`, storable(id, longestKey))
 	if err != nil {
-		return KnownPeer{}, err
+		return subject.KnownPeer{}, err
 	}
 	if len(found) == 0 {
-		return KnownPeer{}, ErrNotFound
+		return subject.KnownPeer{}, ErrNotFound
 	}
 	return found[0], nil
 }
 
 // SearchPeers returns the servers, present or departed, with this text in their name or ID in any letter case.
 // The departed come first, since the Report has the others, and of those the last seen.
-func (h *History) SearchPeers(ctx context.Context, text string, limit int) ([]KnownPeer, error) {
+func (h *History) SearchPeers(ctx context.Context, text string, limit int) ([]subject.KnownPeer, error) {
 	if text = fold(text); text == "" {
 		return nil, nil
 	}
@@ -48,18 +37,18 @@ func (h *History) SearchPeers(ctx context.Context, text string, limit int) ([]Kn
 
 // Namesakes returns the other servers, present or departed, that last used a public name, in the order of SearchPeers.
 // Anyone can announce any name, so they need not have the same owner.
-func (h *History) Namesakes(ctx context.Context, name, exceptID string, limit int) ([]KnownPeer, error) {
+func (h *History) Namesakes(ctx context.Context, name, exceptID string, limit int) ([]subject.KnownPeer, error) {
 	if name = fold(name); name == "" {
 		return nil, nil
 	}
 	return h.knownPeers(ctx, limit, `p.folded_name = ? AND p.id <> ?`, name, storable(exceptID, longestKey))
 }
 
-func (h *History) knownPeers(ctx context.Context, limit int, condition string, values ...any) ([]KnownPeer, error) {
+func (h *History) knownPeers(ctx context.Context, limit int, condition string, values ...any) ([]subject.KnownPeer, error) {
 	if limit <= 0 {
 		limit = DefaultLimit
 	}
-	var found []KnownPeer
+	var found []subject.KnownPeer
 	err := h.read(ctx, func(ctx context.Context) error {
 		var id, name, details string
 		var first, last int64
@@ -70,7 +59,7 @@ func (h *History) knownPeers(ctx context.Context, limit int, condition string, v
 			ORDER BY p.last_seen IS NULL, seen DESC, p.id LIMIT ?`,
 			append(append([]any{h.opts.Swarm}, values...), min(limit, MaxLimit)),
 			[]any{&id, &name, &first, &last, &departed, &details}, func() error {
-				p := KnownPeer{ID: id, Name: name, LastSeen: fromMillis(last), Departed: departed}
+				p := subject.KnownPeer{ID: id, Name: name, LastSeen: fromMillis(last), Departed: departed}
 				p.FirstSeen = fromMillis(first)
 				err := json.Unmarshal([]byte(details), &p.Server)
 				found = append(found, p)

@@ -10,7 +10,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/health/blocks"
+	"github.com/swarmvitals/swarmvitals/health/judge"
 	"github.com/swarmvitals/swarmvitals/health/seen"
 	"github.com/swarmvitals/swarmvitals/internal/fleet"
 	"github.com/swarmvitals/swarmvitals/internal/subject"
@@ -78,7 +79,7 @@ func testUptime(t *testing.T, opts Options) {
 	record(t, h, slices.Concat(crawls(0, 19, front, back), crawls(20, 34, front, unreachable(back)), crawls(35, 44, front, spare))...)
 	last := observation(minute(45), front, back, spare)
 	last.Bootstrap[0].Answered = false
-	record(t, h, health.Assess(last), crawl(46, front, back, spare))
+	record(t, h, judge.Assess(last), crawl(46, front, back, spare))
 
 	wantUptime(t, h, subject.Model("llama"), 21, 25)
 	wantUptime(t, h, subject.Peer(id(front)), 46, 0)
@@ -106,14 +107,14 @@ func testUnknownTime(t *testing.T, opts Options) {
 	record(t, h, crawl(0, front, back), crawl(1, front, back), failedCrawl(2), crawl(3, front, back), crawl(4, front, back))
 	record(t, h, crawl(60, front, back)) // the machine slept
 	unanswered := observation(minute(61), front)
-	unanswered.Reading.Models[0].Unanswered = []health.Range{{Start: 4, End: 8}}
-	record(t, h, health.Assess(unanswered))
+	unanswered.Reading.Models[0].Unanswered = []blocks.Range{{Start: 4, End: 8}}
+	record(t, h, judge.Assess(unanswered))
 	if must(h.KnownPeer(t.Context(), id(back))).Departed {
 		t.Error("a server on unanswered blocks counts as departed")
 	}
 	unchecked := observation(minute(62), front, back)
 	unchecked.Reading.Peers[0].Probe = &seen.Probe{Errors: healthtest.Spoiled()}
-	record(t, h, health.Assess(unchecked), crawl(63, front, back))
+	record(t, h, judge.Assess(unchecked), crawl(63, front, back))
 	record(t, h, healthtest.Report(minute(64)), healthtest.Report(minute(65))) // the model is no longer watched
 
 	wantUptime(t, h, subject.Model("llama"), 5, 0)
@@ -126,7 +127,7 @@ func testUncheckedServer(t *testing.T, opts Options) {
 	h := lead(t, opts, 0)
 	unchecked := observation(minute(1), unreachable(back))
 	unchecked.Reading.Peers[0].Probe = &seen.Probe{Errors: healthtest.Spoiled()}
-	record(t, h, crawl(0, unreachable(back)), health.Assess(unchecked), crawl(2, unreachable(back)), crawl(3, unreachable(back)))
+	record(t, h, crawl(0, unreachable(back)), judge.Assess(unchecked), crawl(2, unreachable(back)), crawl(3, unreachable(back)))
 	wantUptime(t, h, subject.Peer(id(back)), 0, 2)
 }
 
@@ -182,7 +183,7 @@ func testKnownPeers(t *testing.T, opts Options) {
 	dying := crawl(1, front, unreachable(old))
 	record(t, h, crawl(0, front, old), dying, crawl(2, front), crawl(3, front, successor), crawl(4, front, successor))
 
-	want := KnownPeer{ID: id(old), Name: "Über Lab", LastSeen: minute(1), Departed: true, Server: subject.Server{
+	want := subject.KnownPeer{ID: id(old), Name: "Über Lab", LastSeen: minute(1), Departed: true, Server: subject.Server{
 		FirstSeen: minute(0),
 		Spans:     []subject.Span{{Model: "llama", Range: subject.Range{Start: 4, End: 8}, State: "unreachable"}},
 		Findings:  dying.Peer(id(old)).Findings, LastFailure: (*subject.Failure)(dying.Peer(id(old)).LastFailure),
@@ -193,7 +194,7 @@ func testKnownPeers(t *testing.T, opts Options) {
 	if _, err := h.KnownPeer(t.Context(), "stranger"); !errors.Is(err, ErrNotFound) {
 		t.Errorf("a stranger gave %v", err)
 	}
-	ids := func(peers []KnownPeer, err error) (ids []string) {
+	ids := func(peers []subject.KnownPeer, err error) (ids []string) {
 		for _, p := range must(peers, err) {
 			ids = append(ids, p.ID)
 		}

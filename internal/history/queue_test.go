@@ -10,12 +10,12 @@ import (
 
 	diff "github.com/google/go-cmp/cmp"
 
-	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/health/judge"
 	"github.com/swarmvitals/swarmvitals/internal/subject"
 )
 
 // observeInVain observes Reports while writes fail.
-func observeInVain(t *testing.T, h *History, reports ...*health.Report) {
+func observeInVain(t *testing.T, h *History, reports ...*judge.Report) {
 	t.Helper()
 	for _, r := range reports {
 		observe(h, r)

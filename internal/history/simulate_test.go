@@ -7,7 +7,7 @@ import (
 
 	"github.com/libp2p/go-libp2p/core/peer"
 
-	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/health/judge"
 	"github.com/swarmvitals/swarmvitals/internal/event"
 	"github.com/swarmvitals/swarmvitals/internal/subject"
 	"github.com/swarmvitals/swarmvitals/internal/swarm"
@@ -29,7 +29,7 @@ func TestSimulatedPastIsLabelledAndLeadsToThePresent(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	observe(h, health.Assess(first))
+	observe(h, judge.Assess(first))
 	if err := h.Flush(t.Context()); err != nil {
 		t.Fatal(err)
 	}

@@ -3,7 +3,7 @@ package monitor
 import (
 	"time"
 
-	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/health/judge"
 )
 
 // origin says how a crawl reached this instance.
@@ -19,15 +19,15 @@ const (
 type assessedCrawl struct {
 	*Snapshot
 	origin origin
-	report *health.Report
+	report *judge.Report
 	// overdue is when, by this machine's clock, a newer crawl should long have come.
 	overdue time.Time
 	// stale is the copy that reportMarkedStale last made.
-	stale *health.Report
+	stale *judge.Report
 }
 
 func assess(snapshot *Snapshot, origin origin, made time.Time) *assessedCrawl {
-	report := health.Assess(snapshot.Observation)
+	report := judge.Assess(snapshot.Observation)
 	return &assessedCrawl{
 		Snapshot: snapshot, origin: origin, report: report,
 		overdue: made.Add(longestSnapshotGap(snapshot.UpdatePeriod) + report.Cost.Duration),
@@ -38,7 +38,7 @@ func assess(snapshot *Snapshot, origin origin, made time.Time) *assessedCrawl {
 func longestSnapshotGap(period time.Duration) time.Duration { return 2*period + 2*pollPeriod }
 
 // reportMarkedStale returns the Report, with this reason for being stale if there is one. The same reason gives the same pointer.
-func (d *assessedCrawl) reportMarkedStale(reason string) *health.Report {
+func (d *assessedCrawl) reportMarkedStale(reason string) *judge.Report {
 	if reason == "" {
 		return d.report
 	}

@@ -6,14 +6,15 @@ import (
 	"time"
 
 	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/health/seen"
 )
 
 // watcher is a Crawler that also learns things between crawls: it sees servers crash, and tries inference on them.
 type watcher interface {
 	WatchCrashes(ctx context.Context, found func())
-	WithCrashes(*health.Observation) *health.Observation
-	Try(context.Context, *health.Observation) *health.Observation
-	WithTrials(*health.Observation) *health.Observation
+	WithCrashes(*seen.Observation) *seen.Observation
+	Try(context.Context, *seen.Observation) *seen.Observation
+	WithTrials(*seen.Observation) *seen.Observation
 }
 
 var _ watcher = (*health.Crawler)(nil)
@@ -57,7 +58,7 @@ func (b *betweenCrawls) signal() {
 }
 
 // startTrials runs the trials of inference that are due after a crawl, in the background.
-func (b *betweenCrawls) startTrials(o *health.Observation) {
+func (b *betweenCrawls) startTrials(o *seen.Observation) {
 	if ctx, watcher := b.ctx, b.watcher; watcher != nil {
 		b.running.Go(func() {
 			watcher.Try(ctx, o)

@@ -6,13 +6,13 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/health/seen"
 )
 
 // otherCrawler is an instance's crawler under another identity.
 type otherCrawler struct{ of *instance }
 
-func (c otherCrawler) Crawl(ctx context.Context, previous *health.Observation) *health.Observation {
+func (c otherCrawler) Crawl(ctx context.Context, previous *seen.Observation) *seen.Observation {
 	return c.of.Crawl(ctx, previous)
 }
 

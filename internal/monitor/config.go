@@ -6,8 +6,9 @@ import (
 	"log/slog"
 	"time"
 
-	"github.com/swarmvitals/swarmvitals/health"
 	"github.com/swarmvitals/swarmvitals/health/finding"
+	"github.com/swarmvitals/swarmvitals/health/judge"
+	"github.com/swarmvitals/swarmvitals/health/seen"
 	"github.com/swarmvitals/swarmvitals/internal/leader"
 )
 
@@ -17,7 +18,7 @@ type Config struct {
 	Source       Source
 	UpdatePeriod time.Duration
 	// Publish is called at the start and on every change, and must not block. The Report is nil until there is one.
-	Publish func(*health.Report, Status)
+	Publish func(*judge.Report, Status)
 	Logger  *slog.Logger
 
 	// Crawler is nil if there is no swarm to crawl.
@@ -38,14 +39,14 @@ type Config struct {
 
 // Crawler reads the swarm. A failed crawl gives an Observation too.
 type Crawler interface {
-	Crawl(ctx context.Context, previous *health.Observation) *health.Observation
+	Crawl(ctx context.Context, previous *seen.Observation) *seen.Observation
 }
 
 // Duty is work that only one instance may do, such as recording or alerting.
 // One goroutine calls its methods, and none of them may block.
 type Duty interface {
 	// Observe gets the Report of each crawl that this instance ends while it leads.
-	Observe(*health.Report)
+	Observe(*judge.Report)
 	// Findings are the duty's present faults.
 	Findings() []finding.Finding
 }
@@ -61,7 +62,7 @@ type Lease interface {
 
 // Snapshot is a crawl as it is stored.
 type Snapshot struct {
-	Observation *health.Observation
+	Observation *seen.Observation
 	// UpdatePeriod is that of the instance that crawled.
 	UpdatePeriod time.Duration
 }
@@ -73,7 +74,7 @@ type Snapshots interface {
 	// Fetch returns the store's Snapshot, or nil if there is none or it has been fetched or saved before.
 	Fetch(ctx context.Context) (*Snapshot, error)
 	// Save publishes a Snapshot, of which report is the assessment.
-	Save(ctx context.Context, snapshot *Snapshot, report *health.Report, fence int64) error
+	Save(ctx context.Context, snapshot *Snapshot, report *judge.Report, fence int64) error
 }
 
 // ErrInvalidSnapshot is wrapped by a Fetch that could read the store, but cannot use what it holds.

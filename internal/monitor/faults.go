@@ -6,8 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/health/blocks"
 	"github.com/swarmvitals/swarmvitals/health/finding"
+	"github.com/swarmvitals/swarmvitals/health/judge"
 	"github.com/swarmvitals/swarmvitals/internal/faultlog"
 )
 
@@ -42,7 +43,7 @@ func newFaultLog(log *slog.Logger) *faultLog {
 	return &faultLog{log: log, bootstrap: faultlog.Latches[string]{}, models: faultlog.Latches[string]{}, services: faultlog.Latches[finding.Code]{}}
 }
 
-func (l *faultLog) noteCrawl(report *health.Report) {
+func (l *faultLog) noteCrawl(report *judge.Report) {
 	if report.Stale() {
 		var causes []string
 		for _, peer := range report.Bootstrap {
@@ -55,7 +56,7 @@ func (l *faultLog) noteCrawl(report *health.Report) {
 	for _, peer := range report.Bootstrap {
 		if latch := l.bootstrap.Of(peer.PeerID); peer.Online {
 			latch.End(l.log, "a bootstrap peer is back", "peer", peer.PeerID)
-		} else if peer.Outcome() == health.Failed {
+		} else if peer.Outcome() == judge.Failed {
 			latch.Begin(l.log, "a bootstrap peer is down", "peer", peer.PeerID, "cause", strings.Join(bootstrapCauses(peer), "; "))
 		}
 	}
@@ -63,7 +64,7 @@ func (l *faultLog) noteCrawl(report *health.Report) {
 }
 
 // noteModels forgets the models that are no longer watched, since anyone can add one to the index.
-func (l *faultLog) noteModels(models []health.Model) {
+func (l *faultLog) noteModels(models []judge.Model) {
 	watched := faultlog.Latches[string]{}
 	for _, m := range models {
 		if !m.Watched {
@@ -71,8 +72,8 @@ func (l *faultLog) noteModels(models []health.Model) {
 		}
 		latch := l.models.Of(m.Prefix)
 		watched[m.Prefix] = latch
-		if m.Verdict == health.Broken {
-			latch.Begin(l.log, "a model is broken", "model", m.Prefix, "missing", health.DescribeBlocks(m.Missing))
+		if m.Verdict == judge.Broken {
+			latch.Begin(l.log, "a model is broken", "model", m.Prefix, "missing", blocks.Describe(m.Missing...))
 		} else if m.Verdict.Up() {
 			latch.End(l.log, "a model is whole again", "model", m.Prefix)
 		}
@@ -80,7 +81,7 @@ func (l *faultLog) noteModels(models []health.Model) {
 	l.models = watched
 }
 
-func bootstrapCauses(peer health.Bootstrap) []string {
+func bootstrapCauses(peer judge.Bootstrap) []string {
 	var causes []string
 	for _, f := range peer.Findings {
 		causes = append(causes, strings.TrimPrefix(f.Address+": "+string(f.Code)+": "+f.Summary(), ": "))

@@ -5,9 +5,9 @@ import (
 	"context"
 	"time"
 
-	"github.com/swarmvitals/swarmvitals/health"
 	"github.com/swarmvitals/swarmvitals/health/finding"
-	"github.com/swarmvitals/swarmvitals/internal/config"
+	"github.com/swarmvitals/swarmvitals/health/judge"
+	"github.com/swarmvitals/swarmvitals/health/seen"
 	"github.com/swarmvitals/swarmvitals/internal/leader"
 )
 
@@ -35,7 +35,7 @@ type monitor struct {
 	leaseState
 	faults *faultLog
 
-	publishedReport *health.Report
+	publishedReport *judge.Report
 	publishedStatus Status
 }
 
@@ -139,7 +139,7 @@ func (m *monitor) startCrawl(ctx context.Context) {
 	if m.Crawler == nil || m.role == Follower || !m.crawl.ready() || m.awaitsFirstFetch() {
 		return
 	}
-	var previous *health.Observation
+	var previous *seen.Observation
 	if m.shown != nil {
 		previous = m.shown.Observation
 	}
@@ -187,7 +187,7 @@ func (m *monitor) publish() {
 	}
 	finding.Sort(status.Findings)
 
-	var report *health.Report
+	var report *judge.Report
 	if m.shown != nil {
 		report = m.shown.reportMarkedStale(m.staleReason())
 		if m.role == Follower {

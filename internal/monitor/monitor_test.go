@@ -8,8 +8,8 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/swarmvitals/swarmvitals/health"
 	"github.com/swarmvitals/swarmvitals/health/finding"
+	"github.com/swarmvitals/swarmvitals/health/seen"
 	"github.com/swarmvitals/swarmvitals/internal/testing/healthtest"
 )
 
@@ -134,22 +134,22 @@ func TestLogsEachSwarmFaultOnce(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		i := new(site).start(t)
 		pass(crawlTime)
-		during := func(alter func(crawled, previous *health.Observation) *health.Observation) {
+		during := func(alter func(crawled, previous *seen.Observation) *seen.Observation) {
 			locked(func() { i.alter = alter })
 			pass(3 * period)
 		}
-		during(func(crawled, previous *health.Observation) *health.Observation {
+		during(func(crawled, previous *seen.Observation) *seen.Observation {
 			return healthtest.Failed(crawled.Time, previous)
 		})
 		i.shows(t, 3*period, "No node")
 		during(nil)
-		during(func(crawled, _ *health.Observation) *health.Observation {
+		during(func(crawled, _ *seen.Observation) *seen.Observation {
 			crawled.Bootstrap = healthtest.Failed(crawled.Time, crawled).Bootstrap
 			return crawled
 		})
 		during(nil)
 		for _, served := range []int{2, 4} {
-			during(func(crawled, _ *health.Observation) *health.Observation {
+			during(func(crawled, _ *seen.Observation) *seen.Observation {
 				return healthtest.Observation(crawled.Time, healthtest.Model{Prefix: "m", Blocks: 4, Servers: []healthtest.Server{{Name: "north", End: served}}})
 			})
 		}

@@ -11,8 +11,9 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/swarmvitals/swarmvitals/health"
 	"github.com/swarmvitals/swarmvitals/health/finding"
+	"github.com/swarmvitals/swarmvitals/health/judge"
+	"github.com/swarmvitals/swarmvitals/health/seen"
 	"github.com/swarmvitals/swarmvitals/internal/leader"
 	"github.com/swarmvitals/swarmvitals/internal/testing/healthtest"
 )
@@ -22,7 +23,7 @@ const (
 	crawlTime = time.Second
 )
 
-func observe(at time.Time) *health.Observation {
+func observe(at time.Time) *seen.Observation {
 	return healthtest.Observation(at, healthtest.Model{Prefix: "model", Blocks: 4, Servers: []healthtest.Server{{Name: "lab", End: 4}}})
 }
 
@@ -59,19 +60,19 @@ type instance struct {
 	// Tests set these.
 	crawlTime          time.Duration
 	clockOffset        time.Duration
-	alter              func(crawled, previous *health.Observation) *health.Observation
+	alter              func(crawled, previous *seen.Observation) *seen.Observation
 	local              *Snapshot
 	storeErr, leaseErr error
 	storeHangs         bool
 	dutyFindings       []finding.Finding
 
 	crawlStarts []time.Time
-	previous    []*health.Observation
+	previous    []*seen.Observation
 	known       *Snapshot
 	fences      []int64
 	leading     bool
-	observed    []*health.Report
-	report      *health.Report
+	observed    []*judge.Report
+	report      *judge.Report
 	status      Status
 	publishes   int
 	log         bytes.Buffer
@@ -87,7 +88,7 @@ func (s *site) start(t *testing.T, options ...option) *instance {
 	config := Config{
 		UpdatePeriod: period, Crawler: i, Snapshots: i, Duties: []Duty{i}, Leadership: new(leader.State),
 		Logger: slog.New(slog.NewTextHandler(i, nil)),
-		Publish: func(report *health.Report, status Status) {
+		Publish: func(report *judge.Report, status Status) {
 			locked(func() { i.report, i.status, i.publishes = report, status, i.publishes+1 })
 		},
 	}
@@ -104,7 +105,7 @@ func (s *site) start(t *testing.T, options ...option) *instance {
 	return i
 }
 
-func (i *instance) Crawl(ctx context.Context, previous *health.Observation) (crawled *health.Observation) {
+func (i *instance) Crawl(ctx context.Context, previous *seen.Observation) (crawled *seen.Observation) {
 	var takes time.Duration
 	locked(func() {
 		i.crawlStarts, i.previous, takes = append(i.crawlStarts, time.Now()), append(i.previous, previous), i.crawlTime
@@ -147,7 +148,7 @@ func (i *instance) Fetch(ctx context.Context) (snapshot *Snapshot, err error) {
 	return snapshot, err
 }
 
-func (i *instance) Save(ctx context.Context, snapshot *Snapshot, _ *health.Report, fence int64) error {
+func (i *instance) Save(ctx context.Context, snapshot *Snapshot, _ *judge.Report, fence int64) error {
 	return i.useStore(ctx, func() error {
 		if fence != 0 && fence < i.storeFence {
 			return FencedError{Fence: i.storeFence}
@@ -195,7 +196,7 @@ func (i *instance) watch(ctx context.Context, leadership *leader.State) {
 	}
 }
 
-func (i *instance) Observe(r *health.Report) { locked(func() { i.observed = append(i.observed, r) }) }
+func (i *instance) Observe(r *judge.Report) { locked(func() { i.observed = append(i.observed, r) }) }
 
 func (i *instance) Findings() (findings []finding.Finding) {
 	locked(func() { findings = i.dutyFindings })

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/health/judge"
 	"github.com/swarmvitals/swarmvitals/internal/history"
 	"github.com/swarmvitals/swarmvitals/internal/redact"
 	"github.com/swarmvitals/swarmvitals/internal/subject"
@@ -98,7 +98,7 @@ func Read(ctx context.Context, h *history.History, period history.Period, only [
 }
 
 func newRecord(t history.Total, policy redact.Policy, mostBlocks int) Record {
-	policy.HideNames = policy.HideNames && !policy.Earns(health.Online, mostBlocks)
+	policy.HideNames = policy.HideNames && !policy.Earns(judge.Online, mostBlocks)
 	r := Record{
 		Named: Named{t.Subject.ID, t.Subject.Kind, policy.SubjectName(t.Subject, t.Name)}, Bucket: t.Bucket,
 		Up: t.Up.Seconds(), Down: t.Down.Seconds(), Planned: t.Planned.Seconds(), Unknown: t.Unknown.Seconds(),

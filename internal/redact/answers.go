@@ -28,9 +28,13 @@ func (p Policy) WhatIf(a whatif.Answer) whatif.Answer {
 		v.Value = p.version(v.Value)
 		return v
 	}
-	a.Summary = p.Text(a.Summary)
+	a.Summary, a.Remedy = p.Text(a.Summary), p.Text(a.Remedy)
 	a.Models = each(a.Models, func(e whatif.Effect) whatif.Effect {
 		e.Name, e.Summary = p.Text(e.Name), p.Text(e.Summary)
+		e.Adapters = each(e.Adapters, func(a whatif.AdapterLoss) whatif.AdapterLoss {
+			a.Name = p.Text(a.Name)
+			return a
+		})
 		e.Versions, e.Precisions = each(e.Versions, variant), each(e.Precisions, variant)
 		return e
 	})

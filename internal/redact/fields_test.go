@@ -18,7 +18,7 @@ var public = strings.Fields(`
 	judge.Model.WholeModelNodes judge.Peer.ID judge.Peer.Relays judge.Server.Model judge.Server.PingsToMe judge.Sighting.Witness
 	probe.Diagnosis.Link whatif.Stopped.Name
 	fleet.Backend.Hash fleet.Backend.Hashes fleet.Endpoint.ID fleet.Endpoint.Tenant fleet.Instance.Tenant
-	subject.Cause.Code subject.Span.Model subject.Span.State history.KnownPeer.ID
+	subject.Cause.Code subject.Span.Model subject.Span.State subject.KnownPeer.ID
 	alert.Alert.ID alert.Alert.Page
 `)
 

@@ -5,7 +5,6 @@ import (
 
 	"github.com/swarmvitals/swarmvitals/health/judge"
 	"github.com/swarmvitals/swarmvitals/internal/alert"
-	"github.com/swarmvitals/swarmvitals/internal/history"
 	"github.com/swarmvitals/swarmvitals/internal/subject"
 )
 
@@ -33,7 +32,7 @@ func (p Policy) Event(e subject.Event) subject.Event {
 }
 
 // KnownPeer returns what may be seen of a server that the history remembers. Its last spans can earn it its name.
-func (p Policy) KnownPeer(peer history.KnownPeer) history.KnownPeer {
+func (p Policy) KnownPeer(peer subject.KnownPeer) subject.KnownPeer {
 	for _, span := range peer.Spans {
 		p.HideNames = p.HideNames && !p.Earns(judge.State(span.State), span.Len())
 	}

@@ -7,10 +7,9 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/swarmvitals/swarmvitals/health"
 	"github.com/swarmvitals/swarmvitals/health/finding"
+	"github.com/swarmvitals/swarmvitals/health/judge"
 	"github.com/swarmvitals/swarmvitals/internal/alert"
-	"github.com/swarmvitals/swarmvitals/internal/history"
 	"github.com/swarmvitals/swarmvitals/internal/sanitize"
 	"github.com/swarmvitals/swarmvitals/internal/subject"
 	"github.com/swarmvitals/swarmvitals/internal/testing/healthtest"
@@ -57,7 +56,7 @@ func TestANameIsWithheldWhereverItsSentenceWasCut(t *testing.T) {
 func TestSentencesThatEarlierReleasesStored(t *testing.T) {
 	const stored = "The connection was refused: nothing listens on TCP port 31330."
 	old := finding.Finding{Code: finding.PortClosed, Facts: finding.Facts{Prose: &finding.Prose{Summary: stored, Advice: "Use --port 31330."}}}
-	shown := noAddresses.KnownPeer(history.KnownPeer{Server: subject.Server{Findings: []finding.Finding{old}}}).Findings[0]
+	shown := noAddresses.KnownPeer(subject.KnownPeer{Server: subject.Server{Findings: []finding.Finding{old}}}).Findings[0]
 	for _, got := range []string{
 		shown.Summary(), shown.Advice(),
 		noAddresses.Event(subject.Event{Text: stored}).Text,
@@ -73,7 +72,7 @@ func TestSentencesThatEarlierReleasesStored(t *testing.T) {
 
 func TestNamesAreEarnedByALongOnlineSpan(t *testing.T) {
 	report := healthtest.Report(time.Now(), healthtest.Model{Prefix: "lab::m", Blocks: 30, Official: true, Servers: []healthtest.Server{
-		{Name: "large", End: 30}, {Name: "middling", End: 12}, {Name: "loading", End: 30, State: health.Joining},
+		{Name: "large", End: 30}, {Name: "middling", End: 12}, {Name: "loading", End: 30, State: judge.Joining},
 	}})
 	for name, test := range map[string]struct {
 		policy Policy

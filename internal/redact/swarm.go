@@ -63,6 +63,7 @@ func (p swarmPolicy) model(m judge.Model) judge.Model {
 	m.Findings = p.Findings(m.Findings)
 	m.Servers = each(m.Servers, p.server)
 	m.Losses = each(m.Losses, p.loss)
+	m.Adapters = each(m.Adapters, p.adapter)
 	m.Inference.Summary = p.Text(m.Inference.Summary)
 	m.Tasks = each(m.Tasks, func(c judge.TaskCoverage) judge.TaskCoverage {
 		c.Adapter = p.Text(c.Adapter)
@@ -73,6 +74,11 @@ func (p swarmPolicy) model(m judge.Model) judge.Model {
 		return c
 	})
 	return m
+}
+
+func (p swarmPolicy) adapter(a judge.Adapter) judge.Adapter {
+	a.Name = p.Text(a.Name)
+	return a
 }
 
 func (p swarmPolicy) loss(l judge.Loss) judge.Loss {

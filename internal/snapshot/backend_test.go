@@ -15,7 +15,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/health/judge"
 	"github.com/swarmvitals/swarmvitals/internal/store"
 	"github.com/swarmvitals/swarmvitals/internal/testing/testenv"
 	"github.com/swarmvitals/swarmvitals/web"
@@ -23,7 +23,7 @@ import (
 
 func withRealState(s store.Store) *Storage {
 	k := newStorage(s)
-	k.StateJSON = func(report *health.Report, period time.Duration) ([]byte, error) {
+	k.StateJSON = func(report *judge.Report, period time.Duration) ([]byte, error) {
 		return web.StateJSON(report, period)
 	}
 	return k
@@ -76,14 +76,14 @@ func holdsGroups(t *testing.T, location string) {
 	t.Run("1,000 servers round-trip", func(t *testing.T) {
 		s := openStore(t, location, "large")
 		k, saved := withRealState(s), crawl(1, 1000)
-		if err := k.Save(t.Context(), saved, health.Assess(saved.Observation), 0); err != nil {
+		if err := k.Save(t.Context(), saved, judge.Assess(saved.Observation), 0); err != nil {
 			t.Fatal(err)
 		}
 		fetched, err := newStorage(openStore(t, location, "large")).Fetch(t.Context())
 		if !reflect.DeepEqual(saved, fetched) {
 			t.Fatalf("Fetch did not give what was saved: %v", err)
 		}
-		want, _ := k.StateJSON(health.Assess(fetched.Observation), fetched.UpdatePeriod)
+		want, _ := k.StateJSON(judge.Assess(fetched.Observation), fetched.UpdatePeriod)
 		if state, err := s.Get(t.Context(), k.generation+"."+stateMember, maxSize); !bytes.Equal(state, want) || len(state) < 1<<20 {
 			t.Errorf("the stored state has %d bytes and the reader's %d, want the same and over 1 MiB: %v", len(state), len(want), err)
 		}

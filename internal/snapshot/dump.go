@@ -17,7 +17,7 @@ import (
 	"github.com/google/renameio/v2"
 	"github.com/klauspost/compress/gzip"
 
-	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/health/seen"
 	"github.com/swarmvitals/swarmvitals/internal/monitor"
 )
 
@@ -33,9 +33,9 @@ const (
 )
 
 type dump struct {
-	Format       int                 `json:"format"`
-	UpdatePeriod time.Duration       `json:"update_period_ns"`
-	Observation  *health.Observation `json:"observation"`
+	Format       int               `json:"format"`
+	UpdatePeriod time.Duration     `json:"update_period_ns"`
+	Observation  *seen.Observation `json:"observation"`
 }
 
 // WriteDump saves a crawl to a file. A failure leaves an earlier file of that name as it was.

@@ -11,7 +11,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/klauspost/compress/gzip"
 
-	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/health/judge"
 )
 
 func zip(text []byte) []byte {
@@ -112,7 +112,7 @@ func FuzzSnapshot(f *testing.F) {
 		if err != nil {
 			return
 		}
-		if report := health.Assess(snapshot.Observation); report.HasData() {
+		if report := judge.Assess(snapshot.Observation); report.HasData() {
 			if _, err := withRealState(nil).StateJSON(report, snapshot.UpdatePeriod); err != nil {
 				t.Errorf("render: %v", err)
 			}

@@ -12,7 +12,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/health/judge"
 )
 
 // format1 holds a dump and a folder store that the binary made of the recorded scenario "mixed".
@@ -86,7 +86,7 @@ func TestFormat1GroupShowsTheSameServers(t *testing.T) {
 		} `json:"model_reports"`
 	}
 	saved, _ := k.Store.Get(t.Context(), k.generation+"."+stateMember, maxSize)
-	rendered, _ := k.StateJSON(health.Assess(snapshot.Observation), snapshot.UpdatePeriod)
+	rendered, _ := k.StateJSON(judge.Assess(snapshot.Observation), snapshot.UpdatePeriod)
 	if json.Unmarshal(saved, &then) != nil || json.Unmarshal(rendered, &now) != nil || len(then.Models) == 0 {
 		t.Fatalf("cannot compare %.100q with %.100q", saved, rendered)
 	}
@@ -101,7 +101,7 @@ func TestFormat1FindingsAreMadeAgain(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	r := health.Assess(snapshot.Observation)
+	r := judge.Assess(snapshot.Observation)
 	got := map[string]string{}
 	for f := range r.AllFindings() {
 		name := string(f.Code)
@@ -136,7 +136,7 @@ func TestFormat1FindingsAreMadeAgain(t *testing.T) {
 			t.Errorf("%s has %q, want %q", name, got[name], sentence)
 		}
 	}
-	if len(got) != len(want) || r.Models[0].Verdict != health.Degraded {
+	if len(got) != len(want) || r.Models[0].Verdict != judge.Degraded {
 		t.Errorf("the model is %s, with %q", r.Models[0].Verdict, got)
 	}
 }

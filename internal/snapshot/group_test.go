@@ -13,7 +13,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/health/judge"
 	"github.com/swarmvitals/swarmvitals/health/seen"
 	"github.com/swarmvitals/swarmvitals/internal/monitor"
 	"github.com/swarmvitals/swarmvitals/internal/store"
@@ -48,13 +48,13 @@ func newFolder(t testing.TB) (s store.Store, dir string) {
 func newStorage(s store.Store) *Storage {
 	return &Storage{
 		Store: s, Logger: slog.New(slog.DiscardHandler),
-		StateJSON: func(r *health.Report, _ time.Duration) ([]byte, error) { return json.Marshal(r.UpdatedAt) },
+		StateJSON: func(r *judge.Report, _ time.Duration) ([]byte, error) { return json.Marshal(r.UpdatedAt) },
 	}
 }
 
 func save(ctx context.Context, s store.Store, number int, fence int64) error {
 	snapshot := crawl(number, 4)
-	return newStorage(s).Save(ctx, snapshot, health.Assess(snapshot.Observation), fence)
+	return newStorage(s).Save(ctx, snapshot, judge.Assess(snapshot.Observation), fence)
 }
 
 func mustSave(t testing.TB, s store.Store, number int, fence int64) {
@@ -239,9 +239,9 @@ func TestEvictedMemberIsAMiss(t *testing.T) {
 func TestFetchGivesEachSnapshotOnce(t *testing.T) {
 	s, _ := newFolder(t)
 	writer, reader := newStorage(s), newStorage(s)
-	failed := &health.Observation{Time: epoch, Failure: seen.NobodyAnswered}
+	failed := &seen.Observation{Time: epoch, Failure: seen.NobodyAnswered}
 	writer.StateJSON = nil // a Report without data has no state
-	if err := writer.Save(t.Context(), &monitor.Snapshot{Observation: failed, UpdatePeriod: time.Second}, health.Assess(failed), 0); err != nil {
+	if err := writer.Save(t.Context(), &monitor.Snapshot{Observation: failed, UpdatePeriod: time.Second}, judge.Assess(failed), 0); err != nil {
 		t.Fatal(err)
 	}
 	for i, k := range []*Storage{reader, reader, writer} {
@@ -269,7 +269,7 @@ func TestLocalCopy(t *testing.T) {
 
 	k.Store = &interrupted{Store: remote, interrupt: func() error { return errors.New("down") }}
 	own := crawl(2, 4)
-	if err := k.Save(t.Context(), own, health.Assess(own.Observation), 0); err == nil || stored(t, local) != 2 {
+	if err := k.Save(t.Context(), own, judge.Assess(own.Observation), 0); err == nil || stored(t, local) != 2 {
 		t.Errorf("with the store down, Save = %v, and the copy has crawl %d", err, stored(t, local))
 	}
 
@@ -293,7 +293,7 @@ func BenchmarkSave(b *testing.B) {
 		b.Run(fmt.Sprint(servers, " servers"), func(b *testing.B) {
 			s, _ := newFolder(b)
 			k, snapshot := withRealState(s), crawl(1, servers)
-			report := health.Assess(snapshot.Observation)
+			report := judge.Assess(snapshot.Observation)
 			b.ReportAllocs()
 			for b.Loop() {
 				if err := k.Save(b.Context(), snapshot, report, 0); err != nil {

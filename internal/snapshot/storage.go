@@ -6,7 +6,7 @@ import (
 	"log/slog"
 	"time"
 
-	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/health/judge"
 	"github.com/swarmvitals/swarmvitals/internal/faultlog"
 	"github.com/swarmvitals/swarmvitals/internal/monitor"
 	"github.com/swarmvitals/swarmvitals/internal/store"
@@ -18,7 +18,7 @@ type Storage struct {
 	// LocalCopy gets every group that is read from Store or written to it. It is nil if Store is itself local.
 	LocalCopy store.Store
 	// StateJSON renders the v1 state of a Report that has data.
-	StateJSON func(report *health.Report, updatePeriod time.Duration) ([]byte, error)
+	StateJSON func(report *judge.Report, updatePeriod time.Duration) ([]byte, error)
 	Logger    *slog.Logger
 
 	// generation is the last one fetched or saved, and unusable is why it could not be used.
@@ -66,7 +66,7 @@ func (s *Storage) Fetch(ctx context.Context) (*monitor.Snapshot, error) {
 }
 
 // Save publishes a snapshot, first of all to the local copy.
-func (s *Storage) Save(ctx context.Context, snapshot *monitor.Snapshot, report *health.Report, fence int64) error {
+func (s *Storage) Save(ctx context.Context, snapshot *monitor.Snapshot, report *judge.Report, fence int64) error {
 	if snapshot != s.packedFrom {
 		var state []byte
 		if report.HasData() {

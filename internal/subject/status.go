@@ -71,3 +71,13 @@ type Failure struct {
 	Time  time.Time       `json:"time"`
 	Cause finding.Finding `json:"cause"`
 }
+
+// KnownPeer is a server as it was last seen. Its text is untrusted, and its findings can hold addresses.
+type KnownPeer struct {
+	ID, Name string
+	// LastSeen is the time of the last crawl that found it in the swarm. One that has announced itself offline is not.
+	LastSeen time.Time
+	// Departed is whether a later crawl found it gone.
+	Departed bool
+	Server
+}

@@ -1,6 +1,9 @@
 package swarm
 
-import "github.com/swarmvitals/swarmvitals/health"
+import (
+	"github.com/swarmvitals/swarmvitals/health/blocks"
+	"github.com/swarmvitals/swarmvitals/health/judge"
+)
 
 // facts is what earlier Reports have established about a swarm. It outlives one Report because a Report can leave
 // things unknown. Its JSON form is a stored format.
@@ -16,8 +19,8 @@ type facts struct {
 // knownModel is what is established about one model.
 type knownModel struct {
 	NumBlocks int `json:"blocks"`
-	// Verdict is the last one other than health.Unknown, or empty.
-	Verdict health.Verdict `json:"verdict,omitempty"`
+	// Verdict is the last one other than judge.Unknown, or empty.
+	Verdict judge.Verdict `json:"verdict,omitempty"`
 	// Complete is whether some crawl had an answer for every block, so that a server not in Servers is new.
 	Complete bool `json:"complete,omitempty"`
 	// Servers is by peer ID. One that has announced itself offline is not in it.
@@ -26,7 +29,7 @@ type knownModel struct {
 
 // knownSpan is one server's part of a model.
 type knownSpan struct {
-	health.Range
+	blocks.Range
 	Name    string `json:"name,omitempty"`
 	Joining bool   `json:"joining,omitempty"`
 	// Unreachable holds from a failed check until one succeeds.

@@ -4,17 +4,17 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/health/blocks"
 	"github.com/swarmvitals/swarmvitals/health/finding"
 	"github.com/swarmvitals/swarmvitals/health/judge"
 	"github.com/swarmvitals/swarmvitals/internal/subject"
 )
 
 // bootstrapFaults has a fault for each bootstrap peer that is down.
-func bootstrapFaults(r *health.Report) []subject.Fault {
+func bootstrapFaults(r *judge.Report) []subject.Fault {
 	var faults []subject.Fault
 	for i := range r.Bootstrap {
-		if b := &r.Bootstrap[i]; b.Outcome() == health.Failed {
+		if b := &r.Bootstrap[i]; b.Outcome() == judge.Failed {
 			faults = append(faults, subject.Fault{Kind: BootstrapDown, Names: serverNames(b.PeerID, nameOf(r, b.PeerID))})
 		}
 	}
@@ -22,7 +22,7 @@ func bootstrapFaults(r *health.Report) []subject.Fault {
 }
 
 // deadBootstrapBehind returns the faults of the bootstrap peers that are this server itself, or its relay.
-func deadBootstrapBehind(r *health.Report, id string) []subject.Fault {
+func deadBootstrapBehind(r *judge.Report, id string) []subject.Fault {
 	var relayed []finding.Finding
 	if p := r.Peer(id); p != nil {
 		relayed = slices.DeleteFunc(slices.Clone(p.Findings), func(f finding.Finding) bool { return f.Code != finding.RelayUnreachable })
@@ -46,7 +46,7 @@ func serverNames(id, publicName string) []string {
 }
 
 // faultsOf returns the alerts that a lost server has: its own, or those of the bootstrap peers that it went with.
-func faultsOf(r *health.Report, lost judge.Loss) []subject.Fault {
+func faultsOf(r *judge.Report, lost judge.Loss) []subject.Fault {
 	if behind := deadBootstrapBehind(r, lost.PeerID); behind != nil {
 		return behind
 	}
@@ -54,7 +54,7 @@ func faultsOf(r *health.Report, lost judge.Loss) []subject.Fault {
 }
 
 // blame makes a model's condition follow from the losses that left these blocks as they are, and names the first as its cause.
-func blame(r *health.Report, m *health.Model, c subject.Condition, ranges []health.Range) subject.Condition {
+func blame(r *judge.Report, m *judge.Model, c subject.Condition, ranges []blocks.Range) subject.Condition {
 	for i, lost := range m.LastToGo(ranges) {
 		c.Follows = append(c.Follows, faultsOf(r, lost)...)
 		if i == 0 {
@@ -66,7 +66,7 @@ func blame(r *health.Report, m *health.Model, c subject.Condition, ranges []heal
 }
 
 // precede makes a model's condition follow from the losses that the latest crawl has seen, and leaves it its own cause.
-func precede(r *health.Report, m *health.Model, c subject.Condition) subject.Condition {
+func precede(r *judge.Report, m *judge.Model, c subject.Condition) subject.Condition {
 	for _, lost := range m.Losses {
 		if !lost.At.Before(r.UpdatedAt.Add(-r.Cost.Duration)) {
 			c.Follows = append(c.Follows, faultsOf(r, lost)...)

@@ -6,7 +6,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/swarmvitals/swarmvitals/health"
 	"github.com/swarmvitals/swarmvitals/health/judge"
 	"github.com/swarmvitals/swarmvitals/health/seen"
 	"github.com/swarmvitals/swarmvitals/internal/subject"
@@ -19,7 +18,7 @@ import (
 func blamed(t *testing.T, crawls ...*seen.Observation) (byFinding, byEvent string, alert subject.Condition) {
 	t.Helper()
 	_, events := replay(t, crawls...)
-	r := health.Assess(crawls[len(crawls)-1])
+	r := judge.Assess(crawls[len(crawls)-1])
 	for _, e := range events {
 		if e.Kind == swarm.EventModelBroken {
 			byEvent = e.Member
@@ -67,13 +66,13 @@ func TestUnconfirmedIsNoNews(t *testing.T) {
 	if lines, _ := replay(t, tried(), crawl(front, back), tried()); lines != nil {
 		t.Errorf("the events are %v", lines)
 	}
-	r := health.Assess(crawl(front, back))
+	r := judge.Assess(crawl(front, back))
 	for _, c := range swarm.Lists(r, time.Minute).Conditions(subject.Query{}).List {
 		if c.State == subject.Down && c.Kind != swarm.ModelSingleServer {
 			t.Errorf("%s holds", c.Kind)
 		}
 	}
-	if m := &r.Models[0]; m.Verdict != health.Unconfirmed || swarm.ModelStatus(m).State != subject.Up {
+	if m := &r.Models[0]; m.Verdict != judge.Unconfirmed || swarm.ModelStatus(m).State != subject.Up {
 		t.Errorf("the model is %s, and counts as %v", m.Verdict, swarm.ModelStatus(m).State)
 	}
 }

@@ -5,8 +5,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/health/blocks"
 	"github.com/swarmvitals/swarmvitals/health/finding"
+	"github.com/swarmvitals/swarmvitals/health/judge"
 	"github.com/swarmvitals/swarmvitals/internal/subject"
 )
 
@@ -17,6 +18,7 @@ const (
 	ModelDegraded       subject.AlertKind = "model_degraded"
 	ModelSlow           subject.AlertKind = "model_slow"
 	ModelSingleServer   subject.AlertKind = "model_single_server"
+	AdapterMissing      subject.AlertKind = "adapter_missing"
 	BootstrapDown       subject.AlertKind = "bootstrap_down"
 	CrawlStale          subject.AlertKind = "crawl_stale"
 	ServerDown          subject.AlertKind = "server_down"
@@ -31,6 +33,7 @@ var AlertTypes = []subject.AlertType{
 	{Kind: ModelDegraded, For: 5 * time.Minute, NarrowedBy: "models"},
 	{Kind: ModelSlow, For: 15 * time.Minute, NarrowedBy: "models", Below: "tokens a second"},
 	{Kind: ModelSingleServer, For: 15 * time.Minute, NarrowedBy: "models"},
+	{Kind: AdapterMissing, For: 5 * time.Minute, NarrowedBy: "models", ExpectedFor: 24 * time.Hour},
 	{Kind: BootstrapDown, For: 5 * time.Minute, EndsWhenGone: true},
 	{Kind: CrawlStale, For: 5 * time.Minute},
 	{Kind: ServerDown, For: 5 * time.Minute, NarrowedBy: "servers", NeedsRoster: true, EndsWhenGone: true},
@@ -38,7 +41,7 @@ var AlertTypes = []subject.AlertType{
 }
 
 // conditions says which faults hold after one crawl. A stale Report says nothing of any but the crawl's own.
-func conditions(r *health.Report, q subject.Query) subject.Conditions {
+func conditions(r *judge.Report, q subject.Query) subject.Conditions {
 	all := subject.Conditions{List: []subject.Condition{crawlCondition(r)}}
 	if r.Stale() || !r.HasData() {
 		for _, t := range AlertTypes {
@@ -52,6 +55,7 @@ func conditions(r *health.Report, q subject.Query) subject.Conditions {
 	for i := range r.Models {
 		m := &r.Models[i]
 		all.List = append(all.List, followsNewcomers(r, m, brokenCondition(r, m)), precede(r, m, degradedCondition(m)), singleServerCondition(r, m))
+		all.List = append(all.List, adapterConditions(m, q.Names[AdapterMissing])...)
 		for _, limit := range q.Thresholds[ModelSlow] {
 			all.List = append(all.List, precede(r, m, slowCondition(m, limit)))
 		}
@@ -63,7 +67,7 @@ func conditions(r *health.Report, q subject.Query) subject.Conditions {
 	return all
 }
 
-func crawlCondition(r *health.Report) subject.Condition {
+func crawlCondition(r *judge.Report) subject.Condition {
 	c := subject.Condition{Kind: CrawlStale, Subject: subject.Monitor()}
 	if !r.Stale() && r.HasData() {
 		return c.Clear("The monitor reads the swarm again", "")
@@ -83,41 +87,41 @@ func crawlCondition(r *health.Report) subject.Condition {
 }
 
 // modelCondition starts a condition about a model, and returns the start of its title.
-func modelCondition(kind subject.AlertKind, m *health.Model) (subject.Condition, string) {
+func modelCondition(kind subject.AlertKind, m *judge.Model) (subject.Condition, string) {
 	c := subject.Condition{Kind: kind, Name: m.Prefix, Subject: subject.Model(m.Prefix), Model: m.Prefix, Unwatched: !m.Watched}
 	if m.Official { // anyone can give an indexed model another's repository
 		c.Aliases = []string{m.Name, m.ShortName}
 	} else {
 		c.Claims, c.Unproven = []string{m.Name, m.ShortName}, true
 	}
-	c.Works = m.Verdict.Up() && m.Inference.Outcome != health.Failed
+	c.Works = m.Verdict.Up() && m.Inference.Outcome != judge.Failed
 	return c, "Model " + quotable(m.ShortName)
 }
 
-func brokenCondition(r *health.Report, m *health.Model) subject.Condition {
+func brokenCondition(r *judge.Report, m *judge.Model) subject.Condition {
 	c, title := modelCondition(ModelBroken, m)
 	switch m.Verdict {
-	case health.Broken:
+	case judge.Broken:
 		why := m.Cause
 		c.Advice, c.PeerID = why.Advice(), why.PeerID
 		return blame(r, m, c.Holds(title+" is broken", why.Summary()), m.Missing)
-	case health.Degraded:
+	case judge.Degraded:
 		return c.Clear(title+" is whole again", "It is still degraded. "+m.Cause.Summary())
-	case health.Healthy, health.Unconfirmed:
+	case judge.Healthy, judge.Unconfirmed:
 		return c.Clear(title+" is whole again", wholeAgain(m))
 	default:
 		return c
 	}
 }
 
-func wholeAgain(m *health.Model) string {
+func wholeAgain(m *judge.Model) string {
 	if m.OnlyWhole() {
 		return "It is served whole, and not by blocks."
 	}
 	return "Every block has a working server."
 }
 
-func singleServerCondition(r *health.Report, m *health.Model) subject.Condition {
+func singleServerCondition(r *judge.Report, m *judge.Model) subject.Condition {
 	c, title := modelCondition(ModelSingleServer, m)
 	switch {
 	case !m.Verdict.Up() || !m.Whole():
@@ -125,29 +129,29 @@ func singleServerCondition(r *health.Report, m *health.Model) subject.Condition 
 	case len(m.SingleServer) == 0:
 		return c.Clear(title+" has a spare server for every block", "")
 	}
-	var ranges []health.Range
+	var ranges []blocks.Range
 	for _, hop := range m.SingleServer {
 		ranges = append(ranges, hop.Range)
 	}
 	first := m.SingleServer[0].PeerID
-	who := "Each of " + health.DescribeBlocks(ranges) + " has one working server."
-	if !slices.ContainsFunc(m.SingleServer, func(hop health.Hop) bool { return hop.PeerID != first }) {
-		who = "Only " + serverLabel(first, nameOf(r, first)) + " serves " + health.DescribeBlocks(ranges) + "."
+	who := "Each of " + blocks.Describe(ranges...) + " has one working server."
+	if !slices.ContainsFunc(m.SingleServer, func(hop judge.Hop) bool { return hop.PeerID != first }) {
+		who = "Only " + serverLabel(first, nameOf(r, first)) + " serves " + blocks.Describe(ranges...) + "."
 	}
 	c.Advice = findingOf(m.Findings, finding.BlocksSingleServer).Advice()
 	return blame(r, m, c.Holds(title+" is one departure from breaking", who), ranges)
 }
 
-func bootstrapCondition(r *health.Report, b *health.Bootstrap) subject.Condition {
+func bootstrapCondition(r *judge.Report, b *judge.Bootstrap) subject.Condition {
 	c := subject.Condition{Kind: BootstrapDown, Name: b.PeerID, Subject: subject.Bootstrap(b.PeerID), PeerID: b.PeerID}
 	if name := nameOf(r, b.PeerID); name != "" {
 		c.Aliases = []string{name}
 	}
 	title := "Bootstrap peer " + finding.ShortID(b.PeerID)
 	switch b.Outcome() {
-	case health.Passed:
+	case judge.Passed:
 		return c.Clear(title+" is back", "")
-	case health.Failed:
+	case judge.Failed:
 		why := firstFinding(b.Findings)
 		c.Cause, c.Advice = why.Summary(), why.Advice()
 		return c.Holds(title+" is down", "")
@@ -159,7 +163,7 @@ func bootstrapCondition(r *health.Report, b *health.Bootstrap) subject.Condition
 func serverLabel(id, name string) string { return eventServer(subject.Event{Member: id, Name: name}) }
 
 // nameOf returns a peer's public name, if it has one.
-func nameOf(r *health.Report, id string) string {
+func nameOf(r *judge.Report, id string) string {
 	if p := r.Peer(id); p != nil {
 		return strings.TrimSpace(p.Name)
 	}

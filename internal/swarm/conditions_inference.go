@@ -3,19 +3,20 @@ package swarm
 import (
 	"fmt"
 
-	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/health/blocks"
+	"github.com/swarmvitals/swarmvitals/health/judge"
 	"github.com/swarmvitals/swarmvitals/internal/subject"
 )
 
-func degradedCondition(m *health.Model) subject.Condition {
+func degradedCondition(m *judge.Model) subject.Condition {
 	c, title := modelCondition(ModelDegraded, m)
 	switch m.Verdict {
-	case health.Degraded:
+	case judge.Degraded:
 		c.Advice, c.PeerID = m.Cause.Advice(), m.Cause.PeerID
 		return c.Holds(title+" is degraded", m.Cause.Summary())
-	case health.Healthy:
+	case judge.Healthy:
 		return c.Clear(title+" is healthy again", "")
-	case health.Unconfirmed:
+	case judge.Unconfirmed:
 		return c.Clear(title+" is no longer degraded", "")
 	default: // breaking is no recovery
 		return c
@@ -23,7 +24,7 @@ func degradedCondition(m *health.Model) subject.Condition {
 }
 
 // slowCondition goes by the measured speed alone. An estimate can be off by a factor of several.
-func slowCondition(m *health.Model, limit float64) subject.Condition {
+func slowCondition(m *judge.Model, limit float64) subject.Condition {
 	c, title := modelCondition(ModelSlow, m)
 	c.Below = limit
 	speed, measured := m.Speed()
@@ -40,7 +41,7 @@ func slowCondition(m *health.Model, limit float64) subject.Condition {
 			slowest = hop
 		}
 	}
-	blocks := health.DescribeBlocks([]health.Range{slowest.Range})
+	blocks := blocks.Describe(slowest.Range)
 	c.PeerID = slowest.PeerID
 	c.Cause = fmt.Sprintf("The slowest hop is server %s, which takes %.2f s for %s.", serverLabel(slowest.PeerID, m.Server(slowest.PeerID).Info.Name()), slowest.Step.Seconds(), blocks)
 	c.Advice = "Look at that server's load and link, or add a faster server for its blocks."

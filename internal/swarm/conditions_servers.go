@@ -7,7 +7,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/swarmvitals/swarmvitals/health"
 	"github.com/swarmvitals/swarmvitals/health/judge"
 	"github.com/swarmvitals/swarmvitals/internal/resolve"
 	"github.com/swarmvitals/swarmvitals/internal/sanitize"
@@ -23,11 +22,11 @@ const (
 
 // serverJudge makes the conditions about the servers of one Report.
 type serverJudge struct {
-	report *health.Report
+	report *judge.Report
 	query  subject.Query
 }
 
-func serverConditions(r *health.Report, q subject.Query) []subject.Condition {
+func serverConditions(r *judge.Report, q subject.Query) []subject.Condition {
 	j := serverJudge{r, q}
 	eachDown := slices.Contains(q.EachServer, ServerDown)
 	var all []subject.Condition
@@ -131,24 +130,24 @@ func (j serverJudge) named(name string, directory *resolve.Directory) subject.Co
 }
 
 func (j serverJudge) judge(name string, servers []subject.Entry) subject.Condition {
-	var down *health.Peer
+	var down *judge.Peer
 	var undecided bool
 	for _, server := range servers {
 		switch p := j.report.Peer(server.ID); {
 		case p == nil:
-		case p.Silent, p.State == health.Online && !slices.ContainsFunc(p.Servers, mayDoItsJob):
+		case p.Silent, p.State == judge.Online && !slices.ContainsFunc(p.Servers, mayDoItsJob):
 			down = p
 		case isAtWork(p):
 			c, title := aboutServer(name, p.ID, p.Name)
 			return c.Clear(title+" is online again", "")
-		case p.State == health.Joining, p.State == health.Online, p.State == health.Unreachable && p.Reach.Outcome == health.NotChecked:
+		case p.State == judge.Joining, p.State == judge.Online, p.State == judge.Unreachable && p.Reach.Outcome == judge.NotChecked:
 			undecided = true
 		case p.State != "":
 			down = p
 		}
 	}
 	// Records that no node answered for may be this server's.
-	if undecided || down == nil && slices.ContainsFunc(j.report.Models, func(m health.Model) bool { return m.PartlyRead }) {
+	if undecided || down == nil && slices.ContainsFunc(j.report.Models, func(m judge.Model) bool { return m.PartlyRead }) {
 		return subject.Condition{Kind: ServerDown, Name: name}
 	}
 	if down != nil {
@@ -164,8 +163,8 @@ func (j serverJudge) judge(name string, servers []subject.Entry) subject.Conditi
 	return c.Holds(title+" is down", "")
 }
 
-func isAtWork(p *health.Peer) bool {
-	return p.Reach.Outcome == health.Passed && (p.State == judge.WholeModel || slices.ContainsFunc(p.Servers, doesItsJob))
+func isAtWork(p *judge.Peer) bool {
+	return p.Reach.Outcome == judge.Passed && (p.State == judge.WholeModel || slices.ContainsFunc(p.Servers, doesItsJob))
 }
 
 // stranger judges whether a server that the roster does not have by its ID is in the swarm.
@@ -176,10 +175,10 @@ func (j serverJudge) stranger(id string, seen subject.SeenServer) subject.Condit
 	case j.isKnown(id):
 		c.Gone = true
 		return c.Clear(title+" is now in the roster", "")
-	case p != nil && p.State != "" && p.State != health.Offline:
+	case p != nil && p.State != "" && p.State != judge.Offline:
 		c.Advice = "If you know its owner, add its peer ID to the roster. Otherwise someone else has an initial peer's address, and clients may send it their input."
 		return c.Holds(title+" has joined, and is not in the roster", "It announces "+cmp.Or(peerEntry(p).Note, "no blocks")+". A name proves nothing.")
-	case p == nil && slices.ContainsFunc(j.report.Models, func(m health.Model) bool { return m.PartlyRead }):
+	case p == nil && slices.ContainsFunc(j.report.Models, func(m judge.Model) bool { return m.PartlyRead }):
 		return c
 	default:
 		c.Gone = true
@@ -188,7 +187,7 @@ func (j serverJudge) stranger(id string, seen subject.SeenServer) subject.Condit
 }
 
 // lostEntries returns the servers that the Report remembers to have lost.
-func lostEntries(r *health.Report) []subject.Entry {
+func lostEntries(r *judge.Report) []subject.Entry {
 	var entries []subject.Entry
 	for i := range r.Models {
 		for _, lost := range r.Models[i].Losses {
@@ -198,9 +197,9 @@ func lostEntries(r *health.Report) []subject.Entry {
 	return entries
 }
 
-func listedServerDown(r *health.Report, name string, p *health.Peer) subject.Condition {
+func listedServerDown(r *judge.Report, name string, p *judge.Peer) subject.Condition {
 	c, title := aboutServer(name, p.ID, p.Name)
-	if c.Follows = deadBootstrapBehind(r, p.ID); p.State == health.Offline {
+	if c.Follows = deadBootstrapBehind(r, p.ID); p.State == judge.Offline {
 		c.Cause, c.Advice = "It has announced that it is offline.", "Start it again, or look in its log for why it stopped."
 		return c.Holds(title+" is down", "")
 	}
@@ -213,7 +212,7 @@ func listedServerDown(r *health.Report, name string, p *health.Peer) subject.Con
 	if p.Silent {
 		return c.Holds(title+" is running and announces nothing", "")
 	}
-	if p.State == health.Online {
+	if p.State == judge.Online {
 		return c.Holds(title+" is online and does not work", "")
 	}
 	return c.Holds(title+" is unreachable", "")

@@ -3,12 +3,13 @@ package swarm
 import (
 	"fmt"
 
-	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/health/blocks"
+	"github.com/swarmvitals/swarmvitals/health/judge"
 	"github.com/swarmvitals/swarmvitals/internal/subject"
 )
 
 // Entries returns the models, peers and bootstrap peers of a Report, with all that people call them.
-func Entries(r *health.Report) []subject.Entry {
+func Entries(r *judge.Report) []subject.Entry {
 	entries := ModelEntries(r)
 	for i := range r.Peers {
 		entries = append(entries, peerEntry(&r.Peers[i]))
@@ -21,7 +22,7 @@ func Entries(r *health.Report) []subject.Entry {
 }
 
 // ModelEntries returns those of the Entries that are models.
-func ModelEntries(r *health.Report) []subject.Entry {
+func ModelEntries(r *judge.Report) []subject.Entry {
 	var entries []subject.Entry
 	for i := range r.Models {
 		m := &r.Models[i]
@@ -32,15 +33,15 @@ func ModelEntries(r *health.Report) []subject.Entry {
 	return entries
 }
 
-func peerEntry(p *health.Peer) subject.Entry {
-	e := subject.Entry{Subject: subject.Peer(p.ID), Name: p.Name, Departed: p.State == health.Offline}
+func peerEntry(p *judge.Peer) subject.Entry {
+	e := subject.Entry{Subject: subject.Peer(p.ID), Name: p.Name, Departed: p.State == judge.Offline}
 	for i := range p.Servers {
 		s := &p.Servers[i]
 		if name := s.Info.Name(); name != "" && name != p.Name {
 			e.Aliases = append(e.Aliases, name)
 		}
 		if i == 0 {
-			e.Note = fmt.Sprintf("%s of %.64s", health.DescribeBlocks([]health.Range{s.Range}), s.Model)
+			e.Note = fmt.Sprintf("%s of %.64s", blocks.Describe(s.Range), s.Model)
 		}
 	}
 	return e

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/health/blocks"
 	"github.com/swarmvitals/swarmvitals/health/finding"
 	"github.com/swarmvitals/swarmvitals/health/judge"
 	"github.com/swarmvitals/swarmvitals/internal/sanitize"
@@ -17,7 +17,7 @@ const longestName = 256
 
 // compare returns the changes that lead from a baseline to a Report. It changes neither argument.
 // A first observation of anything is no change.
-func compare(baseline subject.Baseline, r *health.Report) subject.Changes {
+func compare(baseline subject.Baseline, r *judge.Report) subject.Changes {
 	c := comparison{report: r}
 	before := subject.Facts[facts](baseline)
 	after := before
@@ -63,7 +63,7 @@ func compare(baseline subject.Baseline, r *health.Report) subject.Changes {
 }
 
 type comparison struct {
-	report *health.Report
+	report *judge.Report
 	// gapStart is zero if the baseline is of the crawl just before the report's.
 	gapStart time.Time
 	events   []subject.Event
@@ -75,7 +75,7 @@ func (c *comparison) add(kind subject.EventKind, e subject.Event) {
 }
 
 // modelEvent starts an event about a model.
-func modelEvent(m *health.Model) subject.Event {
+func modelEvent(m *judge.Model) subject.Event {
 	e := subject.Event{Subject: subject.Model(m.Prefix), Model: m.Prefix}
 	if m.ShortName != m.Prefix {
 		e.ModelName = m.ShortName
@@ -84,13 +84,13 @@ func modelEvent(m *health.Model) subject.Event {
 }
 
 // serverEvent starts an event about one server of a model.
-func serverEvent(m *health.Model, id string, span knownSpan) subject.Event {
+func serverEvent(m *judge.Model, id string, span knownSpan) subject.Event {
 	e := modelEvent(m)
 	e.Subject, e.Member, e.Name, e.Blocks = subject.Peer(id), id, span.Name, eventRanges(span.Range)
 	return e
 }
 
-func eventRanges(ranges ...health.Range) []subject.Range {
+func eventRanges(ranges ...blocks.Range) []subject.Range {
 	var converted []subject.Range
 	for _, r := range ranges {
 		converted = append(converted, subject.Range(r))
@@ -102,7 +102,7 @@ func (c *comparison) bootstrap(before map[string]bool) map[string]bool {
 	after := make(map[string]bool, len(c.report.Bootstrap))
 	for _, b := range c.report.Bootstrap {
 		was, known := before[b.PeerID]
-		if b.Outcome() == health.NotChecked {
+		if b.Outcome() == judge.NotChecked {
 			if known {
 				after[b.PeerID] = was
 			}
@@ -121,7 +121,7 @@ func (c *comparison) bootstrap(before map[string]bool) map[string]bool {
 	return after
 }
 
-func (c *comparison) model(before knownModel, m *health.Model) knownModel {
+func (c *comparison) model(before knownModel, m *judge.Model) knownModel {
 	after := knownModel{NumBlocks: m.NumBlocks, Verdict: before.Verdict, Complete: before.Complete || !m.PartlyRead, Servers: map[string]knownSpan{}}
 	offline := map[string]bool{}
 	for i := range m.Servers {
@@ -152,11 +152,11 @@ func (c *comparison) model(before knownModel, m *health.Model) knownModel {
 		}
 	}
 
-	if m.Verdict == health.Unknown {
+	if m.Verdict == judge.Unknown {
 		return after
 	}
 	after.Verdict = m.Verdict
-	switch was, is := before.Verdict == health.Broken, m.Verdict == health.Broken; {
+	switch was, is := before.Verdict == judge.Broken, m.Verdict == judge.Broken; {
 	case before.Verdict == "" || was == is:
 	case is:
 		c.add(EventModelBroken, modelBroken(m))
@@ -165,26 +165,26 @@ func (c *comparison) model(before knownModel, m *health.Model) knownModel {
 	}
 	switch e := modelEvent(m); {
 	case before.Verdict == "" || before.Verdict == m.Verdict:
-	case m.Verdict == health.Degraded:
+	case m.Verdict == judge.Degraded:
 		e.Member, e.Cause = m.Cause.PeerID, causeOf(m.Cause)
 		c.add(EventModelDegraded, e)
-	case m.Verdict.Sound() && before.Verdict == health.Degraded:
+	case m.Verdict.Sound() && before.Verdict == judge.Degraded:
 		c.add(EventModelHealthy, e)
 	}
 	return after
 }
 
-func (c *comparison) span(was knownSpan, s *health.Server) knownSpan {
-	now := knownSpan{Range: s.Range, Name: sanitize.Clip(s.Info.Name(), longestName), Joining: s.State == health.Joining, Unreachable: s.State == health.Unreachable}
+func (c *comparison) span(was knownSpan, s *judge.Server) knownSpan {
+	now := knownSpan{Range: s.Range, Name: sanitize.Clip(s.Info.Name(), longestName), Joining: s.State == judge.Joining, Unreachable: s.State == judge.Unreachable}
 	// Only evidence ends a fault.
-	now.Failing = (s.State == health.Online && s.OwnFault() != nil) || (was.Failing && !doesItsJob(*s))
-	if now.Joining || (s.State == health.Online && c.report.Peer(s.PeerID).Reach.Outcome != health.Passed) {
+	now.Failing = (s.State == judge.Online && s.OwnFault() != nil) || (was.Failing && !doesItsJob(*s))
+	if now.Joining || (s.State == judge.Online && c.report.Peer(s.PeerID).Reach.Outcome != judge.Passed) {
 		now.Unreachable = was.Unreachable
 	}
 	return now
 }
 
-func (c *comparison) serverChanges(m *health.Model, id string, was, now knownSpan, known bool) {
+func (c *comparison) serverChanges(m *judge.Model, id string, was, now knownSpan, known bool) {
 	e := serverEvent(m, id, now)
 	switch change := e; {
 	case known && was.Range != now.Range:
@@ -221,7 +221,7 @@ func (c *comparison) serverChanges(m *health.Model, id string, was, now knownSpa
 }
 
 // modelBroken blames the loss that the judge does, if there is one.
-func modelBroken(m *health.Model) subject.Event {
+func modelBroken(m *judge.Model) subject.Event {
 	e := modelEvent(m)
 	e.Missing = eventRanges(m.Missing...)
 	losses := m.LastToGo(m.Missing)
@@ -239,7 +239,7 @@ func modelBroken(m *health.Model) subject.Event {
 }
 
 // modelRecovered credits the server that has most of the blocks that were missing.
-func modelRecovered(m *health.Model, before, after knownModel) subject.Event {
+func modelRecovered(m *judge.Model, before, after knownModel) subject.Event {
 	covered := make([]bool, max(before.NumBlocks, m.NumBlocks))
 	for _, was := range before.Servers {
 		for block := was.Start; was.serving() && block < min(was.End, len(covered)); block++ {

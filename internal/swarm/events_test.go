@@ -11,7 +11,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/health/blocks"
+	"github.com/swarmvitals/swarmvitals/health/judge"
 	"github.com/swarmvitals/swarmvitals/health/seen"
 	"github.com/swarmvitals/swarmvitals/internal/event"
 	"github.com/swarmvitals/swarmvitals/internal/redact"
@@ -29,29 +30,29 @@ var (
 	spare = server{Name: "spare", Start: 2, End: 6}
 )
 
-func in(state health.State, s server) server {
+func in(state judge.State, s server) server {
 	s.State = state
 	return s
 }
 
-func crawl(servers ...server) *health.Observation {
+func crawl(servers ...server) *seen.Observation {
 	return healthtest.Observation(start, healthtest.Model{Prefix: "llama", Blocks: 8, Servers: servers})
 }
 
-func failed() *health.Observation {
+func failed() *seen.Observation {
 	return healthtest.Failed(start, crawl())
 }
 
-func noModels() *health.Observation { return healthtest.Observation(start) }
+func noModels() *seen.Observation { return healthtest.Observation(start) }
 
 // unanswered is the crawl as it would be had no node answered for the back half.
-func unanswered(o *health.Observation) *health.Observation {
-	o.Reading.Models[0].Unanswered = []health.Range{{Start: 4, End: 8}}
+func unanswered(o *seen.Observation) *seen.Observation {
+	o.Reading.Models[0].Unanswered = []blocks.Range{{Start: 4, End: 8}}
 	return o
 }
 
 // unchecked is the crawl as it would be had the monitor run out of files while probing.
-func unchecked(o *health.Observation) *health.Observation {
+func unchecked(o *seen.Observation) *seen.Observation {
 	for i := range o.Reading.Peers {
 		o.Reading.Peers[i].Probe = &seen.Probe{Errors: healthtest.Spoiled()}
 	}
@@ -60,7 +61,7 @@ func unchecked(o *health.Observation) *health.Observation {
 }
 
 // inGrace is the crawl as it would be were each failed probe the first after one that passed.
-func inGrace(o *health.Observation) *health.Observation {
+func inGrace(o *seen.Observation) *seen.Observation {
 	for i := range o.Reading.Peers {
 		p := &o.Reading.Peers[i]
 		p.Failures, p.LostSince, p.LastAnswer = min(p.Failures, 1), time.Time{}, o.Time
@@ -68,16 +69,16 @@ func inGrace(o *health.Observation) *health.Observation {
 	return o
 }
 
-func compare(before subject.Baseline, r *health.Report) (subject.Baseline, []subject.Event) {
+func compare(before subject.Baseline, r *judge.Report) (subject.Baseline, []subject.Event) {
 	changes := swarm.Lists(r, time.Minute).Compare(before)
 	return changes.Baseline, changes.Events
 }
 
 // restart stands between two crawls.
-var restart *health.Observation
+var restart *seen.Observation
 
 // replay compares crawls a minute apart, and returns their events as "minute kind peer" and as values.
-func replay(t *testing.T, crawls ...*health.Observation) (lines []string, all []subject.Event) {
+func replay(t *testing.T, crawls ...*seen.Observation) (lines []string, all []subject.Event) {
 	t.Helper()
 	names := map[string]string{}
 	for _, name := range []string{"front", "back", "spare", "bootstrap"} {
@@ -85,7 +86,7 @@ func replay(t *testing.T, crawls ...*health.Observation) (lines []string, all []
 	}
 	var (
 		baseline subject.Baseline
-		previous *health.Observation
+		previous *seen.Observation
 	)
 	for minute, o := range crawls {
 		if o == restart {
@@ -102,7 +103,7 @@ func replay(t *testing.T, crawls ...*health.Observation) (lines []string, all []
 			previous = healthtest.After(previous, o)
 		}
 		var events []subject.Event
-		baseline, events = compare(baseline, health.Assess(o))
+		baseline, events = compare(baseline, judge.Assess(o))
 		for _, e := range events {
 			lines = append(lines, strings.TrimSpace(fmt.Sprintf("%d %s %s", e.Time.Minute(), e.Kind, names[e.Member])))
 		}
@@ -112,24 +113,24 @@ func replay(t *testing.T, crawls ...*health.Observation) (lines []string, all []
 }
 
 func TestCompare(t *testing.T) {
-	type crawls = []*health.Observation
+	type crawls = []*seen.Observation
 	longer := healthtest.Observation(start, healthtest.Model{Prefix: "llama", Blocks: 10, Servers: []server{front, back}})
 	for _, c := range []struct {
 		name   string
 		crawls crawls
 		want   string
 	}{
-		{"a first sight is no change", crawls{crawl(front, in(health.Unreachable, back))}, ""},
+		{"a first sight is no change", crawls{crawl(front, in(judge.Unreachable, back))}, ""},
 		{"join and leave", crawls{crawl(front, back), crawl(front, back, spare), crawl(front, back)}, "1 server_joined spare; 2 server_left spare"},
-		{"loading, then online, is one join", crawls{crawl(front, back), crawl(front, back, in(health.Joining, spare)), crawl(front, back, spare)}, "1 server_joined spare"},
-		{"offline, then expired, is one departure", crawls{crawl(front, back, spare), crawl(front, back, in(health.Offline, spare)), crawl(front, back)}, "1 server_left spare"},
-		{"joining unreachable", crawls{crawl(front, back), crawl(front, back, in(health.Unreachable, spare))}, "1 server_joined spare; 1 server_unreachable spare"},
+		{"loading, then online, is one join", crawls{crawl(front, back), crawl(front, back, in(judge.Joining, spare)), crawl(front, back, spare)}, "1 server_joined spare"},
+		{"offline, then expired, is one departure", crawls{crawl(front, back, spare), crawl(front, back, in(judge.Offline, spare)), crawl(front, back)}, "1 server_left spare"},
+		{"joining unreachable", crawls{crawl(front, back), crawl(front, back, in(judge.Unreachable, spare))}, "1 server_joined spare; 1 server_unreachable spare"},
 		{"a move", crawls{crawl(front, back, spare), crawl(front, back, server{Name: "spare", End: 3})}, "1 server_moved spare"},
 		{"a departure breaks the model", crawls{crawl(front, back), crawl(front), crawl(front), crawl(front, back)},
 			"1 server_left back; 1 model_broken back; 3 server_joined back; 3 model_recovered back"},
-		{"the harmless departure is not blamed", crawls{crawl(front, back, server{Name: "spare", End: 4}), crawl(front, in(health.Unreachable, back))},
+		{"the harmless departure is not blamed", crawls{crawl(front, back, server{Name: "spare", End: 4}), crawl(front, in(judge.Unreachable, back))},
 			"1 server_unreachable back; 1 server_left spare; 1 model_broken back"},
-		{"recovery waits for the loading to end", crawls{crawl(front, in(health.Unreachable, back)), crawl(front, in(health.Joining, back)), crawl(front, back)},
+		{"recovery waits for the loading to end", crawls{crawl(front, in(judge.Unreachable, back)), crawl(front, in(judge.Joining, back)), crawl(front, back)},
 			"1 server_joined back; 2 server_recovered back; 2 model_recovered back"},
 		{"a capped relay is no break", crawls{crawl(front, back), crawl(front, server{Name: "back", Start: 4, End: 8, Capped: true})}, "1 model_degraded"},
 		{"a model that grows has nobody to blame", crawls{crawl(front, back), longer}, "1 model_broken"},
@@ -141,16 +142,16 @@ func TestCompare(t *testing.T) {
 		{"unanswered blocks are no recovery", crawls{crawl(front), unanswered(crawl(front)), crawl(front)}, ""},
 		{"an answer at last shows the departure", crawls{crawl(front, back), unanswered(crawl(front)), crawl(front)}, "2 server_left back; 2 model_broken back"},
 		{"a server hidden at first did not join", crawls{unanswered(crawl(front)), crawl(front, back)}, ""},
-		{"a server on unanswered blocks is not blamed", crawls{crawl(front, back), unanswered(crawl(in(health.Offline, front)))}, "1 server_left front; 1 model_broken front"},
-		{"a check that was not made changes nothing", crawls{crawl(front, back, in(health.Unreachable, spare)), unchecked(crawl(front, back, spare)), crawl(front, back, in(health.Unreachable, spare))}, ""},
+		{"a server on unanswered blocks is not blamed", crawls{crawl(front, back), unanswered(crawl(in(judge.Offline, front)))}, "1 server_left front; 1 model_broken front"},
+		{"a check that was not made changes nothing", crawls{crawl(front, back, in(judge.Unreachable, spare)), unchecked(crawl(front, back, spare)), crawl(front, back, in(judge.Unreachable, spare))}, ""},
 
 		{"forgetting a model is no recovery", crawls{crawl(front), crawl(), noModels(), noModels()}, "1 server_left front"},
 		{"nor is its return", crawls{crawl(), noModels(), crawl(front, back)}, "2 server_joined back; 2 server_joined front"},
-		{"a restart invents nothing", crawls{crawl(front, in(health.Unreachable, back)), restart, crawl(front, in(health.Unreachable, back))}, ""},
-		{"a crawl of grace is no recovery", crawls{crawl(front, in(health.Unreachable, back)), restart,
-			inGrace(crawl(front, in(health.Unreachable, back))), crawl(front, in(health.Unreachable, back)), crawl(front, back)},
+		{"a restart invents nothing", crawls{crawl(front, in(judge.Unreachable, back)), restart, crawl(front, in(judge.Unreachable, back))}, ""},
+		{"a crawl of grace is no recovery", crawls{crawl(front, in(judge.Unreachable, back)), restart,
+			inGrace(crawl(front, in(judge.Unreachable, back))), crawl(front, in(judge.Unreachable, back)), crawl(front, back)},
 			"4 server_recovered back; 4 model_recovered back"},
-		{"nor does it hide one", crawls{crawl(front, in(health.Unreachable, spare)), restart, inGrace(crawl(front, back, in(health.Unreachable, spare)))},
+		{"nor does it hide one", crawls{crawl(front, in(judge.Unreachable, spare)), restart, inGrace(crawl(front, back, in(judge.Unreachable, spare)))},
 			"2 server_joined back; 2 model_recovered back"},
 		{"a restart does not repeat a failure", crawls{crawl(front), failed(), restart, failed()}, "1 bootstrap_down bootstrap; 1 crawl_failed"},
 		{"a restart with a further model", crawls{noModels(), restart, crawl(front, back)}, ""},
@@ -171,7 +172,7 @@ func TestCompare(t *testing.T) {
 func TestSummaries(t *testing.T) {
 	const gap = " This happened after 2026-03-01 03:03 UTC, during a gap in the record."
 	_, events := replay(t,
-		crawl(front, back, spare), crawl(front, in(health.Unreachable, back), spare), crawl(front, back, spare), crawl(front, back, spare),
+		crawl(front, back, spare), crawl(front, in(judge.Unreachable, back), spare), crawl(front, back, spare), crawl(front, back, spare),
 		failed(), restart, failed(), crawl(front), crawl(front, back))
 	var got []string
 	for _, e := range events {
@@ -222,10 +223,10 @@ func TestHostileNameStaysInsideItsQuotes(t *testing.T) {
 }
 
 func TestEventsAccountForEveryVerdict(t *testing.T) {
-	states := []health.State{health.Online, health.Online, health.Joining, health.Offline, health.Unreachable}
+	states := []judge.State{judge.Online, judge.Online, judge.Joining, judge.Offline, judge.Unreachable}
 	random := rand.New(rand.NewPCG(1, 1))
 	for range 50 {
-		last := health.Assess(crawl(front, back))
+		last := judge.Assess(crawl(front, back))
 		baseline, _ := compare(subject.Baseline{}, last)
 		broken := false
 		for range 10 {
@@ -234,7 +235,7 @@ func TestEventsAccountForEveryVerdict(t *testing.T) {
 				from := 4 * random.IntN(2)
 				servers = append(servers, server{Name: fmt.Sprint(n), Start: from, End: max(from+4, 8*random.IntN(2)), State: states[random.IntN(len(states))]})
 			}
-			r := health.Assess(crawl(servers...))
+			r := judge.Assess(crawl(servers...))
 			after, events := compare(baseline, r)
 			if _, again := compare(baseline, r); !cmp.Equal(events, again) {
 				t.Fatalf("the same arguments gave %v and then %v", events, again)
@@ -249,7 +250,7 @@ func TestEventsAccountForEveryVerdict(t *testing.T) {
 					}
 					broken = !broken
 				}
-				if p := last.Peer(e.Member); e.Kind == swarm.EventModelBroken && (p == nil || p.State != health.Online) {
+				if p := last.Peer(e.Member); e.Kind == swarm.EventModelBroken && (p == nil || p.State != judge.Online) {
 					t.Fatalf("%q blames a server that was not online", event.Sentence(e))
 				}
 			}

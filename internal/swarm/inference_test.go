@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/health/judge"
 	"github.com/swarmvitals/swarmvitals/health/seen"
 	"github.com/swarmvitals/swarmvitals/internal/subject"
 	"github.com/swarmvitals/swarmvitals/internal/swarm"
@@ -35,7 +35,7 @@ func TestUptimeEventsAndAlertsFollowTheTrials(t *testing.T) {
 		if crawl.back != "" {
 			faults["back"] = crawl.back
 		}
-		r := health.Assess(healthtest.Tried(healthtest.Observation(time.Unix(1e9+60*int64(i), 0), model), crawl.step, faults))
+		r := judge.Assess(healthtest.Tried(healthtest.Observation(time.Unix(1e9+60*int64(i), 0), model), crawl.step, faults))
 		lists := swarm.Lists(r, time.Minute)
 		changes := lists.Compare(baseline)
 		baseline = changes.Baseline

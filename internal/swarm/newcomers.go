@@ -1,17 +1,17 @@
 package swarm
 
 import (
-	"github.com/swarmvitals/swarmvitals/health"
 	"github.com/swarmvitals/swarmvitals/health/finding"
+	"github.com/swarmvitals/swarmvitals/health/judge"
 	"github.com/swarmvitals/swarmvitals/internal/subject"
 )
 
-func newcomersCondition(r *health.Report) subject.Condition {
+func newcomersCondition(r *judge.Report) subject.Condition {
 	c := subject.Condition{Kind: NewcomersCannotJoin, Subject: subject.Monitor()}
 	switch r.Newcomers.Outcome {
-	case health.Passed:
+	case judge.Passed:
 		return c.Clear("New clients can join the swarm again", "")
-	case health.Failed:
+	case judge.Failed:
 		why := findingOf(r.Findings, finding.NewcomersCannotJoin)
 		if c.Advice, c.PeerID = why.Advice(), why.PeerID; len(bootstrapFaults(r)) == len(r.Bootstrap) {
 			c.Follows = bootstrapFaults(r)
@@ -23,8 +23,8 @@ func newcomersCondition(r *health.Report) subject.Condition {
 }
 
 // followsNewcomers makes one message of a swarm that newcomers cannot join, and of the models that this breaks.
-func followsNewcomers(r *health.Report, m *health.Model, c subject.Condition) subject.Condition {
-	if len(m.CutOff) > 0 && r.Newcomers.Outcome == health.Failed {
+func followsNewcomers(r *judge.Report, m *judge.Model, c subject.Condition) subject.Condition {
+	if len(m.CutOff) > 0 && r.Newcomers.Outcome == judge.Failed {
 		// Only the first cause counts, so that a bootstrap peer's silence covers the model too.
 		if c.Follows = newcomersCondition(r).Follows; len(c.Follows) == 0 {
 			c.Follows = []subject.Fault{{Kind: NewcomersCannotJoin, Names: []string{""}}}

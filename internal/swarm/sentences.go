@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/health/blocks"
 	"github.com/swarmvitals/swarmvitals/health/finding"
 	"github.com/swarmvitals/swarmvitals/health/judge"
 	"github.com/swarmvitals/swarmvitals/internal/sanitize"
@@ -129,12 +129,12 @@ func eventServer(e subject.Event) string {
 
 func eventModel(e subject.Event) string { return quotable(cmp.Or(e.ModelName, e.Model)) }
 
-func describe(blocks []subject.Range) string {
-	ranges := make([]health.Range, len(blocks))
-	for i, r := range blocks {
-		ranges[i] = health.Range(r)
+func describe(stored []subject.Range) string {
+	ranges := make([]blocks.Range, len(stored))
+	for i, r := range stored {
+		ranges[i] = blocks.Range(r)
 	}
-	return health.DescribeBlocks(ranges)
+	return blocks.Describe(ranges...)
 }
 
 // quotable makes a name from the swarm short, and unable to close its quotes or to break or reorder its line.

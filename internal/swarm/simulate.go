@@ -10,7 +10,7 @@ import (
 
 	"github.com/libp2p/go-libp2p/core/peer"
 
-	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/health/judge"
 	"github.com/swarmvitals/swarmvitals/health/seen"
 	"github.com/swarmvitals/swarmvitals/internal/subject"
 )
@@ -21,7 +21,7 @@ const (
 )
 
 // SimulatedPast makes up a week of crawls that leads to the demo's first good one. Each is judged as a real one would be.
-func SimulatedPast(first *health.Observation) iter.Seq[subject.Lists] {
+func SimulatedPast(first *seen.Observation) iter.Seq[subject.Lists] {
 	const coarse, fine = 30 * time.Minute, 5 * time.Minute
 	// The monitor itself was off for a while, to show what unknown time looks like.
 	off := absence{from: 4*day + 6*time.Hour, to: 4 * day}
@@ -50,17 +50,17 @@ func (a absence) covers(ago time.Duration) bool { return a.to < ago && ago <= a.
 
 // script is what happened to the peers of the first crawl.
 type script struct {
-	first    *health.Observation
+	first    *seen.Observation
 	trials   *seen.Trials
 	absences map[string][]absence
 	// earlierID is the ID that some servers had until three days ago.
 	earlierID map[string]string
 }
 
-func newScript(first *health.Observation) script {
+func newScript(first *seen.Observation) script {
 	random := rand.New(rand.NewPCG(1, 1)) //nolint:gosec // every demo has the same kind of past
 	s := script{first, faultsSince(first.Reading.Trials, first.Time.Add(-simulatedTime)), map[string][]absence{}, map[string]string{}}
-	for i, server := range health.Assess(first).Peers {
+	for i, server := range judge.Assess(first).Peers {
 		for n := range i % 3 {
 			within := []time.Duration{day, simulatedTime}[(i/3+n)%2]
 			to := time.Hour + time.Duration(random.Int64N(int64(within-3*time.Hour)))
@@ -89,7 +89,7 @@ func (s script) peerAt(id string, ago time.Duration) (then string, how absence, 
 }
 
 func (s script) lists(ago, period time.Duration) subject.Lists {
-	lists := Lists(health.Assess(s.observation(ago)), period)
+	lists := Lists(judge.Assess(s.observation(ago)), period)
 	load := 1 - 0.12*(1-math.Cos(2*math.Pi*ago.Hours()/24)) - 0.03*math.Abs(math.Sin(2.3*ago.Hours())) // a daily rhythm
 	for _, status := range lists.Statuses {
 		for figure, factor := range map[subject.Figure]float64{Throughput: load, Speed: load, MeasuredSpeed: load, FirstToken: 1 / load, RoundTrip: 1 / load} {
@@ -101,10 +101,10 @@ func (s script) lists(ago, period time.Duration) subject.Lists {
 	return lists
 }
 
-func (s script) observation(ago time.Duration) *health.Observation {
+func (s script) observation(ago time.Duration) *seen.Observation {
 	at, first := s.first.Time.Add(-ago), s.first.Reading
 	refused := seen.Errors{{Stage: seen.Connecting, Class: seen.Refused}}
-	o := &health.Observation{Time: at, Reading: &seen.Reading{Time: at, Period: first.Period, Timeout: first.Timeout, Trials: s.trials}}
+	o := &seen.Observation{Time: at, Reading: &seen.Reading{Time: at, Period: first.Period, Timeout: first.Timeout, Trials: s.trials}}
 	for i, b := range s.first.Bootstrap {
 		// The first one stays up, or the crawls would have failed.
 		if _, _, absent := s.peerAt(b.PeerID, ago); absent && i > 0 {

@@ -5,7 +5,6 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/swarmvitals/swarmvitals/health"
 	"github.com/swarmvitals/swarmvitals/health/finding"
 	"github.com/swarmvitals/swarmvitals/health/judge"
 	"github.com/swarmvitals/swarmvitals/internal/subject"
@@ -42,7 +41,7 @@ var leftCause = subject.Cause{Code: causeLeft, Text: "It left the swarm."}
 // largestRate keeps sums of announced rates finite.
 const largestRate = 1e15
 
-func statuses(r *health.Report) []subject.Status {
+func statuses(r *judge.Report) []subject.Status {
 	if r.Stale() {
 		return nil
 	}
@@ -61,26 +60,26 @@ func statuses(r *health.Report) []subject.Status {
 	return all
 }
 
-func bootstrapStatus(b *health.Bootstrap) subject.Status {
+func bootstrapStatus(b *judge.Bootstrap) subject.Status {
 	s := subject.Status{Subject: subject.Bootstrap(b.PeerID)}
 	switch b.Outcome() {
-	case health.Passed:
+	case judge.Passed:
 		s.State = subject.Up
-	case health.Failed:
+	case judge.Failed:
 		s.State, s.Cause = subject.Down, firstCause(b.Findings)
-	case health.NotChecked:
+	case judge.NotChecked:
 	}
 	return s
 }
 
 // ModelStatus says that a model is up unless it is broken.
-func ModelStatus(m *health.Model) subject.Status {
+func ModelStatus(m *judge.Model) subject.Status {
 	s := subject.Status{Subject: subject.Model(m.Prefix), Name: m.ShortName, State: subject.Up}
-	if m.Verdict == health.Unknown {
+	if m.Verdict == judge.Unknown {
 		s.State = subject.Unknown
 		return s
 	}
-	if m.Verdict == health.Broken {
+	if m.Verdict == judge.Broken {
 		s.State, s.Cause = subject.Down, causeOf(m.Cause)
 	}
 	s.Figures = map[subject.Figure]float64{Servers: float64(m.Working()), Blocks: float64(m.Served()), Throughput: min(m.Throughput(), largestRate), Speed: 0}
@@ -92,7 +91,7 @@ func ModelStatus(m *health.Model) subject.Status {
 	if !m.ThroughputKnown() {
 		delete(s.Figures, Throughput)
 	}
-	if m.Inference.Outcome == health.Passed {
+	if m.Inference.Outcome == judge.Passed {
 		s.Figures[MeasuredSpeed], s.Figures[FirstToken] = m.Inference.TokensPerSecond, m.Inference.FirstToken.Seconds()
 	}
 	if m.Capacity != nil {
@@ -102,7 +101,7 @@ func ModelStatus(m *health.Model) subject.Status {
 }
 
 // PeerStatus says that a server is up while it works for some model, and down while it is loading, unreachable, failing or gone.
-func PeerStatus(p *health.Peer) subject.Status {
+func PeerStatus(p *judge.Peer) subject.Status {
 	const mostFindings = 10
 	s := subject.Status{
 		Subject: subject.Peer(p.ID), Name: p.Name, State: subject.Down,
@@ -125,17 +124,17 @@ func PeerStatus(p *health.Peer) subject.Status {
 	s.Figures[Blocks] = float64(s.Blocks)
 
 	switch {
-	case p.State == health.Offline:
+	case p.State == judge.Offline:
 		s.Cause, s.Gone = leftCause, true
 	case p.State == judge.Idle: // no fault, so it counts neither for its uptime nor against it
 		s.State, s.Figures = subject.Unknown, nil
-	case p.State == judge.WholeModel && p.Reach.Outcome == health.Passed:
+	case p.State == judge.WholeModel && p.Reach.Outcome == judge.Passed:
 		s.State = subject.Up
-	case p.State == health.Joining:
+	case p.State == judge.Joining:
 		s.Cause = subject.Cause{Code: causeLoading, Text: "It is loading its blocks."}
-	case p.Reach.Outcome == health.NotChecked, s.Blocks == 0 && slices.ContainsFunc(p.Servers, mayDoItsJob):
+	case p.Reach.Outcome == judge.NotChecked, s.Blocks == 0 && slices.ContainsFunc(p.Servers, mayDoItsJob):
 		s.State, s.Blocks, s.Figures = subject.Unknown, 0, nil
-	case p.State == health.Unreachable:
+	case p.State == judge.Unreachable:
 		s.Cause = firstCause(p.Findings)
 	case s.Blocks == 0:
 		s.Cause = causeOf(fault)
@@ -148,10 +147,10 @@ func PeerStatus(p *health.Peer) subject.Status {
 }
 
 // mayDoItsJob reports whether a server is online and has no fault of its own. It is not to blame if newcomers are not led to it.
-func mayDoItsJob(s health.Server) bool { return s.State == health.Online && s.OwnFault() == nil }
+func mayDoItsJob(s judge.Server) bool { return s.State == judge.Online && s.OwnFault() == nil }
 
 // doesItsJob reports whether nothing casts doubt on that.
-func doesItsJob(s health.Server) bool { return mayDoItsJob(s) && s.Doubt() == nil }
+func doesItsJob(s judge.Server) bool { return mayDoItsJob(s) && s.Doubt() == nil }
 
 func firstCause(findings []finding.Finding) subject.Cause {
 	if len(findings) == 0 {
@@ -169,7 +168,7 @@ func causeOf(f *finding.Finding) subject.Cause {
 
 // absentServers returns the statuses of the servers that the Report no longer lists. One whose blocks had no answer
 // is unknown. One whose model the monitor has dropped gets none, and any other has left.
-func absentServers(r *health.Report, before, after facts) []subject.Status {
+func absentServers(r *judge.Report, before, after facts) []subject.Status {
 	absent := map[string]subject.Status{}
 	held, unwatched := map[string]bool{}, map[string]bool{}
 	for _, prefix := range slices.Sorted(maps.Keys(before.Models)) {

@@ -17,8 +17,8 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"github.com/swarmvitals/swarmvitals/health"
 	"github.com/swarmvitals/swarmvitals/health/finding"
+	"github.com/swarmvitals/swarmvitals/health/judge"
 	"github.com/swarmvitals/swarmvitals/health/seen"
 )
 
@@ -55,16 +55,16 @@ type ReachedServer struct {
 }
 
 // NewReach leaves out a server that was not checked, that has its one crawl's grace, or that still waits for a relay.
-func NewReach(r *health.Report, source string, period time.Duration) Reach {
+func NewReach(r *judge.Report, source string, period time.Duration) Reach {
 	reply := Reach{Source: source, Stale: r.Stale(), UpdatePeriod: period.Seconds(), Newcomers: r.Newcomers.Outcome.String(), Servers: []ReachedServer{}}
 	if r.HasData() {
 		reply.UpdatedAt = &r.UpdatedAt
 	}
 	for i := range r.Peers {
 		switch p := &r.Peers[i]; {
-		case p.Reach.Outcome == health.Passed:
+		case p.Reach.Outcome == judge.Passed:
 			reply.Servers = append(reply.Servers, ReachedServer{PeerID: p.ID, Reached: true})
-		case p.Reach.Outcome == health.Failed && p.State == health.Unreachable && len(p.Findings) > 0 && !p.WaitingForRelay:
+		case p.Reach.Outcome == judge.Failed && p.State == judge.Unreachable && len(p.Findings) > 0 && !p.WaitingForRelay:
 			reply.Servers = append(reply.Servers, ReachedServer{PeerID: p.ID, Code: p.Findings[0].Code})
 		}
 	}
@@ -113,14 +113,14 @@ func Parse(items []string) ([]Point, error) {
 }
 
 // Reader returns a health.Config's Vantages, which is nil without points.
-func Reader(points []Point) func(context.Context) []health.Vantage {
+func Reader(points []Point) func(context.Context) []seen.Vantage {
 	if len(points) == 0 {
 		return nil
 	}
-	return func(ctx context.Context) []health.Vantage {
+	return func(ctx context.Context) []seen.Vantage {
 		ctx, cancel := context.WithTimeout(ctx, patience)
 		defer cancel()
-		vantages := make([]health.Vantage, len(points))
+		vantages := make([]seen.Vantage, len(points))
 		var reading sync.WaitGroup
 		for i, p := range points {
 			reading.Go(func() { vantages[i] = p.read(ctx) })
@@ -132,8 +132,8 @@ func Reader(points []Point) func(context.Context) []health.Vantage {
 
 var knownCodes = finding.Codes()
 
-func (p Point) read(ctx context.Context) health.Vantage {
-	v := health.Vantage{Label: p.Label}
+func (p Point) read(ctx context.Context) seen.Vantage {
+	v := seen.Vantage{Label: p.Label}
 	reply, theirNow, err := p.fetch(ctx)
 	if err != nil {
 		if withURL, ok := errors.AsType[*url.Error](err); ok {
@@ -155,7 +155,7 @@ func (p Point) read(ctx context.Context) health.Vantage {
 	if v.Failure != "" {
 		return v
 	}
-	v.Time, v.ShutOut = time.Now().Add(-age).UTC().Round(0), reply.Newcomers == health.Failed.String()
+	v.Time, v.ShutOut = time.Now().Add(-age).UTC().Round(0), reply.Newcomers == judge.Failed.String()
 	for _, s := range reply.Servers {
 		peer := seen.VantagePeer{ID: s.PeerID}
 		switch {

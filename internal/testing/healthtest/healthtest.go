@@ -15,7 +15,8 @@ import (
 	"github.com/libp2p/go-libp2p/core/peer"
 	"github.com/tinylib/msgp/msgp"
 
-	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/health/blocks"
+	"github.com/swarmvitals/swarmvitals/health/judge"
 	"github.com/swarmvitals/swarmvitals/health/seen"
 )
 
@@ -34,7 +35,7 @@ type Server struct {
 	Name       string
 	Start, End int
 	// State is Online if empty. An Unreachable server has a closed port.
-	State health.State
+	State judge.State
 	// Throughput is 100 if zero.
 	Throughput float64
 	// Capped puts the server behind a capped relay.
@@ -58,24 +59,24 @@ func PeerID(name string) string {
 }
 
 // Report assesses Observation(at, models...).
-func Report(at time.Time, models ...Model) *health.Report {
-	return health.Assess(Observation(at, models...))
+func Report(at time.Time, models ...Model) *judge.Report {
+	return judge.Assess(Observation(at, models...))
 }
 
 // Observation returns a good crawl of these models, through one online peer named "bootstrap".
 // All addresses are in 203.0.113.0/24.
-func Observation(at time.Time, models ...Model) *health.Observation {
-	reading := &health.Reading{Time: at, Period: time.Minute, Timeout: 10 * time.Second, Cost: health.Cost{Duration: 250 * time.Millisecond}}
+func Observation(at time.Time, models ...Model) *seen.Observation {
+	reading := &seen.Reading{Time: at, Period: time.Minute, Timeout: 10 * time.Second, Cost: seen.Cost{Duration: 250 * time.Millisecond}}
 	known := map[string]int{} // each peer's number, from 1
 	for _, m := range models {
-		model := health.ModelReading{
-			ModelSpec: health.ModelSpec{Prefix: m.Prefix, NumBlocks: m.Blocks, Repository: m.Repository, Limited: m.Limited},
+		model := seen.ModelReading{
+			ModelSpec: seen.ModelSpec{Prefix: m.Prefix, NumBlocks: m.Blocks, Repository: m.Repository, Limited: m.Limited},
 			Official:  m.Official, LastSeen: at,
 		}
 		for _, s := range m.Servers {
 			id := PeerID(s.Name)
-			model.Records = append(model.Records, health.Record{
-				Subkey: id, Range: health.Range{Start: s.Start, End: s.End}, Value: s.announcement(), Expiry: float64(at.Unix() + 240),
+			model.Records = append(model.Records, seen.Record{
+				Subkey: id, Range: blocks.Range{Start: s.Start, End: s.End}, Value: s.announcement(), Expiry: float64(at.Unix() + 240),
 			})
 			if known[id] == 0 {
 				known[id] = len(known) + 1
@@ -93,12 +94,12 @@ func Observation(at time.Time, models ...Model) *health.Observation {
 	}
 	id := PeerID("bootstrap")
 	bootstrap := seen.Bootstrap{PeerID: id, Addrs: []string{"/ip4/203.0.113.1/tcp/31337/p2p/" + id}, Answered: true, RoundTrip: time.Millisecond}
-	return &health.Observation{Time: at, Bootstrap: []seen.Bootstrap{bootstrap}, Reading: reading}
+	return &seen.Observation{Time: at, Bootstrap: []seen.Bootstrap{bootstrap}, Reading: reading}
 }
 
 // Failed returns a crawl after previous in which every bootstrap peer was down.
-func Failed(at time.Time, previous *health.Observation) *health.Observation {
-	failed := &health.Observation{Time: at, Failure: seen.NobodyAnswered, Reading: previous.Reading}
+func Failed(at time.Time, previous *seen.Observation) *seen.Observation {
+	failed := &seen.Observation{Time: at, Failure: seen.NobodyAnswered, Reading: previous.Reading}
 	for _, b := range previous.Bootstrap {
 		failed.Bootstrap = append(failed.Bootstrap, seen.Bootstrap{PeerID: b.PeerID, Addrs: b.Addrs, Errors: Refused(b.Addrs[0])})
 	}
@@ -141,7 +142,7 @@ func (s Server) announcement() []byte {
 		"torch_dtype": "bfloat16", "quant_type": "nf4", "using_relay": s.Capped, "cache_tokens_left": 16384 * (s.End - s.Start),
 	}
 	maps.Copy(fields, s.Fields)
-	state := slices.Index([]health.State{health.Offline, health.Joining}, s.State)
+	state := slices.Index([]judge.State{judge.Offline, judge.Joining}, s.State)
 	if state < 0 {
 		state = 2
 	}
@@ -155,10 +156,10 @@ func (s Server) announcement() []byte {
 func (s Server) peer(id string, at time.Time, n int) seen.PeerReading {
 	p := seen.PeerReading{ID: id, FirstSeen: at, Addrs: []string{fmt.Sprintf("/ip4/203.0.113.%d/tcp/31330", 2+n%250)}}
 	switch s.State {
-	case health.Offline:
-	case health.Joining:
+	case judge.Offline:
+	case judge.Joining:
 		p.Connected = p.Addrs
-	case health.Unreachable:
+	case judge.Unreachable:
 		p.Probe = &seen.Probe{Errors: Refused(p.Addrs[0])}
 		p.Failures, p.LostSince, p.LastFailure = 2, at, &seen.FailedProbe{Time: at, Error: p.Probe.Errors[0]}
 	default:
@@ -182,7 +183,7 @@ func Spoiled() seen.Errors {
 }
 
 // After returns a good crawl with the departures that a crawl after previous would have noted.
-func After(previous, o *health.Observation) *health.Observation {
+func After(previous, o *seen.Observation) *seen.Observation {
 	if previous == nil || previous.Reading == nil || o.Failure != "" {
 		return o
 	}

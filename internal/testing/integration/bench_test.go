@@ -18,6 +18,7 @@ import (
 
 	"github.com/swarmvitals/swarmvitals/dht"
 	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/health/seen"
 	"github.com/swarmvitals/swarmvitals/internal/simswarm"
 	"github.com/swarmvitals/swarmvitals/internal/testing/testenv"
 )
@@ -191,7 +192,7 @@ func BenchmarkSilentFifth(b *testing.B) {
 			client := simswarm.Must(dht.New(dht.Config{InitialPeers: swarm.InitialPeers()}))
 			defer client.Close()
 			crawler := simswarm.Must(health.NewCrawler(client, health.Config{}))
-			var last *health.Observation
+			var last *seen.Observation
 			if monitor == "started-before" {
 				last = crawler.Crawl(b.Context(), nil)
 			}

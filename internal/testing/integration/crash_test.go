@@ -8,7 +8,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/health/blocks"
+	"github.com/swarmvitals/swarmvitals/health/judge"
 	"github.com/swarmvitals/swarmvitals/internal/simswarm"
 	"github.com/swarmvitals/swarmvitals/internal/testing/testenv"
 )
@@ -30,9 +31,9 @@ func startChain(t testing.TB, servers int, args ...string) (*simswarm.Swarm, wat
 	return swarm, w
 }
 
-func (w watched) peerState(t testing.TB, n *simswarm.Node) health.State {
+func (w watched) peerState(t testing.TB, n *simswarm.Node) judge.State {
 	t.Helper()
-	var reply struct{ State health.State }
+	var reply struct{ State judge.State }
 	w.decode(t, "/api/v2/peers/"+n.ID().String(), &reply)
 	return reply.State
 }
@@ -43,9 +44,9 @@ func TestACrashShowsBetweenCrawlsAndV1KeepsItsGrace(t *testing.T) {
 	swarm, w := startChain(t, 4, "--update-period", "1h")
 	crashed := swarm.Node("server-2")
 	crashed.Stop()
-	testenv.WaitFor(t, "the crash in v2", func() bool { return w.peerState(t, crashed) == health.Unreachable })
+	testenv.WaitFor(t, "the crash in v2", func() bool { return w.peerState(t, crashed) == judge.Unreachable })
 
-	if m := w.nextView(t, swarmView{}).Models[0]; m.Verdict != health.Broken || len(m.Missing) != 1 || m.Missing[0] != (health.Range{Start: 2, End: 3}) {
+	if m := w.nextView(t, swarmView{}).Models[0]; m.Verdict != judge.Broken || len(m.Missing) != 1 || m.Missing[0] != (blocks.Range{Start: 2, End: 3}) {
 		t.Errorf("the model is %+v", m)
 	}
 	if page := string(w.mustRead(t, "/")); !strings.Contains(page, "Broken") {
@@ -69,7 +70,7 @@ func BenchmarkDetection(b *testing.B) {
 		time.Sleep(9*time.Second + rand.N(3*time.Second)) // so that the crashes are apart, and spread over the period
 		started := time.Now()
 		n.Stop()
-		testenv.WaitFor(b, "the crash in v2", func() bool { return w.peerState(b, n) == health.Unreachable })
+		testenv.WaitFor(b, "the crash in v2", func() bool { return w.peerState(b, n) == judge.Unreachable })
 		seconds = append(seconds, time.Since(started).Seconds())
 	}
 	reportFigures(b, map[string]float64{"detection-s": medianOf(seconds), "slowest-s": slices.Max(seconds)})

@@ -6,9 +6,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/swarmvitals/swarmvitals/health"
 	"github.com/swarmvitals/swarmvitals/health/announce"
+	"github.com/swarmvitals/swarmvitals/health/blocks"
 	"github.com/swarmvitals/swarmvitals/health/finding"
+	"github.com/swarmvitals/swarmvitals/health/judge"
 	"github.com/swarmvitals/swarmvitals/internal/simswarm"
 )
 
@@ -19,8 +20,8 @@ type swarmView struct {
 	Findings    []finding.Finding
 	Models      []struct {
 		Prefix  string
-		Verdict health.Verdict
-		Missing []health.Range
+		Verdict judge.Verdict
+		Missing []blocks.Range
 	}
 	Crawl struct {
 		Seconds       float64

@@ -11,8 +11,8 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/swarmvitals/swarmvitals/health"
 	"github.com/swarmvitals/swarmvitals/health/finding"
+	"github.com/swarmvitals/swarmvitals/health/seen"
 	"github.com/swarmvitals/swarmvitals/internal/snapshot"
 	"github.com/swarmvitals/swarmvitals/internal/testing/testenv"
 )
@@ -258,7 +258,7 @@ func (s *usersSwarm) awaitForgotten(t *testing.T) {
 		_ = s.home.Enter(t, testenv.Command(t, "status", "--initial-peers", s.front.Address, s.back.Address, "--inference", "off", "--dump", dump)).Run()
 		crawl, err := snapshot.ReadDump(dump)
 		return err == nil && crawl.Observation.Reading != nil &&
-			!slices.ContainsFunc(crawl.Observation.Reading.Newcomer.Greetings, func(g health.Greeting) bool { return g.Named != 1 })
+			!slices.ContainsFunc(crawl.Observation.Reading.Newcomer.Greetings, func(g seen.Greeting) bool { return g.Named != 1 })
 	})
 }
 

@@ -9,20 +9,20 @@ import (
 	"strings"
 	"time"
 
-	"github.com/swarmvitals/swarmvitals/health"
 	"github.com/swarmvitals/swarmvitals/health/announce"
 	"github.com/swarmvitals/swarmvitals/health/finding"
+	"github.com/swarmvitals/swarmvitals/health/judge"
 	"github.com/swarmvitals/swarmvitals/internal/monitor"
 	"github.com/swarmvitals/swarmvitals/web/internal/httpx"
 	"github.com/swarmvitals/swarmvitals/web/internal/site"
 )
 
 // WriteState writes the body of /api/v1/state.
-func WriteState(out io.Writer, r *health.Report, period time.Duration, locations map[string]site.Location) error {
+func WriteState(out io.Writer, r *judge.Report, period time.Duration, locations map[string]site.Location) error {
 	return json.NewEncoder(out).Encode(v1State{
 		BootstrapStates:    httpx.Each(r.Bootstrap, bootstrapState),
 		TopContributors:    r.Contributors,
-		ModelReports:       httpx.Each(r.Models, func(m *health.Model) v1Model { return newV1Model(r, m, locations) }),
+		ModelReports:       httpx.Each(r.Models, func(m *judge.Model) v1Model { return newV1Model(r, m, locations) }),
 		ReachabilityIssues: reachabilityIssues(r),
 		LastUpdated:        unixSeconds(r.UpdatedAt),
 		UpdatePeriod:       period.Seconds(),
@@ -34,23 +34,23 @@ func WriteState(out io.Writer, r *health.Report, period time.Duration, locations
 
 func unixSeconds(t time.Time) decimal { return decimal(t.UnixMicro()) / 1e6 }
 
-func bootstrapState(b *health.Bootstrap) string {
+func bootstrapState(b *judge.Bootstrap) string {
 	if b.Online {
-		return string(health.Online)
+		return string(judge.Online)
 	}
-	return string(health.Unreachable)
+	return string(judge.Unreachable)
 }
 
-func newV1Model(r *health.Report, m *health.Model, locations map[string]site.Location) v1Model {
-	state := health.Broken
+func newV1Model(r *judge.Report, m *judge.Model, locations map[string]site.Location) v1Model {
+	state := judge.Broken
 	if m.Listed {
-		state = health.Healthy
+		state = judge.Healthy
 	}
 	return v1Model{
 		Name:       m.Name,
 		ShortName:  m.ShortName,
 		State:      string(state),
-		ServerRows: httpx.Each(m.Servers, func(s *health.Server) v1Row { return newV1Row(s, r.Peer(s.PeerID), locations[s.PeerID]) }),
+		ServerRows: httpx.Each(m.Servers, func(s *judge.Server) v1Row { return newV1Row(s, r.Peer(s.PeerID), locations[s.PeerID]) }),
 		NumBlocks:  m.NumBlocks,
 		Repository: m.Repository,
 		DHTPrefix:  m.Prefix,
@@ -59,7 +59,7 @@ func newV1Model(r *health.Report, m *health.Model, locations map[string]site.Loc
 	}
 }
 
-func newV1Row(s *health.Server, p *health.Peer, where site.Location) v1Row {
+func newV1Row(s *judge.Server, p *judge.Peer, where site.Location) v1Row {
 	row := v1Row{
 		ShortPeerID:    "..." + s.PeerID[max(0, len(s.PeerID)-6):],
 		PeerID:         s.PeerID,
@@ -102,7 +102,7 @@ func NewServerInfo(a *announce.Server) ServerInfo {
 	return info
 }
 
-func reachabilityIssues(r *health.Report) []v1Issue {
+func reachabilityIssues(r *judge.Report) []v1Issue {
 	causes := map[string]finding.Finding{}
 	for i := range r.Bootstrap {
 		if b := &r.Bootstrap[i]; !b.Online {
@@ -110,7 +110,7 @@ func reachabilityIssues(r *health.Report) []v1Issue {
 		}
 	}
 	for i := range r.Peers {
-		if p := &r.Peers[i]; slices.ContainsFunc(p.Servers, func(s health.Server) bool { return s.Listed == health.Unreachable }) {
+		if p := &r.Peers[i]; slices.ContainsFunc(p.Servers, func(s judge.Server) bool { return s.Listed == judge.Unreachable }) {
 			causes[p.ID] = site.Cause(p.Findings)
 		}
 	}

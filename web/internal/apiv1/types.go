@@ -9,8 +9,8 @@ import (
 
 	"github.com/danielgtaylor/huma/v2"
 
-	"github.com/swarmvitals/swarmvitals/health"
 	"github.com/swarmvitals/swarmvitals/health/finding"
+	"github.com/swarmvitals/swarmvitals/health/judge"
 )
 
 // The v1 types have the Python monitor's names, types and order. Fields can be added at the end, and never changed.
@@ -44,7 +44,7 @@ type v1Row struct {
 	PeerID                  string       `json:"peer_id"`
 	PeerIPInfo              v1PeerIPInfo `json:"peer_ip_info"`
 	ShowPublicName          bool         `json:"show_public_name"`
-	State                   health.State `json:"state" enum:"online,joining,offline,unreachable"`
+	State                   judge.State  `json:"state" enum:"online,joining,offline,unreachable"`
 	Span                    v1Span       `json:"span"`
 	Adapters                []v1Adapter  `json:"adapters"`
 	PingsToMe               Pings        `json:"pings_to_me"`
@@ -110,7 +110,7 @@ func (info v1PeerIPInfo) MarshalJSON() ([]byte, error) {
 }
 
 // v1Contributors is an object that keeps its order.
-type v1Contributors []health.Contributor
+type v1Contributors []judge.Contributor
 
 func (contributors v1Contributors) MarshalJSON() ([]byte, error) {
 	members := make([][]byte, len(contributors))

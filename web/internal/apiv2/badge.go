@@ -7,7 +7,7 @@ import (
 	"net/http"
 	"strings"
 
-	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/health/judge"
 	"github.com/swarmvitals/swarmvitals/internal/monitor"
 	"github.com/swarmvitals/swarmvitals/templates"
 	"github.com/swarmvitals/swarmvitals/web/internal/httpx"
@@ -23,13 +23,13 @@ func (s *api) badgeRoutes() []httpx.Route {
 }
 
 // badgeColours all have enough contrast with white text.
-var badgeColours = map[health.Verdict]string{
-	health.Healthy: "#1a7f37", health.Unconfirmed: "#0969da", health.Degraded: "#9a6700", health.Broken: "#cf222e", health.Unknown: "#6e7781",
+var badgeColours = map[judge.Verdict]string{
+	judge.Healthy: "#1a7f37", judge.Unconfirmed: "#0969da", judge.Degraded: "#9a6700", judge.Broken: "#cf222e", judge.Unknown: "#6e7781",
 }
 
 type badge struct {
 	label, message string
-	verdict        health.Verdict
+	verdict        judge.Verdict
 }
 
 // getBadge draws "unknown" rather than failing while there is no data, since an error shows as a broken image.
@@ -45,9 +45,9 @@ func (s *api) getBadge(w http.ResponseWriter, r *http.Request) error {
 	}
 	switch {
 	case !v.Usable():
-		b.message, b.verdict = string(health.Unknown), health.Unknown
+		b.message, b.verdict = string(judge.Unknown), judge.Unknown
 	case v.Report.Stale():
-		b.message, b.verdict = b.message+" (stale)", health.Unknown
+		b.message, b.verdict = b.message+" (stale)", judge.Unknown
 	}
 	if v.Status.Source != monitor.Live {
 		b.message += " (" + string(v.Status.Source) + ")"
@@ -56,21 +56,21 @@ func (s *api) getBadge(w http.ResponseWriter, r *http.Request) error {
 	return v.Serve(w, r, key, httpx.TypeSVG, b.draw)
 }
 
-func swarmBadge(title string, r *health.Report) badge {
-	watched, counts := 0, map[health.Verdict]int{}
+func swarmBadge(title string, r *judge.Report) badge {
+	watched, counts := 0, map[judge.Verdict]int{}
 	for i := range r.Models {
 		if m := &r.Models[i]; m.Watched {
 			watched++
 			counts[m.Verdict]++
 		}
 	}
-	message := fmt.Sprintf("%d of %d usable", counts[health.Healthy], watched)
-	if counts[health.Healthy] == 0 && counts[health.Unconfirmed] > 0 {
-		message = fmt.Sprintf("%d of %d whole, unconfirmed", counts[health.Unconfirmed], watched)
-	} else if unconfirmed := counts[health.Unconfirmed]; unconfirmed > 0 {
+	message := fmt.Sprintf("%d of %d usable", counts[judge.Healthy], watched)
+	if counts[judge.Healthy] == 0 && counts[judge.Unconfirmed] > 0 {
+		message = fmt.Sprintf("%d of %d whole, unconfirmed", counts[judge.Unconfirmed], watched)
+	} else if unconfirmed := counts[judge.Unconfirmed]; unconfirmed > 0 {
 		message += fmt.Sprintf(", %d unconfirmed", unconfirmed)
 	}
-	if degraded := counts[health.Degraded]; degraded > 0 {
+	if degraded := counts[judge.Degraded]; degraded > 0 {
 		message += fmt.Sprintf(", %d degraded", degraded)
 	}
 	verdict, _ := r.Headline()

@@ -4,7 +4,7 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/health/blocks"
 	"github.com/swarmvitals/swarmvitals/internal/event"
 	"github.com/swarmvitals/swarmvitals/internal/monitor"
 	"github.com/swarmvitals/swarmvitals/internal/subject"
@@ -35,7 +35,7 @@ type loggedEvent struct {
 	Model       string            `json:"model" doc:"Empty when no one model is concerned."`
 	PeerID      string            `json:"peer_id" doc:"For model_broken, the departure that broke it. Empty when no peer is concerned."`
 	Name        string            `json:"name" doc:"What that peer, or the backend or endpoint, was called."`
-	Blocks      []health.Range    `json:"blocks" doc:"Those that a server has or had; for model_broken, those that its departure uncovered."`
+	Blocks      []blocks.Range    `json:"blocks" doc:"Those that a server has or had; for model_broken, those that its departure uncovered."`
 	Cause       string            `json:"cause" doc:"A finding's code, or left, moved, loading, unreachable or failing. Empty if there is none."`
 	Seconds     *float64          `json:"duration_seconds" doc:"For a recovery, the observed downtime of the outage that it ends."`
 	GapStart    *time.Time        `json:"gap_start" doc:"Set if it happened at some time after this, while nothing was recorded."`
@@ -53,7 +53,7 @@ func (s *api) getEvents(w http.ResponseWriter, r *http.Request) error {
 func newLoggedEvent(e *event.Told) loggedEvent {
 	return loggedEvent{
 		ID: e.ID, Time: e.Time, Kind: e.Kind, SubjectKind: e.Subject.Kind, Subject: e.Subject.ID, Model: e.Model, PeerID: e.PeerID(), Name: e.Name,
-		Blocks: httpx.Each(e.Blocks, func(r *subject.Range) health.Range { return health.Range(*r) }),
+		Blocks: httpx.Each(e.Blocks, func(r *subject.Range) blocks.Range { return blocks.Range(*r) }),
 		Cause:  e.Cause.Code, Seconds: httpx.SecondsOrNull(e.Duration), GapStart: httpx.TimeOrNull(e.GapStart), Summary: e.Summary,
 	}
 }

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"time"
 
-	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/health/blocks"
 	"github.com/swarmvitals/swarmvitals/health/finding"
 	"github.com/swarmvitals/swarmvitals/health/judge"
 	"github.com/swarmvitals/swarmvitals/health/seen"
@@ -23,28 +23,28 @@ type modelInference struct {
 	FirstTokenSeconds *float64      `json:"first_token_seconds" doc:"The time to open the sessions and send a short prompt through."`
 	Hops              []measuredHop `json:"hops" doc:"The route that was measured."`
 
-	Tried       string            `json:"tried" doc:"How far each use was tried and what the output was checked against, in a line. Empty before a thorough trial."`
-	LongPrompts taskCoverage      `json:"long_prompts" doc:"A prompt of 128 tokens or more in a session of a usual length, and steps on its cache."`
-	Batches     taskCoverage      `json:"batches" doc:"A session of several sequences."`
-	Training    taskCoverage      `json:"training" doc:"A forward and a backward pass."`
-	Adapters    []adapterCoverage `json:"adapters" doc:"A session with each announced adapter."`
-	Against     []checkedAgainst  `json:"checked_against" doc:"On each block, the least that a working server's output was checked against."`
+	Tried       string           `json:"tried" doc:"How far each use was tried and what the output was checked against, in a line. Empty before a thorough trial."`
+	LongPrompts taskCoverage     `json:"long_prompts" doc:"A prompt of 128 tokens or more in a session of a usual length, and steps on its cache."`
+	Batches     taskCoverage     `json:"batches" doc:"A session of several sequences."`
+	Training    taskCoverage     `json:"training" doc:"A forward and a backward pass."`
+	Adapters    []adapterTrial   `json:"adapters" doc:"A session with each announced adapter."`
+	Against     []checkedAgainst `json:"checked_against" doc:"On each block, the least that a working server's output was checked against."`
 }
 
 type taskCoverage struct {
 	checkOutcome
-	Failing []health.Range `json:"failing" doc:"The blocks on which every server fails it, or one gives wrong numbers."`
-	Untried []health.Range `json:"untried" doc:"The other blocks on which no server has passed."`
+	Failing []blocks.Range `json:"failing" doc:"The blocks on which every server fails it, or one gives wrong numbers."`
+	Untried []blocks.Range `json:"untried" doc:"The other blocks on which no server has passed."`
 }
 
-type adapterCoverage struct {
+type adapterTrial struct {
 	Name string `json:"name"`
 	taskCoverage
 }
 
 type checkedAgainst struct {
 	Against string         `json:"against" enum:"weights,trusted_servers,other_servers,itself"`
-	Blocks  []health.Range `json:"blocks"`
+	Blocks  []blocks.Range `json:"blocks"`
 }
 
 func newTaskCoverage(c judge.TaskCoverage) taskCoverage {
@@ -64,7 +64,7 @@ type capacity struct {
 	Sessions      int            `json:"sessions" doc:"How many more sessions fit through all blocks."`
 	SessionTokens int            `json:"session_tokens" doc:"The length of those sessions."`
 	AtLeast       bool           `json:"at_least" doc:"More may fit, since a server of the limiting blocks does not say how much cache it has."`
-	LimitedBy     []health.Range `json:"limited_by" doc:"The blocks with the least room."`
+	LimitedBy     []blocks.Range `json:"limited_by" doc:"The blocks with the least room."`
 }
 
 // serverChecks are the parts of a span that trials give.
@@ -76,7 +76,7 @@ type serverChecks struct {
 	Inference   checkOutcome    `json:"inference" doc:"Its latest trial."`
 	StepSeconds *float64        `json:"step_seconds" doc:"How long a token took through its blocks, there and back."`
 	Output      checkOutcome    `json:"output" doc:"The check of its output."`
-	Differs     []health.Range  `json:"output_differs" doc:"The blocks on which its output is wrong or in doubt."`
+	Differs     []blocks.Range  `json:"output_differs" doc:"The blocks on which its output is wrong or in doubt."`
 	Sessions    *int            `json:"sessions" doc:"How many more sessions of 2,048 tokens it has room for. Null if that is unknown."`
 
 	Against         []checkedAgainst `json:"checked_against" doc:"What its output was checked against."`
@@ -87,7 +87,7 @@ type serverChecks struct {
 	LongestSession  *int             `json:"longest_session" doc:"The most tokens that it allows a session. Null if that is unknown."`
 }
 
-func newCheckOutcome(c health.Check) checkOutcome {
+func newCheckOutcome(c judge.Check) checkOutcome {
 	return checkOutcome{c.Outcome.String(), httpx.TimeOrNull(c.At)}
 }
 
@@ -98,29 +98,29 @@ func newModelInference(m *judge.Model) modelInference {
 		Hops: httpx.Each(i.Hops, func(h *seen.Hop) measuredHop {
 			return measuredHop{hop{h.PeerID, h.Range}, h.Step.Seconds()}
 		}),
-		Tried: m.DescribeTrials(), Against: newCheckedAgainst(m.CheckedAgainst()), Adapters: []adapterCoverage{},
+		Tried: m.DescribeTrials(), Against: newCheckedAgainst(m.CheckedAgainst()), Adapters: []adapterTrial{},
 		LongPrompts: newTaskCoverage(m.Task(judge.LongPrompts)), Batches: newTaskCoverage(m.Task(judge.Batches)),
 		Training: newTaskCoverage(m.Task(judge.Training)),
 	}
 	for _, c := range m.Tasks {
 		if c.Adapter != "" {
-			reply.Adapters = append(reply.Adapters, adapterCoverage{c.Adapter, newTaskCoverage(c)})
+			reply.Adapters = append(reply.Adapters, adapterTrial{c.Adapter, newTaskCoverage(c)})
 		}
 	}
-	if i.Outcome == health.Passed {
+	if i.Outcome == judge.Passed {
 		reply.TokensPerSecond = &i.TokensPerSecond
 	}
 	return reply
 }
 
-func newCapacity(c *health.Capacity) *capacity {
+func newCapacity(c *judge.Capacity) *capacity {
 	if c == nil {
 		return nil
 	}
-	return &capacity{c.Sessions, health.SessionTokens, c.AtLeast, httpx.List(c.Limit)}
+	return &capacity{c.Sessions, judge.SessionTokens, c.AtLeast, httpx.List(c.Limit)}
 }
 
-func newServerChecks(s *health.Server) serverChecks {
+func newServerChecks(s *judge.Server) serverChecks {
 	checks := serverChecks{
 		Works: s.Works(), Standing: s.Standing().String(), Condition: s.Condition(),
 		Ladder:    ladder{newRung(s.Announced), newRung(s.Found), newRung(s.Reached), newRung(s.Computes), newRung(s.Right)},
@@ -138,7 +138,7 @@ func newServerChecks(s *health.Server) serverChecks {
 		checks.LongestSession = &s.LongestSession
 	}
 	if s.Full && s.Computes.Cause != nil { // a refused session is a failed trial, although the server is not out for it
-		checks.Inference.State = health.Failed.String()
+		checks.Inference.State = judge.Failed.String()
 	}
 	if sessions, known := s.Sessions(); known {
 		checks.Sessions = &sessions

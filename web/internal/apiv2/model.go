@@ -2,14 +2,11 @@ package apiv2
 
 import (
 	"net/http"
-	"strconv"
 	"time"
 
-	"github.com/swarmvitals/swarmvitals/health"
-	"github.com/swarmvitals/swarmvitals/health/ask"
+	"github.com/swarmvitals/swarmvitals/health/blocks"
 	"github.com/swarmvitals/swarmvitals/health/finding"
 	"github.com/swarmvitals/swarmvitals/health/judge"
-	"github.com/swarmvitals/swarmvitals/templates"
 	"github.com/swarmvitals/swarmvitals/web/internal/apiv1"
 	"github.com/swarmvitals/swarmvitals/web/internal/httpx"
 	"github.com/swarmvitals/swarmvitals/web/internal/site"
@@ -22,11 +19,6 @@ func (s *api) modelRoutes() []httpx.Route {
 		Path: "/api/v2/model", Handle: s.getModel, Absent: s.NeedsSwarm(),
 		ID: "getModel", Summary: "One model's coverage, fastest route and servers",
 		Params: []httpx.Param{modelParam}, Reply: modelReply{}, Refusals: []int{400, 404, 503},
-	}, {
-		Path: "/api/v2/placement", Handle: s.getPlacement, Absent: s.NeedsSwarm(),
-		ID: "getPlacement", Summary: "Where a new server helps most",
-		Params: []httpx.Param{modelParam, {Name: "blocks", Doc: "How many blocks the server has room for.", Required: true, Integer: true}},
-		Reply:  placementReply{}, Refusals: []int{400, 404, 503},
 	}}
 }
 
@@ -38,12 +30,12 @@ type modelSummary struct {
 	Official        bool             `json:"official" doc:"Configured by the operator."`
 	Limited         bool             `json:"limited"`
 	Watched         bool             `json:"watched" doc:"Official, or any model if none is."`
-	Verdict         health.Verdict   `json:"verdict" enum:"healthy,unconfirmed,degraded,broken,unknown"`
+	Verdict         judge.Verdict    `json:"verdict" enum:"healthy,unconfirmed,degraded,broken,unknown"`
 	ServerCounts    serverCounts     `json:"server_counts"`
-	Missing         []health.Range   `json:"missing" doc:"Half-open ranges of blocks that were read and have no server that works."`
-	Unanswered      []health.Range   `json:"unanswered" doc:"Ranges that no node answered for, and on which no online server is known."`
-	Unverified      []health.Range   `json:"unverified" doc:"Ranges whose best server is not known to work, since it was never reached or was not tried again."`
-	CutOff          []health.Range   `json:"cut_off" doc:"Ranges with live servers, to none of which the initial peers lead a new client."`
+	Missing         []blocks.Range   `json:"missing" doc:"Half-open ranges of blocks that were read and have no server that works."`
+	Unanswered      []blocks.Range   `json:"unanswered" doc:"Ranges that no node answered for, and on which no online server is known."`
+	Unverified      []blocks.Range   `json:"unverified" doc:"Ranges whose best server is not known to work, since it was never reached or was not tried again."`
+	CutOff          []blocks.Range   `json:"cut_off" doc:"Ranges with live servers, to none of which the initial peers lead a new client."`
 	WholeModelNodes []string         `json:"whole_model_nodes" doc:"The peer IDs of the nodes that serve the whole model, and none of its blocks."`
 	Disputed        bool             `json:"disputed" doc:"The configuration, the indexes and the servers disagree on its prefix or length."`
 	TokensPerSecond *float64         `json:"tokens_per_second" doc:"An estimate for the fastest route; null if there is none. The measured speed is in inference."`
@@ -67,7 +59,8 @@ type modelReply struct {
 	freshness
 	Blocks       []blockCoverage   `json:"blocks" doc:"One for each block, in order."`
 	SingleServer []hop             `json:"single_server" doc:"Ranges that one departure would take down."`
-	Bottleneck   health.Range      `json:"bottleneck" doc:"The first run of blocks with the lowest throughput from servers that work."`
+	Bottleneck   blocks.Range      `json:"bottleneck" doc:"The first run of blocks with the lowest throughput from servers that work."`
+	Adapters     []adapterCoverage `json:"adapters" doc:"Up to 32 that its servers announce, from the commonest."`
 	FastestRoute *route            `json:"fastest_route" doc:"Null unless every block has a server that works."`
 	Servers      []serverSpan      `json:"servers"`
 	Findings     []finding.Finding `json:"findings"`
@@ -83,7 +76,7 @@ type blockCoverage struct {
 
 type hop struct {
 	PeerID string `json:"peer_id"`
-	health.Range
+	blocks.Range
 }
 
 type route struct {
@@ -94,9 +87,9 @@ type route struct {
 type serverSpan struct {
 	PeerID string `json:"peer_id"`
 	Model  string `json:"model"`
-	health.Range
-	State  health.State `json:"state" enum:"online,joining,offline,unreachable,idle,whole_model"`
-	Capped bool         `json:"capped" doc:"Reached only through a relay too tightly capped for inference."`
+	blocks.Range
+	State  judge.State `json:"state" enum:"online,joining,offline,unreachable,idle,whole_model"`
+	Capped bool        `json:"capped" doc:"Reached only through a relay too tightly capped for inference."`
 	serverChecks
 	Use          serverUse         `json:"use" doc:"Whether clients would route through it, and if not, why."`
 	JoiningSince *time.Time        `json:"joining_since,omitempty" doc:"When a joining server was first seen so."`
@@ -106,15 +99,7 @@ type serverSpan struct {
 	PingsToMe    apiv1.Pings       `json:"pings_to_me"`
 }
 
-type placementReply struct {
-	Model string `json:"model"`
-	health.Range
-	Command       string `json:"command" doc:"A shell command that starts a server on these blocks."`
-	RouterCommand string `json:"command_behind_router" doc:"The same with a fixed port and a placeholder for the public address."`
-	freshness
-}
-
-func newModelSummary(m *health.Model) modelSummary {
+func newModelSummary(m *judge.Model) modelSummary {
 	summary := modelSummary{
 		Prefix:     m.Prefix,
 		Name:       m.Name,
@@ -125,7 +110,7 @@ func newModelSummary(m *health.Model) modelSummary {
 		Watched:    m.Watched,
 		Verdict:    m.Verdict,
 		ServerCounts: serverCounts{
-			m.Count(health.Online), m.Count(health.Joining), m.Count(health.Offline), m.Count(health.Unreachable),
+			m.Count(judge.Online), m.Count(judge.Joining), m.Count(judge.Offline), m.Count(judge.Unreachable),
 			m.Count(judge.Idle), m.Count(judge.WholeModel), m.Working(),
 		},
 		Missing:         httpx.List(m.Missing),
@@ -142,9 +127,9 @@ func newModelSummary(m *health.Model) modelSummary {
 	return summary
 }
 
-func newHop(h *health.Hop) hop { return hop(*h) }
+func newHop(h *judge.Hop) hop { return hop(*h) }
 
-func newServerSpan(s *health.Server) serverSpan {
+func newServerSpan(s *judge.Server) serverSpan {
 	return serverSpan{
 		s.PeerID, s.Model, s.Range, s.State, s.Capped, newServerChecks(s), newServerUse(s), httpx.TimeOrNull(s.JoiningSince),
 		s.Claims.Placeholder, apiv1.NewServerInfo(s.Info), s.Info.Extra, apiv1.NewPings(s.PingsToMe),
@@ -152,7 +137,7 @@ func newServerSpan(s *health.Server) serverSpan {
 }
 
 // askedModel returns the model that the request names.
-func askedModel(v *site.View, r *http.Request) (*health.Model, error) {
+func askedModel(v *site.View, r *http.Request) (*judge.Model, error) {
 	typed := httpx.Query(r, "model")
 	if typed == "" {
 		return nil, httpx.Refuse(http.StatusBadRequest, "Give the model's name or DHT prefix as ?model=PREFIX.")
@@ -170,11 +155,12 @@ func (s *api) getModel(w http.ResponseWriter, r *http.Request) error {
 		reply := modelReply{
 			modelSummary: newModelSummary(m),
 			freshness:    newFreshness(v),
-			Blocks: httpx.Each(m.Blocks, func(b *health.Block) blockCoverage {
+			Blocks: httpx.Each(m.Blocks, func(b *judge.Block) blockCoverage {
 				return blockCoverage{b.Standing.String(), b.Online, b.Joining, b.Throughput, b.Unanswered}
 			}),
 			SingleServer: httpx.Each(m.SingleServer, newHop),
 			Bottleneck:   m.Bottleneck,
+			Adapters:     httpx.Each(m.Adapters, newAdapterCoverage),
 			Servers:      httpx.Each(m.Servers, newServerSpan),
 			Findings:     httpx.List(m.Findings),
 		}
@@ -182,31 +168,5 @@ func (s *api) getModel(w http.ResponseWriter, r *http.Request) error {
 			reply.FastestRoute = &route{m.Estimate(), httpx.Each(fastest.Hops, newHop)}
 		}
 		return reply
-	})
-}
-
-func (s *api) getPlacement(w http.ResponseWriter, r *http.Request) error {
-	v := s.View()
-	m, err := askedModel(v, r)
-	switch {
-	case err != nil:
-		return err
-	case !v.Usable():
-		return v.Unusable()
-	}
-	blocks, err := strconv.Atoi(httpx.Query(r, "blocks"))
-	if err != nil {
-		return httpx.Refuse(http.StatusBadRequest, "Give the number of blocks that the server has room for as &blocks=N, a whole number from 1 to %d.", m.NumBlocks)
-	}
-	best, err := ask.Placement(m, blocks)
-	if err != nil {
-		const refusal = "Cannot place %d blocks: %v."
-		if len(m.Unanswered) > 0 || m.Disputed {
-			return httpx.Refuse(http.StatusServiceUnavailable, refusal, blocks, err).RetryAfter(15 * time.Second)
-		}
-		return httpx.Refuse(http.StatusBadRequest, refusal, blocks, err)
-	}
-	return httpx.WriteJSON(w, http.StatusOK, httpx.TypeJSON, placementReply{
-		m.Prefix, best, templates.RunServerCommand(m, best, s.JoinPeers), templates.RouterCommand(m, best, s.JoinPeers), newFreshness(v),
 	})
 }

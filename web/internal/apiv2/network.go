@@ -4,7 +4,7 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/health/judge"
 	"github.com/swarmvitals/swarmvitals/web/internal/httpx"
 	"github.com/swarmvitals/swarmvitals/web/internal/site"
 )
@@ -20,11 +20,11 @@ func (s *api) networkRoutes() []httpx.Route {
 type networkReply struct {
 	Model string `json:"model"`
 	freshness
-	Route      *timedRoute      `json:"route" doc:"Null unless every block has a working server."`
-	Pings      pingSummary      `json:"pings" doc:"What servers announce of the links between them. /api/v2/model has every ping."`
-	Geography  *site.Geography  `json:"geography" doc:"Null without --geoip, and under --hide-addresses."`
-	Versions   []health.Variant `json:"versions" doc:"The commonest first."`
-	Precisions []health.Variant `json:"precisions" doc:"The commonest first."`
+	Route      *timedRoute     `json:"route" doc:"Null unless every block has a working server."`
+	Pings      pingSummary     `json:"pings" doc:"What servers announce of the links between them. /api/v2/model has every ping."`
+	Geography  *site.Geography `json:"geography" doc:"Null without --geoip, and under --hide-addresses."`
+	Versions   []judge.Variant `json:"versions" doc:"The commonest first."`
+	Precisions []judge.Variant `json:"precisions" doc:"The commonest first."`
 }
 
 type timedRoute struct {
@@ -46,10 +46,10 @@ type pingSummary struct {
 }
 
 type faultyLink struct {
-	From    string             `json:"from" doc:"The peer ID of the server that measured it."`
-	To      string             `json:"to"`
-	Quality health.PingQuality `json:"quality" enum:"slow,cut"`
-	Seconds *float64           `json:"seconds" doc:"The round trip; null if the ping failed."`
+	From    string            `json:"from" doc:"The peer ID of the server that measured it."`
+	To      string            `json:"to"`
+	Quality judge.PingQuality `json:"quality" enum:"slow,cut"`
+	Seconds *float64          `json:"seconds" doc:"The round trip; null if the ping failed."`
 }
 
 func (s *api) getNetwork(w http.ResponseWriter, r *http.Request) error {
@@ -63,22 +63,22 @@ func (s *api) getNetwork(w http.ResponseWriter, r *http.Request) error {
 	})
 }
 
-func newTimedRoute(route *health.TimedRoute) *timedRoute {
+func newTimedRoute(route *judge.TimedRoute) *timedRoute {
 	if route == nil {
 		return nil
 	}
-	hops := httpx.Each(route.Hops, func(h *health.TimedHop) timedHop { return timedHop{newHop(&h.Hop), h.Seconds} })
+	hops := httpx.Each(route.Hops, func(h *judge.TimedHop) timedHop { return timedHop{newHop(&h.Hop), h.Seconds} })
 	return &timedRoute{httpx.TimeOrNull(route.MeasuredAt), route.Seconds, hops}
 }
 
-func newPingSummary(pings health.Pings) pingSummary {
+func newPingSummary(pings judge.Pings) pingSummary {
 	summary := pingSummary{Count: len(pings.All), SlowFrom: pings.SlowFrom}
-	if len(pings.All) > health.CountPings(pings.All, health.PingCut) {
+	if len(pings.All) > judge.CountPings(pings.All, judge.PingCut) {
 		summary.Median = &pings.Median
 	}
-	summary.Faults = httpx.Each(pings.Faults(), func(p *health.Ping) faultyLink {
+	summary.Faults = httpx.Each(pings.Faults(), func(p *judge.Ping) faultyLink {
 		link := faultyLink{From: p.From, To: p.To, Quality: p.Quality}
-		if p.Quality != health.PingCut {
+		if p.Quality != judge.PingCut {
 			link.Seconds = &p.Seconds
 		}
 		return link

@@ -7,8 +7,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/health/blocks"
 	"github.com/swarmvitals/swarmvitals/health/finding"
+	"github.com/swarmvitals/swarmvitals/health/judge"
 	"github.com/swarmvitals/swarmvitals/internal/history"
 	"github.com/swarmvitals/swarmvitals/internal/subject"
 	"github.com/swarmvitals/swarmvitals/web/internal/httpx"
@@ -43,7 +44,7 @@ type peerReply struct {
 	FirstSeen   *time.Time        `json:"first_seen"`
 	LastSeen    *time.Time        `json:"last_seen" doc:"The last crawl that found it in the swarm. A server that has announced itself offline has left."`
 	Findings    []finding.Finding `json:"findings" doc:"The gravest first. For a departed peer, the last that it had."`
-	LastFailure *health.Failure   `json:"last_failure" doc:"Its latest failed probe, even if it has recovered."`
+	LastFailure *judge.Failure    `json:"last_failure" doc:"Its latest failed probe, even if it has recovered."`
 }
 
 type rosterPlace struct {
@@ -60,8 +61,8 @@ func (s *api) servePeer(w http.ResponseWriter, r *http.Request, reply peerReply)
 
 type lastSpan struct {
 	Model string `json:"model"`
-	health.Range
-	State health.State `json:"state" enum:"online,joining,offline,unreachable,idle,whole_model"`
+	blocks.Range
+	State judge.State `json:"state" enum:"online,joining,offline,unreachable,idle,whole_model"`
 }
 
 func (s *api) getPeer(w http.ResponseWriter, r *http.Request) error {
@@ -76,7 +77,7 @@ func (s *api) getPeer(w http.ResponseWriter, r *http.Request) error {
 	v := s.View()
 	p := v.Report.Peer(id)
 	switch {
-	case p != nil && p.State == health.Offline: // its records stay for a while after it has left
+	case p != nil && p.State == judge.Offline: // its records stay for a while after it has left
 		reply := newPeerReply(v, p)
 		former, _ := s.formerServer(r, v, id) // without the history, when it was last seen is not known
 		reply.LastSeen = former.LastSeen
@@ -100,7 +101,7 @@ func (s *api) getPeer(w http.ResponseWriter, r *http.Request) error {
 	return s.servePeer(w, r, former)
 }
 
-func newPeerReply(v *site.View, p *health.Peer) peerReply {
+func newPeerReply(v *site.View, p *judge.Peer) peerReply {
 	reply := peerReply{
 		PeerID:      p.ID,
 		Name:        p.Name,
@@ -111,7 +112,7 @@ func newPeerReply(v *site.View, p *health.Peer) peerReply {
 		WholeModels: p.WholeModels,
 		Addresses:   httpx.List(p.Addrs),
 		Connected:   httpx.List(p.Connected),
-		Probed:      p.Reach.Outcome != health.NotChecked,
+		Probed:      p.Reach.Outcome != judge.NotChecked,
 		Relayed:     p.Relayed,
 		RoundTrip:   httpx.SecondsOrNull(p.RoundTrip),
 		peerPaths:   newPeerPaths(p),
@@ -144,13 +145,13 @@ func (s *api) formerServer(r *http.Request, v *site.View, id string) (peerReply,
 		return peerReply{}, site.HistoryProblem(err)
 	}
 	known = v.Policy.KnownPeer(known)
-	p := health.Peer{ID: id, Name: known.Name, FirstSeen: known.FirstSeen, Findings: known.Findings, LastFailure: (*health.Failure)(known.LastFailure)}
+	p := judge.Peer{ID: id, Name: known.Name, FirstSeen: known.FirstSeen, Findings: known.Findings, LastFailure: (*judge.Failure)(known.LastFailure)}
 	reply := newPeerReply(v, &p)
 	if reply.State, reply.LastSeen = "unknown", httpx.TimeOrNull(known.LastSeen); known.Departed {
 		reply.State = "departed"
 	}
 	reply.LastSpans = httpx.Each(known.Spans, func(span *subject.Span) lastSpan {
-		return lastSpan{span.Model, health.Range(span.Range), health.State(span.State)}
+		return lastSpan{span.Model, blocks.Range(span.Range), judge.State(span.State)}
 	})
 	return reply, nil
 }

@@ -4,8 +4,8 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/swarmvitals/swarmvitals/health"
 	"github.com/swarmvitals/swarmvitals/health/finding"
+	"github.com/swarmvitals/swarmvitals/health/judge"
 	"github.com/swarmvitals/swarmvitals/internal/vantage"
 	"github.com/swarmvitals/swarmvitals/web/internal/httpx"
 )
@@ -34,8 +34,8 @@ type vantagePoint struct {
 	Unreached int        `json:"unreached"`
 }
 
-func newVantagePoint(v *health.VantagePoint) vantagePoint {
-	return vantagePoint{v.Label, v.Check.Outcome == health.Passed, v.Reason, httpx.TimeOrNull(v.Check.At), v.Reached, v.Unreached}
+func newVantagePoint(v *judge.VantagePoint) vantagePoint {
+	return vantagePoint{v.Label, v.Check.Outcome == judge.Passed, v.Reason, httpx.TimeOrNull(v.Check.At), v.Reached, v.Unreached}
 }
 
 // peerPaths are the parts of a peer that say how its users get to it.
@@ -60,9 +60,9 @@ type linkQuality struct {
 	Step      *float64 `json:"step_seconds" doc:"The time of 8 KiB there and back, which is about one token."`
 }
 
-func newPeerPaths(p *health.Peer) peerPaths {
+func newPeerPaths(p *judge.Peer) peerPaths {
 	own := sighting{Kind: "monitor", checkOutcome: newCheckOutcome(p.Reach)}
-	if p.Reach.Outcome == health.Failed && len(p.Findings) > 0 {
+	if p.Reach.Outcome == judge.Failed && len(p.Findings) > 0 {
 		own.Code = p.Findings[0].Code
 	}
 	paths := peerPaths{
@@ -80,12 +80,12 @@ func newPeerPaths(p *health.Peer) peerPaths {
 }
 
 type serverUse struct {
-	Reason  health.Reason `json:"reason" enum:"on_route,as_good,not_working,no_route,speed,pings,relay,cache,span,output,off_chain"`
-	Summary string        `json:"summary"`
-	Advice  string        `json:"advice,omitempty"`
+	Reason  judge.Reason `json:"reason" enum:"on_route,as_good,not_working,no_route,speed,pings,relay,cache,span,output,off_chain"`
+	Summary string       `json:"summary"`
+	Advice  string       `json:"advice,omitempty"`
 }
 
-func newServerUse(s *health.Server) serverUse {
+func newServerUse(s *judge.Server) serverUse {
 	summary, advice := s.DescribeUse()
 	return serverUse{s.Use.Reason, summary, advice}
 }

@@ -19,6 +19,7 @@ func Routes(of *site.Site) []httpx.Route {
 		s.swarmRoutes(),
 		s.listRoutes(),
 		s.modelRoutes(),
+		s.askRoutes(),
 		s.networkRoutes(),
 		s.whatIfRoutes(),
 		s.peerRoutes(),

@@ -8,7 +8,7 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/health/judge"
 	"github.com/swarmvitals/swarmvitals/web/internal/httpx"
 	"github.com/swarmvitals/swarmvitals/web/internal/site"
 )
@@ -39,8 +39,8 @@ type swarmUpdate struct {
 }
 
 type modelVerdict struct {
-	Prefix  string         `json:"prefix"`
-	Verdict health.Verdict `json:"verdict" enum:"healthy,unconfirmed,degraded,broken,unknown"`
+	Prefix  string        `json:"prefix"`
+	Verdict judge.Verdict `json:"verdict" enum:"healthy,unconfirmed,degraded,broken,unknown"`
 }
 
 func swarmEvent(v *site.View) (*httpx.Body, error) {
@@ -48,7 +48,7 @@ func swarmEvent(v *site.View) (*httpx.Body, error) {
 		return swarmUpdate{
 			Version:   v.Version,
 			freshness: newFreshness(v),
-			Models:    httpx.Each(v.Report.Models, func(m *health.Model) modelVerdict { return modelVerdict{m.Prefix, m.Verdict} }),
+			Models:    httpx.Each(v.Report.Models, func(m *judge.Model) modelVerdict { return modelVerdict{m.Prefix, m.Verdict} }),
 		}
 	})
 }

@@ -5,8 +5,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/swarmvitals/swarmvitals/health"
 	"github.com/swarmvitals/swarmvitals/health/finding"
+	"github.com/swarmvitals/swarmvitals/health/judge"
+	"github.com/swarmvitals/swarmvitals/health/seen"
 	"github.com/swarmvitals/swarmvitals/internal/monitor"
 	"github.com/swarmvitals/swarmvitals/web/internal/httpx"
 	"github.com/swarmvitals/swarmvitals/web/internal/site"
@@ -32,11 +33,11 @@ func newFreshness(v *site.View) freshness {
 }
 
 type swarmReply struct {
-	Title    string         `json:"title"`
-	Notice   *notice        `json:"notice,omitempty" doc:"The operator's notice, if there is one."`
-	Ready    bool           `json:"ready" doc:"There is data recent enough to act on. If false, empty lists say nothing about the swarm."`
-	Verdict  health.Verdict `json:"verdict" enum:"healthy,unconfirmed,degraded,broken,unknown" doc:"The worst among the watched models, whatever the data's age."`
-	Headline string         `json:"headline" doc:"The same in one sentence."`
+	Title    string        `json:"title"`
+	Notice   *notice       `json:"notice,omitempty" doc:"The operator's notice, if there is one."`
+	Ready    bool          `json:"ready" doc:"There is data recent enough to act on. If false, empty lists say nothing about the swarm."`
+	Verdict  judge.Verdict `json:"verdict" enum:"healthy,unconfirmed,degraded,broken,unknown" doc:"The worst among the watched models, whatever the data's age."`
+	Headline string        `json:"headline" doc:"The same in one sentence."`
 	freshness
 	AttemptedAt  *time.Time        `json:"attempted_at" doc:"When the latest crawl ended, good or not. Bootstrap states are of this time."`
 	UpdatePeriod float64           `json:"update_period_seconds"`
@@ -47,7 +48,7 @@ type swarmReply struct {
 	Nodes        []spareNode       `json:"nodes_without_blocks" doc:"Nodes that are up, and idle or serving whole models."`
 	Contributors []contributor     `json:"contributors"`
 	Findings     []finding.Finding `json:"findings" doc:"Those of the swarm, its models and its peers, the gravest first."`
-	Skipped      []health.Skipped  `json:"skipped_records"`
+	Skipped      []seen.Skipped    `json:"skipped_records"`
 	Crawl        *crawlCost        `json:"crawl" doc:"What the last good crawl took."`
 	Monitor      monitorStatus     `json:"monitor"`
 }
@@ -81,7 +82,7 @@ type crawlCost struct {
 	BytesReceived int64   `json:"bytes_received"`
 }
 
-func newBootstrapPeer(b *health.Bootstrap) bootstrapPeer {
+func newBootstrapPeer(b *judge.Bootstrap) bootstrapPeer {
 	return bootstrapPeer{b.PeerID, b.Online, httpx.SecondsOrNull(b.RoundTrip), httpx.List(b.Addrs), httpx.List(b.Findings)}
 }
 
@@ -101,7 +102,7 @@ func (s *api) getSwarm(w http.ResponseWriter, r *http.Request) error {
 			Vantages:     httpx.Each(report.Vantages, newVantagePoint),
 			Models:       httpx.Each(report.Models, newModelSummary),
 			Nodes:        newSpareNodes(report),
-			Contributors: httpx.Each(report.Contributors, func(c *health.Contributor) contributor { return contributor(*c) }),
+			Contributors: httpx.Each(report.Contributors, func(c *judge.Contributor) contributor { return contributor(*c) }),
 			Findings:     httpx.List(slices.Collect(report.AllFindings())),
 			Skipped:      httpx.List(report.Skipped),
 			Monitor:      monitorStatus{s.Version, v.Status.Role, httpx.List(v.Status.Findings)},

@@ -3,7 +3,7 @@ package apiv2
 import (
 	"net/http"
 
-	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/health/judge"
 	"github.com/swarmvitals/swarmvitals/web/internal/httpx"
 )
 
@@ -23,12 +23,12 @@ type swarmsReply struct {
 }
 
 type listedSwarm struct {
-	Name     string         `json:"name"`
-	Title    string         `json:"title"`
-	Path     string         `json:"path" doc:"The swarm has every other route under this path."`
-	Ready    bool           `json:"ready" doc:"There is data recent enough to act on."`
-	Verdict  health.Verdict `json:"verdict" enum:"healthy,unconfirmed,degraded,broken,unknown" doc:"Of the watched models, or of the fleet where there is only that."`
-	Headline string         `json:"headline"`
+	Name     string        `json:"name"`
+	Title    string        `json:"title"`
+	Path     string        `json:"path" doc:"The swarm has every other route under this path."`
+	Ready    bool          `json:"ready" doc:"There is data recent enough to act on."`
+	Verdict  judge.Verdict `json:"verdict" enum:"healthy,unconfirmed,degraded,broken,unknown" doc:"Of the watched models, or of the fleet where there is only that."`
+	Headline string        `json:"headline"`
 	freshness
 }
 

@@ -2,6 +2,7 @@ package apiv2
 
 import (
 	"net/http"
+	"strings"
 	"time"
 
 	"github.com/swarmvitals/swarmvitals/internal/whatif"
@@ -13,9 +14,12 @@ import (
 func (s *api) whatIfRoutes() []httpx.Route {
 	return []httpx.Route{{
 		Path: "/api/v2/what-if", Handle: s.getWhatIf, Absent: s.NeedsSwarm(),
-		ID: "getWhatIf", Summary: "Whether some servers can be stopped, and what each model would lose",
+		ID: "getWhatIf", Summary: "Whether some servers can be stopped or moved, and what each model would lose",
 		Params: []httpx.Param{
-			{Name: "stop", Doc: "A server's peer ID, short ID or public name, or several with commas between them.", Required: true, Repeats: true},
+			{Name: "stop", Doc: "A server's peer ID, short ID or public name, or several with commas between them.", Repeats: true},
+			{Name: "all", Doc: "With true, every online server is to stop, which gives the batches for a roll-out.", OneOf: []string{"true", "false"}},
+			{Name: "add", Doc: "A new server's half-open range, as 40:80, or with its throughput, as 40:80@700.", Repeats: true},
+			{Name: "move", Doc: "A server and its new range, as SERVER=40:80.", Repeats: true},
 			{Name: "model", Doc: "A model's name or DHT prefix, if only that model counts."},
 			{Name: "since", Doc: "The answer is unknown unless the crawl began at this time or later: " + when.PastForms + "."},
 		},
@@ -37,7 +41,11 @@ func (s *api) getWhatIf(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	answer, err := v.WhatIf(whatif.Question{Servers: r.URL.Query()["stop"], Model: httpx.Query(r, "model")}, since)
+	asked := r.URL.Query()
+	answer, err := v.WhatIf(whatif.Question{
+		Servers: asked["stop"], Add: asked["add"], Move: asked["move"],
+		All: strings.EqualFold(httpx.Query(r, "all"), "true"), Model: httpx.Query(r, "model"),
+	}, since)
 	if err != nil {
 		return err
 	}

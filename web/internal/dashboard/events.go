@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/health/judge"
 	"github.com/swarmvitals/swarmvitals/internal/event"
 	"github.com/swarmvitals/swarmvitals/internal/fleet"
 	"github.com/swarmvitals/swarmvitals/internal/subject"
@@ -28,7 +28,7 @@ func (s *dashboard) getEventsPage(v visit) error {
 			Kind:  strings.ToLower(strings.Join(httpx.SplitList(v.r.URL.Query()["kind"]), ",")),
 			Since: v.param("since"), Until: v.param("until"), Limit: v.param("limit"), Cursor: v.param("cursor"),
 		},
-		Models: httpx.Each(v.view.Report.Models, func(m *health.Model) string { return m.Prefix }),
+		Models: httpx.Each(v.view.Report.Models, func(m *judge.Model) string { return m.Prefix }),
 	}
 	var sources []subject.Source
 	if !s.NoSwarm {

@@ -1,24 +1,21 @@
 package dashboard
 
 import (
+	"errors"
 	"net/http"
-	"strconv"
 	"strings"
 
 	"github.com/a-h/templ"
 
-	"github.com/swarmvitals/swarmvitals/health"
 	"github.com/swarmvitals/swarmvitals/health/ask"
 	"github.com/swarmvitals/swarmvitals/health/finding"
+	"github.com/swarmvitals/swarmvitals/health/judge"
 	"github.com/swarmvitals/swarmvitals/internal/history"
 	"github.com/swarmvitals/swarmvitals/internal/swarm"
 	"github.com/swarmvitals/swarmvitals/internal/whatif"
 	"github.com/swarmvitals/swarmvitals/templates"
 	"github.com/swarmvitals/swarmvitals/web/internal/httpx"
 )
-
-// suggestedBlocks is the size of server for which a model's page gives a range before a visitor has named one.
-const suggestedBlocks = 8
 
 // maxQuery is the length in bytes of the longest search or filter.
 const maxQuery = 512
@@ -28,7 +25,9 @@ var errLongQuery = httpx.Refuse(http.StatusBadRequest, "That text is too long. A
 func (s *dashboard) routeModels() {
 	s.mux.Handle("GET /models", http.RedirectHandler(s.BasePath+"/", http.StatusTemporaryRedirect))
 	s.route("GET /models/{prefix...}", s.getModelPage,
-		httpx.Param{Name: "q"}, stateParam, sortParam(), pageParam, httpx.Param{Name: "blocks"}, stopParam, windowParam)
+		httpx.Param{Name: "q"}, stateParam, sortParam(), pageParam, windowParam,
+		httpx.Param{Name: "gpu_memory"}, httpx.Param{Name: "blocks"},
+		httpx.Param{Name: "stop"}, httpx.Param{Name: "all"}, httpx.Param{Name: "add"}, httpx.Param{Name: "move"})
 }
 
 func (s *dashboard) getModelPage(v visit) error {
@@ -43,20 +42,20 @@ func (s *dashboard) getModelPage(v visit) error {
 	}
 	query := templates.ModelQuery{
 		Filter: v.param("q"), State: strings.ToLower(v.param("state")), Sort: strings.ToLower(v.param("sort")),
-		Blocks: v.param("blocks"), Stop: v.param("stop"), Window: v.param("window"), Page: v.param("page"),
+		Memory: v.param("gpu_memory"), Blocks: v.param("blocks"),
+		Stop: v.param("stop"), All: v.param("all"), Add: v.param("add"), Move: v.param("move"),
+		Window: v.param("window"), Page: v.param("page"),
 	}
 	if len(query.Filter) > maxQuery {
 		return errLongQuery
-	}
-	if len(query.Stop) > whatif.MaxBytes {
-		return errLongList
 	}
 	paging, err := v.paging(serversPerPage)
 	if err != nil {
 		return err
 	}
-	page := templates.ModelView{Model: m, Query: query, Paging: paging, Placement: placeServer(m, query.Blocks)}
-	page.Placement.InitialPeers = s.JoinPeers
+	page := templates.ModelView{Model: m, Query: query, Paging: paging}
+	var offerAtFault bool
+	page.Hosting, offerAtFault = s.hosting(m, query)
 	page.Shared = func(name string, part templ.Component) templ.Component {
 		return v.sharedPart(httpx.Key{Route: "model's " + name, Name: m.Prefix}, part)
 	}
@@ -68,20 +67,24 @@ func (s *dashboard) getModelPage(v visit) error {
 		}
 		page.Findings = groupFindings(findings, overviewFindingsEach)
 		page.Lanes, page.Rows = table.lanes, table.rows(query, &page.Paging)
-		page.Network, page.WhatIf = v.network(m), v.whatIf(m, query.Stop)
+		page.Network, page.WhatIf = v.network(m), v.whatIf(m, query)
+		page.Client = new(ask.AdviseClient(m, s.Joiner()))
+		if plan, err := s.Plan(v.view, m); err == nil {
+			page.Plan = &plan
+		}
 		page.Past = s.modelPast(v, m)
 		return v.page.Model(page)
 	}
-	if page.Placement.Refusal != "" && len(m.Unanswered) == 0 && !m.Disputed { // then the visitor's number is at fault
+	if offerAtFault || len(query.Stop)+len(query.Add)+len(query.Move) > whatif.MaxBytes {
 		return v.render(http.StatusBadRequest, build())
 	}
 	return v.renderOnce(httpx.Key{Route: "model page", Name: m.Prefix, Query: v.r.URL.Query().Encode()}, build)
 }
 
 // modelPast reads the history once for all the visitors who sort, filter and page.
-func (s *dashboard) modelPast(v visit, m *health.Model) templates.Past {
+func (s *dashboard) modelPast(v visit, m *judge.Model) templates.Past {
 	period := v.r.URL.Query()
-	for _, name := range []string{"q", "state", "sort", "page", "blocks", "stop"} {
+	for _, name := range []string{"q", "state", "sort", "page", "gpu_memory", "blocks", "stop", "all", "add", "move"} {
 		period.Del(name)
 	}
 	kept, _ := httpx.Keep(v.view.Cache, httpx.Key{Route: "model past", Name: m.Prefix, Query: period.Encode()}, func() (templates.Past, error) {
@@ -92,17 +95,17 @@ func (s *dashboard) modelPast(v visit, m *health.Model) templates.Past {
 	return kept
 }
 
-func placeServer(m *health.Model, typed string) templates.Placement {
-	place := templates.Placement{Blocks: min(suggestedBlocks, m.NumBlocks)}
-	if typed != "" {
-		place.Blocks, _ = strconv.Atoi(typed) // what is no number is out of range too
+// hosting answers a volunteer, and says whether what was typed is the reason for a refusal.
+func (s *dashboard) hosting(m *judge.Model, query templates.ModelQuery) (answer templates.Hosting, atFault bool) {
+	answer.InitialPeers = s.JoinPeers
+	offer, err := ask.ParseOffer(query.Blocks, query.Memory, "")
+	if err == nil {
+		var joining ask.Joining
+		if joining, err = ask.Join(m, offer, s.Joiner()); err == nil {
+			answer.Joining = &joining
+			return answer, false
+		}
 	}
-	var err error
-	if place.Range, err = ask.Placement(m, place.Blocks); err != nil {
-		place.Refusal = err.Error()
-	}
-	for _, missing := range m.Missing {
-		place.Gaps += max(0, min(missing.End, place.Range.End)-max(missing.Start, place.Range.Start))
-	}
-	return place
+	answer.Refusal = err.Error()
+	return answer, query.Blocks+query.Memory != "" && !errors.Is(err, ask.ErrUnknown)
 }

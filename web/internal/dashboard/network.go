@@ -6,23 +6,18 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/health/judge"
 	"github.com/swarmvitals/swarmvitals/templates"
 	"github.com/swarmvitals/swarmvitals/web/internal/httpx"
 )
 
-const (
-	// gridSize is how many rows and columns of pings fit on a phone. More servers share them.
-	gridSize = 12
-	// maxTroubles is how many servers are listed for their slow or cut links.
-	maxTroubles = 4
-)
+// maxTroubles is how many servers are listed for their slow or cut links.
+const maxTroubles = 4
 
 // network returns the pictures of a model's network. They are worked out once for each publication.
-func (v visit) network(m *health.Model) *templates.Network {
+func (v visit) network(m *judge.Model) *templates.Network {
 	network, _ := httpx.Keep(v.view.Cache, httpx.Key{Route: "network", Name: m.Prefix}, func() (*templates.Network, error) {
 		n := &templates.Network{Route: m.TimedRoute(), Pings: m.Pings()}
-		n.Grid = pingGrid(m, n.Pings.All)
 		n.Troubles, n.MoreFaults = troubles(n.Pings)
 		if g := v.view.Geography(m); g != nil {
 			n.HasMap, n.Unplaced = true, g.Unplaced
@@ -35,40 +30,13 @@ func (v visit) network(m *health.Model) *templates.Network {
 	return network
 }
 
-// pingGrid orders the servers that ping or are pinged by their blocks, and gives neighbours one row if there are many.
-func pingGrid(m *health.Model, pings []health.Ping) []templates.PingRow {
-	rowOf := map[string]int{}
-	for _, p := range pings {
-		rowOf[p.From], rowOf[p.To] = 0, 0
-	}
-	var servers []*health.Server
-	for _, id := range slices.Sorted(maps.Keys(rowOf)) {
-		servers = append(servers, m.Server(id))
-	}
-	slices.SortStableFunc(servers, byBlocks)
-	rows := make([]templates.PingRow, min(len(servers), gridSize))
-	for i, s := range servers {
-		rowOf[s.PeerID] = i * len(rows) / len(servers)
-		row := &rows[rowOf[s.PeerID]]
-		row.Servers = append(row.Servers, s)
-	}
-	for i := range rows {
-		rows[i].Cells = make([][]health.Ping, len(rows))
-	}
-	for _, p := range pings {
-		cell := &rows[rowOf[p.From]].Cells[rowOf[p.To]]
-		*cell = append(*cell, p)
-	}
-	return rows
-}
-
 // troubles gathers the faulty links around the servers that they have in common, since one bad server makes many.
 // It also returns how many links are left over.
-func troubles(pings health.Pings) (list []templates.Trouble, more int) {
+func troubles(pings judge.Pings) (list []templates.Trouble, more int) {
 	faults, rest := slices.Clone(pings.Faults()), slices.Clone(pings.All)
 	for len(faults) > 0 && len(list) < maxTroubles {
 		id := mostAtFault(faults)
-		touches := func(p health.Ping) bool { return p.From == id || p.To == id }
+		touches := func(p judge.Ping) bool { return p.From == id || p.To == id }
 		t := templates.Trouble{PeerID: id}
 		for _, p := range rest {
 			if touches(p) {
@@ -81,10 +49,10 @@ func troubles(pings health.Pings) (list []templates.Trouble, more int) {
 }
 
 // mostAtFault returns the server with most links as bad as the worst, and of equals the one that is pinged.
-func mostAtFault(faults []health.Ping) string {
+func mostAtFault(faults []judge.Ping) string {
 	type tally struct{ links, pinged int }
 	tallies := map[string]tally{}
-	for _, p := range faults[:health.CountPings(faults, faults[0].Quality)] {
+	for _, p := range faults[:judge.CountPings(faults, faults[0].Quality)] {
 		tallies[p.To] = tally{tallies[p.To].links + 1, tallies[p.To].pinged + 1}
 		tallies[p.From] = tally{tallies[p.From].links + 1, tallies[p.From].pinged}
 	}

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/health/judge"
 	"github.com/swarmvitals/swarmvitals/internal/fleet"
 	"github.com/swarmvitals/swarmvitals/internal/periodreport"
 	"github.com/swarmvitals/swarmvitals/internal/subject"
@@ -57,7 +57,7 @@ func (s *dashboard) getOutagesPage(v visit) error {
 		Backend: v.param("backend"), Endpoint: v.param("endpoint"),
 		Kind: strings.ToLower(strings.Join(httpx.SplitList(v.r.URL.Query()["kind"]), ",")), Limit: v.param("limit"), Cursor: v.param("cursor"),
 	}}
-	page.Models = httpx.Each(v.view.Report.Models, func(m *health.Model) string { return m.Prefix })
+	page.Models = httpx.Each(v.view.Report.Models, func(m *judge.Model) string { return m.Prefix })
 	if s.Fleet != nil {
 		f := s.FleetView()
 		v.page.FleetVersion = f.Version

@@ -5,7 +5,7 @@ import (
 
 	"github.com/a-h/templ"
 
-	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/health/judge"
 	"github.com/swarmvitals/swarmvitals/internal/history"
 	"github.com/swarmvitals/swarmvitals/internal/subject"
 	"github.com/swarmvitals/swarmvitals/templates"
@@ -32,7 +32,7 @@ func (s *dashboard) getOverview(v visit) error {
 		findings := slices.Collect(report.AllFindings())
 		groups := groupFindings(findings, overviewFindingsEach)
 		o := templates.Overview{
-			Servers:      map[health.State]int{},
+			Servers:      map[judge.State]int{},
 			Findings:     groups[:min(len(groups), overviewFindingGroups)],
 			AllFindings:  len(findings),
 			Contributors: topContributors(report),
@@ -57,7 +57,7 @@ func (s *dashboard) getOverview(v visit) error {
 }
 
 // topContributors leaves out names that are blank.
-func topContributors(r *health.Report) []health.Contributor {
-	top := slices.DeleteFunc(slices.Clone(r.Contributors), func(c health.Contributor) bool { return templates.Label(c.Name) == "" })
+func topContributors(r *judge.Report) []judge.Contributor {
+	top := slices.DeleteFunc(slices.Clone(r.Contributors), func(c judge.Contributor) bool { return templates.Label(c.Name) == "" })
 	return top[:min(len(top), overviewContributors)]
 }

@@ -128,33 +128,33 @@ func (p *pastReader) latestEvents(filter history.Filter) []event.Told {
 	return event.Tell(p.visit.view.Policy, page.Events...)
 }
 
-func (p *pastReader) redacted(peers []history.KnownPeer) []history.KnownPeer {
-	return httpx.Each(peers, func(peer *history.KnownPeer) history.KnownPeer { return p.visit.view.Policy.KnownPeer(*peer) })
+func (p *pastReader) redacted(peers []subject.KnownPeer) []subject.KnownPeer {
+	return httpx.Each(peers, func(peer *subject.KnownPeer) subject.KnownPeer { return p.visit.view.Policy.KnownPeer(*peer) })
 }
 
 // peer returns nil if the history does not know this server.
-func (p *pastReader) peer(id string) *history.KnownPeer {
-	peer, ok := readFrom(p, func(h *history.History) (history.KnownPeer, error) { return h.KnownPeer(p.ctx, id) })
+func (p *pastReader) peer(id string) *subject.KnownPeer {
+	peer, ok := readFrom(p, func(h *history.History) (subject.KnownPeer, error) { return h.KnownPeer(p.ctx, id) })
 	if !ok {
 		return nil
 	}
 	return new(p.visit.view.Policy.KnownPeer(peer))
 }
 
-func (p *pastReader) namesakes(name, exceptID string) []history.KnownPeer {
-	peers, _ := readFrom(p, func(h *history.History) ([]history.KnownPeer, error) {
+func (p *pastReader) namesakes(name, exceptID string) []subject.KnownPeer {
+	peers, _ := readFrom(p, func(h *history.History) ([]subject.KnownPeer, error) {
 		return h.Namesakes(p.ctx, name, exceptID, maxNamesakes)
 	})
-	return slices.DeleteFunc(p.redacted(peers), func(peer history.KnownPeer) bool { return peer.Name == "" })
+	return slices.DeleteFunc(p.redacted(peers), func(peer subject.KnownPeer) bool { return peer.Name == "" })
 }
 
 // departed returns the servers that have this text in their ID or shown name, and are not in the Report.
 // A hidden name must not match, or a search would spell it out.
-func (p *pastReader) departed(text string) []history.KnownPeer {
-	peers, _ := readFrom(p, func(h *history.History) ([]history.KnownPeer, error) {
+func (p *pastReader) departed(text string) []subject.KnownPeer {
+	peers, _ := readFrom(p, func(h *history.History) ([]subject.KnownPeer, error) {
 		return h.SearchPeers(p.ctx, text, history.MaxLimit)
 	})
-	peers = slices.DeleteFunc(p.redacted(peers), func(peer history.KnownPeer) bool {
+	peers = slices.DeleteFunc(p.redacted(peers), func(peer subject.KnownPeer) bool {
 		now := p.visit.view.Report.Peer(peer.ID)
 		return now != nil && len(now.Servers) > 0 || !containsFolded(peer.Name, text) && !containsFolded(peer.ID, text)
 	})
@@ -162,9 +162,9 @@ func (p *pastReader) departed(text string) []history.KnownPeer {
 }
 
 // lastWith returns the departed server that last had exactly this ID or name, or nil.
-func (p *pastReader) lastWith(pin string) *history.KnownPeer {
+func (p *pastReader) lastWith(pin string) *subject.KnownPeer {
 	peers := p.departed(trimEllipsis(pin))
-	if i := slices.IndexFunc(peers, func(peer history.KnownPeer) bool { return peer.ID == pin || templates.Label(peer.Name) == pin }); i >= 0 {
+	if i := slices.IndexFunc(peers, func(peer subject.KnownPeer) bool { return peer.ID == pin || templates.Label(peer.Name) == pin }); i >= 0 {
 		return &peers[i]
 	}
 	return nil

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/health/judge"
 	"github.com/swarmvitals/swarmvitals/internal/history"
 	"github.com/swarmvitals/swarmvitals/internal/subject"
 	"github.com/swarmvitals/swarmvitals/internal/swarm"
@@ -54,10 +54,10 @@ func (s *dashboard) getPeerPage(v visit) error {
 	return v.render(http.StatusOK, v.page.Peer(page))
 }
 
-func peerView(v *site.View, peer *health.Peer) templates.PeerView {
+func peerView(v *site.View, peer *judge.Peer) templates.PeerView {
 	page := templates.PeerView{Peer: peer}
 	findings, addrs := peer.Findings, slices.Concat(peer.Connected, peer.Addrs)
-	if i := slices.IndexFunc(v.Report.Bootstrap, func(b health.Bootstrap) bool { return b.PeerID == peer.ID }); i >= 0 {
+	if i := slices.IndexFunc(v.Report.Bootstrap, func(b judge.Bootstrap) bool { return b.PeerID == peer.ID }); i >= 0 {
 		page.Bootstrap = &v.Report.Bootstrap[i]
 		findings, addrs = slices.Concat(v.Report.BootstrapFindings(peer.ID), findings), append(addrs, page.Bootstrap.Addrs...)
 	}

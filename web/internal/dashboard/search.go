@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/health/judge"
 	"github.com/swarmvitals/swarmvitals/internal/resolve"
 	"github.com/swarmvitals/swarmvitals/internal/sanitize"
 	"github.com/swarmvitals/swarmvitals/templates"
@@ -25,7 +25,7 @@ func (s *dashboard) routeSearch() {
 }
 
 func (s *dashboard) getSearchPage(v visit) error {
-	query, state := v.param("q"), health.State(strings.ToLower(v.param("state")))
+	query, state := v.param("q"), judge.State(strings.ToLower(v.param("state")))
 	paging, err := v.paging(maxResults)
 	switch pins := v.r.URL.Query()["pin"]; {
 	case err != nil:
@@ -73,9 +73,9 @@ func containsFolded(text, part string) bool {
 	return strings.Contains(fold(text), fold(part))
 }
 
-// search puts whole names first, then parts of names, then parts of peer IDs. Letter case does not matter.
+// search puts whole names first, then parts of names, then parts of peer IDs, then the holders of an adapter. Letter case does not matter.
 // With a state, it finds only the peers whose best state that is, and all of them if there is no text.
-func search(report *health.Report, query string, state health.State) templates.SearchView {
+func search(report *judge.Report, query string, state judge.State) templates.SearchView {
 	var found templates.SearchView
 	label := templates.Label(query)
 	wanted := trimEllipsis(label)
@@ -83,7 +83,9 @@ func search(report *health.Report, query string, state health.State) templates.S
 		return found
 	}
 	has := func(text string) bool { return containsFolded(text, wanted) }
-	var whole, partly, byID []*health.Peer
+	isAdapter := func(a judge.Adapter) bool { return has(a.Name) }
+	offersAdapter := func(s judge.Server) bool { return slices.ContainsFunc(s.Info.Adapters, has) }
+	var whole, partly, byID, byAdapter []*judge.Peer
 	for i := range report.Peers {
 		peer := &report.Peers[i]
 		switch name := peer.Name; {
@@ -94,12 +96,14 @@ func search(report *health.Report, query string, state health.State) templates.S
 			partly = append(partly, peer)
 		case inPeerID(peer.ID, wanted):
 			byID = append(byID, peer)
+		case slices.ContainsFunc(peer.Servers, offersAdapter):
+			byAdapter = append(byAdapter, peer)
 		}
 	}
-	slices.SortStableFunc(partly, func(a, b *health.Peer) int { return compareNaturally(a.Name, b.Name) })
-	found.Peers = slices.Concat(whole, partly, byID)
+	slices.SortStableFunc(partly, func(a, b *judge.Peer) int { return compareNaturally(a.Name, b.Name) })
+	found.Peers = slices.Concat(whole, partly, byID, byAdapter)
 	for i := range report.Models {
-		if m := &report.Models[i]; state == "" && (has(m.Name) || has(m.Prefix)) {
+		if m := &report.Models[i]; state == "" && (has(m.Name) || has(m.Prefix) || slices.ContainsFunc(m.Adapters, isAdapter)) {
 			found.Models = append(found.Models, m)
 		}
 	}

@@ -10,7 +10,6 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/swarmvitals/swarmvitals/health"
 	"github.com/swarmvitals/swarmvitals/health/judge"
 	"github.com/swarmvitals/swarmvitals/internal/sanitize"
 	"github.com/swarmvitals/swarmvitals/templates"
@@ -23,25 +22,25 @@ const serversPerPage = 50
 // serverTable is a model's servers, ready to be filtered in any order. It is made once for each publication.
 type serverTable struct {
 	// lanes are the servers that the coverage chart has room for.
-	lanes []*health.Server
+	lanes []*judge.Server
 	// sorted has all rows under each value of the sort parameter.
 	sorted map[string]func() []*sortableRow
 }
 
-func (v visit) serverTable(m *health.Model) *serverTable {
+func (v visit) serverTable(m *judge.Model) *serverTable {
 	table, _ := httpx.Keep(v.view.Cache, httpx.Key{Route: "server table", Name: m.Prefix}, func() (*serverTable, error) {
 		return newServerTable(v.page, m), nil
 	})
 	return table
 }
 
-func newServerTable(page *templates.Page, m *health.Model) *serverTable {
-	servers := make([]*health.Server, len(m.Servers))
+func newServerTable(page *templates.Page, m *judge.Model) *serverTable {
+	servers := make([]*judge.Server, len(m.Servers))
 	for i := range m.Servers {
 		servers[i] = &m.Servers[i]
 	}
 	slices.SortStableFunc(servers, byBlocks)
-	rows := httpx.Each(servers, func(s **health.Server) *sortableRow { return newSortableRow(*s, page.PeerName((*s).PeerID)) })
+	rows := httpx.Each(servers, func(s **judge.Server) *sortableRow { return newSortableRow(*s, page.PeerName((*s).PeerID)) })
 	table := &serverTable{lanes: chooseLanes(m, servers), sorted: map[string]func() []*sortableRow{}}
 	for key, ascending := range serverOrders {
 		descending := func(a, b *sortableRow) int { return ascending(b, a) }
@@ -95,10 +94,10 @@ func (t *serverTable) rows(query templates.ModelQuery, paging *templates.Paging)
 	return httpx.Each(pageOf(selected, paging), func(row **sortableRow) templates.ServerRow { return (*row).ServerRow })
 }
 
-func byBlocks(a, b *health.Server) int { return cmp.Or(a.Start-b.Start, a.End-b.End) }
+func byBlocks(a, b *judge.Server) int { return cmp.Or(a.Start-b.Start, a.End-b.End) }
 
 // chooseLanes takes the servers that the model depends on, a few that do not work, and then the longest.
-func chooseLanes(m *health.Model, servers []*health.Server) []*health.Server {
+func chooseLanes(m *judge.Model, servers []*judge.Server) []*judge.Server {
 	needed := map[string]bool{}
 	for _, hop := range m.SingleServer {
 		needed[hop.PeerID] = true
@@ -108,9 +107,9 @@ func chooseLanes(m *health.Model, servers []*health.Server) []*health.Server {
 			needed[hop.PeerID] = true
 		}
 	}
-	var first, rest []*health.Server
+	var first, rest []*judge.Server
 	troubled := 0
-	for _, s := range slices.SortedStableFunc(slices.Values(servers), func(a, b *health.Server) int { return b.Len() - a.Len() }) {
+	for _, s := range slices.SortedStableFunc(slices.Values(servers), func(a, b *judge.Server) int { return b.Len() - a.Len() }) {
 		switch {
 		case needed[s.PeerID]:
 			first = append(first, s)
@@ -133,7 +132,7 @@ type sortableRow struct {
 	facts string
 }
 
-func newSortableRow(s *health.Server, name string) *sortableRow {
+func newSortableRow(s *judge.Server, name string) *sortableRow {
 	fields := append([]string{
 		templates.ConditionWords(s.Condition()),
 		announcedOr(s.Info.Version, ""), announcedOr(s.Info.TorchDtype, ""), announcedOr(s.Info.QuantType, ""),
@@ -217,9 +216,9 @@ func sortParam() httpx.Param {
 	return param
 }
 
-var stateParam = httpx.Param{Name: "state", OneOf: httpx.Each(statesByHealth, func(s *health.State) string { return string(*s) })}
+var stateParam = httpx.Param{Name: "state", OneOf: httpx.Each(statesByHealth, func(s *judge.State) string { return string(*s) })}
 
-var statesByHealth = []health.State{health.Online, judge.WholeModel, health.Joining, health.Unreachable, judge.Idle, health.Offline}
+var statesByHealth = []judge.State{judge.Online, judge.WholeModel, judge.Joining, judge.Unreachable, judge.Idle, judge.Offline}
 
 func ordering[T cmp.Ordered](key func(*sortableRow) T) func(a, b *sortableRow) int {
 	return func(a, b *sortableRow) int { return cmp.Compare(key(a), key(b)) }
@@ -252,7 +251,7 @@ func compareNaturally(a, b string) int {
 }
 
 // medianPing returns the lower median, so that it is a round trip that was measured.
-func medianPing(server *health.Server) float64 {
+func medianPing(server *judge.Server) float64 {
 	pings := slices.Sorted(maps.Values(server.PingsToMe))
 	if len(pings) == 0 {
 		return math.Inf(1)

@@ -1,26 +1,23 @@
 package dashboard
 
 import (
-	"net/http"
 	"slices"
 	"time"
 
-	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/health/judge"
 	"github.com/swarmvitals/swarmvitals/internal/whatif"
 	"github.com/swarmvitals/swarmvitals/templates"
-	"github.com/swarmvitals/swarmvitals/web/internal/httpx"
 )
 
-var stopParam = httpx.Param{Name: "stop"}
-
-var errLongList = httpx.Refuse(http.StatusBadRequest, "That list of servers is too long. It can have %d bytes.", whatif.MaxBytes)
-
 // whatIf answers the form on a model's page. A name that is not found is no error of the request: it may be half typed.
-func (v visit) whatIf(m *health.Model, typed string) templates.WhatIf {
-	if typed == "" {
+func (v visit) whatIf(m *judge.Model, typed templates.ModelQuery) templates.WhatIf {
+	named := typed.Stop+typed.Add+typed.Move != ""
+	if !named && typed.All != "true" {
 		return templates.WhatIf{}
 	}
-	answer, err := v.view.WhatIf(whatif.Question{Servers: []string{typed}}, time.Time{})
+	answer, err := v.view.WhatIf(whatif.Question{
+		Servers: []string{typed.Stop}, All: !named, Add: []string{typed.Add}, Move: []string{typed.Move}, About: m.Prefix,
+	}, time.Time{})
 	if err != nil {
 		return templates.WhatIf{Refusal: err.Error()}
 	}

@@ -3,8 +3,8 @@ package metrics
 import (
 	"slices"
 
-	"github.com/swarmvitals/swarmvitals/health"
 	"github.com/swarmvitals/swarmvitals/health/finding"
+	"github.com/swarmvitals/swarmvitals/health/judge"
 	"github.com/swarmvitals/swarmvitals/internal/fleet"
 )
 
@@ -57,10 +57,10 @@ func (e exposition) backend(b fleet.Backend) {
 	known("backend_requests_waiting", "Requests that the backend says it has queued.", b.Load.Waiting)
 	known("backend_tokens_per_second", "Tokens that the backend generated between the last two polls, over that time.", b.Load.TokensPerSec)
 	known("backend_cache_use_ratio", "The share of the backend's KV cache in use.", b.Load.CacheUse)
-	if b.Trial.Outcome != health.NotChecked {
-		e.gauge("backend_trial_passed", "Whether the last trial request got a sound answer.", oneIf(b.Trial.Outcome == health.Passed), labels...)
+	if b.Trial.Outcome != judge.NotChecked {
+		e.gauge("backend_trial_passed", "Whether the last trial request got a sound answer.", oneIf(b.Trial.Outcome == judge.Passed), labels...)
 	}
-	if b.Trial.Outcome == health.Passed {
+	if b.Trial.Outcome == judge.Passed {
 		e.gauge("backend_first_token_seconds", "Time that the last trial request's first token took.", b.Trial.FirstToken.Seconds(), labels...)
 	}
 }

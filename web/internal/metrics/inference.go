@@ -1,17 +1,17 @@
 package metrics
 
-import "github.com/swarmvitals/swarmvitals/health"
+import "github.com/swarmvitals/swarmvitals/health/judge"
 
-var outcomes = []health.Outcome{health.Passed, health.Failed, health.NotChecked}
+var outcomes = []judge.Outcome{judge.Passed, judge.Failed, judge.NotChecked}
 
 // inference gives what trials have found of a model, and its capacity.
-func (e exposition) inference(m *health.Model) {
+func (e exposition) inference(m *judge.Model) {
 	gauge := func(name, help string, value float64, labels ...string) {
 		e.gauge("model_"+name, help, value, append([]string{"model", m.Prefix}, labels...)...)
 	}
-	tried, doubted := map[health.Outcome]int{}, 0
+	tried, doubted := map[judge.Outcome]int{}, 0
 	for i := range m.Servers {
-		if s := &m.Servers[i]; s.State == health.Online {
+		if s := &m.Servers[i]; s.State == judge.Online {
 			if tried[s.Computes.Outcome]++; s.WrongOutput() {
 				doubted++
 			}
@@ -22,7 +22,7 @@ func (e exposition) inference(m *health.Model) {
 		gauge("inference_servers", "The model's online servers by the outcome of their latest trial.", float64(tried[outcome]), "state", outcome.String())
 	}
 	gauge("wrong_output_servers", "Online servers whose output is not the others', or has values that are no numbers.", float64(doubted))
-	if m.Inference.Outcome == health.Passed {
+	if m.Inference.Outcome == judge.Passed {
 		gauge("measured_tokens_per_second", "The speed that the monitor measured through all blocks.", m.Inference.TokensPerSecond)
 		gauge("first_token_seconds", "The measured time to the first token.", m.Inference.FirstToken.Seconds())
 	}

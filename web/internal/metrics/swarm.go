@@ -5,9 +5,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/swarmvitals/swarmvitals/health"
 	"github.com/swarmvitals/swarmvitals/health/finding"
 	"github.com/swarmvitals/swarmvitals/health/judge"
+	"github.com/swarmvitals/swarmvitals/health/seen"
 	"github.com/swarmvitals/swarmvitals/web/internal/site"
 )
 
@@ -20,7 +20,7 @@ func (e exposition) swarm(v *site.View) {
 	e.gauge("stale", "Whether the data is older than it should be.", oneIf(r.Stale()))
 	e.gauge("update_period_seconds", "Time between crawls.", v.Status.UpdatePeriod.Seconds())
 	for _, b := range r.Bootstrap {
-		if b.Outcome() != health.NotChecked {
+		if b.Outcome() != judge.NotChecked {
 			e.gauge("bootstrap_online", "Whether the initial peer answered a DHT call in the latest crawl. Absent if it was not checked.",
 				oneIf(b.Online), "peer_id", b.PeerID)
 		}
@@ -45,7 +45,7 @@ func (e exposition) swarm(v *site.View) {
 	e.findings("findings", "Findings about the swarm, its models and its peers.", findings)
 }
 
-func (e exposition) cost(c health.Cost) {
+func (e exposition) cost(c seen.Cost) {
 	e.v1("update_duration", "Seconds that the last good crawl took.", c.Duration.Seconds())
 	e.gauge("crawl_duration_seconds", "Time that the last good crawl took.", c.Duration.Seconds())
 	phases := map[string]time.Duration{"join": c.Join, "index": c.Index, "blocks": c.Blocks, "probes": c.Probes}
@@ -65,7 +65,7 @@ func (e exposition) cost(c health.Cost) {
 	e.counter("swarm_received_bytes_total", "Size of the swarm's replies, up to the last good crawl.", float64(c.Total.Received))
 }
 
-func (e exposition) model(m *health.Model) {
+func (e exposition) model(m *judge.Model) {
 	gauge := func(name, help string, value float64, labels ...string) {
 		e.gauge("model_"+name, help, value, append([]string{"model", m.Prefix}, labels...)...)
 	}
@@ -77,7 +77,7 @@ func (e exposition) model(m *health.Model) {
 		gauge("servers", "The model's servers by state.", float64(m.Count(state)), "state", string(state))
 	}
 	gauge("blocks", "The model's length.", float64(m.NumBlocks))
-	if m.Verdict == health.Unknown {
+	if m.Verdict == judge.Unknown {
 		return
 	}
 	byServers := map[int]int{}
@@ -98,14 +98,14 @@ func (e exposition) model(m *health.Model) {
 	}
 }
 
-func fewestOnline(m *health.Model) int {
-	return slices.MinFunc(m.Blocks, func(a, b health.Block) int { return a.Online - b.Online }).Online
+func fewestOnline(m *judge.Model) int {
+	return slices.MinFunc(m.Blocks, func(a, b judge.Block) int { return a.Online - b.Online }).Online
 }
 
 // peers keeps the longest-known peers when there are too many, so that a flood of new ones displaces nobody.
-func (e exposition) peers(all []health.Peer) {
-	var announcing []*health.Peer
-	counts := map[health.State]int{}
+func (e exposition) peers(all []judge.Peer) {
+	var announcing []*judge.Peer
+	counts := map[judge.State]int{}
 	for i := range all {
 		if p := &all[i]; p.State != "" {
 			announcing = append(announcing, p)
@@ -115,9 +115,9 @@ func (e exposition) peers(all []health.Peer) {
 	for _, state := range judge.States() {
 		e.gauge("peers", "Announcing peers by their best state.", float64(counts[state]), "state", string(state))
 	}
-	slices.SortStableFunc(announcing, func(a, b *health.Peer) int { return a.FirstSeen.Compare(b.FirstSeen) })
+	slices.SortStableFunc(announcing, func(a, b *judge.Peer) int { return a.FirstSeen.Compare(b.FirstSeen) })
 	for _, p := range announcing[:min(len(announcing), maxPeerSeries)] {
-		e.gauge("peer_online", "Whether an announcing peer is online in any model.", oneIf(p.State == health.Online),
+		e.gauge("peer_online", "Whether an announcing peer is online in any model.", oneIf(p.State == judge.Online),
 			"peer_id", p.ID, "name", clip(p.Name))
 	}
 }

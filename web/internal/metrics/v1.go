@@ -9,8 +9,8 @@ import (
 
 	dto "github.com/prometheus/client_model/go"
 
-	"github.com/swarmvitals/swarmvitals/health"
 	"github.com/swarmvitals/swarmvitals/health/announce"
+	"github.com/swarmvitals/swarmvitals/health/judge"
 )
 
 // maxVersionSeries is how many versions are named. Rarer ones are added up as "other".
@@ -21,7 +21,7 @@ func (e exposition) v1(name, help string, value float64, labels ...string) {
 	e.add(name, help, &dto.Metric{Untyped: &dto.Untyped{Value: &value}}, dto.MetricType_UNTYPED, labels)
 }
 
-func (e exposition) v1Servers(models []health.Model) {
+func (e exposition) v1Servers(models []judge.Model) {
 	var pinging, relayed, allPings float64
 	var finite []float64
 	versions := map[string]int{}
@@ -76,12 +76,12 @@ func percentile(sorted []float64, pct int) float64 {
 	return below + (above-below)*fraction
 }
 
-func (e exposition) v1Model(m *health.Model) {
-	total, byState, online := 0, map[health.State]int{}, make([]int, m.NumBlocks)
+func (e exposition) v1Model(m *judge.Model) {
+	total, byState, online := 0, map[judge.State]int{}, make([]int, m.NumBlocks)
 	for _, s := range m.Servers {
 		total += s.Len()
 		byState[s.Listed] += s.Len()
-		for block := s.Start; block < s.End && s.Listed == health.Online; block++ {
+		for block := s.Start; block < s.End && s.Listed == judge.Online; block++ {
 			online[block]++
 		}
 	}
@@ -89,7 +89,7 @@ func (e exposition) v1Model(m *health.Model) {
 	e.v1("servers_num", "The model's spans.", float64(len(m.Servers)), "model", m.Prefix)
 	e.v1("blocks_total", "Summed span lengths.", float64(total), "model", m.Prefix)
 	e.v1("blocks_online_min", "The fewest online spans on any block.", float64(slices.Min(online)), "model", m.Prefix)
-	for _, state := range []health.State{health.Online, health.Joining, health.Offline, health.Unreachable} {
+	for _, state := range []judge.State{judge.Online, judge.Joining, judge.Offline, judge.Unreachable} {
 		e.v1("blocks", "Summed span lengths by state.", float64(byState[state]), "model", m.Prefix, "state", string(state))
 	}
 	e.v1Rate(m, "network", func(a *announce.Server) *float64 { return a.NetworkRPS })
@@ -97,7 +97,7 @@ func (e exposition) v1Model(m *health.Model) {
 	e.v1Rate(m, "forward", func(a *announce.Server) *float64 { return a.ForwardRPS })
 }
 
-func (e exposition) v1Rate(m *health.Model, name string, announced func(*announce.Server) *float64) {
+func (e exposition) v1Rate(m *judge.Model, name string, announced func(*announce.Server) *float64) {
 	total, blocks := 0.0, make([]float64, m.NumBlocks)
 	for _, s := range m.Servers {
 		if rate := announced(s.Info); rate != nil {

@@ -5,7 +5,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/health/judge"
 )
 
 // Country counts the servers of a model that the GeoIP file puts in one country.
@@ -23,7 +23,7 @@ type Geography struct {
 }
 
 // Geography returns nil without a readable GeoIP file, or if addresses are hidden.
-func (v *View) Geography(m *health.Model) *Geography {
+func (v *View) Geography(m *judge.Model) *Geography {
 	if v.Locations == nil {
 		return nil
 	}

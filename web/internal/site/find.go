@@ -7,8 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/swarmvitals/swarmvitals/health"
-	"github.com/swarmvitals/swarmvitals/internal/alert"
+	"github.com/swarmvitals/swarmvitals/health/judge"
 	"github.com/swarmvitals/swarmvitals/internal/fleet"
 	"github.com/swarmvitals/swarmvitals/internal/history"
 	"github.com/swarmvitals/swarmvitals/internal/resolve"
@@ -28,7 +27,7 @@ func AskedTime(r *http.Request, name string) (time.Time, error) {
 }
 
 // Model returns the model of the view's Report that a text names. Its error is a problem.
-func (v *View) Model(typed string) (*health.Model, error) {
+func (v *View) Model(typed string) (*judge.Model, error) {
 	if m := v.Report.Model(typed); m != nil {
 		return m, nil
 	}

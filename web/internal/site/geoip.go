@@ -9,7 +9,7 @@ import (
 
 	"github.com/oschwald/maxminddb-golang/v2"
 
-	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/health/judge"
 	"github.com/swarmvitals/swarmvitals/internal/faultlog"
 	"github.com/swarmvitals/swarmvitals/web/internal/httpx"
 )
@@ -40,7 +40,7 @@ func newLocator(path string, log *slog.Logger) (*locator, error) {
 }
 
 // locate returns the known locations by peer ID. Calls must not overlap.
-func (l *locator) locate(peers []health.Peer) map[string]Location {
+func (l *locator) locate(peers []judge.Peer) map[string]Location {
 	if l.path == "" {
 		return nil
 	}
@@ -49,7 +49,7 @@ func (l *locator) locate(peers []health.Peer) map[string]Location {
 	return locations
 }
 
-func (l *locator) read(peers []health.Peer) (map[string]Location, error) {
+func (l *locator) read(peers []judge.Peer) (map[string]Location, error) {
 	db, err := maxminddb.Open(l.path)
 	if err != nil {
 		return nil, err
@@ -90,7 +90,7 @@ func lookUp(db *maxminddb.Reader, ip netip.Addr) (Location, error) {
 }
 
 // ownIPs returns a peer's addresses, the connected ones first. A relayed address only says where the relay is.
-func ownIPs(p *health.Peer) []netip.Addr {
+func ownIPs(p *judge.Peer) []netip.Addr {
 	var ips []netip.Addr
 	for _, addr := range slices.Concat(p.Connected, p.Addrs) {
 		if parts := strings.Split(addr, "/"); len(parts) > 2 && !slices.Contains(parts, "p2p-circuit") {

@@ -53,6 +53,8 @@ type Options struct {
 	InitialPeers []string
 	// Roster can be nil. Read it through Site.Place, which withholds contacts.
 	Roster *roster.Roster
+	// JoinFlags are further arguments in the commands that start a server.
+	JoinFlags []string
 	// Version is the program's version.
 	Version string
 	// NoSwarm means that only a fleet is monitored.

@@ -3,7 +3,7 @@ package site
 import (
 	"net/http"
 
-	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/health/judge"
 	"github.com/swarmvitals/swarmvitals/internal/fleet"
 	"github.com/swarmvitals/swarmvitals/web/internal/httpx"
 )
@@ -37,13 +37,13 @@ func (s *Site) ElsewhereInList() *httpx.Problem {
 }
 
 // Headline judges the watched models of a view, or the fleet where no swarm is watched.
-func (s *Site) Headline(v *View) (health.Verdict, string) {
+func (s *Site) Headline(v *View) (judge.Verdict, string) {
 	if f := s.FleetView(); s.NoSwarm && f.Report != nil {
 		verdict, headline := f.Report.Headline()
 		if verdict == fleet.Starting {
-			return health.Unknown, headline
+			return judge.Unknown, headline
 		}
-		return health.Verdict(verdict), headline // the others have the same names
+		return judge.Verdict(verdict), headline // the others have the same names
 	}
 	return v.Report.Headline()
 }

@@ -7,7 +7,7 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/swarmvitals/swarmvitals/health"
+	"github.com/swarmvitals/swarmvitals/health/judge"
 	"github.com/swarmvitals/swarmvitals/internal/monitor"
 	"github.com/swarmvitals/swarmvitals/internal/redact"
 	"github.com/swarmvitals/swarmvitals/internal/roster"
@@ -37,14 +37,14 @@ func newPublication() publication {
 type View struct {
 	publication
 	// Report is empty, and not nil, until the first crawl ends.
-	Report *health.Report
+	Report *judge.Report
 	Status monitor.Status
 	// Locations has the peers that the GeoIP file knows, by ID.
 	Locations map[string]Location
 	// Policy has been applied to the view. Anything else that is shown with it goes through this.
 	Policy redact.Policy
 	// pageReport is Report as the pages show it, and pagePolicy what made it so.
-	pageReport *health.Report
+	pageReport *judge.Report
 	pagePolicy redact.Policy
 	roster     *roster.Roster
 	// expired means that the data is too old for programs to act on. The report is then stale too.
@@ -54,18 +54,18 @@ type View struct {
 }
 
 // Publish replaces both viewers' views. The report is nil until the first crawl ends.
-func (s *Site) Publish(report *health.Report, status monitor.Status) {
+func (s *Site) Publish(report *judge.Report, status monitor.Status) {
 	s.publishing.Lock()
 	defer s.publishing.Unlock()
 	status.Source, status.Role = cmp.Or(status.Source, monitor.Live), cmp.Or(status.Role, monitor.Standalone)
-	report = cmp.Or(report, &health.Report{})
+	report = cmp.Or(report, &judge.Report{})
 	locations := s.geo.locate(report.Peers)
 	for _, viewer := range s.viewers() {
 		viewer.show(viewer.newView(report, status, locations))
 	}
 }
 
-func (s *Site) newView(report *health.Report, status monitor.Status, locations map[string]Location) View {
+func (s *Site) newView(report *judge.Report, status monitor.Status, locations map[string]Location) View {
 	if !s.Operator {
 		status.Findings = withoutReceivers(status.Findings)
 	}
@@ -99,7 +99,7 @@ func (s *Site) Refresh() {
 // show makes v the current view. The caller holds s.publishing.
 func (s *Site) show(v View) {
 	if v.overdue() {
-		aged := func(r health.Report) *health.Report {
+		aged := func(r judge.Report) *judge.Report {
 			r.StaleReason = cmp.Or(r.StaleReason, fmt.Sprintf("No crawl has been published for over %.0f minutes.", v.maxAge().Minutes()))
 			return &r
 		}

@@ -44,5 +44,8 @@ func (v *View) WhatIf(q whatif.Question, since time.Time) (whatif.Answer, error)
 	if _, unnamed := errors.AsType[*resolve.Refusal](err); unnamed {
 		return answer, httpx.Refuse(http.StatusNotFound, "That cannot be answered, since %v.", err)
 	}
-	return answer, err
+	if err != nil {
+		return answer, Unanswerable(err)
+	}
+	return answer, nil
 }
