@@ -117,8 +117,8 @@ func TestWorldMap(t *testing.T) {
 func TestWhatIf(t *testing.T) {
 	s := linkedSite(t, 6, Options{})
 	s.get("/models/linked").says("in-use", "Versions", "2.3.0 3 servers", "48 of 48 blocks", "2.2.0 3 servers", "Precisions", "bfloat16 nf4 6 servers")
-	s.get("/models/linked?stop=node-1").is(200).says("stop-answer", "Safe to stop.", "node-1", "Healthy Healthy", "By one server only 0 16", "Room for sessions 8 4")
-	s.get("/models/linked?stop=node-1,NODE-4").is(200).says("stop-answer", "Not safe to stop.", "Healthy Broken", "Would go missing Blocks 16–31", "32 of 48", "No route")
+	s.get("/models/linked?stop=node-1").is(200).says("stop-answer", "Safe to stop.", "node-1", "Unconfirmed Unconfirmed", "By one server only 0 16", "Room for sessions 8 4")
+	s.get("/models/linked?stop=node-1,NODE-4").is(200).says("stop-answer", "Not safe to stop.", "Unconfirmed Broken", "Would go missing Blocks 16–31", "32 of 48", "No route")
 	s.get("/peers/"+idOf("node-1")).is(200, `href="/models/linked?stop=`+idOf("node-1")+`#what-if"`)
 	s.get("/models/linked?stop=node-1,nobody").is(200).says("stop-answer", `"nobody"`).omits("stop-answer", "Safe")
 	s.get("/models/linked?stop="+strings.Repeat("x", 6001)).is(400).says("stop-answer", "over 6000 bytes").says("servers", "node-1")

@@ -16,7 +16,7 @@ import (
 func TestModelPage(t *testing.T) {
 	s := fullSite(t, Options{JoinPeers: []string{"/dns4/boot.example.org/tcp/1/p2p/" + idOf("bootstrap")}})
 	s.get("/models/lab/whole").is(200).
-		says("main", "lab/Whole-1.0 Healthy", "Estimated speed", "From self-reported rates", "Bottleneck 50 tokens/s At blocks 12–23").
+		says("main", "lab/Whole-1.0 Unconfirmed", "Estimated speed", "From self-reported rates", "Bottleneck 50 tokens/s At blocks 12–23").
 		says("route", "1 north", "0–11", "2 south", "12–23").
 		says("servers", "north", "Adapters tuned", "Online", "0–11", "100 tokens/s", "25 inference 100 forward, 100 network", "bfloat16 nf4", "8,192", "Direct", "2.3.0").
 		says("servers", "south", "ping 50 ms").says("servers", "gone", "Unreachable", "ping failed").

@@ -27,7 +27,7 @@ func TestParseServerToleratesForks(t *testing.T) {
 	}{
 		"two items":        {simswarm.Pack(simswarm.Tuple{1, 2.0}), announce.Server{State: announce.Joining, Throughput: 2}},
 		"plain array":      {simswarm.Pack([]any{2, 3, nil}), announce.Server{State: announce.Online, Throughput: 3}},
-		"departed":         {simswarm.Pack(simswarm.Tuple{-1, 0.0, fields{}}), announce.Server{State: announce.Offline}},
+		"departed":         {simswarm.Pack(simswarm.Tuple{-1, 0.0, fields{}}), announce.Server{State: announce.Offline, Left: true}},
 		"nil and integers": {online(fields{"adapters": nil, "network_rps": 7}), announce.Server{State: announce.Online, Throughput: 1.5, NetworkRPS: new(7.0)}},
 		"failed ping": {online(fields{"next_pings": fields{"a": math.Inf(1)}}),
 			announce.Server{State: announce.Online, Throughput: 1.5, NextPings: map[string]float64{"a": math.Inf(1)}}},

@@ -83,7 +83,7 @@ func TestStopping(t *testing.T) {
 		}},
 		"the twin's only relay":    {stop: "front", change: relayThrough("front"), want: ask.Unsure, says: "would lose its relay"},
 		"one of the twin's relays": {stop: "front", change: relayThrough("front", "back"), want: ask.Safe},
-		"unread blocks": {stop: "front", want: ask.Unsure, says: "No node answered", change: func(o *seen.Observation) {
+		"unread blocks": {stop: "front", want: ask.Unsure, says: "no node answered for", change: func(o *seen.Observation) {
 			o.Reading.Models[0].Unanswered = []blocks.Range{{Start: 0, End: 1}}
 		}},
 		"stale data": {stop: "front", want: ask.Unsure, says: "stale", change: func(o *seen.Observation) { *o = *healthtest.Failed(epoch, o) }},
