@@ -5,6 +5,8 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/libp2p/go-libp2p/core/peer"
+
 	"github.com/swarmvitals/swarmvitals/health/probe"
 	"github.com/swarmvitals/swarmvitals/health/seen"
 )
@@ -31,7 +33,7 @@ func (cr *crawl) checkJoiners(ctx context.Context) map[string]*seen.Loading {
 	for _, id := range firstTurns(due, maxJoinersDialled) {
 		dials.Go(func() {
 			peerID, _ := seen.ParsePeerID(id) // spans have valid ones
-			switch l, errs := loading[id], probe.Connect(ctx, cr.client, peerID); {
+			switch l, errs := loading[id], cr.knock(ctx, peerID); {
 			case errs == nil:
 				l.Answered, l.Errors = true, nil
 			case !errs.Inconclusive():
@@ -41,4 +43,16 @@ func (cr *crawl) checkJoiners(ctx context.Context) map[string]*seen.Loading {
 	}
 	dials.Wait()
 	return loading
+}
+
+// knock connects to a peer, and leaves no new connection open: /api/v1/state lists a peer's address only
+// while there is one, and the Python monitor opens none to a joining server.
+func (cr *crawl) knock(ctx context.Context, id peer.ID) seen.Errors {
+	network := cr.client.Peers().Network()
+	before := network.LastConn(id)
+	errs := probe.Connect(ctx, cr.client, id)
+	if conn := network.LastConn(id); conn != nil && before == nil {
+		conn.Close()
+	}
+	return errs
 }

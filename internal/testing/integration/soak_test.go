@@ -44,7 +44,7 @@ func TestSoak(t *testing.T) {
 	defer visitors.Wait()
 	defer cancel()
 	for range streams {
-		conn := sendRaw(t, addr, "GET /api/v2/stream HTTP/1.1\r\nHost: monitor\r\n\r\n")
+		conn := sendRaw(t, addr, "GET /api/v2/stream HTTP/1.1\r\nHost: localhost\r\n\r\n")
 		context.AfterFunc(ctx, func() { conn.Close() })
 		visitors.Go(func() { _, _ = io.Copy(io.Discard, conn) })
 	}
@@ -75,7 +75,7 @@ func TestSoak(t *testing.T) {
 			swarm.churn(t, crawl/4)
 		}
 		// Slow clients never finish their request, or never read. Each gives up after a while.
-		request := []string{"GET / HTTP/1.1\r\nHo", strings.Repeat("GET / HTTP/1.1\r\nHost: monitor\r\n\r\n", 50), "GET /api/v2/stream HTTP/1.1\r\nHost: monitor\r\n\r\n"}
+		request := []string{"GET / HTTP/1.1\r\nHo", strings.Repeat("GET / HTTP/1.1\r\nHost: localhost\r\n\r\n", 50), "GET /api/v2/stream HTTP/1.1\r\nHost: localhost\r\n\r\n"}
 		if slow = append(slow, sendRaw(t, addr, request[crawl%3])); len(slow) > 9 {
 			slow[0].Close()
 			slow = slow[1:]
