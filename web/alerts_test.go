@@ -159,23 +159,24 @@ func TestSilenceRequests(t *testing.T) {
 
 func TestAlertsAreRedacted(t *testing.T) {
 	s := crawledSite(t, Options{Token: token, Alerts: alertsOn(t, apiModels()...), HideAddresses: true, HideNames: true})
-	s.silence(`{"subject": "http://gpu.internal", "duration": "1h", "reason": "Moves to 203.0.113.9"}`)
+	s.PublishFleet(&fleet.Report{Backends: []fleet.Backend{{Hash: "a1", URL: "http://gpu.internal", State: fleet.Online, CheckedAt: time.Now()}}})
+	s.silence(`{"subject": "http://gpu.internal", "duration": "1h", "reason": "Moves gpu.internal to 203.0.113.9"}`)
 	for _, path := range []string{"/", "/alerts", "/api/v2/alerts", silencesPath, "/metrics"} {
 		s.get(path).is(200).lacks("gpu.internal", "203.0.113", "“gone”", `"gone"`)
 	}
-	s.get(silencesPath, withToken...).is(200, "gpu.internal")
+	s.get(silencesPath, withToken...).is(200, `"subject":"a1"`, "gpu.internal")
 }
 
 func TestSilencesShowNoWithheldName(t *testing.T) {
 	s := crawledSite(t, Options{Token: token, Alerts: alertsOn(t, apiModels()...), HideNames: true})
-	for _, subject := range []string{"gone", "rack-under-repair", "gappy", idOf("north")} {
+	for _, subject := range []string{"gone", "sou*", "gappy", idOf("north")} {
 		s.silence(`{"subject": "` + subject + `", "duration": "1h"}`)
 	}
 	for _, path := range []string{"/", "/alerts", "/api/v2/alerts", silencesPath} {
-		s.get(path).is(200).lacks("rack-under-repair", ">gone<", `"gone"`)
+		s.get(path).is(200).lacks("sou*", ">gone<", `"gone"`)
 	}
 	s.get(silencesPath).is(200, "a server", "gappy", idOf("north"))
-	s.get(silencesPath, withToken...).is(200, "rack-under-repair")
+	s.get(silencesPath, withToken...).is(200, "sou*", `"gone"`)
 }
 
 func TestAlertForAnAbsentServerShowsNoWithheldName(t *testing.T) {
@@ -214,7 +215,7 @@ func TestSilencingFromThePage(t *testing.T) {
 	s.get("/alerts", session...).is(200, strings.ReplaceAll(link, "&", "&amp;"))
 	s.get(link, session...).is(200, `name="subject" value="gappy"`, "<option selected>model_broken")
 	s.post("/alerts", form, session...).is(303).header("Location", "/alerts#silences")
-	s.get("/alerts", session...).says("silenced", "gappy").says("silences", "<b>Disk", "End")
+	s.get("/alerts", session...).says("silenced", "gappy").says("silences", "End", "<b>Disk")
 	end := url.Values{"end": {engine.Silences()[0].ID}}
 	s.post("/alerts", end).is(401)
 	s.post("/alerts", end, session...).is(303)

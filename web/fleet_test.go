@@ -9,6 +9,7 @@ import (
 	"sync"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus/testutil/promlint"
 
@@ -113,7 +114,7 @@ func TestFleetChangesAreStreamedAlone(t *testing.T) {
 		s := crawledSite(t, Options{})
 		stream := s.listen(nil)
 		stream.expect(t, 1, "event: swarm")
-		s.PublishFleet(&fleet.Report{Backends: []fleet.Backend{{State: fleet.Online}, {State: fleet.Loading}}})
+		s.PublishFleet(&fleet.Report{Backends: []fleet.Backend{{State: fleet.Online, CheckedAt: time.Now()}, {State: fleet.Loading}}})
 		stream.expect(t, 1, "event: fleet", `"backends":2,"backends_online":1`)
 		s.listen(nil).expect(t, 2, "event: swarm", "event: fleet")
 	})

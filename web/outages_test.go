@@ -181,7 +181,7 @@ func TestEventFiltersTakeNames(t *testing.T) {
 	end := idOf("back")[len(idOf("back"))-6:]
 	for query, want := range map[string]int{
 		"peer=BACK": 4, "peer=" + end: 4, "peer=" + url.QueryEscape("back …"+end): 4, "peer=" + url.QueryEscape("“back” (…"+end+")"): 4,
-		"backend=gpu1": 2, "backend=a1": 2, "endpoint=Chat": 4, "endpoint=e1": 4, "kind=fleet": 6, "kind=swarm": 5,
+		"backend=gpu1": 2, "backend=a1": 2, "endpoint=Chat": 6, "endpoint=e1": 4, "kind=fleet": 8, "kind=swarm": 5,
 	} {
 		var reply struct{ Events []any }
 		if s.get("/api/v2/events?" + query).is(200).decode(&reply); len(reply.Events) != want {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/swarmvitals/swarmvitals/health/finding"
 	"github.com/swarmvitals/swarmvitals/health/judge"
+	"github.com/swarmvitals/swarmvitals/health/seen"
 	"github.com/swarmvitals/swarmvitals/internal/fleet"
 	"github.com/swarmvitals/swarmvitals/internal/subject"
 	"github.com/swarmvitals/swarmvitals/internal/swarm"
@@ -107,8 +108,10 @@ func TestFaultThatOutlastsItsCauseOrEffectIsThenSent(t *testing.T) {
 func TestLaterFaultIsNews(t *testing.T) {
 	withRules(t, serverAndModel, func(t *testing.T, e running, ops *hook) {
 		e.crawls(1, whole())
-		e.crawls(1, llama(span("north", 0, 8)))
-		e.crawls(1, llama())
+		north, south := span("north", 0, 8), span("south", 0, 8)
+		alone := healthtest.After(crawlOf(north, south), crawlOf(north))
+		e.crawls(1, judge.Assess(alone))
+		e.crawls(1, judge.Assess(healthtest.After(alone, crawlOf())))
 		ops.expect(t, "Alert: "+southIs("down"), llamaBroken)
 	})
 }
@@ -128,14 +131,14 @@ rules: [{when: server_down, servers: [south], for: 0s, to: [chat]}, {when: model
 
 func TestDeadBootstrapPeerSendsOneMessage(t *testing.T) {
 	withRules(t, "{when: bootstrap_down}, {when: crawl_stale}, {when: model_broken}", func(t *testing.T, e running, ops *hook) {
-		bootstrap := stale().Bootstrap
-		relayed := llama(span("north", 0, 4), in(judge.Unreachable, span("south", 4, 8)))
-		relayed.Bootstrap = bootstrap
-		lostRelay := finding.New(finding.RelayUnreachable, finding.Facts{})
-		lostRelay.Address = "/ip4/203.0.113.1/tcp/1/p2p/" + bootstrap[0].PeerID + "/p2p-circuit"
-		relayed.Peer(healthtest.PeerID("south")).Findings = []finding.Finding{lostRelay}
+		relayed := crawlOf(span("north", 0, 4), in(judge.Unreachable, span("south", 4, 8)))
+		relayed.Bootstrap = healthtest.Failed(time.Now(), relayed).Bootstrap
+		south := &relayed.Reading.Peers[1]
+		south.Addrs = []string{relayed.Bootstrap[0].Addrs[0] + "/p2p-circuit"}
+		south.Probe.Errors = seen.Errors{{Stage: seen.Connecting, Class: seen.RelayDown, Address: south.Addrs[0]}}
+		south.LastFailure.Error = south.Probe.Errors[0]
 		e.crawls(1, halves())
-		e.crawls(3, relayed)
+		e.crawls(3, judge.Assess(relayed))
 		e.crawls(30, stale(span("north", 0, 4)))
 		if m := ops.expect(t, llamaBroken)[0]; !strings.Contains(m.Summary, "Bootstrap peer") || !strings.Contains(m.Cause, "relay") {
 			t.Errorf("alert = %+v", m)

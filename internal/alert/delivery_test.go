@@ -27,7 +27,7 @@ func (r running) reconfigure(t *testing.T, config Config) {
 func brokenModels(prefixes ...string) *judge.Report {
 	var models []healthtest.Model
 	for _, prefix := range prefixes {
-		models = append(models, healthtest.Model{Prefix: prefix, Blocks: 2})
+		models = append(models, healthtest.Model{Prefix: prefix, Blocks: 2, Official: true})
 	}
 	return healthtest.Report(time.Now(), models...)
 }

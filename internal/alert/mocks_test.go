@@ -21,6 +21,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/swarmvitals/swarmvitals/health/judge"
+	"github.com/swarmvitals/swarmvitals/health/seen"
 	"github.com/swarmvitals/swarmvitals/internal/fleet"
 	"github.com/swarmvitals/swarmvitals/internal/leader"
 	"github.com/swarmvitals/swarmvitals/internal/subject"
@@ -259,16 +260,22 @@ func in(state judge.State, s healthtest.Server) healthtest.Server {
 	return s
 }
 
-func llama(servers ...healthtest.Server) *judge.Report {
-	return healthtest.Report(time.Now(), healthtest.Model{Prefix: "llama", Blocks: 8, Official: true, Servers: servers})
+func crawlOf(servers ...healthtest.Server) *seen.Observation {
+	return healthtest.Observation(time.Now(), healthtest.Model{Prefix: "llama", Blocks: 8, Official: true, Servers: servers})
+}
+
+func llama(servers ...healthtest.Server) *judge.Report { return judge.Assess(crawlOf(servers...)) }
+
+// afterHalves is llama just after a crawl in which north and south each had a half.
+func afterHalves(servers ...healthtest.Server) *judge.Report {
+	return judge.Assess(healthtest.After(crawlOf(span("north", 0, 4), span("south", 4, 8)), crawlOf(servers...)))
 }
 
 func whole() *judge.Report  { return llama(span("north", 0, 8), span("south", 0, 8)) }
-func broken() *judge.Report { return llama(span("north", 0, 4)) }
+func broken() *judge.Report { return afterHalves(span("north", 0, 4)) }
 
 func stale(servers ...healthtest.Server) *judge.Report {
-	last := healthtest.Observation(time.Now(), healthtest.Model{Prefix: "llama", Blocks: 8, Official: true, Servers: servers})
-	return judge.Assess(healthtest.Failed(time.Now(), last))
+	return judge.Assess(healthtest.Failed(time.Now(), crawlOf(servers...)))
 }
 
 const (

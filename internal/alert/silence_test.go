@@ -31,7 +31,7 @@ func TestPlannedRestartSendsNothingAndIsMarked(t *testing.T) {
 			s := e.silence(t, SilenceRequest{Subject: name, Duration: time.Hour})
 			for _, report := range []*judge.Report{
 				llama(span("north", 0, 4), in(judge.Unreachable, span("south", 4, 8))), broken(), broken(),
-				llama(span("north", 0, 4), in(judge.Joining, span("south", 4, 8))),
+				afterHalves(span("north", 0, 4), in(judge.Joining, span("south", 4, 8))),
 			} {
 				planned := e.Observe(report)
 				if !planned(subject.Status{Subject: subject.Model("llama")}) || !planned(subject.Status{Subject: subject.Peer(id), Name: "south"}) ||
@@ -74,7 +74,7 @@ func TestSecondFaultDuringPlannedWorkIsSent(t *testing.T) {
 		e.crawls(1, halves())
 		e.crawls(3, broken())
 		ops.expect(t)
-		e.crawls(1, llama())
+		e.crawls(1, afterHalves())
 		ops.expect(t, llamaBroken)
 	})
 }
@@ -83,10 +83,11 @@ func TestPlannedWorkHidesNoFaultThatCameBeforeIt(t *testing.T) {
 	withRules(t, "{when: model_broken}", func(t *testing.T, e running, ops *hook) {
 		e.silence(t, SilenceRequest{Subject: "south", Duration: time.Hour})
 		e.crawls(1, llama(span("south", 4, 8)))
-		if e.Observe(llama())(subject.Status{Subject: subject.Model("llama")}) {
+		empty := judge.Assess(healthtest.After(crawlOf(span("south", 4, 8)), crawlOf()))
+		if e.Observe(empty)(subject.Status{Subject: subject.Model("llama")}) {
 			t.Error("the model's downtime is marked as planned")
 		}
-		e.crawls(2, llama())
+		e.crawls(2, empty)
 		ops.expect(t, llamaBroken)
 	})
 }

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+
+	"github.com/swarmvitals/swarmvitals/health/finding"
 )
 
 // wantFindings compares a Report's headline, then each finding.
@@ -16,7 +18,9 @@ func wantFindings(t *testing.T, r *Report, want ...string) {
 	verdict, headline := r.Headline()
 	got := []string{string(verdict) + ": " + headline}
 	for _, f := range r.Findings() {
-		if got = append(got, fmt.Sprintf("%s %s: %s", f.Severity, f.Code, f.Summary())); f.Advice() == "" || f.Backend+f.Endpoint == "" {
+		got = append(got, fmt.Sprintf("%s %s: %s", f.Severity, f.Code, f.Summary()))
+		aboutTheMonitor := f.Code == finding.BackendsUnchecked
+		if f.Advice() == "" || aboutTheMonitor != (f.Backend+f.Endpoint == "") {
 			t.Errorf("%s lacks its advice or its subject", f.Code)
 		}
 	}
@@ -101,7 +105,7 @@ func TestAnEndpointWithoutAContainerStaysListedAsDown(t *testing.T) {
 		call("container_status_report", "a")
 		wantFindings(t, call("container_status_report", "b"), "healthy: 2 endpoints are reporting")
 		wantFindings(t, call("unregister_container", "a"), "degraded: 1 endpoint is reporting, but a replica is down",
-			"warning replica_down: Replica a of endpoint e is down; 1 other replica is still up.")
+			"warning replica_down: Replica a of endpoint e is down, which leaves 1 replica up.")
 		wantFindings(t, call("container_status_report", "c"), "healthy: 2 endpoints are reporting")
 		call("unregister_container", "b")
 		r := call("unregister_container", "c")

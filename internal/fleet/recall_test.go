@@ -173,7 +173,7 @@ func TestEndpointsThatAreDownOutlastARestart(t *testing.T) {
 		past.want(t, f.Report())
 		call("container_status_report", "a", "Endpoint e is up.")
 		call("container_status_report", "b", "Replica b of endpoint e is up.")
-		call("unregister_container", "a", "Replica a of endpoint e is down; 1 other replica is still up.")
+		call("unregister_container", "a", "Replica a of endpoint e is down, which leaves 1 replica up.")
 
 		f = start(t, Config{Serving: twoTenants}, Options{Past: past})
 		call("container_status_report", "b")

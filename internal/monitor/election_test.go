@@ -90,7 +90,7 @@ func TestFollowerCrawlsWhenTheLeaderCannotPublish(t *testing.T) {
 	})
 }
 
-func TestEveryoneCrawlsWithoutTheLease(t *testing.T) {
+func TestEveryoneCrawlsAndAlertsWithoutTheLease(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		leader, follower := electTwo(t)
 		onlooker := leader.start(t, follow)
@@ -101,10 +101,13 @@ func TestEveryoneCrawlsWithoutTheLease(t *testing.T) {
 		for _, i := range []*instance{leader, follower} {
 			i.is(t, Isolated, finding.LeaseFailing)
 			i.shows(t, period, "")
+			if len(i.observed) < 4 {
+				t.Errorf("an instance without the lease alerted on %d crawls in 5 periods", len(i.observed))
+			}
 		}
 		onlooker.shows(t, period, "")
-		if len(leader.observed)+len(follower.observed) != 1 {
-			t.Error("an instance without the lease passed a crawl to its duties")
+		if len(onlooker.observed) > 0 {
+			t.Error("an instance that only follows passed a crawl to its duties")
 		}
 
 		// The former leader stays cut off, and the store must refuse it from now on.

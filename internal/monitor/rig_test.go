@@ -216,7 +216,8 @@ func (i *instance) is(t *testing.T, role Role, codes ...finding.Code) {
 	for _, f := range i.status.Findings {
 		got = append(got, f.Code)
 	}
-	if i.status.Role != role || !slices.Equal(got, codes) || i.leading != (role == Leader || role == Standalone) {
+	alone := role == Isolated && slices.Contains(codes, finding.LeaseFailing)
+	if i.status.Role != role || !slices.Equal(got, codes) || i.leading != (role == Leader || role == Standalone || alone) {
 		t.Errorf("role %s, findings %v, duties leading %v; want %s, %v", i.status.Role, got, i.leading, role, codes)
 	}
 }

@@ -129,6 +129,7 @@ func (d *Directory) unknown(typed string, kinds []subject.Kind) *Refusal {
 		nearest = append(nearest, name)
 	}
 	slices.SortFunc(nearest, func(a, b string) int { return cmp.Or(distances[a]-distances[b], strings.Compare(a, b)) })
+	nearest = slices.DeleteFunc(slices.Clone(nearest), func(name string) bool { return distances[name] > distances[nearest[0]]+1 })
 	return &Refusal{Typed: typed, Kinds: kinds, Nearest: nearest[:min(len(nearest), maxNearest)]}
 }
 

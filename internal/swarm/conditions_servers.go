@@ -45,7 +45,7 @@ func serverConditions(r *judge.Report, q subject.Query) []subject.Condition {
 	if len(q.Names[ServerDown]) == 0 {
 		return all
 	}
-	directory := resolve.New(Entries(r), lostEntries(r))
+	directory := resolve.New(Entries(r), j.departed())
 	for _, name := range q.Names[ServerDown] {
 		if _, judged := servers[name]; judged && eachDown {
 			continue
@@ -186,11 +186,14 @@ func (j serverJudge) stranger(id string, seen subject.SeenServer) subject.Condit
 	}
 }
 
-// lostEntries returns the servers that the Report remembers to have lost.
-func lostEntries(r *judge.Report) []subject.Entry {
+// departed returns the servers that the alerts remember, and those that the Report has lost.
+func (j serverJudge) departed() []subject.Entry {
 	var entries []subject.Entry
-	for i := range r.Models {
-		for _, lost := range r.Models[i].Losses {
+	for _, id := range slices.Sorted(maps.Keys(j.query.Servers)) {
+		entries = append(entries, subject.Entry{Subject: subject.Peer(id), Name: j.query.Servers[id].Name, Departed: true})
+	}
+	for i := range j.report.Models {
+		for _, lost := range j.report.Models[i].Losses {
 			entries = append(entries, subject.Entry{Subject: subject.Peer(lost.PeerID), Name: lost.Name, Departed: true})
 		}
 	}
