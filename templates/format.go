@@ -50,7 +50,17 @@ func stateMark(state judge.State) mark {
 	return gone("Serves no blocks")
 }
 
+// Working is what the pages count a server as if the judge calls it proven or unproven.
+const Working judge.Condition = "working"
+
+// NotWorking has what they count the other servers of blocks as.
+var NotWorking = []judge.Condition{
+	judge.Failing, judge.Unfound, judge.Unverified,
+	judge.Condition(judge.Joining), judge.Condition(judge.Unreachable), judge.Condition(judge.Offline),
+}
+
 var conditionMarks = map[judge.Condition]mark{
+	Working:          good("Working"),
 	judge.Stuck:      risky("Joining, stuck"),
 	judge.Failing:    failed("Online, failing"),
 	judge.Unfound:    failed("Online, not found"),

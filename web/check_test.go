@@ -48,7 +48,7 @@ func TestDiagnoseRequestBodies(t *testing.T) {
 	}
 	post(`{}`).is(400, "Give a peer ID")
 	post(strings.Repeat(" ", httpx.MaxRequestBody+1)).is(413, "1 MiB")
-	s.askDiagnosis(idOf("unlucky")).is(503, "file descriptors")
+	s.askDiagnosis(idOf("unlucky")).is(503, "out of sockets")
 	emptySite(t, Options{}).askDiagnosis(idOf("north")).is(503, "cannot check peers")
 }
 

@@ -73,18 +73,22 @@ func TestTheUsersViewIsOnEverySurface(t *testing.T) {
 	peers := []seen.VantagePeer{{ID: id, Fault: "dial_timeout"}, {ID: idOf("north")}}
 	slices.SortFunc(peers, func(a, b seen.VantagePeer) int { return strings.Compare(a.ID, b.ID) })
 	o.Reading.Vantages = []seen.Vantage{{Label: "abroad", Time: at, Peers: peers}, {Label: "lab", Failure: seen.VantageStale}}
+	s := emptySite(t, Options{})
+	s.Publish(judge.Assess(o), everyMinute)
+	s.get("/peers/"+id).says("spans", "Why it is idle:", "for its speed")
+	s.get("/api/v2/peers/"+id).is(200, `"reason":"speed"`)
+
 	o.Reading.Newcomer = &seen.NewcomerReading{
 		Greetings: []seen.Greeting{{PeerID: idOf("bootstrap")}}, KnewOthers: true, Searched: at, Unfound: []string{id, idOf("north")},
 	}
-	s := emptySite(t, Options{})
 	s.Publish(judge.Assess(o), everyMinute)
-
+	s.get("/").says("main", "0 servers working", "2 not found")
 	s.get("/").says("entrance", "empty table", "--initial_peers").says("vantages", "abroad In use Reaches 1 of 2", "lab Unknown").omits("models", "Help by hosting")
 	s.get("/models/m").says("summary", "empty table").says("router-command", "--port 31330 --public_ip YOUR_PUBLIC_IP")
-	s.get("/peers/"+id).says("reach", "This monitor", "abroad dial_timeout", "Does not reach it", "lab Unknown").says("spans", "Why it is idle:", "for its speed")
+	s.get("/peers/"+id).says("reach", "This monitor", "abroad dial_timeout", "Does not reach it", "lab Unknown").says("spans", "Why it is idle:", "A new client finds 0")
 	s.get("/peers/"+idOf("bootstrap")).says("findings", "empty table")
 	s.get("/api/v2/swarm").is(200, `"verdict":"broken"`, `"newcomers":{"state":"failed"`, `"label":"lab","used":false`, `"cut_off":[{"start":0,"end":8}]`)
-	s.get("/api/v2/peers/"+id).is(200, `"kind":"vantage_point","label":"abroad","state":"failed"`, `"reason":"speed"`)
+	s.get("/api/v2/peers/"+id).is(200, `"kind":"vantage_point","label":"abroad","state":"failed"`, `"reason":"not_working"`)
 	s.get("/api/v2/reach").is(200, `{"peer_id":"`+id+`","reached":true}`)
 	s.get("/api/v1/state").is(200, `"state":"healthy"`).lacks("unreachable")
 	s.get("/metrics").is(200, "swarmvitals_newcomers_can_join 0", `swarmvitals_vantage_used{vantage="lab"} 0`)

@@ -103,7 +103,7 @@ func TestNoParameterIsIgnoredInSilence(t *testing.T) {
 		"/api/v2/model?model=gappy&model=long":          "model has two values",
 		"/api/v2/events?model=gappy;limit=1":            "malformed",
 		"/api/v2/peers/" + idOf("north") + "?peer_id=x": "It takes none",
-		"/models/long?state=busy":                       "online, joining, unreachable or offline",
+		"/models/long?state=busy":                       "online, whole_model, joining, unreachable, idle or offline",
 		"/models/long?sort=nonsense":                    "no value of sort",
 		"/models/long?window=1y":                        "24h",
 		"/models/long?page=0":                           "whole number",

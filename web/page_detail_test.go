@@ -44,8 +44,8 @@ func TestSortAndFilterServers(t *testing.T) {
 		"sort=-blocks":         "anon GPU-9 gpu-10",
 		"sort=name":            "GPU-9 gpu-10 anon",
 		"sort=throughput":      "GPU-9 anon gpu-10",
-		"sort=inference":       "anon GPU-9 gpu-10",
-		"sort=version":         "anon GPU-9 gpu-10",
+		"sort=inference":       "GPU-9 gpu-10 anon",
+		"sort=version":         "GPU-9 gpu-10 anon",
 		"sort=ping":            "anon gpu-10 GPU-9",
 		"sort=-state":          "anon gpu-10 GPU-9",
 		"state=Joining":        "anon",
@@ -119,7 +119,7 @@ func TestDiagnosisForm(t *testing.T) {
 	s.get("/diagnose?peer="+idOf("north")).is(200, `value="`+idOf("north")+`"`)
 	s.postDiagnosis(" "+idOf("north")+"\r\n").is(200).says("diagnosis", "Reachable. Checked from the monitor", "Connect. Connected.")
 	s.postDiagnosis("/ip4/203.0.113.200/tcp/22/p2p/"+idOf("gone")).is(200).says("diagnosis", "Not reachable.", "refused", "What to do:")
-	s.postDiagnosis(idOf("unlucky")).is(503).says("diagnosis", "Not checked.", "file descriptors").omits("diagnosis", "Not reachable")
+	s.postDiagnosis(idOf("unlucky")).is(503).says("diagnosis", "Not checked.", "out of sockets").omits("diagnosis", "Not reachable")
 	s.postDiagnosis("/ip4/203.0.113.200/tcp/22").is(401).says("diagnosis", "takes the operator")
 	s.postDiagnosis("nobody").is(400).says("diagnosis", "not a peer ID")
 	if got, want := checker.checked(), []string{idOf("north"), idOf("gone"), idOf("unlucky")}; !slices.Equal(got, want) {

@@ -57,18 +57,20 @@ func TestEveryPageIsSafeAndStaysUnderTheBasePath(t *testing.T) {
 func TestOverview(t *testing.T) {
 	s := fullSite(t, Options{Title: "Lab swarm"})
 	s.get("/").is(200, "<title>Lab swarm</title>").
-		says("main", "2 of 3 official models are usable;", "lacks blocks 50–59", "38 servers online", "1 joining", "1 unreachable", "1 offline").
-		says("models", "Whole-1.0 Healthy", "2 of 3 servers", "tokens/s", "Uptime", "gappy Broken Unofficial", "No online server for blocks 4–9", "Long-405B Healthy Limited access").
+		says("main", "2 of 3 official models are whole but unconfirmed;", "lacks blocks 50–59", "38 servers working", "1 joining", "1 unreachable", "1 offline").
+		says("models", "Whole-1.0 Unconfirmed", "2 of 3 servers", "tokens/s", "Uptime", "Inference was not tried, since trials are off.").
+		says("models", "gappy Broken Unofficial", "No online server for blocks 4–9", "Long-405B Unconfirmed Limited access").
 		says("bootstrap", "Online", "24 hours 100%", "unknown").
 		says("findings", "gone", "The connection was refused", "What to do:", "--port", "port_closed").
 		says("contributors", "lab.example.org 20 blocks").
 		says("events", "Whole-1.0 recovered").
 		lacks("Stale", "/fleet")
+	triedSite(t, Options{}).get("/").says("main", "Whole-1.0 is usable", "Whole-1.0 Healthy", "Measured 10 tokens/s")
 }
 
 func TestOverviewExplainsWhatItLacks(t *testing.T) {
 	now := time.Now()
-	good := healthtest.Observation(now.Add(-2*time.Minute), apiModels()...)
+	good := tried(now.Add(-2 * time.Minute))
 	never := healthtest.Failed(now, good)
 	never.Reading = nil
 	failing := finding.New(finding.StoreFailing, finding.Facts{Detail: "redis://secret"})
@@ -89,7 +91,7 @@ func TestOverviewExplainsWhatItLacks(t *testing.T) {
 		"replay":          {judge.Assess(good), monitor.Status{Source: monitor.Replay, UpdatePeriod: time.Minute}, "banners", "Replay.", "Crawled every"},
 		"follower":        {judge.Assess(good), monitor.Status{Role: monitor.Follower}, "age", "Follower", "Isolated"},
 		"isolated":        {judge.Assess(good), monitor.Status{Role: monitor.Isolated}, "banners", "Isolated.", "Follower"},
-		"own trouble":     {judge.Assess(good), monitor.Status{Findings: []finding.Finding{failing}}, "banners", "The store is down.", "secret"},
+		"own trouble":     {judge.Assess(good), monitor.Status{Findings: []finding.Finding{failing}}, "banners", "cannot save snapshots to its store", "secret"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := emptySite(t, Options{})

@@ -17,11 +17,22 @@ func TestAModelThatNobodyAnsweredForIsUnknown(t *testing.T) {
 	o.Reading.Models[0].Unanswered = []blocks.Range{{End: 12}}
 	s := emptySite(t, Options{})
 	s.Publish(judge.Assess(o), everyMinute)
-	s.get("/").says("models", "Online Unknown").omits("models", "0 of 0")
+	s.get("/").says("models", "Working Unknown").omits("models", "0 of 0")
 	s.get("/models/m").
-		says("summary", "Servers online – Unknown", "Blocks served – 12 unknown", "Estimated speed – Unknown", "Bottleneck – Unknown").
+		says("summary", "Servers working – Unknown", "Blocks served – 12 unknown", "Estimated speed – Unknown", "Bottleneck – Unknown").
 		says("coverage", "Servers for each block Unknown", "Throughput Unknown").
 		lacks("No complete route", "Up to 0", " 0 tokens/s", "is lowest at", "No working server")
+}
+
+func TestTheOverviewCountsServersByTheirStanding(t *testing.T) {
+	s := emptySite(t, Options{})
+	o := healthtest.Tried(healthtest.Observation(time.Now(), apiModels()...), time.Millisecond, map[string]seen.Class{"south": seen.Raised})
+	s.Publish(judge.Assess(o), everyMinute)
+	s.get("/").says("main", "2 servers working", "1 failing", "1 joining", "1 unreachable", "1 offline", "Whole-1.0 Broken", "Working 1 of 3")
+	s.get("/search?state=working").says("main", "Servers that are working 2").omits("results", "south")
+	s.get("/search?state=failing").says("main", "Servers that are failing 1", "south")
+	s.get("/search?state=online").says("main", "Servers that are online 3")
+	s.get("/models/lab/whole").says("summary", "Servers working 1 of 3", "1 failing", "Blocks served 12 of 24", "Bottleneck 0 tokens/s")
 }
 
 func TestEachDrawingHasALegendOfItsOwnStripes(t *testing.T) {

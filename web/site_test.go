@@ -17,6 +17,7 @@ import (
 	"github.com/swarmvitals/swarmvitals/health/finding"
 	"github.com/swarmvitals/swarmvitals/health/judge"
 	"github.com/swarmvitals/swarmvitals/health/probe"
+	"github.com/swarmvitals/swarmvitals/health/seen"
 	"github.com/swarmvitals/swarmvitals/internal/monitor"
 	"github.com/swarmvitals/swarmvitals/internal/testing/healthtest"
 	"github.com/swarmvitals/swarmvitals/web/internal/httpx"
@@ -75,6 +76,18 @@ func crawledSite(t testing.TB, opts Options) testSite {
 	s := emptySite(t, opts)
 	s.Publish(healthtest.Report(time.Now(), apiModels()...), everyMinute)
 	return s
+}
+
+// triedSite is crawledSite after a trial that every online server has passed.
+func triedSite(t testing.TB, opts Options) testSite {
+	t.Helper()
+	s := emptySite(t, opts)
+	s.Publish(judge.Assess(tried(time.Now())), everyMinute)
+	return s
+}
+
+func tried(at time.Time) *seen.Observation {
+	return healthtest.Tried(healthtest.Observation(at, apiModels()...), 50*time.Millisecond, nil)
 }
 
 func (s testSite) routes() []httpx.Route { return s.visitor.routes() }

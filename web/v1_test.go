@@ -135,9 +135,36 @@ func TestStateHasThePythonMonitorsNamesTypesAndOrder(t *testing.T) {
 	s := emptySite(t, Options{})
 	s.Publish(mixedAsRecorded(t), everyMinute)
 	got := s.get("/api/v1/state").is(200, `"stale":false`).header("Content-Type", "application/json")
-	want := jsonTokens(t, readMixed(t, "state.json", nil), "last_updated", "update_duration")
-	if diff := cmp.Diff(want, jsonTokens(t, got.Body.Bytes(), "last_updated", "update_duration", "code", "stale")); diff != "" {
+	// An err is a sentence of our own, in the place of a raw error.
+	anyErr := func(state []byte) []byte {
+		return regexp.MustCompile(`"err": ?"[^"]+"`).ReplaceAllLiteral(state, []byte(`"err":"text"`))
+	}
+	want := jsonTokens(t, anyErr(readMixed(t, "state.json", nil)), "last_updated", "update_duration")
+	if diff := cmp.Diff(want, jsonTokens(t, anyErr(got.Body.Bytes()), "last_updated", "update_duration", "code", "stale")); diff != "" {
 		t.Errorf("state (-recorded +ours):\n%s", diff)
+	}
+}
+
+func TestStateDoesNotDependOnTrials(t *testing.T) {
+	now := time.Now()
+	untried, err := StateJSON(healthtest.Report(now, apiModels()...), time.Minute)
+	if err != nil || !bytes.Contains(untried, []byte(`"state":"healthy"`)) {
+		t.Fatalf("the state without trials is %s, %v", untried, err)
+	}
+	for _, faults := range []map[string]seen.Class{nil, {"south": seen.Raised}} {
+		report := judge.Assess(healthtest.Tried(healthtest.Observation(now, apiModels()...), time.Millisecond, faults))
+		if state, _ := StateJSON(report, time.Minute); !bytes.Equal(state, untried) {
+			t.Errorf("with the verdict %s the state is\n%s, want\n%s", report.Models[0].Verdict, state, untried)
+		}
+	}
+}
+
+func TestAVisitorsStateLosesOnlyAddressesAndLocations(t *testing.T) {
+	s := crawledSite(t, Options{Token: token, HideAddresses: true, GeoIP: writeGeoIP(t)})
+	whole := s.get("/api/v1/state", withToken...).is(200, "Oslo", northsAddress, "TCP port 31330").Body.String()
+	whole = regexp.MustCompile(`"peer_ip_info":\{.*?\]\}`).ReplaceAllLiteralString(whole, `"peer_ip_info":"unknown"`)
+	if diff := cmp.Diff(strings.ReplaceAll(whole, "TCP port 31330", "its port"), s.get("/api/v1/state").is(200).Body.String()); diff != "" {
+		t.Errorf("state (-the operator's +a visitor's):\n%s", diff)
 	}
 }
 
@@ -240,7 +267,7 @@ func TestNoDataIsNotAnEmptySwarm(t *testing.T) {
 func TestFailedCrawlServesTheLastGoodData(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := emptySite(t, Options{})
-		good := healthtest.Observation(time.Now(), apiModels()...)
+		good := tried(time.Now())
 		time.Sleep(time.Minute)
 		s.Publish(judge.Assess(healthtest.Failed(time.Now(), good)), everyMinute)
 		s.get("/api/v1/state").is(200,
@@ -279,7 +306,7 @@ func TestDataExpiresWithoutAPublication(t *testing.T) {
 
 func TestReplayIsLabelledAndGivesTheSameBytesAtAnyAge(t *testing.T) {
 	for _, hide := range []bool{false, true} {
-		s, report := emptySite(t, Options{HideAddresses: hide}), healthtest.Report(time.Unix(1e9, 0), apiModels()...)
+		s, report := emptySite(t, Options{HideAddresses: hide}), judge.Assess(tried(time.Unix(1e9, 0)))
 		s.Publish(report, monitor.Status{Source: monitor.Replay, UpdatePeriod: time.Minute})
 		got := s.get("/api/v1/state").is(200).header("Swarmvitals-Source", "replay")
 		if want, err := StateJSON(redact.Policy{HideAddresses: hide}.Report(report), time.Minute); err != nil || got.Body.String() != string(want) {
@@ -291,11 +318,12 @@ func TestReplayIsLabelledAndGivesTheSameBytesAtAnyAge(t *testing.T) {
 }
 
 func TestIsReachable(t *testing.T) {
-	s := emptySite(t, Options{Checker: &scriptedChecker{}})
+	s := emptySite(t, Options{Checker: &scriptedChecker{}, HideAddresses: true, Token: token})
 	const route = "/api/v1/is_reachable/"
 	s.get(route+idOf("north")).is(200, `{"success":true,"message":null,"your_ip":"192.0.2.1"}`).header("Cache-Control", "no-store")
-	s.get(route+idOf("gone")).is(200, `{"success":false,"message":"The connection was refused.","your_ip":"192.0.2.1"}`)
-	s.get(route+idOf("unlucky")).is(503, `"error"`, "file descriptors").lacks("success")
+	s.get(route+idOf("gone")).is(200, `{"success":false,"message":"The connection was refused: nothing listens on its port.","your_ip":"192.0.2.1"}`)
+	s.get(route+idOf("gone"), withToken...).is(200, `"success":false`, "TCP port 31330")
+	s.get(route+idOf("unlucky")).is(503, `"error"`, "out of sockets").lacks("success")
 	s.get(route+"nonsense").is(400, `"error"`, "not a peer ID")
 	s.ask(http.MethodPost, route+idOf("north"), "").is(405, `"error"`)
 	emptySite(t, Options{}).get(route+idOf("north")).is(503, "cannot check peers")

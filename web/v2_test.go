@@ -15,10 +15,10 @@ import (
 )
 
 func TestSwarmRoute(t *testing.T) {
-	s := crawledSite(t, Options{Title: "Lab", Version: "1.2.3"})
+	s := triedSite(t, Options{Title: "Lab", Version: "1.2.3"})
 	var reply struct{ Findings []finding.Finding }
 	s.get("/api/v2/swarm").is(200, `"title":"Lab"`, `"ready":true,"verdict":"healthy","headline":"Whole-1.0 is usable"`, `"source":"live"`,
-		`"server_counts":{"online":2,"joining":0,"offline":0,"unreachable":1}`, `"missing":[{"start":4,"end":10}],"unanswered":[],`, `"tokens_per_second":null`,
+		`"server_counts":{"online":2,"joining":0,"offline":0,"unreachable":1,"idle":0,"whole_model":0,"working":2}`, `"missing":[{"start":4,"end":10}],"unanswered":[],`, `"tokens_per_second":null`,
 		`"monitor":{"version":"1.2.3","role":"standalone","findings":[]}`).decode(&reply)
 	var codes []finding.Code
 	for _, f := range reply.Findings {
@@ -37,10 +37,11 @@ func TestSwarmRoute(t *testing.T) {
 }
 
 func TestModelRoute(t *testing.T) {
-	s := crawledSite(t, Options{})
+	crawledSite(t, Options{}).get("/api/v2/model?model=lab/whole").is(200, `"verdict":"unconfirmed"`, "since trials are off", `[{"standing":"unproven"`)
+	s := triedSite(t, Options{})
 	s.get("/api/v2/model?model=lab%2Fwhole").is(200, `"verdict":"healthy"`, `"missing":[]`, `"extra":{"gpu":"A100"}`, `"bottleneck":{"start":12,"end":24}`,
 		`"hops":[{"peer_id":"`+idOf("north")+`","start":0,"end":12},{"peer_id":"`+idOf("south")+`","start":12,"end":24}]`)
-	s.get("/api/v2/model?model=+gappy%0D%0A").is(200, `"fastest_route":null`, `"blocks":[{"online":1,"joining":0,"throughput":100},`)
+	s.get("/api/v2/model?model=+gappy%0D%0A").is(200, `"fastest_route":null`, `"blocks":[{"standing":"proven","online":1,"joining":0,"throughput":100},`)
 	s.get("/api/v2/model").is(400, "?model=PREFIX").header("Content-Type", httpx.TypeProblem)
 	s.get("/api/v2/model?model=nope").is(404, `\"nope\"`)
 	s.get("/api/v2/model?model=whole-1.0").is(200, `"prefix":"lab/whole"`)
@@ -65,7 +66,8 @@ func TestPeerRoute(t *testing.T) {
 }
 
 func TestBadge(t *testing.T) {
-	s := crawledSite(t, Options{Title: "Lab"})
+	crawledSite(t, Options{Title: "Lab"}).get("/badge.svg").is(200, "<title>Lab: 1 of 1 whole, unconfirmed</title>")
+	s := triedSite(t, Options{Title: "Lab"})
 	s.get("/badge.svg?model=gappy").is(200, "<title>gappy: broken</title>").header("Content-Type", httpx.TypeSVG)
 	s.get("/badge.svg?model=lab/whole").is(200, "<title>Whole-1.0: healthy</title>")
 	s.get("/badge.svg").is(200, "<title>Lab: 1 of 1 usable</title>")
@@ -77,7 +79,7 @@ func TestBadge(t *testing.T) {
 		Title string `xml:"title"`
 	}
 	prefix := report.Models[0].Prefix
-	if err := xml.Unmarshal(s.get("/badge.svg?model="+url.QueryEscape(prefix)).is(200).Body.Bytes(), &svg); err != nil || svg.Title != prefix+": healthy" {
+	if err := xml.Unmarshal(s.get("/badge.svg?model="+url.QueryEscape(prefix)).is(200).Body.Bytes(), &svg); err != nil || svg.Title != prefix+": unconfirmed" {
 		t.Errorf("title = %q, %v", svg.Title, err)
 	}
 }

@@ -47,7 +47,7 @@ backends: [{name: gpu-1, url: %q}, {name: gpu-2, url: %q}]
 serving: {credentials: [{key: lab, secret: lab-secret, tenant: lab, public: true}]}
 alerts:
   receivers: [{name: night-pager, url: %q}]
-  rules: [{when: model_broken, for: 0s}, {when: server_down, for: 0s}, {when: backend_offline, for: 0s}]
+  rules: [{when: model_broken, for: 0s}, {when: server_down, servers: ["*"], for: 0s}, {when: backend_offline, for: 0s}]
 `
 
 var everyServer = []string{"left", "right", "relayed", "crashing", "unroutable", "late"}

@@ -32,14 +32,14 @@ func (s *dashboard) getOverview(v visit) error {
 		findings := slices.Collect(report.AllFindings())
 		groups := groupFindings(findings, overviewFindingsEach)
 		o := templates.Overview{
-			Servers:      map[judge.State]int{},
+			Servers:      map[judge.Condition]int{},
 			Findings:     groups[:min(len(groups), overviewFindingGroups)],
 			AllFindings:  len(findings),
 			Contributors: topContributors(report),
 		}
 		o.Verdict, o.Headline = report.Headline()
 		for i := range report.Peers {
-			o.Servers[report.Peers[i].State]++
+			o.Servers[countedAs(&report.Peers[i])]++
 		}
 		past := s.readPast(v)
 		defer past.close()
@@ -54,6 +54,21 @@ func (s *dashboard) getOverview(v visit) error {
 		o.Uptime = past.lastDay(subjects)
 		return v.page.Overview(o)
 	})
+}
+
+// countedAs goes by the standing of a peer's servers, since one that says it is online need not work.
+func countedAs(peer *judge.Peer) judge.Condition {
+	counted := judge.Condition(peer.State)
+	for i := range peer.Servers {
+		switch s := &peer.Servers[i]; {
+		case s.State != judge.Online:
+		case s.Works():
+			return templates.Working
+		default:
+			counted = s.Condition()
+		}
+	}
+	return counted
 }
 
 // topContributors leaves out names that are blank.

@@ -21,11 +21,15 @@ const (
 )
 
 func (s *dashboard) routeSearch() {
-	s.route("GET /search", s.getSearchPage, httpx.Param{Name: "q"}, stateParam, pageParam, httpx.Param{Name: "pin", Repeats: true})
+	state := stateParam
+	for _, counted := range []judge.Condition{templates.Working, judge.Failing, judge.Unfound, judge.Unverified} {
+		state.OneOf = append(slices.Clip(state.OneOf), string(counted))
+	}
+	s.route("GET /search", s.getSearchPage, httpx.Param{Name: "q"}, state, pageParam, httpx.Param{Name: "pin", Repeats: true})
 }
 
 func (s *dashboard) getSearchPage(v visit) error {
-	query, state := v.param("q"), judge.State(strings.ToLower(v.param("state")))
+	query, state := v.param("q"), judge.Condition(strings.ToLower(v.param("state")))
 	paging, err := v.paging(maxResults)
 	switch pins := v.r.URL.Query()["pin"]; {
 	case err != nil:
@@ -74,8 +78,8 @@ func containsFolded(text, part string) bool {
 }
 
 // search puts whole names first, then parts of names, then parts of peer IDs, then the holders of an adapter. Letter case does not matter.
-// With a state, it finds only the peers whose best state that is, and all of them if there is no text.
-func search(report *judge.Report, query string, state judge.State) templates.SearchView {
+// With a state, it finds only the peers that have it or are counted as that, and all of them if there is no text.
+func search(report *judge.Report, query string, state judge.Condition) templates.SearchView {
 	var found templates.SearchView
 	label := templates.Label(query)
 	wanted := trimEllipsis(label)
@@ -89,7 +93,7 @@ func search(report *judge.Report, query string, state judge.State) templates.Sea
 	for i := range report.Peers {
 		peer := &report.Peers[i]
 		switch name := peer.Name; {
-		case state != "" && peer.State != state:
+		case state != "" && state != judge.Condition(peer.State) && state != countedAs(peer):
 		case wanted != "" && strings.EqualFold(templates.Label(name), label):
 			whole, found.Name = append(whole, peer), templates.Label(name)
 		case has(name):
