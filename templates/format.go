@@ -15,7 +15,7 @@ import (
 	"github.com/swarmvitals/swarmvitals/health/blocks"
 	"github.com/swarmvitals/swarmvitals/health/finding"
 	"github.com/swarmvitals/swarmvitals/health/judge"
-	"github.com/swarmvitals/swarmvitals/health/probe"
+	"github.com/swarmvitals/swarmvitals/internal/doctor"
 )
 
 // absent stands for a value that was not announced or not observed.
@@ -118,11 +118,11 @@ func severityMark(severity finding.Severity) mark {
 	return notice("Note")
 }
 
-func outcomeMark(outcome probe.Outcome) mark {
+func outcomeMark(outcome doctor.Outcome) mark {
 	switch outcome {
-	case probe.OK:
+	case doctor.OK:
 		return good("Passed")
-	case probe.Failed:
+	case doctor.Failed:
 		return failed("Failed")
 	}
 	return gone("Skipped")
@@ -254,23 +254,23 @@ func coverageSummary(m *judge.Model) string {
 }
 
 // stageNames has the heading of each step of a diagnosis.
-var stageNames = map[probe.Stage]string{
-	probe.StageParse:         "Read the peer ID",
-	probe.StageAddresses:     "Find its addresses",
-	probe.StageResolve:       "Resolve the name",
-	probe.StageConnect:       "Connect",
-	probe.StageHandshake:     "Secure the connection",
-	probe.StageIdentity:      "Check its identity",
-	probe.StageOtherRelays:   "Try other relays",
-	probe.StageSecondOpinion: "Ask other servers",
-	probe.StagePing:          "Ping its DHT node",
-	probe.StageClock:         "Compare clocks",
-	probe.StageInfo:          "Call the server",
-	probe.StageAnnouncements: "Read its announcements",
-	probe.StageLink:          "Measure its link",
-	probe.StageNewcomers:     "Join as a new client",
-	probe.StageRoute:         "Find its place on the route",
-	probe.StageInference:     "Try inference",
+var stageNames = map[doctor.Stage]string{
+	doctor.StageParse:         "Read the peer ID",
+	doctor.StageAddresses:     "Find its addresses",
+	doctor.StageResolve:       "Resolve the name",
+	doctor.StageConnect:       "Connect",
+	doctor.StageHandshake:     "Secure the connection",
+	doctor.StageIdentity:      "Check its identity",
+	doctor.StageOtherRelays:   "Try other relays",
+	doctor.StageSecondOpinion: "Ask other servers",
+	doctor.StagePing:          "Ping its DHT node",
+	doctor.StageClock:         "Compare clocks",
+	doctor.StageInfo:          "Call the server",
+	doctor.StageAnnouncements: "Read its announcements",
+	doctor.StageLink:          "Measure its link",
+	doctor.StageNewcomers:     "Join as a new client",
+	doctor.StageRoute:         "Find its place on the route",
+	doctor.StageInference:     "Try inference",
 }
 
 func either(condition bool, yes, no string) string {

@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/swarmvitals/swarmvitals/health/judge"
-	"github.com/swarmvitals/swarmvitals/health/probe"
 	"github.com/swarmvitals/swarmvitals/health/seen"
+	"github.com/swarmvitals/swarmvitals/internal/doctor"
 	"github.com/swarmvitals/swarmvitals/internal/testing/healthtest"
 )
 
@@ -48,7 +48,7 @@ func TestAPastedAddressIsSaidToBeIgnored(t *testing.T) {
 func TestADiagnosisKeepsItsLinkAndItsRedaction(t *testing.T) {
 	checker := &scriptedChecker{}
 	s := twinsSite(t, Options{Checker: checker, HideAddresses: true})
-	var d probe.Diagnosis
+	var d doctor.Diagnosis
 	if err := json.Unmarshal(s.askDiagnosis(idOf("gone")).is(200).Body.Bytes(), &d); err != nil {
 		t.Fatal(err)
 	}

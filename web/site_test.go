@@ -16,8 +16,8 @@ import (
 
 	"github.com/swarmvitals/swarmvitals/health/finding"
 	"github.com/swarmvitals/swarmvitals/health/judge"
-	"github.com/swarmvitals/swarmvitals/health/probe"
 	"github.com/swarmvitals/swarmvitals/health/seen"
+	"github.com/swarmvitals/swarmvitals/internal/doctor"
 	"github.com/swarmvitals/swarmvitals/internal/monitor"
 	"github.com/swarmvitals/swarmvitals/internal/testing/healthtest"
 	"github.com/swarmvitals/swarmvitals/web/internal/httpx"
@@ -168,29 +168,29 @@ type scriptedChecker struct {
 	targets []string
 }
 
-func (c *scriptedChecker) Reach(ctx context.Context, id string) probe.Diagnosis {
+func (c *scriptedChecker) Reach(ctx context.Context, id string) doctor.Diagnosis {
 	return c.Diagnose(ctx, id)
 }
 
-func (c *scriptedChecker) Diagnose(ctx context.Context, target string) probe.Diagnosis {
+func (c *scriptedChecker) Diagnose(ctx context.Context, target string) doctor.Diagnosis {
 	c.mu.Lock()
 	c.targets = append(c.targets, target)
 	c.mu.Unlock()
 	<-time.After(c.takes)
 	const addr = "/ip4/203.0.113.9/tcp/31330"
-	d := probe.Diagnosis{PeerID: target, Checked: true, From: "the monitor", Time: time.Now(), Findings: []finding.Finding{}}
-	step := probe.Step{Name: probe.StageConnect, Address: addr, Path: probe.Direct, Result: probe.OK, Summary: "Connected."}
+	d := doctor.Diagnosis{PeerID: target, Checked: true, From: "the monitor", Time: time.Now(), Findings: []finding.Finding{}}
+	step := doctor.Step{Name: doctor.StageConnect, Address: addr, Path: doctor.Direct, Result: doctor.OK, Summary: "Connected."}
 	switch {
 	case target == idOf("unlucky") || ctx.Err() != nil:
 		d.Checked, d.Findings = false, append(d.Findings, finding.New(finding.NotChecked, finding.Facts{}))
 	case target == idOf("gone"):
 		refused := finding.New(finding.PortClosed, finding.Facts{})
 		refused.Address, refused.Detail = addr, "dial tcp gone.example.org:31330: refused"
-		d.Findings, step.Result, step.Detail = append(d.Findings, refused), probe.Failed, refused.Detail
+		d.Findings, step.Result, step.Detail = append(d.Findings, refused), doctor.Failed, refused.Detail
 	default:
 		d.Reachable = true
 	}
-	d.Steps = []probe.Step{step}
+	d.Steps = []doctor.Step{step}
 	return d
 }
 

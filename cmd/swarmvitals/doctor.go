@@ -56,11 +56,11 @@ Exit codes: 0 clients can use it, 1 they cannot, 2 bad usage, 3 the check could 
 		}
 		p := &stepPrinter{printer: newPrinter(os.Stdout)}
 		hiding := redact.Policy{HideAddresses: settings.HideAddresses}
-		onStep := func(step probe.Step) { p.step(hiding.Step(step)) }
+		onStep := func(step doctor.Step) { p.step(hiding.Step(step)) }
 		if *asJSON {
-			onStep = func(probe.Step) {}
+			onStep = func(doctor.Step) {}
 		}
-		var d probe.Diagnosis
+		var d doctor.Diagnosis
 		switch _, _, invalid := probe.ParseTarget(target); {
 		case invalid != nil && (!doctor.MayName(target) || (*via == "" && !settings.HasSwarm())):
 			if *asJSON {
@@ -121,7 +121,7 @@ func printJSON(value any) error {
 }
 
 // diagnoseHere reads the swarm's records beside the diagnosis, which needs them only for its later stages.
-func diagnoseHere(ctx context.Context, settings *config.Settings, target string, onStep func(probe.Step)) (probe.Diagnosis, error) {
+func diagnoseHere(ctx context.Context, settings *config.Settings, target string, onStep func(doctor.Step)) (doctor.Diagnosis, error) {
 	id, addr, _ := probe.ParseTarget(target) // the caller has checked that it is valid, or may be a name
 	entersByTarget := !settings.HasSwarm()
 	if !entersByTarget {
@@ -130,7 +130,7 @@ func diagnoseHere(ctx context.Context, settings *config.Settings, target string,
 		}
 	} else {
 		if addr == nil {
-			return probe.Diagnosis{}, errors.New("a peer ID needs --initial-peers or --network, to find its addresses, or --via MONITOR_URL; a full multiaddr needs none")
+			return doctor.Diagnosis{}, errors.New("a peer ID needs --initial-peers or --network, to find its addresses, or --via MONITOR_URL; a full multiaddr needs none")
 		}
 		// The way into the swarm is the peer itself, or its relay.
 		if relayAddr, relay := peeraddr.SplitRelay(addr); peeraddr.IsRelayed(addr) && relay != "" && len(relayAddr) > 0 {
@@ -143,7 +143,7 @@ func diagnoseHere(ctx context.Context, settings *config.Settings, target string,
 	}
 	client, crawler, err := app.NewCrawler(settings)
 	if err != nil {
-		return probe.Diagnosis{}, err
+		return doctor.Diagnosis{}, err
 	}
 	defer client.Close()
 
@@ -175,11 +175,11 @@ func diagnoseHere(ctx context.Context, settings *config.Settings, target string,
 	if doctor.MayName(target) {
 		<-crawled
 		if !report.HasData() {
-			return probe.Diagnosis{}, exitError{exitUnknown, whyUnreadable(report)}
+			return doctor.Diagnosis{}, exitError{exitUnknown, whyUnreadable(report)}
 		}
 		found, err := resolve.New(swarm.Entries(report)).One(target, subject.PeerKind)
 		if err != nil {
-			return probe.Diagnosis{}, fmt.Errorf("%w. %s", err, strings.TrimSuffix(doctor.WholeIDHint, "."))
+			return doctor.Diagnosis{}, fmt.Errorf("%w. %s", err, strings.TrimSuffix(doctor.WholeIDHint, "."))
 		}
 		target = found.ID
 	}

@@ -7,7 +7,6 @@ import (
 
 	ma "github.com/multiformats/go-multiaddr"
 
-	"github.com/swarmvitals/swarmvitals/health/probe"
 	"github.com/swarmvitals/swarmvitals/internal/doctor"
 	"github.com/swarmvitals/swarmvitals/internal/net/peeraddr"
 )
@@ -19,10 +18,10 @@ type stepPrinter struct {
 	address string
 }
 
-var outcomeColours = map[probe.Outcome]colour{probe.OK: green, probe.Failed: red, probe.Skipped: faint}
+var outcomeColours = map[doctor.Outcome]colour{doctor.OK: green, doctor.Failed: red, doctor.Skipped: faint}
 
-func (p *stepPrinter) step(s probe.Step) {
-	if s.Name == probe.StageResolve && s.Result == probe.Skipped {
+func (p *stepPrinter) step(s doctor.Step) {
+	if s.Name == doctor.StageResolve && s.Result == doctor.Skipped {
 		return
 	}
 	name := string(s.Name)
@@ -44,7 +43,7 @@ func (p *stepPrinter) step(s probe.Step) {
 	}
 }
 
-func (p *stepPrinter) verdict(d probe.Diagnosis, ranHere bool) {
+func (p *stepPrinter) verdict(d doctor.Diagnosis, ranHere bool) {
 	p.line("")
 	colour := map[doctor.Verdict]colour{doctor.Reachable: green, doctor.OnlyFromHere: red, doctor.Unusable: red, doctor.Unreachable: red}[doctor.Judge(&d)]
 	p.colouredProse(bold+";"+cmp.Or(colour, yellow), "%s", doctor.Sentence(&d))
@@ -67,7 +66,7 @@ func (p *stepPrinter) verdict(d probe.Diagnosis, ranHere bool) {
 	}
 }
 
-func reachedInPublic(s probe.Step) bool {
+func reachedInPublic(s doctor.Step) bool {
 	addr, err := ma.NewMultiaddr(s.Address)
-	return err == nil && s.Name == probe.StageIdentity && s.Result == probe.OK && peeraddr.Classify(addr) == peeraddr.Public
+	return err == nil && s.Name == doctor.StageIdentity && s.Result == doctor.OK && peeraddr.Classify(addr) == peeraddr.Public
 }

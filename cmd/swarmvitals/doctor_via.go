@@ -8,10 +8,11 @@ import (
 
 	"github.com/swarmvitals/swarmvitals/health/probe"
 	"github.com/swarmvitals/swarmvitals/internal/config"
+	"github.com/swarmvitals/swarmvitals/internal/doctor"
 )
 
 // diagnoseVia has a running monitor make the check.
-func diagnoseVia(ctx context.Context, address string, settings *config.Settings, target string, onStep func(probe.Step)) (d probe.Diagnosis, err error) {
+func diagnoseVia(ctx context.Context, address string, settings *config.Settings, target string, onStep func(doctor.Step)) (d doctor.Diagnosis, err error) {
 	monitor, err := newRemoteMonitor(address, settings)
 	if err != nil {
 		return d, err

@@ -27,19 +27,23 @@ type importRule struct {
 
 func importRules() []importRule {
 	everything, testSupport := packages{"..."}, packages{"internal/testing/..."}
+	findings := packages{"health/finding", "health/blocks", "health/dialect", "health/announce"}
+	network := packages{"dht", "internal/net/p2p", "health/crawl", "health/probe", "health/trial", "health/session"}
 	rules := []importRule{
+		{"the judge and the questions on its Report are pure", packages{"health/judge", "health/ask", "health/seen"}, network, nil},
+		{"seeing never judges", packages{"health/seen", "health/crawl", "health/probe", "health/trial"}, packages{"health/judge", "health/finding"}, nil},
 		{"internal/net lies below dht", packages{"internal/net/..."}, everything, packages{"internal/net/..."}},
 		{"dht knows nothing of Petals", packages{"dht"}, everything, packages{"internal/net/..."}},
 		{"health knows nothing of what presents it", packages{"health/..."}, everything, packages{"health/...", "dht", "internal/net/...", "internal/sanitize"}},
 		{
 			"history and alerts know only the three lists", packages{"internal/history", "internal/alert", "internal/subject"},
-			packages{"health/...", "dht", "internal/swarm", "internal/fleet/...", "internal/event"}, packages{"health/finding"},
+			packages{"health/...", "dht", "internal/swarm", "internal/fleet/...", "internal/event"}, findings,
 		},
 		{"a source knows nothing of who reads its lists", packages{"internal/swarm", "internal/fleet/..."}, packages{"internal/history", "internal/alert", "templates", "web/..."}, nil},
 		{"what presents is given its settings", packages{"web/...", "templates"}, packages{"internal/config", "internal/app"}, nil},
 		{"the settings start nothing", packages{"internal/config"}, packages{"internal/app"}, nil},
 	}
-	order := packages{"web", "templates", "health", "health/probe", "health/announce", "health/finding", "dht"}
+	order := packages{"web", "templates", "health", "health/ask", "health/judge", "health/finding", "health/dialect", "health/announce", "dht"}
 	for i, pkg := range order {
 		rules = append(rules, importRule{"imports point one way", packages{pkg}, order[:i], nil})
 	}

@@ -14,7 +14,7 @@ import (
 
 var everyFact = finding.Facts{
 	Model: "m", PeerID: "12D3KooWabcdef", Address: "/ip4/203.0.113.7/tcp/45678", Detail: "dial 203.0.113.7:45678",
-	Name: "$text", Text: "words", Labels: []string{"label"}, Peers: []string{"12D3KooWuvwxyz"}, Blocks: []blocks.Range{{End: 4}},
+	Name: "$text", Text: "Words.", Labels: []string{"label"}, Peers: []string{"12D3KooWuvwxyz"}, Blocks: []blocks.Range{{End: 4}},
 	Count: 2, Total: 3, Duration: time.Minute, Usual: time.Second,
 	Causes: []finding.Finding{finding.New(finding.PortClosed, finding.Facts{Address: "/ip4/203.0.113.7/tcp/45678"})},
 }

@@ -64,7 +64,9 @@ func (a *assessment) listLosses(m *Model, reading *seen.ModelReading) {
 		default:
 			continue
 		}
-		loss.At = a.reading.OutSince(m.Prefix, cmp.Or(a.readings[s.PeerID], &seen.PeerReading{ID: s.PeerID}))
+		if p := cmp.Or(a.readings[s.PeerID], &seen.PeerReading{ID: s.PeerID}); !p.NeverServed() {
+			loss.At = a.reading.OutSince(m.Prefix, p)
+		}
 		m.Losses = append(m.Losses, loss)
 	}
 }

@@ -1,3 +1,4 @@
+// Package probe makes single checks of a peer, for a crawl or a diagnosis, and records how they end.
 package probe
 
 import (

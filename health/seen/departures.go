@@ -32,7 +32,7 @@ func (r *Reading) CarryDepartures(previous *Reading, servers map[string][]Span) 
 	for i := range previous.Peers {
 		old := &previous.Peers[i]
 		for _, held := range old.Holds {
-			if !held.Loading && !old.Silenced && !isOnline(servers[old.ID], held.Model, held.Range) {
+			if !held.Loading && !old.Silenced && !old.NeverServed() && !isOnline(servers[old.ID], held.Model, held.Range) {
 				since := cmp.Or(previous.OutSince(held.Model, old), r.Time)
 				departures[held.Model] = append(departures[held.Model], Departure{PeerID: old.ID, Name: held.Name, Range: held.Range, Time: since})
 			}

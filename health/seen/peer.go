@@ -127,6 +127,9 @@ func (p *PeerReading) Lost() bool {
 	return p.Probe != nil && (p.Failures >= 2 || (p.Failures == 1 && p.LastAnswer.IsZero()))
 }
 
+// NeverServed reports whether it has been lost ever since it was first seen online, so that its going takes nothing away.
+func (p *PeerReading) NeverServed() bool { return p.Lost() && p.LastAnswer.IsZero() }
+
 // Capped reports whether the last answer came through a capped relay.
 func (p *PeerReading) Capped() bool { return p.WasCapped || (p.Probe != nil && p.Probe.Cap != nil) }
 

@@ -21,9 +21,9 @@ import (
 const maxOtherRelays = 6
 
 func (e *examination) findAddresses(ctx context.Context) ([]p2p.Address, error) {
-	const stage = probe.StageAddresses
+	const stage = StageAddresses
 	if len(e.given) > 0 {
-		e.record(newStep(stage, probe.Skipped, 0, "Only what was given is tried."))
+		e.record(newStep(stage, Skipped, 0, "Only what was given is tried."))
 		addrs := make([]p2p.Address, len(e.given))
 		for i, addr := range e.given {
 			addrs[i] = p2p.Address{Multiaddr: addr, Trusted: true}
@@ -39,15 +39,15 @@ func (e *examination) findAddresses(ctx context.Context) ([]p2p.Address, error) 
 	}
 	switch took := time.Since(started); {
 	case err != nil:
-		e.record(newStep(stage, probe.Skipped, took, "Too few nodes of the swarm answered."))
+		e.record(newStep(stage, Skipped, took, "Too few nodes of the swarm answered."))
 	case len(addrs) == 0 && e.known(ctx).AwaitsAddress:
-		e.record(newStep(stage, probe.Skipped, took, "It has no address until it finds a relay."))
+		e.record(newStep(stage, Skipped, took, "It has no address until it finds a relay."))
 	case len(addrs) == 0:
 		e.record(failedStep(stage, took, finding.New(finding.NoAddress, finding.Facts{})))
 	case len(addrs) == 1:
-		e.record(newStep(stage, probe.OK, took, "1 address is known."))
+		e.record(newStep(stage, OK, took, "1 address is known."))
 	default:
-		e.record(newStep(stage, probe.OK, took, "%d addresses are known.", len(addrs)))
+		e.record(newStep(stage, OK, took, "%d addresses are known.", len(addrs)))
 	}
 	return addrs, err
 }
@@ -85,16 +85,16 @@ func (e *examination) dialEach(ctx context.Context, addrs []p2p.Address) (best *
 }
 
 // attemptSteps tells the dial of one address as its stages, up to the one that failed.
-func attemptSteps(a p2p.Attempt) []probe.Step {
-	path, connected := probe.Direct, "Connected."
+func attemptSteps(a p2p.Attempt) []Step {
+	path, connected := Direct, "Connected."
 	if peeraddr.IsRelayed(a.Addr) {
-		path, connected = probe.Relayed, "The relay opened a circuit."
+		path, connected = Relayed, "The relay opened a circuit."
 	}
-	steps := []probe.Step{
-		newStep(probe.StageResolve, probe.OK, a.Resolve, "The name resolves."),
-		newStep(probe.StageConnect, probe.OK, a.Connect, "%s", connected),
-		newStep(probe.StageHandshake, probe.OK, a.Handshake, "It speaks libp2p."),
-		newStep(probe.StageIdentity, probe.OK, 0, "It is the expected peer."),
+	steps := []Step{
+		newStep(StageResolve, OK, a.Resolve, "The name resolves."),
+		newStep(StageConnect, OK, a.Connect, "%s", connected),
+		newStep(StageHandshake, OK, a.Handshake, "It speaks libp2p."),
+		newStep(StageIdentity, OK, 0, "It is the expected peer."),
 	}
 	if a.Err != nil {
 		cause := probe.ClassifyAttempt(a)
@@ -102,16 +102,16 @@ func attemptSteps(a p2p.Attempt) []probe.Step {
 			steps = steps[:a.Stage+1]
 		}
 		last := &steps[len(steps)-1]
-		last.Result, last.Summary, last.Detail = probe.Failed, judge.Explain(cause).Public().Summary(), cause.Detail
+		last.Result, last.Summary, last.Detail = Failed, judge.Explain(cause).Public().Summary(), cause.Detail
 		if cause.Class == seen.NotAllowed {
 			last.Summary, last.Detail = "Not dialled: the swarm cannot use this class of address.", ""
 		}
 		if cause.Undialled() {
-			last.Result = probe.Skipped
+			last.Result = Skipped
 		}
 	}
 	if a.Resolve == 0 && a.Stage != p2p.Resolving {
-		steps[0].Result, steps[0].Summary = probe.Skipped, "The address has no name to resolve."
+		steps[0].Result, steps[0].Summary = Skipped, "The address has no name to resolve."
 	} else if a.Stage != p2p.Resolving {
 		steps[0].Detail = a.Source.String()
 	}
@@ -124,7 +124,7 @@ func attemptSteps(a p2p.Attempt) []probe.Step {
 // tryOtherRelays looks for a relayed peer on the relays that the swarm is known to use,
 // since a server can hold its reservation on another than the one that it advertises.
 func (e *examination) tryOtherRelays(ctx context.Context, tried []p2p.Address) *p2p.Conn {
-	const stage = probe.StageOtherRelays
+	const stage = StageOtherRelays
 	var advertised []peer.ID
 	for _, addr := range tried {
 		if peeraddr.IsRelayed(addr.Multiaddr) {
@@ -139,18 +139,18 @@ func (e *examination) tryOtherRelays(ctx context.Context, tried []p2p.Address) *
 	relays := slices.DeleteFunc(likelyRelays(swarm), func(id peer.ID) bool { return id == e.id || slices.Contains(advertised, id) })
 	relays = relays[:min(len(relays), maxOtherRelays)]
 	if len(relays) == 0 {
-		e.record(newStep(stage, probe.Skipped, 0, "No other relay is known."))
+		e.record(newStep(stage, Skipped, 0, "No other relay is known."))
 		return nil
 	}
 	started := time.Now()
 	conns := e.dialThrough(ctx, relays)
 	i := slices.IndexFunc(conns, func(conn *p2p.Conn) bool { return conn != nil })
 	if i < 0 {
-		e.record(newStep(stage, probe.Failed, time.Since(started), "0 of %d other nodes that could relay for it hold it.", len(relays)))
+		e.record(newStep(stage, Failed, time.Since(started), "0 of %d other nodes that could relay for it hold it.", len(relays)))
 		return nil
 	}
-	step := newStep(stage, probe.OK, time.Since(started), "Relay %s holds it.", finding.ShortID(relays[i].String()))
-	step.Address, step.Path = conns[i].Addr.String(), probe.Relayed
+	step := newStep(stage, OK, time.Since(started), "Relay %s holds it.", finding.ShortID(relays[i].String()))
+	step.Address, step.Path = conns[i].Addr.String(), Relayed
 	e.record(step)
 	e.saw.probe.Unadvertised = true
 	return conns[i]

@@ -45,7 +45,7 @@ type Doctor struct {
 	// so that visitors cannot have it open more sessions.
 	Try func(ctx context.Context, o *seen.Observation, peerID string) *seen.Observation
 	// OnStep, if set, is called with each step as it ends, one call at a time.
-	OnStep func(probe.Step)
+	OnStep func(Step)
 }
 
 // New returns a Doctor that consults the latest Report.
@@ -67,7 +67,7 @@ type examination struct {
 	saw sight
 
 	mu     sync.Mutex // guards result.Steps
-	result probe.Diagnosis
+	result Diagnosis
 }
 
 // sight is what a diagnosis has seen of its peer.
@@ -88,7 +88,7 @@ type sight struct {
 
 // Diagnose examines a peer ID, or multiaddrs of one peer. Those are dialled whatever the policy,
 // so they must come from someone who is trusted. It shortens its stages to end before ctx's deadline.
-func (d *Doctor) Diagnose(ctx context.Context, target string) probe.Diagnosis {
+func (d *Doctor) Diagnose(ctx context.Context, target string) Diagnosis {
 	return d.examine(ctx, target, allEighths, func(e *examination, addrs []p2p.Address) {
 		conn, failures := e.dialEach(ctx, addrs)
 		if conn == nil {
@@ -111,7 +111,7 @@ func (d *Doctor) Diagnose(ctx context.Context, target string) probe.Diagnosis {
 }
 
 // Reach only connects to a peer, directly or through a relay. It leaves itself time to answer before ctx's deadline.
-func (d *Doctor) Reach(ctx context.Context, peerID string) probe.Diagnosis {
+func (d *Doctor) Reach(ctx context.Context, peerID string) Diagnosis {
 	return d.examine(ctx, peerID, dialEighths, func(e *examination, addrs []p2p.Address) {
 		wait := e.network.Begin(e.id) // ctx can end before the dial has had its failure judged
 		defer wait.End()
@@ -125,9 +125,9 @@ func (d *Doctor) Reach(ctx context.Context, peerID string) probe.Diagnosis {
 }
 
 // examine runs the stages up to the addresses, then rest, which takes up to so many eighths.
-func (d *Doctor) examine(ctx context.Context, target string, eighths time.Duration, rest func(*examination, []p2p.Address)) probe.Diagnosis {
+func (d *Doctor) examine(ctx context.Context, target string, eighths time.Duration, rest func(*examination, []p2p.Address)) Diagnosis {
 	e := &examination{Doctor: d}
-	e.result = probe.Diagnosis{From: d.From, Time: time.Now(), Findings: []finding.Finding{}, Steps: []probe.Step{}}
+	e.result = Diagnosis{From: d.From, Time: time.Now(), Findings: []finding.Finding{}, Steps: []Step{}}
 	if !e.parse(target) {
 		return e.result
 	}
@@ -185,7 +185,7 @@ func (e *examination) parse(target string) bool {
 	if e.id, e.given, err = probe.ParseWholeTarget(target); err != nil {
 		f := finding.New(finding.AddressInvalid, finding.Facts{Text: err.Error()})
 		e.result.Findings = append(e.result.Findings, f)
-		e.record(failedStep(probe.StageParse, time.Since(started), f))
+		e.record(failedStep(StageParse, time.Since(started), f))
 		return false
 	}
 	e.result.PeerID = e.id.String()
@@ -195,6 +195,6 @@ func (e *examination) parse(target string) bool {
 	} else if len(e.given) > 1 {
 		kind = fmt.Sprintf("%d multiaddrs of one peer", len(e.given))
 	}
-	e.record(newStep(probe.StageParse, probe.OK, time.Since(started), "The target is %s.", kind))
+	e.record(newStep(StageParse, OK, time.Since(started), "The target is %s.", kind))
 	return true
 }

@@ -23,7 +23,6 @@ import (
 	"github.com/swarmvitals/swarmvitals/health"
 	"github.com/swarmvitals/swarmvitals/health/finding"
 	"github.com/swarmvitals/swarmvitals/health/judge"
-	"github.com/swarmvitals/swarmvitals/health/probe"
 	"github.com/swarmvitals/swarmvitals/internal/doctor"
 	sim "github.com/swarmvitals/swarmvitals/internal/simswarm"
 	"github.com/swarmvitals/swarmvitals/internal/testing/testenv"
@@ -92,7 +91,7 @@ func (c *clinic) silentUDP() ma.Multiaddr {
 func circuit(relay *sim.Node) ma.Multiaddr { return ma.StringCast(relay.Multiaddr() + "/p2p-circuit") }
 
 // describe gives the verdict and every finding, so that a wrong one fails a test too.
-func describe(d probe.Diagnosis) string {
+func describe(d doctor.Diagnosis) string {
 	words := []string{map[bool]string{true: "reachable", false: "unreachable"}[d.Reachable]}
 	if !d.Checked {
 		words[0] = "unchecked"
@@ -178,7 +177,7 @@ func TestEachFaultGetsItsCodeAndNoOther(t *testing.T) {
 			clinic := newClinic(t)
 			c.produce(clinic)
 			d := clinic.doctor().Diagnose(t.Context(), patient)
-			if got := describe(d); got != c.want || !strings.Contains(fmt.Sprint(d), c.says) {
+			if got := describe(d); got != c.want || !strings.Contains(doctor.Text(&d), c.says) {
 				t.Errorf("got %q, want %q that says %q\n%+v", got, c.want, c.says, d)
 			}
 		})
@@ -191,17 +190,17 @@ func TestStepsOfEachAddressStandSideBySide(t *testing.T) {
 	closed := c.closedPort()
 	c.serve("patient", sim.NodeOptions{Via: c.Bootstrap(), Announce: []ma.Multiaddr{closed, circuit(c.Bootstrap())}})
 	d := c.doctor()
-	var seen []probe.Step
-	d.OnStep = func(s probe.Step) { seen = append(seen, s) }
+	var seen []doctor.Step
+	d.OnStep = func(s doctor.Step) { seen = append(seen, s) }
 	diagnosis := d.Diagnose(t.Context(), patient)
-	byPath := map[probe.Path]string{}
+	byPath := map[doctor.Path]string{}
 	for _, s := range diagnosis.Steps {
 		byPath[s.Path] += fmt.Sprintf("%s:%s ", s.Name, s.Result)
 	}
-	for path, want := range map[probe.Path]string{
-		probe.Direct:  "resolve:skipped connect:failed ",
-		probe.Relayed: "resolve:skipped connect:ok handshake:ok identity:ok ",
-		"":            "parse:ok addresses:ok dht_ping:skipped clock:skipped rpc_info:ok announcements:ok link:ok inference:skipped route:ok ",
+	for path, want := range map[doctor.Path]string{
+		doctor.Direct:  "resolve:skipped connect:failed ",
+		doctor.Relayed: "resolve:skipped connect:ok handshake:ok identity:ok ",
+		"":             "parse:ok addresses:ok dht_ping:skipped clock:skipped rpc_info:ok announcements:ok link:ok inference:skipped route:ok ",
 	} {
 		if byPath[path] != want {
 			t.Errorf("the steps of path %q are %q, want %q", path, byPath[path], want)

@@ -29,13 +29,13 @@ func (e *examination) record(steps ...probe.Step) {
 	}
 }
 
-func newStep(name probe.Stage, result probe.Outcome, took time.Duration, summary string, args ...any) probe.Step {
-	return probe.Step{Name: name, Result: result, Seconds: took.Seconds(), Summary: fmt.Sprintf(summary, args...)}
+func newStep(name Stage, result Outcome, took time.Duration, summary string, args ...any) Step {
+	return Step{Name: name, Result: result, Seconds: took.Seconds(), Summary: fmt.Sprintf(summary, args...)}
 }
 
 // failedStep leaves the port to the step's address, so that its summary can be shown to anyone.
-func failedStep(name probe.Stage, took time.Duration, cause finding.Finding) probe.Step {
-	return probe.Step{Name: name, Result: probe.Failed, Seconds: took.Seconds(), Summary: cause.Public().Summary(), Detail: cause.Detail}
+func failedStep(name Stage, took time.Duration, cause finding.Finding) Step {
+	return Step{Name: name, Result: Failed, Seconds: took.Seconds(), Summary: cause.Public().Summary(), Detail: cause.Detail}
 }
 
 // tellOfCalls records the stages that come before inference.
@@ -51,9 +51,9 @@ func (e *examination) tellOfCalls(report *judge.Report) {
 		return
 	}
 	e.record(
-		callStep(probe.StagePing, "DHT calls", e.saw.pingTook, e.saw.nodeErrors, p),
+		callStep(StagePing, "DHT calls", e.saw.pingTook, e.saw.nodeErrors, p),
 		e.clockStep(report, p),
-		callStep(probe.StageInfo, "rpc_info", e.saw.infoTook, e.saw.probe.Errors, p),
+		callStep(StageInfo, "rpc_info", e.saw.infoTook, e.saw.probe.Errors, p),
 		announcementsStep(report, p),
 		e.linkStep(p),
 	)
@@ -62,18 +62,18 @@ func (e *examination) tellOfCalls(report *judge.Report) {
 	}
 }
 
-func callStep(name probe.Stage, call string, took time.Duration, errs seen.Errors, p *judge.Peer) probe.Step {
+func callStep(name Stage, call string, took time.Duration, errs seen.Errors, p *judge.Peer) Step {
 	if len(errs) == 0 || errs[0].Stage != seen.Calling {
-		return newStep(name, probe.OK, took, "It answers %s.", call)
+		return newStep(name, OK, took, "It answers %s.", call)
 	}
-	step := newStep(name, probe.Failed, took, "It answers %s with an error, or breaks off.", call)
+	step := newStep(name, Failed, took, "It answers %s with an error, or breaks off.", call)
 	switch e := errs[0]; {
 	case e.Class == seen.Unsupported:
-		return newStep(name, probe.Skipped, took, "It does not offer %s.", call)
+		return newStep(name, Skipped, took, "It does not offer %s.", call)
 	case e.Inconclusive():
-		return newStep(name, probe.Skipped, took, "%s", judge.Explain(e).Summary())
+		return newStep(name, Skipped, took, "%s", judge.Explain(e).Summary())
 	case e.Class == seen.TimedOut && p.Link.Check.Outcome == judge.Failed:
-		return newStep(name, probe.Skipped, took, "No answer came in time, which its slow link may explain.")
+		return newStep(name, Skipped, took, "No answer came in time, which its slow link may explain.")
 	case e.Class == seen.TimedOut:
 		step.Summary = fmt.Sprintf("It never answers %s.", call)
 	}
@@ -81,64 +81,64 @@ func callStep(name probe.Stage, call string, took time.Duration, errs seen.Error
 	return step
 }
 
-func (e *examination) clockStep(report *judge.Report, p *judge.Peer) probe.Step {
+func (e *examination) clockStep(report *judge.Report, p *judge.Peer) Step {
 	if e.saw.clockOffset == nil {
-		return newStep(probe.StageClock, probe.Skipped, 0, "It gave no time.")
+		return newStep(StageClock, Skipped, 0, "It gave no time.")
 	}
 	if f := finding.First(slices.Concat(p.Findings, report.Findings), finding.ClockSkew); f != nil {
-		return failedStep(probe.StageClock, 0, *f)
+		return failedStep(StageClock, 0, *f)
 	}
 	skew, reference := *e.saw.clockOffset, "the checking machine's"
 	if report.Cost.Nodes > 1 {
 		skew, reference = skew-report.ClockOffset, "the swarm's"
 	}
-	return newStep(probe.StageClock, probe.OK, 0, "Its clock is within %.1f s of %s.", math.Ceil(10*math.Abs(skew)+0.01)/10, reference)
+	return newStep(StageClock, OK, 0, "Its clock is within %.1f s of %s.", math.Ceil(10*math.Abs(skew)+0.01)/10, reference)
 }
 
-func announcementsStep(report *judge.Report, p *judge.Peer) probe.Step {
-	const stage = probe.StageAnnouncements
+func announcementsStep(report *judge.Report, p *judge.Peer) Step {
+	const stage = StageAnnouncements
 	switch disowned := finding.First(p.Findings, finding.BlocksNotServed); {
 	case !report.HasData():
-		return newStep(stage, probe.Skipped, 0, "The swarm's records could not be read.")
+		return newStep(stage, Skipped, 0, "The swarm's records could not be read.")
 	case disowned != nil:
 		return failedStep(stage, 0, *disowned)
 	case len(p.Servers) == 0 && p.Obstacle() != nil:
-		return newStep(stage, probe.Failed, 0, "It has no valid record for any listed model.")
+		return newStep(stage, Failed, 0, "It has no valid record for any listed model.")
 	case len(p.Servers) == 0:
-		return newStep(stage, probe.Skipped, 0, "It has no valid record for any listed model.")
+		return newStep(stage, Skipped, 0, "It has no valid record for any listed model.")
 	}
 	var described []string
 	for _, s := range p.Servers[:min(len(p.Servers), maxSpans)] {
 		described = append(described, fmt.Sprintf("%s of %s as %s", blocks.Describe(s.Range), s.Model, s.Info.State))
 	}
-	return newStep(stage, probe.OK, 0, "It announces %s.", strings.Join(described, ", and "))
+	return newStep(stage, OK, 0, "It announces %s.", strings.Join(described, ", and "))
 }
 
-func (e *examination) linkStep(p *judge.Peer) probe.Step {
+func (e *examination) linkStep(p *judge.Peer) Step {
 	took := e.saw.linkTook
 	if slow := finding.First(p.Findings, finding.LinkSlow); slow != nil {
-		return failedStep(probe.StageLink, took, *slow)
+		return failedStep(StageLink, took, *slow)
 	}
 	if link := e.saw.link; link != nil && link.RoundTrip > 0 {
-		return newStep(probe.StageLink, probe.OK, took, "Its link is sound: %s.", judge.DescribeLink(link.Link))
+		return newStep(StageLink, OK, took, "Its link is sound: %s.", judge.DescribeLink(link.Link))
 	}
-	return newStep(probe.StageLink, probe.Skipped, took, "Its link could not be measured from here.")
+	return newStep(StageLink, Skipped, took, "Its link could not be measured from here.")
 }
 
-func (e *examination) opinionStep(p *judge.Peer) probe.Step {
-	const stage = probe.StageSecondOpinion
+func (e *examination) opinionStep(p *judge.Peer) Step {
+	const stage = StageSecondOpinion
 	got, took := e.saw.opinions, e.saw.opinionsTook
 	switch {
 	case got == nil:
-		return newStep(stage, probe.Skipped, 0, "Other servers can check only direct connections, and it uses a relay.")
+		return newStep(stage, Skipped, 0, "Other servers can check only direct connections, and it uses a relay.")
 	case got.Given() == 0:
-		return newStep(stage, probe.Skipped, took, "No other server gave an opinion.")
+		return newStep(stage, Skipped, took, "No other server gave an opinion.")
 	case len(got.Reached) > 0:
-		return newStep(stage, probe.OK, took, "%d of %d other peers reach it.", len(got.Reached), got.Given())
+		return newStep(stage, OK, took, "%d of %d other peers reach it.", len(got.Reached), got.Given())
 	case e.saw.connected && p.Others.Outcome != judge.Failed:
-		return newStep(stage, probe.Skipped, took, "0 of %d other peers reach it, which does not settle it.", got.Given())
+		return newStep(stage, Skipped, took, "0 of %d other peers reach it, which does not settle it.", got.Given())
 	}
-	return newStep(stage, probe.Failed, took, "0 of %d other peers reach it.", got.Given())
+	return newStep(stage, Failed, took, "0 of %d other peers reach it.", got.Given())
 }
 
 // tellOfUse records how the peer is for the swarm's users.
@@ -155,36 +155,36 @@ func (e *examination) tellOfUse(report *judge.Report) {
 	}
 	switch obstacle := cmp.Or(e.result.Obstacle, &finding.Finding{}); {
 	case obstacle.Code == finding.NewcomersCannotJoin:
-		e.record(newStep(probe.StageNewcomers, probe.Failed, 0, "The initial peers do not lead a new client to the live servers."))
+		e.record(newStep(StageNewcomers, Failed, 0, "The initial peers do not lead a new client to the live servers."))
 	case obstacle.Code == finding.BootstrapAlone, obstacle.Code == finding.BootstrapStale:
-		e.record(newStep(probe.StageNewcomers, probe.Failed, 0, "It leads a new client to no other node."))
+		e.record(newStep(StageNewcomers, Failed, 0, "It leads a new client to no other node."))
 	case report.Newcomers.Outcome == judge.Passed && slices.Contains(e.peers.Initial(), e.id):
-		e.record(newStep(probe.StageNewcomers, probe.OK, 0, "The initial peers lead a new client to the swarm."))
+		e.record(newStep(StageNewcomers, OK, 0, "The initial peers lead a new client to the swarm."))
 	}
 	for _, s := range spans {
-		result := probe.Skipped
+		result := Skipped
 		if s.Use.Reason == judge.OnRoute || s.Use.Reason == judge.AsGood {
-			result = probe.OK
+			result = OK
 		}
 		summary, advice := s.DescribeUse()
-		e.record(newStep(probe.StageRoute, result, 0, "%.64s: %s", s.Model, strings.TrimSpace(summary+" "+advice)))
+		e.record(newStep(StageRoute, result, 0, "%.64s: %s", s.Model, strings.TrimSpace(summary+" "+advice)))
 	}
 }
 
-func inferenceStep(s *judge.Server) probe.Step {
-	const stage = probe.StageInference
-	var step probe.Step
+func inferenceStep(s *judge.Server) Step {
+	const stage = StageInference
+	var step Step
 	switch cause := cmp.Or(s.Computes.Cause, s.Right.Cause); {
 	case s.Computes.Outcome == judge.Failed, s.WrongOutput(), s.Full && cause != nil:
 		step = failedStep(stage, 0, *cause)
 	case s.Computes.Outcome == judge.Passed:
-		step = newStep(stage, probe.OK, 0, "A token takes %s through its blocks of %s.", finding.DescribeDuration(s.Step), s.Model)
+		step = newStep(stage, OK, 0, "A token takes %s through its blocks of %s.", finding.DescribeDuration(s.Step), s.Model)
 	case cause != nil:
-		step = newStep(stage, probe.Skipped, 0, "%s", cause.Public().Summary())
+		step = newStep(stage, Skipped, 0, "%s", cause.Public().Summary())
 	case s.Capped:
-		return newStep(stage, probe.Skipped, 0, "A session would use up what its relay allows.")
+		return newStep(stage, Skipped, 0, "A session would use up what its relay allows.")
 	default:
-		return newStep(stage, probe.Skipped, 0, "Inference of %s was not tried.", s.Model)
+		return newStep(stage, Skipped, 0, "Inference of %s was not tried.", s.Model)
 	}
 	if !s.Computes.At.IsZero() {
 		step.Summary += " That is the trial of " + s.Computes.At.UTC().Format("15:04:05 MST") + "."

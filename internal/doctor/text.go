@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/swarmvitals/swarmvitals/health/finding"
-	"github.com/swarmvitals/swarmvitals/health/probe"
 	"github.com/swarmvitals/swarmvitals/internal/sanitize"
 )
 
@@ -31,7 +30,7 @@ const (
 )
 
 // Judge returns a diagnosis's verdict. Only a Reachable peer is one that clients can use.
-func Judge(d *probe.Diagnosis) Verdict {
+func Judge(d *Diagnosis) Verdict {
 	ofEntry := []finding.Code{finding.UnreachableByOthers, finding.NewcomersCannotJoin, finding.BootstrapAlone, finding.BootstrapStale}
 	switch {
 	case !d.Checked:
@@ -53,7 +52,7 @@ func Judge(d *probe.Diagnosis) Verdict {
 }
 
 // Sentence says a diagnosis's verdict, with the peer and the place of the check.
-func Sentence(d *probe.Diagnosis) string {
+func Sentence(d *Diagnosis) string {
 	return fmt.Sprintf(map[Verdict]string{
 		NotChecked:   "%s could not be checked from %s.",
 		Reachable:    "%s is reachable from %s.",
@@ -67,7 +66,7 @@ func Sentence(d *probe.Diagnosis) string {
 }
 
 // Text returns a diagnosis for a chat or a bug report. Redact it first.
-func Text(d *probe.Diagnosis) string {
+func Text(d *Diagnosis) string {
 	var text strings.Builder
 	line := func(format string, args ...any) {
 		// A backtick would end the code block that it is pasted into.
@@ -86,7 +85,7 @@ func Text(d *probe.Diagnosis) string {
 	line("")
 	address := ""
 	for _, s := range d.Steps {
-		if s.Name == probe.StageResolve && s.Result == probe.Skipped {
+		if s.Name == StageResolve && s.Result == Skipped {
 			continue
 		}
 		if s.Address != "" && s.Address != address {

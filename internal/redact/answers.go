@@ -2,12 +2,12 @@ package redact
 
 import (
 	"github.com/swarmvitals/swarmvitals/health/judge"
-	"github.com/swarmvitals/swarmvitals/health/probe"
+	"github.com/swarmvitals/swarmvitals/internal/doctor"
 	"github.com/swarmvitals/swarmvitals/internal/whatif"
 )
 
 // Diagnosis returns what may be seen of a check.
-func (p Policy) Diagnosis(d probe.Diagnosis) probe.Diagnosis {
+func (p Policy) Diagnosis(d doctor.Diagnosis) doctor.Diagnosis {
 	d.From, d.Remark = p.Text(d.From), p.Text(d.Remark)
 	d.Obstacle = optional(d.Obstacle, p.Finding)
 	d.Findings = p.Findings(d.Findings)
@@ -16,7 +16,7 @@ func (p Policy) Diagnosis(d probe.Diagnosis) probe.Diagnosis {
 }
 
 // Step returns what may be seen of one step of a check.
-func (p Policy) Step(s probe.Step) probe.Step {
+func (p Policy) Step(s doctor.Step) doctor.Step {
 	s.Address, s.Detail = private(p, s.Address), private(p, s.Detail)
 	s.Summary = p.Text(s.Summary)
 	return s

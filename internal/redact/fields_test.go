@@ -16,7 +16,7 @@ import (
 var public = strings.Fields(`
 	finding.Facts.Model finding.Facts.Peers
 	judge.Model.WholeModelNodes judge.Peer.ID judge.Peer.Relays judge.Server.Model judge.Server.PingsToMe judge.Sighting.Witness
-	probe.Diagnosis.Link whatif.Stopped.Name ask.RollOut.Batches ask.RollOut.HeldBack
+	doctor.Diagnosis.Link whatif.Stopped.Name ask.RollOut.Batches ask.RollOut.HeldBack
 	fleet.Backend.Hash fleet.Backend.Hashes fleet.Endpoint.ID fleet.Endpoint.Tenant fleet.Instance.Tenant
 	subject.Cause.Code subject.Span.Model subject.Span.State subject.KnownPeer.ID
 	alert.Alert.ID alert.Alert.Page

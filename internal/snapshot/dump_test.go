@@ -65,7 +65,7 @@ func TestBadDumpsAreExplained(t *testing.T) {
 		{[]byte("\xff\xfe{\x00"), "UTF-16"},
 		{[]byte(`{"bootstrap_states": []}`), "not made by swarmvitals status --dump"},
 		{[]byte(`[1]`), "not made by swarmvitals status --dump"},
-		{[]byte(`{"observation": {"time": 1}, "format": 2}`), "use a newer release"},
+		{[]byte(`{"observation": {"time": 1}, "format": 3}`), "use a newer release"},
 		{edit(`"num_blocks":126`, `"num_blocks":1000000000`), "number of blocks"},
 		{edit(`"num_blocks":126`, `"num_blocks":"126"`), "damaged"},
 		{edit(`"update_period_ns":`, `"update_period_ns":-`), "update period"},

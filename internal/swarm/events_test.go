@@ -191,7 +191,7 @@ func TestSummaries(t *testing.T) {
 		slices.Reverse(left)
 	}
 	want := []string{
-		"Server “back” (…BACK) of llama became unreachable. The connection was refused: nothing listens on port 31330.",
+		"Server “back” (…BACK) of llama became unreachable. The connection was refused: nothing listens on TCP port 31330.",
 		"llama broke: server “back” (…BACK) became unreachable, which uncovered blocks 6–7.",
 		"Server “back” (…BACK) of llama is reachable again.",
 		"llama recovered: server “back” (…BACK) now serves blocks 4–7.",
@@ -229,13 +229,16 @@ func TestEventsAccountForEveryVerdict(t *testing.T) {
 		last := judge.Assess(crawl(front, back))
 		baseline, _ := compare(subject.Baseline{}, last)
 		broken := false
-		for range 10 {
+		for minute := range 10 {
 			var servers []server
 			for _, n := range random.Perm(4)[random.IntN(3):] {
 				from := 4 * random.IntN(2)
 				servers = append(servers, server{Name: fmt.Sprint(n), Start: from, End: max(from+4, 8*random.IntN(2)), State: states[random.IntN(len(states))]})
 			}
-			r := judge.Assess(crawl(servers...))
+			o := crawl(servers...)
+			o.Time = start.Add(time.Duration(minute+1) * time.Minute)
+			o.Reading.Time = o.Time
+			r := judge.Assess(healthtest.After(last.Observation(), o))
 			after, events := compare(baseline, r)
 			if _, again := compare(baseline, r); !cmp.Equal(events, again) {
 				t.Fatalf("the same arguments gave %v and then %v", events, again)

@@ -182,10 +182,18 @@ func Spoiled() seen.Errors {
 	return seen.Errors{{Stage: seen.Connecting, Class: seen.Interrupted, Detail: "too many open files"}}
 }
 
-// After returns a good crawl with the departures that a crawl after previous would have noted.
+// After returns a good crawl with the departures and the times of losses that a crawl after previous would have noted.
 func After(previous, o *seen.Observation) *seen.Observation {
 	if previous == nil || previous.Reading == nil || o.Failure != "" {
 		return o
+	}
+	for i := range o.Reading.Peers {
+		p := &o.Reading.Peers[i]
+		at := slices.IndexFunc(previous.Reading.Peers, func(old seen.PeerReading) bool { return old.ID == p.ID })
+		if at >= 0 && p.Lost() {
+			old := &previous.Reading.Peers[at]
+			p.LastAnswer, p.LostSince = old.LastAnswer, cmp.Or(old.LostSince, o.Time)
+		}
 	}
 	servers := map[string][]seen.Span{}
 	for i := range o.Reading.Models {

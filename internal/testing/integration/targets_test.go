@@ -33,7 +33,7 @@ func TestCommandsTakeWhatPeoplePasteAndAskOtherMonitors(t *testing.T) {
 		expectCommand(t, 0, id+" is reachable", append([]string{"doctor", "my", "lab"}, where...)...)
 		expectCommand(t, 0, id+" is reachable", append([]string{"doctor", "…" + id[46:]}, where...)...)
 		expectCommand(t, 2, sim.PeerID("second").String()+" (twin, blocks 0–11", append([]string{"doctor", "twin"}, where...)...)
-		expectCommand(t, 2, `No peer of the swarm has "nobody"`, append([]string{"doctor", "nobody"}, where...)...)
+		expectCommand(t, 2, `o server has the name or ID "nobody"`, append([]string{"doctor", "nobody"}, where...)...)
 		expectCommand(t, 0, "My Lab", append([]string{"status"}, where...)...)
 		expectCommand(t, 0, `"model_reports"`, append([]string{"status", "--json"}, where...)...)
 	}

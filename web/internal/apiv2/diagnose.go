@@ -3,7 +3,7 @@ package apiv2
 import (
 	"net/http"
 
-	"github.com/swarmvitals/swarmvitals/health/probe"
+	"github.com/swarmvitals/swarmvitals/internal/doctor"
 	"github.com/swarmvitals/swarmvitals/web/internal/httpx"
 )
 
@@ -11,7 +11,7 @@ func (s *api) diagnoseRoutes() []httpx.Route {
 	return []httpx.Route{{
 		Method: http.MethodPost, Path: "/api/v2/diagnose", Handle: s.postDiagnose,
 		ID: "diagnose", Summary: "Check a peer now, stage by stage, in up to 20 seconds",
-		Request: diagnoseRequest{}, Reply: probe.Diagnosis{}, Refusals: []int{400, 401, 403, 409, 413, 429, 503},
+		Request: diagnoseRequest{}, Reply: doctor.Diagnosis{}, Refusals: []int{400, 401, 403, 409, 413, 429, 503},
 	}}
 }
 

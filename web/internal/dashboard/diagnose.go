@@ -4,7 +4,7 @@ import (
 	"net/http"
 	"strings"
 
-	"github.com/swarmvitals/swarmvitals/health/probe"
+	"github.com/swarmvitals/swarmvitals/internal/doctor"
 	"github.com/swarmvitals/swarmvitals/internal/resolve"
 	"github.com/swarmvitals/swarmvitals/templates"
 	"github.com/swarmvitals/swarmvitals/web/internal/httpx"
@@ -53,7 +53,7 @@ func (s *dashboard) postDiagnosePage(v visit) error {
 	page := templates.DiagnosisView{Target: strings.TrimSpace(v.r.Form.Get("peer"))}
 	target, remark := s.visitorsTarget(v, page.Target)
 	target, candidates, err := s.ResolveTarget(v.r, target)
-	var d probe.Diagnosis
+	var d doctor.Diagnosis
 	if err == nil {
 		d, page.Key, err = s.Diagnose(v.r, target, remark)
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/swarmvitals/swarmvitals/health/finding"
 	"github.com/swarmvitals/swarmvitals/health/probe"
+	"github.com/swarmvitals/swarmvitals/internal/doctor"
 	"github.com/swarmvitals/swarmvitals/internal/ratelimit"
 	"github.com/swarmvitals/swarmvitals/web/internal/httpx"
 )
@@ -56,7 +57,7 @@ type checks struct {
 
 type check struct {
 	done   chan struct{}
-	result probe.Diagnosis
+	result doctor.Diagnosis
 }
 
 func newChecks(lifetime context.Context, limits checkLimits) *checks {
@@ -75,7 +76,7 @@ type caller struct {
 	operator bool
 }
 
-type checkFunc func(ctx context.Context, target string) probe.Diagnosis
+type checkFunc func(ctx context.Context, target string) doctor.Diagnosis
 
 // start returns the target's running check, which it starts if need be. The check outlives the request,
 // because others may be waiting for it.
@@ -117,24 +118,24 @@ func (c *checks) admit(addr netip.Addr) error {
 }
 
 // check waits for a check of the target, and returns it whole, for the caller to redact. A check that could not be made is an error.
-func (s *Site) check(r *http.Request, c *checks, target string, run checkFunc) (probe.Diagnosis, error) {
+func (s *Site) check(r *http.Request, c *checks, target string, run checkFunc) (doctor.Diagnosis, error) {
 	running, err := c.start(caller{s.Proxies.Client(r), s.Operator}, target, run)
 	if err != nil {
-		return probe.Diagnosis{}, err
+		return doctor.Diagnosis{}, err
 	}
 	ctx, cancel := context.WithTimeout(r.Context(), c.timeout+checkGrace)
 	defer cancel()
 	select {
 	case <-running.done:
 	case <-ctx.Done():
-		return probe.Diagnosis{}, notChecked("The check did not end in time.")
+		return doctor.Diagnosis{}, notChecked("The check did not end in time.")
 	}
 	d := running.result
 	switch {
 	case d.PeerID == "" && len(d.Findings) > 0 && d.Findings[0].Code == finding.AddressInvalid:
 		return d, nil // the finding has the correction
 	case !d.Checked:
-		return probe.Diagnosis{}, notChecked(Cause(s.shownDiagnosis(d).Findings).Summary())
+		return doctor.Diagnosis{}, notChecked(Cause(s.shownDiagnosis(d).Findings).Summary())
 	}
 	return d, nil
 }
@@ -146,7 +147,7 @@ func notChecked(why string) *httpx.Problem {
 var errNoChecker = httpx.Refuse(http.StatusServiceUnavailable, "This monitor is not connected to a swarm, so it cannot check peers.")
 
 // diagnose checks a peer ID for anyone, and anything else for the operator. Its errors are problems.
-func (s *Site) diagnose(r *http.Request, target string) (probe.Diagnosis, error) {
+func (s *Site) diagnose(r *http.Request, target string) (doctor.Diagnosis, error) {
 	target = strings.TrimSpace(target)
 	id, plain := ParsePeerID(target)
 	var err error
@@ -163,17 +164,17 @@ func (s *Site) diagnose(r *http.Request, target string) (probe.Diagnosis, error)
 	}
 	switch {
 	case err != nil:
-		return probe.Diagnosis{}, err
+		return doctor.Diagnosis{}, err
 	case s.Checker == nil:
-		return probe.Diagnosis{}, errNoChecker
+		return doctor.Diagnosis{}, errNoChecker
 	}
 	return s.check(r, s.diagnoses, target, s.Checker.Diagnose)
 }
 
 // Reach only connects to a peer. Its errors are problems.
-func (s *Site) Reach(r *http.Request, peerID string) (probe.Diagnosis, error) {
+func (s *Site) Reach(r *http.Request, peerID string) (doctor.Diagnosis, error) {
 	if s.Checker == nil {
-		return probe.Diagnosis{}, errNoChecker
+		return doctor.Diagnosis{}, errNoChecker
 	}
 	d, err := s.check(r, s.reaches, peerID, s.Checker.Reach)
 	return s.shownDiagnosis(d), err

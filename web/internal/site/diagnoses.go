@@ -10,7 +10,6 @@ import (
 
 	lru "github.com/hashicorp/golang-lru/v2"
 
-	"github.com/swarmvitals/swarmvitals/health/probe"
 	"github.com/swarmvitals/swarmvitals/internal/doctor"
 	"github.com/swarmvitals/swarmvitals/internal/resolve"
 	"github.com/swarmvitals/swarmvitals/internal/subject"
@@ -24,16 +23,16 @@ const (
 	keptFor      = 7 * 24 * time.Hour
 )
 
-type keptDiagnoses = lru.Cache[string, probe.Diagnosis]
+type keptDiagnoses = lru.Cache[string, doctor.Diagnosis]
 
 func newKeptDiagnoses() *keptDiagnoses {
-	kept, _ := lru.New[string, probe.Diagnosis](maxKept) // only a size below 1 fails
+	kept, _ := lru.New[string, doctor.Diagnosis](maxKept) // only a size below 1 fails
 	return kept
 }
 
 // Diagnose checks a target, and keeps the whole diagnosis under a key that cannot be guessed, so that its link shows
 // each viewer what they may see. The remark can be empty. Its errors are problems.
-func (s *Site) Diagnose(r *http.Request, target, remark string) (shown probe.Diagnosis, key string, err error) {
+func (s *Site) Diagnose(r *http.Request, target, remark string) (shown doctor.Diagnosis, key string, err error) {
 	d, err := s.diagnose(r, target)
 	if err != nil {
 		return shown, "", err
@@ -52,12 +51,12 @@ func (s *Site) Diagnose(r *http.Request, target, remark string) (shown probe.Dia
 	return shown, key, nil
 }
 
-func (s *Site) shownDiagnosis(d probe.Diagnosis) probe.Diagnosis {
+func (s *Site) shownDiagnosis(d doctor.Diagnosis) doctor.Diagnosis {
 	return s.View().Policy.Diagnosis(d)
 }
 
 // Kept returns a diagnosis by its key, under the present redaction policy, or nil.
-func (s *Site) Kept(r *http.Request, key string) *probe.Diagnosis {
+func (s *Site) Kept(r *http.Request, key string) *doctor.Diagnosis {
 	d, ok := s.kept.Get(key)
 	if !ok || time.Since(d.Time) > keptFor {
 		return nil

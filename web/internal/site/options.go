@@ -11,8 +11,8 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/swarmvitals/swarmvitals/health/probe"
 	"github.com/swarmvitals/swarmvitals/internal/alert"
+	"github.com/swarmvitals/swarmvitals/internal/doctor"
 	"github.com/swarmvitals/swarmvitals/internal/fleet"
 	"github.com/swarmvitals/swarmvitals/internal/history"
 	"github.com/swarmvitals/swarmvitals/internal/ratelimit"
@@ -76,9 +76,9 @@ type Options struct {
 // Checker checks one peer on demand. Both methods return soon after ctx ends.
 type Checker interface {
 	// Diagnose runs every stage on a peer ID or a multiaddr.
-	Diagnose(ctx context.Context, target string) probe.Diagnosis
+	Diagnose(ctx context.Context, target string) doctor.Diagnosis
 	// Reach only connects.
-	Reach(ctx context.Context, peerID string) probe.Diagnosis
+	Reach(ctx context.Context, peerID string) doctor.Diagnosis
 }
 
 func (o Options) policy() redact.Policy {
