@@ -32,8 +32,10 @@ func (m *Model) Adapter(name string) *Adapter {
 	return nil
 }
 
-// Offers reports whether a client can use an adapter on the server, if the server works at all.
-func (s *Server) Offers(adapter string) bool { return slices.Contains(s.Info.Adapters, adapter) }
+// Offers reports whether a client can use an adapter on the server, if the server works at all: it announces it, and has not failed it.
+func (s *Server) Offers(adapter string) bool {
+	return s.announces(AdapterTask(adapter)) && !s.Fails(AdapterTask(adapter))
+}
 
 // judgeAdapters fills in Adapters, from the one that most servers announce. It needs the model's coverage.
 func (m *Model) judgeAdapters() {
@@ -43,6 +45,7 @@ func (m *Model) judgeAdapters() {
 			announcers[name]++
 		}
 	}
+	delete(announcers, "")
 	names := slices.SortedFunc(maps.Keys(announcers), func(a, b string) int {
 		return cmp.Or(announcers[b]-announcers[a], cmp.Compare(a, b))
 	})
@@ -71,11 +74,13 @@ func (m *Model) judgeAdapter(name string) Adapter {
 	return a
 }
 
-// adapterGaps has a finding for each adapter with a gap. In a model that is not whole, the model's own gap comes first.
+// adapterGaps has a finding for each adapter with a gap. In a model that is not whole, the model's own gap comes first,
+// and a gap that failed trials have made has the finding of its task.
 func (m *Model) adapterGaps() []finding.Finding {
 	var gaps []finding.Finding
 	for _, a := range m.Adapters {
-		if len(a.Missing) > 0 && m.Whole() {
+		announced := m.BlocksWithout(func(s *Server) bool { return s.announces(AdapterTask(a.Name)) }) == nil
+		if len(a.Missing) > 0 && m.Whole() && !announced {
 			facts := m.about(a.Missing...)
 			facts.Text = a.Name
 			gaps = append(gaps, finding.New(finding.AdapterMissing, facts))

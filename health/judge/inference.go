@@ -31,7 +31,7 @@ func (a *assessment) judgeInference(m *Model) *finding.Finding {
 		failure := finding.New(finding.RouteFailed, facts)
 		m.Inference = Inference{Check: Check{Failed, route.Time}, Summary: failure.Summary()}
 		return &failure
-	case route == nil || !m.HasRoute(route.Hops, Proven) || !a.trialStillCounts(route.Time):
+	case route == nil || !m.HasRoute(route.Hops, Proven) || !a.trialStillCounts(route.Time) || a.reading.Trials.Model(m.Prefix).ChangedSince(route):
 		m.Inference.Summary = a.whyNotTried(m, route)
 	case route.Step > 0:
 		m.Inference = Inference{

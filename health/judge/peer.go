@@ -144,7 +144,7 @@ func (p *Peer) Obstacle() *finding.Finding {
 		}
 	}
 	if len(p.Servers) > 0 {
-		return nil
+		return finding.First(p.Findings, finding.BlocksNotServed)
 	}
 	if f := finding.First(p.Findings, finding.NotAnnouncing); f != nil && f.Case != finding.OnlyANode {
 		return f

@@ -85,7 +85,8 @@ func TestLessEvidenceNeverImprovesAVerdict(t *testing.T) {
 		},
 		"a passed trial": func(o *seen.Observation, id string) {
 			servers := o.Reading.Trials.Model("m").Servers
-			if servers[id].Answered() && len(servers[id].Outputs) == 0 {
+			compared := slices.ContainsFunc(o.Reading.Trials.Model("m").Questions, func(q seen.Question) bool { return q.AnswerOf(servers[id].Tag) >= 0 })
+			if servers[id].Answered() && !servers[id].Amiss() && !compared {
 				delete(servers, id)
 			}
 		},

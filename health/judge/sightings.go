@@ -154,7 +154,7 @@ func (a *assessment) judgeOthers(p *Peer, reading *seen.PeerReading) *finding.Fi
 func (a *assessment) noteOnlyWeFail(p *Peer, reading *seen.PeerReading) {
 	byVantage := slices.IndexFunc(p.Sightings, func(s Sighting) bool { return s.Vantage != "" && s.Check.Outcome == Passed })
 	switch o := reading.Opinions; {
-	case p.Reach.Outcome != Failed:
+	case p.Reach.Outcome != Failed, reading.Probe.Errors.Telling()[0].Stage == seen.Calling: // others only connect
 	case o != nil && len(o.Reached) > 0:
 		a.note(p.ID, finding.New(finding.ReachableByOthers, finding.Facts{Count: len(o.Reached), Total: o.Given()}))
 	case byVantage >= 0 && reading.Failures > 2: // its word can be a period old, so it counts only against a failure that has lasted

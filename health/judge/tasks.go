@@ -3,7 +3,6 @@ package judge
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -11,9 +10,6 @@ import (
 	"github.com/swarmvitals/swarmvitals/health/finding"
 	"github.com/swarmvitals/swarmvitals/health/seen"
 )
-
-// maxTaskAdapters is how many of a model's adapters get a TaskCoverage.
-const maxTaskAdapters = 64
 
 // Task is a use of a model that can fail while short sessions pass.
 type Task struct {
@@ -130,18 +126,11 @@ func (s *Server) announces(task Task) bool {
 	return task.Adapter == "" || slices.Contains(s.Info.Adapters, task.Adapter)
 }
 
-// coverTasks fills in Tasks, and returns a finding for each that is offered on every block and fails on some.
+// coverTasks fills in Tasks, and returns a finding for each that is offered on every block and fails on some. It needs Adapters.
 func (m *Model) coverTasks() (lost []finding.Finding) {
-	names := map[string]bool{}
-	for i := range m.Servers {
-		for _, name := range m.Servers[i].Info.Adapters {
-			names[name] = true
-		}
-	}
-	delete(names, "")
 	tasks := []Task{LongPrompts, Batches, Training}
-	for _, name := range slices.Sorted(maps.Keys(names))[:min(len(names), maxTaskAdapters)] {
-		tasks = append(tasks, AdapterTask(name))
+	for _, a := range m.Adapters {
+		tasks = append(tasks, AdapterTask(a.Name))
 	}
 	for _, task := range tasks {
 		coverage := m.coverTask(task)

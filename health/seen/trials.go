@@ -220,3 +220,8 @@ type RouteTrial struct {
 	FirstToken time.Duration `json:"first_token_ns,omitempty"`
 	Step       time.Duration `json:"step_ns,omitempty"`
 }
+
+// ChangedSince reports whether a server of a route has started anew or recovered since that was tried.
+func (m ModelTrials) ChangedSince(route *RouteTrial) bool {
+	return slices.ContainsFunc(route.Hops, func(hop Hop) bool { return m.Servers[hop.PeerID].Since.After(route.Time) })
+}

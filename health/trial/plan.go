@@ -175,7 +175,7 @@ func (p modelPlan) routeDue() bool {
 	switch {
 	case m.FastestRoute == nil:
 		return false
-	case last == nil || !m.HasRoute(last.Hops, judge.Unproven):
+	case last == nil || !m.HasRoute(last.Hops, judge.Unproven) || p.trials.ChangedSince(last):
 		return true
 	case !p.followUp && (last.Error != nil || p.elapsed(last.Time, 0.9+0.2*last.Draw)):
 		return true

@@ -11,14 +11,13 @@ import (
 	"github.com/swarmvitals/swarmvitals/health/blocks"
 	"github.com/swarmvitals/swarmvitals/health/finding"
 	"github.com/swarmvitals/swarmvitals/health/judge"
-	"github.com/swarmvitals/swarmvitals/health/probe"
 	"github.com/swarmvitals/swarmvitals/health/seen"
 )
 
 // The steps that follow the dials tell what the judge made of each stage.
 
 // record adds steps that belong together.
-func (e *examination) record(steps ...probe.Step) {
+func (e *examination) record(steps ...Step) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	for _, step := range steps {
