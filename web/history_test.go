@@ -28,11 +28,13 @@ func recordedSite(t *testing.T, opts Options) testSite {
 	s, models, start := emptySite(t, opts), apiModels(), time.Now().Add(-3*time.Minute)
 	models[0].Servers[1].Fields = map[string]any{"public_name": "south <&> \x00 at 203.0.113.77"}
 	h.Lead(0)
+	var last *seen.Observation
 	for i := range 4 {
 		if i == 2 {
 			models[0].Servers = models[0].Servers[:1]
 		}
-		report := healthtest.Report(start.Add(time.Duration(i)*time.Minute), models...)
+		last = healthtest.After(last, healthtest.Observation(start.Add(time.Duration(i)*time.Minute), models...))
+		report := judge.Assess(last)
 		h.Observe(swarm.Lists(report, time.Minute))
 		s.Publish(report, everyMinute)
 		if err := h.Flush(t.Context()); err != nil {
@@ -80,7 +82,7 @@ func TestEventsRoute(t *testing.T) {
 		}
 	}
 	for query, cause := range map[string]string{
-		"kind=exploded": "model_broken", "peer=nobody": "No server", "model=lama": "the nearest is “llama”", "since=yesterday": "since", "until=NaN": "until",
+		"kind=exploded": "model_broken", "peer=nobody": "No server", "model=gapy": "the nearest is “gappy”", "since=yesterday": "since", "until=NaN": "until",
 		"limit=0": "from 1 to 500", "limit=501": "from 1 to 500", "limit=x": "from 1 to 500", "cursor=x": "cursor",
 	} {
 		s.get("/api/v2/events?"+query).is(400, cause)

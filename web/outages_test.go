@@ -136,7 +136,7 @@ func TestReportRoute(t *testing.T) {
 		Outages []any
 	}
 	s.get("/api/v2/report?" + period).is(200).decode(&report)
-	if m := report.Models[0]; m.Uptime != 5.0/8 || m.Outages != 1 || m.Speed <= 0 || len(report.Outages) != 2 || len(report.Contributors) != 3 {
+	if m := report.Models[0]; m.Uptime != 5.0/8 || m.Outages != 1 || m.Speed <= 0 || len(report.Outages) != 3 || len(report.Contributors) != 3 {
 		t.Fatalf("the report is %+v", report)
 	}
 	for i, blockMinutes := range []float64{28 * 5, 4 * 8, 2 * 7} {
@@ -145,6 +145,7 @@ func TestReportRoute(t *testing.T) {
 		}
 	}
 	rows := s.get("/api/v2/report?format=csv&" + period).rows(t)
+	s.get("/report?"+period).is(200).says("only-holders", "front", "8 min", "Blocks 0–3 of llama", "back", "5 min", "Blocks 4–31 of llama")
 	if last := rows[len(rows)-1]; rows[0]["uptime"] != "0.625" || last["kind"] != "contributor" || last["block_hours"] != "0.233333" ||
 		last["name"] != `'=HYPERLINK("http://203.0.113.9";"x");'@SUM(1)` {
 		t.Errorf("the file has %v", rows)

@@ -152,7 +152,7 @@ func TestPagesOutliveTheHistory(t *testing.T) {
 		t.Fatal(err)
 	}
 	const notice = "The history cannot be read"
-	s.get("/").is(200).says("models", "Whole-1.0 Healthy").omits("models", "Uptime")
+	s.get("/").is(200).says("models", "Whole-1.0 Unconfirmed").omits("models", "Uptime")
 	s.get("/models/lab/whole").is(200).says("history", notice).says("servers", "north")
 	s.get("/peers/"+idOf("north")).is(200).says("history", notice)
 	s.get("/peers/"+idOf("former")).says("main", notice)

@@ -59,7 +59,7 @@ func TestEveryPageOfTenThousandServersIsSmall(t *testing.T) {
 	t.Logf("the largest of %d pages has %d bytes gzipped", len(pages), largest)
 
 	s.get("/").says("main", "2,000 unreachable")
-	s.get("/search?state=unreachable&page=20").says("main", "Unreachable servers 2,000", "1,901–2,000 of 2,000")
+	s.get("/search?state=unreachable&page=20").says("main", "Servers that are unreachable 2,000", "1,901–2,000 of 2,000")
 	s.get("/findings?code=port_closed&page=4").says("pager", "1,501–2,000 of 2,000")
 	s.get("/models/model-3?q=host-9999").says("servers", "1 of 2,500", "host-9999")
 }

@@ -31,7 +31,7 @@ func importRules() []importRule {
 	network := packages{"dht", "internal/net/p2p", "health/crawl", "health/probe", "health/trial", "health/session"}
 	rules := []importRule{
 		{"the judge and the questions on its Report are pure", packages{"health/judge", "health/ask", "health/seen"}, network, nil},
-		{"seeing never judges", packages{"health/seen", "health/crawl", "health/probe", "health/trial"}, packages{"health/judge", "health/finding"}, nil},
+		{"seeing never judges", packages{"health/seen", "health/crawl", "health/probe"}, packages{"health/judge", "health/finding"}, nil},
 		{"internal/net lies below dht", packages{"internal/net/..."}, everything, packages{"internal/net/..."}},
 		{"dht knows nothing of Petals", packages{"dht"}, everything, packages{"internal/net/..."}},
 		{"health knows nothing of what presents it", packages{"health/..."}, everything, packages{"health/...", "dht", "internal/net/...", "internal/sanitize"}},

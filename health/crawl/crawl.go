@@ -118,7 +118,7 @@ func (c *Crawler) Crawl(ctx context.Context, previous *seen.Observation) *seen.O
 	case len(cr.reading.Models) == 0 && slices.ContainsFunc(c.config.IndexKeys, cr.unanswered):
 		o.Failure = seen.IndexUnread
 	default:
-		o.Reading = cr.finish(o.Time, summary)
+		o.Reading = cr.finish(o.Time, summary, held)
 		cost := &o.Reading.Cost
 		cost.Duration, cost.Join = time.Since(started), summary.Joined
 		if cost.Index >= cost.Join { // whichever came first includes the join
@@ -233,10 +233,10 @@ func anyOnline(spans []seen.Span) bool {
 	return slices.ContainsFunc(spans, seen.Span.Online)
 }
 
-func (cr *crawl) finish(at time.Time, summary dht.Summary) *seen.Reading {
+func (cr *crawl) finish(at time.Time, summary dht.Summary, held bool) *seen.Reading {
 	r := cr.reading
 	r.Time, r.ClockOffset = at, cr.search.ClockOffset()
-	r.Peers, r.DHT, r.Trials = cr.peerReadings(summary), cr.describeDHT(summary), cr.previous.Trials
+	r.Peers, r.DHT, r.Trials = cr.peerReadings(summary, held), cr.describeDHT(summary), cr.previous.Trials
 	r.Newcomer, r.Vantages = cr.view, cr.seenFrom
 	r.CarryDepartures(cr.previous, cr.servers)
 	for _, reached := range summary.Limits {

@@ -133,7 +133,7 @@ func (cr *crawl) suspects() []peer.ID {
 }
 
 // peerReadings lists the servers, the initial peers, and the other nodes that something is wrong with.
-func (cr *crawl) peerReadings(summary dht.Summary) []seen.PeerReading {
+func (cr *crawl) peerReadings(summary dht.Summary, held bool) []seen.PeerReading {
 	readings := make(map[string]*seen.PeerReading, len(cr.servers))
 	for id, spans := range cr.servers {
 		p := seen.PeerReading{ID: id, Holds: seen.Holdings(spans), Link: cr.links[id], Loading: cr.loading[id], Opinions: cr.opinions[id]}
@@ -153,7 +153,7 @@ func (cr *crawl) peerReadings(summary dht.Summary) []seen.PeerReading {
 		p := cmp.Or(readings[id], &seen.PeerReading{ID: id})
 		p.ClockOffset = n.ClockOffset
 		if n.Answered || !n.Initial { // a silent initial peer is in the Observation's Bootstrap
-			p.NodeErrors = misconduct(n)
+			p.NodeErrors = misconduct(n, !held || (cr.earlier[id] != nil && cr.earlier[id].NodeErrors != nil))
 		}
 		if n.Initial || seen.Skewed(n.ClockOffset, cr.reading.ClockOffset) || len(p.NodeErrors) > 0 {
 			readings[id] = p
@@ -177,11 +177,12 @@ func (cr *crawl) peerReadings(summary dht.Summary) []seen.PeerReading {
 }
 
 // misconduct returns the error of a node that broke the protocol or left calls unanswered. One that is gone has none.
-func misconduct(n dht.Node) seen.Errors {
+// A long reply can be late on a full link while the controls' short ones are not, so the caller says whether a silence counts.
+func misconduct(n dht.Node, silenceCounts bool) seen.Errors {
 	if _, gone := errors.AsType[*p2p.DialError](n.Err); n.Err == nil || (gone && !errors.Is(n.Err, wire.ErrMalformed)) {
 		return nil
 	}
-	if e := probe.ClassifyCall(n.Err); e.Class == seen.Malformed || e.Class == seen.TimedOut {
+	if e := probe.ClassifyCall(n.Err); e.Class == seen.Malformed || (e.Class == seen.TimedOut && silenceCounts) {
 		return seen.Errors{e}
 	}
 	return nil

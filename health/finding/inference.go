@@ -20,15 +20,16 @@ const (
 
 // Their cases.
 const (
-	SessionEnded   Case = "inference_error/ended"
-	NotANumber     Case = "inference_invalid/not_a_number"
-	OtherProtocol  Case = "inference_untried/protocol"
-	OtherEncoding  Case = "inference_untried/encoding"
-	NotRetried     Case = "inference_untried/since_fault"
-	OutputDisputed Case = "output_differs/no_majority"
-	CacheShort     Case = "cache_full/short"
-	NoRoom         Case = "cache_full/blocks"
-	WrongOutputs   Case = "wrong_output/several"
+	SessionEnded    Case = "inference_error/ended"
+	NotANumber      Case = "inference_invalid/not_a_number"
+	SlowerThanUsual Case = "inference_slow/than_usual"
+	OtherProtocol   Case = "inference_untried/protocol"
+	OtherEncoding   Case = "inference_untried/encoding"
+	NotRetried      Case = "inference_untried/since_fault"
+	OutputDisputed  Case = "output_differs/no_majority"
+	CacheShort      Case = "cache_full/short"
+	NoRoom          Case = "cache_full/blocks"
+	WrongOutputs    Case = "wrong_output/several"
 
 	NeverLoaded        Case = "inference_error/not_loaded"
 	OutputUnchanged    Case = "inference_invalid/unchanged"
@@ -94,6 +95,10 @@ var inferenceEntries = entries{
 			"eval to measure its speed again.",
 		kwaaiNet: "If other users keep it busy, add a node for its blocks. Otherwise check its GPU and its link, and run kwaainet benchmark to " +
 			"measure its speed again.",
+	},
+	SlowerThanUsual: {
+		summary: "A token takes $duration through its blocks, where it usually takes $usual.",
+		advice:  "If other users keep it busy, add a server for its blocks. Otherwise check its GPU's heat and other work, and its link.",
 	},
 	Case(InferenceUntried): {
 		severity: Info,

@@ -93,3 +93,24 @@ func (s *Server) CacheInUse() (tokens int64, known bool) {
 	}
 	return s.CacheSize - *s.CacheTokens, true
 }
+
+// CacheUse returns the share of the cache that clients hold on the fullest block, over the working servers that tell.
+func (m *Model) CacheUse() (share float64, known bool) {
+	used, size := make([]float64, m.NumBlocks), make([]float64, m.NumBlocks)
+	for i := range m.Servers {
+		s := &m.Servers[i]
+		tokens, tells := s.CacheInUse()
+		for block := s.Start; tells && block < s.End; block++ {
+			if s.Serves(block) {
+				used[block] += float64(tokens)
+				size[block] += float64(s.CacheSize)
+			}
+		}
+	}
+	for block := range used {
+		if size[block] > 0 {
+			share, known = max(share, used[block]/size[block]), true
+		}
+	}
+	return share, known
+}

@@ -70,6 +70,8 @@ type Server struct {
 	// Step is how long a token took through it, there and back, if Computes has passed.
 	// AnnouncedStep is how long it says that one takes, or 0 if it does not say.
 	Step, AnnouncedStep time.Duration
+	// Slow is its finding if Step is far longer than that, or than usual.
+	Slow *finding.Finding
 	// CacheTokens is the length of the longest session that its cache has room for, or nil if that is unknown.
 	CacheTokens *int64
 	// CacheSize is the most that CacheTokens has been seen to be, and LongestSession the most tokens that it allows a session.

@@ -79,9 +79,12 @@ func (a *assessment) judgeTasks(s *Server, t seen.ServerTrial) {
 		tasks = append(tasks, AdapterTask(name))
 	}
 	for _, task := range tasks {
-		rung := a.taskRung(s, t, task)
+		var rung Rung
+		if len(s.Outvoted) == 0 { // wrong output spoils every task, and is the fault to name
+			rung = a.taskRung(s, t, task)
+		}
 		s.Tasks = append(s.Tasks, TaskCheck{task, rung})
-		if rung.Cause != nil && len(s.Outvoted) == 0 {
+		if rung.Cause != nil {
 			a.note(s.PeerID, *rung.Cause)
 		}
 	}

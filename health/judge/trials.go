@@ -92,6 +92,7 @@ func (a *assessment) computesRung(s *Server, t seen.ServerTrial, offered bool) R
 		return Rung{Check: Check{At: t.Time}}
 	case t.Faulty(), t.Class() == seen.NoProtocol && offered:
 		return failed(t.Time, s.explainTrial(t))
+	case t.Class() == seen.CacheFull && a.TriesInference: // like a failure, it does not end by growing old
 	case !a.trialStillCounts(t.Time):
 		return Rung{}
 	case t.Answered():
@@ -124,8 +125,12 @@ func (a *assessment) noteTrial(s *Server, t seen.ServerTrial) {
 	}
 	facts := s.about()
 	if s.Computes.Outcome == Passed && t.SlowFor(s.AnnouncedStep) {
+		kind := finding.Case(finding.InferenceSlow)
 		facts.Duration, facts.Usual = t.Step, s.AnnouncedStep
-		a.note(s.PeerID, finding.New(finding.InferenceSlow, facts))
+		if t.Slowed() {
+			kind, facts.Usual = finding.SlowerThanUsual, t.UsualStep
+		}
+		s.Slow = new(a.note(s.PeerID, finding.New(kind, facts)))
 	}
 	switch sessions, known := s.Sessions(); {
 	case s.limitsSessions():

@@ -16,9 +16,11 @@ import (
 const heldLife = 5 * time.Minute
 
 // A step is slow if it takes slowFactor times what the server announces, and slowMargin more, besides the round trip.
+// It is also slow if it takes slowFactor times what is usual for the server, and at least usualMargin longer.
 const (
-	slowFactor = 5
-	slowMargin = 250 * time.Millisecond
+	slowFactor  = 5
+	slowMargin  = 250 * time.Millisecond
+	usualMargin = 100 * time.Millisecond
 )
 
 // Trials are the latest trials of inference in a swarm.
@@ -94,6 +96,8 @@ type ServerTrial struct {
 	// Step is how long a short step took through the span, there and back, when one last did. RoundTrip is that of a bare call.
 	Step      time.Duration `json:"step_ns,omitempty"`
 	RoundTrip time.Duration `json:"round_trip_ns,omitempty"`
+	// UsualStep is a moving mean of the steps that were not slow. It starts anew when the server does.
+	UsualStep time.Duration `json:"usual_step_ns,omitempty"`
 	// Understood means that it has answered a step at some time.
 	Understood bool `json:"understood,omitempty"`
 	// Protocol is the ID of the protocol for inference that it offers, if it offers one.
@@ -180,9 +184,14 @@ func (t ServerTrial) HeldUntil(now time.Time) int {
 // Votes reports whether the server's outputs count in a comparison.
 func (t ServerTrial) Votes() bool { return t.Answered() || t.Class() == CacheFull }
 
-// SlowFor reports whether a token took far longer than announced, which is zero if the server does not say.
+// SlowFor reports whether a token took far longer than usual, or than announced, which is zero if the server does not say.
 func (t ServerTrial) SlowFor(announced time.Duration) bool {
-	return t.Answered() && announced > 0 && t.Step-t.RoundTrip > slowFactor*announced+slowMargin
+	return t.Slowed() || (t.Answered() && announced > 0 && t.Step-t.RoundTrip > slowFactor*announced+slowMargin)
+}
+
+// Slowed reports whether the server has fallen to a fifth of its usual speed.
+func (t ServerTrial) Slowed() bool {
+	return t.Answered() && t.UsualStep > 0 && t.Step >= max(slowFactor*t.UsualStep, t.UsualStep+usualMargin)
 }
 
 // IsOf reports whether the trial was of a span with these blocks and this precision.

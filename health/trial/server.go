@@ -16,6 +16,9 @@ import (
 // warmUpTime is twice what a GPU has been reported to take for its first step.
 const warmUpTime = 90 * time.Second
 
+// usualSteps is about how many of a server's steps make its usual one.
+const usualSteps = 8
+
 // Target is one server's span, as announced.
 type Target struct {
 	PeerID, Prefix string
@@ -175,6 +178,10 @@ func (v *visit) tryLightly(ctx context.Context, result *seen.ServerTrial) error 
 	result.Step, result.RoundTrip, result.Understood, result.Time = time.Since(sent), v.roundTrip, true, seen.Now()
 	if result.SlowFor(v.target.Step) && wait.Trouble() != "" {
 		result.Step = before
+	}
+	if !result.Slowed() {
+		usual := cmp.Or(result.UsualStep, result.Step)
+		result.UsualStep = usual + (result.Step-usual)/usualSteps
 	}
 	if result.Hidden = in.Width; !out.Logits {
 		result.Hidden = out.Width

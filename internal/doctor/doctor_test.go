@@ -149,7 +149,7 @@ func TestEachFaultGetsItsCodeAndNoOther(t *testing.T) {
 		"no rpc_info":      {func(c *clinic) { c.serve("patient", sim.NodeOptions{Info: sim.Missing}) }, "reachable info:rpc_missing", ""},
 		"hung":             {func(c *clinic) { c.serve("patient", sim.NodeOptions{Info: sim.Hangs, DHT: sim.Hangs}) }, "unreachable error:rpc_timeout", "firewall is not"},
 		"failing rpc_info": {func(c *clinic) { c.serve("patient", sim.NodeOptions{Info: sim.Fails}) }, "unreachable error:rpc_error", ""},
-		"other blocks":     {func(c *clinic) { c.serve("patient", sim.NodeOptions{}).SetHosted("m", 0, 4) }, "reachable warning:blocks_not_served", "m.7"},
+		"other blocks":     {func(c *clinic) { c.serve("patient", sim.NodeOptions{}).SetHosted("m", 0, 4) }, "reachable warning:blocks_not_served", "block 7 of m"},
 		"only we fail": {func(c *clinic) {
 			for i := range 4 {
 				c.serve(fmt.Sprint("helper-", i), sim.NodeOptions{})

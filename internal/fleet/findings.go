@@ -50,14 +50,6 @@ func (r *Report) Findings() []Finding {
 	return all
 }
 
-func replicaDown(replica, endpoint, others string) string {
-	are := "replicas are"
-	if others == "1" {
-		are = "replica is"
-	}
-	return fmt.Sprintf("Replica %s of endpoint %s is down; %s other %s still up.", quoted(replica), quoted(endpoint), others, are)
-}
-
 // quoted fits an untrusted name into a sentence.
 func quoted(name string) string { return sanitize.Clip(sanitize.Words(name), 100) }
 

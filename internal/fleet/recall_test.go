@@ -178,7 +178,7 @@ func TestEndpointsThatAreDownOutlastARestart(t *testing.T) {
 		f = start(t, Config{Serving: twoTenants}, Options{Past: past})
 		call("container_status_report", "b")
 		wantFindings(t, f.Report(), "degraded: 1 endpoint is reporting, but a replica is down",
-			"warning replica_down: Replica a of endpoint e is down; 1 other replica is still up.")
+			"warning replica_down: Replica a of endpoint e is down, which leaves 1 replica up.")
 
 		f = start(t, Config{Serving: twoTenants}, Options{Past: past})
 		time.Sleep(refreshPeriod)

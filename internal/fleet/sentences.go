@@ -2,7 +2,9 @@ package fleet
 
 import (
 	"cmp"
+	"strconv"
 
+	"github.com/swarmvitals/swarmvitals/health/finding"
 	"github.com/swarmvitals/swarmvitals/internal/subject"
 )
 
@@ -74,7 +76,9 @@ var Wordings = []subject.Wording{
 		return "Endpoint " + memberLabel(e) + " is down: it has no container left."
 	}},
 	{Kind: EventReplicaDown, Tone: subject.Departure, Sentence: func(e subject.Event) string {
-		return replicaDown(e.Values[replicaValue], memberLabel(e), e.Values[othersValue])
+		others, _ := strconv.Atoi(e.Values[othersValue])
+		facts := finding.Facts{Labels: []string{quoted(e.Values[replicaValue])}, Name: quoted(memberLabel(e)), Count: others}
+		return finding.New(finding.ReplicaDown, facts).Summary()
 	}},
 }
 

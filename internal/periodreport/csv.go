@@ -34,6 +34,7 @@ func (r *PeriodReport) CSV() []byte {
 	rows := [][]string{{
 		"kind", "subject", "name", "since", "until", "block_hours", "uptime", "up_seconds", "down_seconds", "planned_seconds", "unknown_seconds",
 		"outages", "longest_outage_seconds", "tokens_per_second", "measured_tokens_per_second", "mean_servers",
+		"cache_use", "peak_cache_use", "no_room_seconds", "only_holder_seconds",
 	}}
 	since, until := moment(&r.Since), moment(&r.Until)
 	for _, s := range slices.Concat(r.Models, r.Bootstrap, r.Backends, r.Endpoints, r.Servers) {
@@ -41,6 +42,7 @@ func (r *PeriodReport) CSV() []byte {
 			string(s.Kind), text(s.ID), text(s.Name), since, until, number(s.BlockHours),
 			number(s.Ratio), number(&s.Up), number(&s.Down), number(&s.Planned), number(&s.Unknown),
 			strconv.Itoa(s.Outages), number(&s.Longest), number(s.Speed), number(s.MeasuredSpeed), number(s.Servers),
+			number(s.CacheUse), number(s.Peak), number(s.NoRoom), number(s.Alone),
 		})
 	}
 	for _, c := range r.Contributors {

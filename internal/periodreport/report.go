@@ -40,9 +40,19 @@ type Record struct {
 	Speed         *float64 `json:"tokens_per_second,omitempty" doc:"The mean estimate for a model's fastest route, which is 0 while it is broken."`
 	MeasuredSpeed *float64 `json:"measured_tokens_per_second,omitempty" doc:"The mean of a model's trials of inference, over the time for which one held."`
 	Servers       *float64 `json:"mean_servers,omitempty" doc:"The mean number of a model's online servers."`
-	BlockHours    *float64 `json:"block_hours,omitempty" doc:"The blocks that a server served times the hours for which it was seen to."`
+	BlockHours    *float64 `json:"block_hours,omitempty" doc:"The blocks that a server served times the hours for which it was seen to work."`
+	Use
+	Alone     *float64       `json:"only_holder_seconds,omitempty" doc:"The time for which a server was the only working holder of some block."`
+	AloneWith []subject.Span `json:"only_holder_of,omitempty" doc:"The blocks that it last held so."`
 
 	Bucket history.Bucket `json:"-"`
+}
+
+// Use is how much clients used a model, as far as its servers' caches show. The monitor's own sessions do not count.
+type Use struct {
+	CacheUse *float64 `json:"cache_use,omitempty" doc:"The mean share of the cache that clients held on a model's fullest block, from 0 to 1."`
+	Peak     *float64 `json:"peak_cache_use,omitempty" doc:"The highest such share."`
+	NoRoom   *float64 `json:"no_room_seconds,omitempty" doc:"The time for which a whole model had no room for a session of 2,048 tokens."`
 }
 
 // Contribution is what the servers of one public name gave. Anyone can announce any name.
@@ -55,7 +65,7 @@ type Contribution struct {
 
 // Read makes the report that a policy lets be seen: of only some subjects, unless that is nil. Its errors are the history's.
 func Read(ctx context.Context, h *history.History, period history.Period, only []subject.Subject, policy redact.Policy) (*PeriodReport, error) {
-	totals, err := h.Totals(ctx, period, Kinds, swarm.Speed, swarm.MeasuredSpeed, swarm.Servers)
+	totals, err := h.Totals(ctx, period, Kinds, swarm.Speed, swarm.MeasuredSpeed, swarm.Servers, swarm.CacheUse, swarm.PeakCacheUse, swarm.NoRoom)
 	if err != nil {
 		return nil, err
 	}
@@ -104,12 +114,16 @@ func newRecord(t history.Total, policy redact.Policy, mostBlocks int) Record {
 		Up: t.Up.Seconds(), Down: t.Down.Seconds(), Planned: t.Planned.Seconds(), Unknown: t.Unknown.Seconds(),
 		Outages: t.Outages, Longest: t.Longest.Seconds(),
 		Speed: t.Means.Of(swarm.Speed), MeasuredSpeed: t.Means.Of(swarm.MeasuredSpeed), Servers: t.Means.Of(swarm.Servers),
+		Use: Use{CacheUse: t.Means.Of(swarm.CacheUse), Peak: t.Means.Of(swarm.PeakCacheUse)},
+	}
+	if share, known := t.Means[swarm.NoRoom]; known {
+		r.NoRoom = new(share * t.Known[swarm.NoRoom].Seconds())
 	}
 	if ratio, known := t.Ratio(); known {
 		r.Ratio = &ratio
 	}
 	if t.Subject.Kind == subject.PeerKind {
-		r.BlockHours = &t.BlockHours
+		r.BlockHours, r.Alone, r.AloneWith = &t.BlockHours, new(t.Alone.Seconds()), t.AloneWith
 	}
 	return r
 }
@@ -132,4 +146,11 @@ func contributions(servers []Record) []Contribution {
 	}
 	slices.SortStableFunc(all, func(a, b Contribution) int { return cmp.Compare(b.BlockHours, a.BlockHours) })
 	return all
+}
+
+// OnlyHolders returns the servers that were the only holder of some block, from the one that was so for longest.
+func (r *PeriodReport) OnlyHolders() []Record {
+	holders := slices.DeleteFunc(slices.Clone(r.Servers), func(s Record) bool { return *s.Alone == 0 })
+	slices.SortStableFunc(holders, func(a, b Record) int { return cmp.Compare(*b.Alone, *a.Alone) })
+	return holders
 }

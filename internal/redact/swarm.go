@@ -115,6 +115,7 @@ func (p swarmPolicy) server(s judge.Server) judge.Server {
 	s.Reached = p.rung(s.Reached)
 	s.Computes = p.rung(s.Computes)
 	s.Right = p.rung(s.Right)
+	s.Slow = optional(s.Slow, p.Finding)
 	s.Tasks = each(s.Tasks, func(c judge.TaskCheck) judge.TaskCheck {
 		c.Adapter, c.Rung = p.Text(c.Adapter), p.rung(c.Rung)
 		return c

@@ -36,6 +36,8 @@ type knownSpan struct {
 	Unreachable bool `json:"unreachable,omitempty"`
 	// Failing means that it was online and did not work, when it was last reachable.
 	Failing bool `json:"failing,omitempty"`
+	// Slow holds from a trial that was far slower than usual or announced, until one is not.
+	Slow bool `json:"slow,omitempty"`
 }
 
 func (s knownSpan) serving() bool { return !s.Joining && !s.Unreachable && !s.Failing }

@@ -152,7 +152,10 @@ func (c *comparison) model(before knownModel, m *judge.Model) knownModel {
 		}
 	}
 
-	if m.Verdict == judge.Unknown {
+	// A server that was out counts again only once it has passed, and so does a model that rests on it.
+	unproven := before.Verdict == judge.Broken && m.Whole() &&
+		m.BlocksWithout(func(s *judge.Server) bool { return !after.Servers[s.PeerID].Unreachable }) != nil
+	if m.Verdict == judge.Unknown || unproven {
 		return after
 	}
 	after.Verdict = m.Verdict
@@ -177,7 +180,8 @@ func (c *comparison) model(before knownModel, m *judge.Model) knownModel {
 func (c *comparison) span(was knownSpan, s *judge.Server) knownSpan {
 	now := knownSpan{Range: s.Range, Name: sanitize.Clip(s.Info.Name(), longestName), Joining: s.State == judge.Joining, Unreachable: s.State == judge.Unreachable}
 	// Only evidence ends a fault.
-	now.Failing = (s.State == judge.Online && s.OwnFault() != nil) || (was.Failing && !doesItsJob(*s))
+	now.Failing = (s.State == judge.Online && faultOf(s) != nil) || (was.Failing && !doesItsJob(*s))
+	now.Slow = s.Slow != nil || (was.Slow && s.Computes.Outcome != judge.Passed && !now.Joining)
 	if now.Joining || (s.State == judge.Online && c.report.Peer(s.PeerID).Reach.Outcome != judge.Passed) {
 		now.Unreachable = was.Unreachable
 	}
@@ -213,10 +217,18 @@ func (c *comparison) serverChanges(m *judge.Model, id string, was, now knownSpan
 	case was.Failing && now.serving():
 		e.Cause.Code = causeFailing
 		c.add(EventServerRecovered, e)
+	case was.Joining && !now.Joining && !now.Unreachable:
+		c.add(EventServerLoaded, e)
 	}
-	if now.Failing && !was.Failing {
-		e.Cause = causeOf(m.Server(id).OwnFault())
+	switch {
+	case now.Failing && !was.Failing:
+		e.Cause = causeOf(faultOf(m.Server(id)))
 		c.add(EventServerFailing, e)
+	case now.Slow && !was.Slow:
+		e.Cause = causeOf(m.Server(id).Slow)
+		c.add(EventServerSlow, e)
+	case was.Slow && !now.Slow && now.serving():
+		c.add(EventServerUsual, serverEvent(m, id, now))
 	}
 }
 

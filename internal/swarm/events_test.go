@@ -122,7 +122,8 @@ func TestCompare(t *testing.T) {
 	}{
 		{"a first sight is no change", crawls{crawl(front, in(judge.Unreachable, back))}, ""},
 		{"join and leave", crawls{crawl(front, back), crawl(front, back, spare), crawl(front, back)}, "1 server_joined spare; 2 server_left spare"},
-		{"loading, then online, is one join", crawls{crawl(front, back), crawl(front, back, in(judge.Joining, spare)), crawl(front, back, spare)}, "1 server_joined spare"},
+		{"loading, then online, is one join", crawls{crawl(front, back), crawl(front, back, in(judge.Joining, spare)), crawl(front, back, spare)},
+			"1 server_joined spare; 2 server_loaded spare"},
 		{"offline, then expired, is one departure", crawls{crawl(front, back, spare), crawl(front, back, in(judge.Offline, spare)), crawl(front, back)}, "1 server_left spare"},
 		{"joining unreachable", crawls{crawl(front, back), crawl(front, back, in(judge.Unreachable, spare))}, "1 server_joined spare; 1 server_unreachable spare"},
 		{"a move", crawls{crawl(front, back, spare), crawl(front, back, server{Name: "spare", End: 3})}, "1 server_moved spare"},

@@ -16,11 +16,14 @@ import (
 // The kinds of event in a swarm.
 const (
 	EventServerJoined       subject.EventKind = "server_joined"
+	EventServerLoaded       subject.EventKind = "server_loaded"
 	EventServerLeft         subject.EventKind = "server_left"
 	EventServerMoved        subject.EventKind = "server_moved"
 	EventServerUnreachable  subject.EventKind = "server_unreachable"
 	EventServerFailing      subject.EventKind = "server_failing"
 	EventServerRecovered    subject.EventKind = "server_recovered"
+	EventServerSlow         subject.EventKind = "server_slow"
+	EventServerUsual        subject.EventKind = "server_usual"
 	EventModelBroken        subject.EventKind = "model_broken"
 	EventModelRecovered     subject.EventKind = "model_recovered"
 	EventModelDegraded      subject.EventKind = "model_degraded"
@@ -37,6 +40,9 @@ const onArrival = "on_arrival"
 // Wordings has a row for each kind of event in a swarm.
 var Wordings = []subject.Wording{
 	{Kind: EventServerJoined, Tone: subject.Arrival, Sentence: serverJoinedSentence},
+	{Kind: EventServerLoaded, Tone: subject.Good, Sentence: func(e subject.Event) string {
+		return fmt.Sprintf("Server %s has finished loading %s of %s.", eventServer(e), describe(e.Blocks), eventModel(e))
+	}},
 	{Kind: EventServerLeft, Tone: subject.Departure, Sentence: func(e subject.Event) string {
 		if e.Cause.Code == string(finding.NotAnnouncing) {
 			return fmt.Sprintf("Server %s stopped announcing %s of %s, and is still running. Restart it.", eventServer(e), describe(e.Blocks), eventModel(e))
@@ -61,6 +67,12 @@ var Wordings = []subject.Wording{
 			return fmt.Sprintf("Server %s of %s works again.", eventServer(e), eventModel(e))
 		}
 		return fmt.Sprintf("Server %s of %s is reachable again.", eventServer(e), eventModel(e))
+	}},
+	{Kind: EventServerSlow, Tone: subject.Doubt, Sentence: func(e subject.Event) string {
+		return fmt.Sprintf("Server %s of %s has become slow. %s", eventServer(e), eventModel(e), e.Cause.Text)
+	}},
+	{Kind: EventServerUsual, Tone: subject.Good, Sentence: func(e subject.Event) string {
+		return fmt.Sprintf("Server %s of %s is no longer slow.", eventServer(e), eventModel(e))
 	}},
 	{Kind: EventModelBroken, Tone: subject.Bad, Sentence: modelBrokenSentence},
 	{Kind: EventModelRecovered, Tone: subject.Good, Sentence: func(e subject.Event) string {

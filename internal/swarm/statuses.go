@@ -25,6 +25,13 @@ var (
 	FirstToken    = subject.Figure{Name: "first_token"}
 	// Sessions is how many more sessions a model has room for.
 	Sessions = subject.Figure{Name: "sessions"}
+	// CacheUse is the share of a peer's cache that clients hold, or of that on a model's fullest block. PeakCacheUse is its highest.
+	CacheUse     = subject.Figure{Name: "cache_use"}
+	PeakCacheUse = subject.Figure{Name: "peak_cache_use", Peak: true}
+	// NoRoom is 1 while a whole model has room for no session, and otherwise 0.
+	NoRoom = subject.Figure{Name: "no_room"}
+	// Step is how long a token took through a peer's blocks, there and back, in seconds.
+	Step = subject.Figure{Name: "step"}
 	// RoundTrip is that of the monitor's check of a peer, in seconds.
 	RoundTrip = subject.Figure{Name: "round_trip"}
 )
@@ -49,12 +56,19 @@ func statuses(r *judge.Report) []subject.Status {
 	for i := range r.Bootstrap {
 		all = append(all, bootstrapStatus(&r.Bootstrap[i]))
 	}
+	alone := map[string][]subject.Span{}
 	for i := range r.Models {
-		all = append(all, ModelStatus(&r.Models[i]))
+		m := &r.Models[i]
+		all = append(all, ModelStatus(m))
+		for _, hop := range m.SingleServer {
+			alone[hop.PeerID] = append(alone[hop.PeerID], subject.Span{Model: m.Prefix, Range: subject.Range(hop.Range), State: string(judge.Online)})
+		}
 	}
 	for i := range r.Peers {
 		if p := &r.Peers[i]; len(p.Servers) > 0 {
-			all = append(all, PeerStatus(p))
+			status := PeerStatus(p)
+			status.Alone = alone[p.ID]
+			all = append(all, status)
 		}
 	}
 	return all
@@ -95,7 +109,13 @@ func ModelStatus(m *judge.Model) subject.Status {
 		s.Figures[MeasuredSpeed], s.Figures[FirstToken] = m.Inference.TokensPerSecond, m.Inference.FirstToken.Seconds()
 	}
 	if m.Capacity != nil {
-		s.Figures[Sessions] = float64(m.Capacity.Sessions)
+		s.Figures[Sessions], s.Figures[NoRoom] = float64(m.Capacity.Sessions), 0
+		if m.Capacity.Sessions == 0 && m.Whole() {
+			s.Figures[NoRoom] = 1
+		}
+	}
+	if share, known := m.CacheUse(); known {
+		s.Figures[CacheUse], s.Figures[PeakCacheUse] = share, share
 	}
 	return s
 }
@@ -112,13 +132,14 @@ func PeerStatus(p *judge.Peer) subject.Status {
 	}
 	var fault *finding.Finding
 	for _, span := range p.Servers {
-		fault = cmp.Or(fault, span.OwnFault())
+		fault = cmp.Or(fault, faultOf(&span))
 		s.Models = append(s.Models, span.Model)
 		s.Server.Spans = append(s.Server.Spans, subject.Span{Model: span.Model, Range: subject.Range(span.Range), State: string(span.State)})
 		if doesItsJob(span) {
 			s.Blocks += span.Len()
 			s.Figures[Servers]++
 			s.Figures[Throughput] += min(span.Claims.Throughput, largestRate)
+			addUse(s.Figures, &span)
 		}
 	}
 	s.Figures[Blocks] = float64(s.Blocks)
@@ -146,11 +167,29 @@ func PeerStatus(p *judge.Peer) subject.Status {
 	return s
 }
 
+// addUse notes a span's use and speed. Of a peer with several, the fullest and the slowest count.
+func addUse(figures map[subject.Figure]float64, s *judge.Server) {
+	if tokens, known := s.CacheInUse(); known {
+		figures[CacheUse] = max(figures[CacheUse], float64(tokens)/float64(s.CacheSize))
+	}
+	if s.Step > 0 {
+		figures[Step] = max(figures[Step], s.Step.Seconds())
+	}
+}
+
+// faultOf returns why a server is of no use through its own fault, or nil. Wrong output on one block spoils every route through it.
+func faultOf(s *judge.Server) *finding.Finding {
+	if own := s.OwnFault(); own != nil || len(s.Outvoted) == 0 {
+		return own
+	}
+	return s.Right.Cause
+}
+
 // mayDoItsJob reports whether a server is online and has no fault of its own. It is not to blame if newcomers are not led to it.
-func mayDoItsJob(s judge.Server) bool { return s.State == judge.Online && s.OwnFault() == nil }
+func mayDoItsJob(s judge.Server) bool { return s.State == judge.Online && faultOf(&s) == nil }
 
 // doesItsJob reports whether nothing casts doubt on that.
-func doesItsJob(s judge.Server) bool { return mayDoItsJob(s) && s.Doubt() == nil }
+func doesItsJob(s judge.Server) bool { return mayDoItsJob(s) && s.Doubt() == nil && !s.WrongOutput() }
 
 func firstCause(findings []finding.Finding) subject.Cause {
 	if len(findings) == 0 {

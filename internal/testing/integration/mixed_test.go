@@ -24,7 +24,7 @@ const (
 )
 
 func watchMixed(t *testing.T, initialPeers []string, args ...string) watched {
-	return watchSwarm(t, initialPeers, append(args, "--probe-timeout", "5s",
+	return watchSwarm(t, initialPeers, append(args, "--probe-timeout", "5s", "--hide-addresses=false",
 		"--model", mixedLlama+":126:meta-llama/Meta-Llama-3.1-405B-Instruct",
 		"--model", mixedMixtral+":56:mistralai/Mixtral-8x22B-Instruct-v0.1")...)
 }

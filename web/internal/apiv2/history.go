@@ -53,10 +53,11 @@ type point struct {
 	FirstToken      *float64  `json:"first_token_seconds" doc:"Their time to the first token, or that of a backend's trial requests."`
 	Sessions        *float64  `json:"sessions" doc:"How many more sessions of 2,048 tokens a model had room for."`
 	RoundTrip       *float64  `json:"round_trip_seconds" doc:"That of the monitor's checks of a peer, or of its polls of a backend."`
+	Step            *float64  `json:"step_seconds,omitempty" doc:"How long a token took through a peer's blocks in its trials."`
 	RequestsRunning *float64  `json:"requests_running,omitempty" doc:"This and the next three are a backend's load, as far as it publishes that."`
 	RequestsWaiting *float64  `json:"requests_waiting,omitempty"`
 	GeneratedTokens *float64  `json:"generated_tokens_per_second,omitempty"`
-	CacheUse        *float64  `json:"cache_use,omitempty" doc:"From 0 to 1."`
+	CacheUse        *float64  `json:"cache_use,omitempty" doc:"From 0 to 1. A peer has it too, and a model for its fullest block."`
 }
 
 func newUptime(b *history.Bucket) uptime {
@@ -70,13 +71,13 @@ func newUptime(b *history.Bucket) uptime {
 // seriesFigures are those that a point has.
 var seriesFigures = []subject.Figure{
 	swarm.Servers, swarm.Blocks, swarm.Throughput, swarm.Speed, swarm.RoundTrip, swarm.MeasuredSpeed, swarm.FirstToken, swarm.Sessions,
-	fleet.RequestsRunning, fleet.RequestsWaiting, fleet.TokensPerSec, fleet.CacheUse,
+	swarm.Step, fleet.RequestsRunning, fleet.RequestsWaiting, fleet.TokensPerSec, fleet.CacheUse,
 }
 
 func newPoint(p *history.Point) point {
 	return point{
 		Time: p.Time, Servers: p.Means[swarm.Servers], Blocks: p.Means[swarm.Blocks], Throughput: p.Means[swarm.Throughput],
-		Speed: p.Means[swarm.Speed], RoundTrip: p.Means.Of(swarm.RoundTrip),
+		Speed: p.Means[swarm.Speed], RoundTrip: p.Means.Of(swarm.RoundTrip), Step: p.Means.Of(swarm.Step),
 		MeasuredSpeed: p.Means.Of(swarm.MeasuredSpeed), FirstToken: p.Means.Of(swarm.FirstToken), Sessions: p.Means.Of(swarm.Sessions),
 		RequestsRunning: p.Means.Of(fleet.RequestsRunning), RequestsWaiting: p.Means.Of(fleet.RequestsWaiting),
 		GeneratedTokens: p.Means.Of(fleet.TokensPerSec), CacheUse: p.Means.Of(fleet.CacheUse),

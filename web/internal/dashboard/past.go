@@ -82,12 +82,15 @@ var (
 		{title: "Weakest block, tokens/s", figure: swarm.Throughput},
 		{title: "Measured speed, tokens/s", figure: swarm.MeasuredSpeed},
 		{title: "Time to first token, s", figure: swarm.FirstToken},
+		{title: "Cache in use, %", figure: swarm.CacheUse, scale: 100},
 		{title: "Room for sessions", figure: swarm.Sessions},
 		{title: "Estimated speed, tokens/s", figure: swarm.Speed},
 	}
 	peerCharts = []seriesChart{
 		{title: "Blocks served", figure: swarm.Blocks},
 		{title: "Throughput, tokens/s", figure: swarm.Throughput},
+		{title: "Cache in use, %", figure: swarm.CacheUse, scale: 100},
+		{title: "Step of inference, ms", figure: swarm.Step, scale: 1000},
 		{title: "Round trip, ms", figure: swarm.RoundTrip, scale: 1000},
 	}
 )

@@ -119,6 +119,9 @@ func (e exposition) peers(all []judge.Peer) {
 	for _, p := range announcing[:min(len(announcing), maxPeerSeries)] {
 		e.gauge("peer_online", "Whether an announcing peer is online in any model.", oneIf(p.State == judge.Online),
 			"peer_id", p.ID, "name", clip(p.Name))
+		for i := range p.Servers {
+			e.server(&p.Servers[i])
+		}
 	}
 }
 
