@@ -33,9 +33,9 @@ type triedModel struct {
 }
 
 // watchPetals starts a monitor that tries inference every few seconds.
-func watchPetals(t *testing.T, swarm *testenv.RealPetals) watched {
+func watchPetals(t *testing.T, swarm *testenv.RealPetals, args ...string) watched {
 	t.Helper()
-	return watchSwarm(t, swarm.InitialPeers, "--update-period", "2s", "--inference-period", "6s", "--join-peers", swarm.InitialPeers[0])
+	return watchSwarm(t, swarm.InitialPeers, append(args, "--update-period", "2s", "--inference-period", "6s", "--join-peers", swarm.InitialPeers[0])...)
 }
 
 // awaitModel returns the tiny model once it is as wanted.
@@ -64,7 +64,7 @@ func (w watched) awaitFault(t *testing.T, verdict, peerID string, code finding.C
 	w.awaitModel(t, verdict+" with "+string(code), func(m triedModel) bool {
 		var p struct{ Findings []finding.Finding }
 		body, _ := w.read("/api/v2/peers/" + peerID) // it is 404 until the next crawl
-		return json.Unmarshal(body, &p) == nil && m.Verdict == verdict && m.Inference.State == "failed" &&
+		return json.Unmarshal(body, &p) == nil && m.Verdict == verdict &&
 			slices.ContainsFunc(p.Findings, func(f finding.Finding) bool { return f.Code == code })
 	})
 	state := w.mustRead(t, "/api/v1/state")
@@ -101,7 +101,7 @@ func TestIntegrationVerdictAgreesWithAPetalsClient(t *testing.T) {
 	}
 	swarm.Do(t, "start", "front", "0:4")
 	back := swarm.Do(t, "start", "back", "4:8").PeerID
-	w := watchPetals(t, swarm)
+	w := watchPetals(t, swarm, "--weights", "tiny="+swarm.Model)
 	if m := w.awaitPassed(t); m.Capacity.Sessions != 1 {
 		t.Errorf("there is room for %d sessions, where each server has cache for one", m.Capacity.Sessions)
 	}
@@ -121,14 +121,11 @@ func TestIntegrationVerdictAgreesWithAPetalsClient(t *testing.T) {
 	w.awaitFault(t, "degraded", back, finding.CacheFull)
 	swarm.Do(t, "stop", "back")
 
-	for _, c := range []struct {
-		weights, verdict string
-		code             finding.Code
-	}{{"nan", "broken", finding.InferenceInvalid}, {"scrambled", "degraded", finding.OutputDiffers}, {"retrained", "degraded", finding.OutputDiffers}} {
-		id := swarm.Do(t, "start", c.weights, "4:8", "weights="+c.weights).PeerID
+	for weights, code := range map[string]finding.Code{"nan": finding.InferenceInvalid, "scrambled": finding.OutputDiffers, "retrained": finding.OutputDiffers} {
+		id := swarm.Do(t, "start", weights, "4:8", "weights="+weights).PeerID
 		expectClient(true, false)
-		w.awaitFault(t, c.verdict, id, c.code)
-		swarm.Do(t, "stop", c.weights)
+		w.awaitFault(t, "broken", id, code)
+		swarm.Do(t, "stop", weights)
 	}
 
 	w.awaitModel(t, "the blocks to be missing", func(m triedModel) bool { return m.Verdict == "broken" })
@@ -142,6 +139,35 @@ func TestIntegrationVerdictAgreesWithAPetalsClient(t *testing.T) {
 	got := expectClient(true, true).TokensPerSecond
 	if t.Logf("the monitor measured %.2f tokens a second, and the client got %.2f", measured, got); math.Abs(measured-got) > got/3 {
 		t.Error("that is more than a third apart")
+	}
+}
+
+// Each fault meets a new monitor, which tries the server thoroughly at once. It has no weights, and no second server to compare with.
+func TestIntegrationFaultsOfASolePetalsServerThatShortSessionsHide(t *testing.T) {
+	t.Parallel()
+	swarm := testenv.StartRealPetals(t, "petals")
+	id := swarm.Do(t, "start", "sole", "0:8", "longest=512").PeerID
+	for _, c := range []struct {
+		fault, use, verdict string
+		code                finding.Code
+	}{
+		{"none", "client 600", "degraded", finding.SessionsLimited},
+		{"drift", "client", "broken", finding.InferenceError},
+		{"prompts", "client 64", "degraded", finding.UseFailed},
+		{"backward", "train", "degraded", finding.UseFailed},
+		{"skip", "client", "broken", finding.InferenceInvalid},
+		{"cheat", "client", "broken", finding.InferenceInvalid},
+		{"noise", "client", "broken", finding.OutputDiffers},
+		{"amnesia", "client", "broken", finding.OutputDiffers},
+		{"leak", "client", "degraded", finding.UseFailed},
+	} {
+		t.Run(c.fault, func(t *testing.T) {
+			swarm.Do(t, "fault", "sole", c.fault)
+			if client := swarm.Do(t, strings.Fields(c.use)...); client.Correct || (c.use == "train" && client.Works) {
+				t.Errorf("the client says %+v", client)
+			}
+			watchPetals(t, swarm).awaitFault(t, c.verdict, id, c.code)
+		})
 	}
 }
 
