@@ -223,3 +223,54 @@ func TestNoAdviceForKwaaiNetNamesPetalsFlags(t *testing.T) {
 		}
 	}
 }
+
+func TestKwaaiSoundSwarmIsTriedFromTokenToLogits(t *testing.T) {
+	w := watchKwaai(t, health.Config{InferencePeriod: onlyOnce}, false)
+	nodes := []*sim.KwaaiNode{w.add("front", kwaaiFront), w.add("back", kwaaiBack), w.add("twin", kwaaiBack)}
+	if m := w.expect(judge.Healthy); m.Inference.TokensPerSecond == 0 || len(m.Inference.Hops) != 2 {
+		t.Errorf("the route's trial is %+v", m.Inference)
+	}
+	for _, n := range nodes {
+		if sessions, misfits := n.Load(); sessions > 8 || misfits > 0 {
+			t.Errorf("%s has %d sessions that it cannot close, and got %d tensors that do not fit their shape", n.Name(), sessions, misfits)
+		}
+	}
+}
+
+func TestKwaaiFaultsOfAShard(t *testing.T) {
+	cutShort := func(reply *wire.KwaaiReply) { reply.Output.Data = reply.Output.Data[1:] }
+	for name, c := range map[string]struct {
+		front sim.Kwaai
+		code  finding.Code
+	}{
+		"it panics":              {sim.Kwaai{End: 8, Shard: sim.ShardPanicked}, finding.InferenceError},
+		"it loses its cache":     {sim.Kwaai{End: 8, Forgets: true}, finding.OutputDiffers},
+		"its reply does not fit": {sim.Kwaai{End: 8, Tamper: cutShort}, finding.InferenceInvalid},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := watchKwaai(t, health.Config{InferencePeriod: everyCrawl}, false)
+			front, back := w.add("front", kwaaiFront), w.add("back", kwaaiBack)
+			w.expect(judge.Healthy)
+			front.Set(c.front)
+			w.observed.Reading.Trials.Models[sim.KwaaiPrefix].Servers[front.ID().String()] = seen.ServerTrial{}
+			w.observed.Reading.Trials.Time = seen.Now()
+			w.expect(judge.Broken, finding.BlocksMissing, c.code)
+			if _, misfits := back.Load(); misfits > 0 {
+				t.Error("a tensor that does not fit its shape was passed on")
+			}
+			front.Set(kwaaiFront)
+			w.expect(judge.Healthy)
+		})
+	}
+}
+
+func TestKwaaiEqualSpansAreCompared(t *testing.T) {
+	w := watchKwaai(t, health.Config{InferencePeriod: onlyOnce}, false)
+	w.add("front", kwaaiFront)
+	w.add("back", kwaaiBack)
+	w.add("twin", kwaaiBack)
+	other := w.add("other", sim.Kwaai{Start: 8, End: 16, Weights: "other"})
+	if m := w.expect(judge.Degraded, finding.WrongOutput, finding.OutputDiffers); m.Cause.PeerID != other.ID().String() {
+		t.Errorf("the cause is %+v", m.Cause)
+	}
+}
