@@ -64,6 +64,7 @@ generate:
 	go run github.com/a-h/templ/cmd/templ@$$(go list -m -f '{{.Version}}' github.com/a-h/templ) generate
 	go build -o bin/protoc-gen-go google.golang.org/protobuf/cmd/protoc-gen-go
 	$(PROTOC) --plugin=bin/protoc-gen-go -I internal/net/wire --go_out=internal/net/wire --go_opt=paths=source_relative internal/net/wire/*.proto
+	UPDATE_MANUAL=1 go test -count=1 -p 1 -run '^TestManualHasThe' ./cmd/swarmvitals ./web ./web/internal/metrics
 
 bench: build
 	go test -v -timeout 60m -run '^$$' -bench '$(BENCH)' -benchtime 1x ./internal/testing/integration -hundred='$(HUNDRED)'

@@ -16,6 +16,7 @@ import (
 	"github.com/swarmvitals/swarmvitals/health/finding"
 	"github.com/swarmvitals/swarmvitals/health/judge"
 	"github.com/swarmvitals/swarmvitals/health/seen"
+	"github.com/swarmvitals/swarmvitals/internal/net/wire"
 	sim "github.com/swarmvitals/swarmvitals/internal/simswarm"
 )
 

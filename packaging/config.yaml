@@ -1,7 +1,7 @@
-# Settings of the swarmvitals service. docs/configuration.md lists them all.
+# Settings of the swarmvitals service. docs/reference/settings.md lists them all.
 # To use a setting, remove the # before it. ${NAME} is replaced by that environment variable; the Debian
 # package keeps those in secrets.env, beside this file. After a change: systemctl reload swarmvitals
-# To watch several swarms, see docs/swarms.md.
+# To watch several swarms, see docs/deployment.md.
 
 # The bootstrap peers, as the swarm's servers have them in --initial_peers.
 #initial_peers:

@@ -33,7 +33,7 @@ package() {
 	install -Dm644 "$1/completions/swarmvitals.zsh" "$root/usr/share/zsh/vendor-completions/_swarmvitals"
 	install -Dm644 "$1/completions/swarmvitals.fish" "$root/usr/share/fish/vendor_completions.d/swarmvitals.fish"
 	install -d "$root/usr/share/doc/swarmvitals"
-	cp -r "$1"/{README.md,docs,packaging} "$root/usr/share/doc/swarmvitals"
+	cp -r "$1"/{README.md,CHANGELOG.md,docs,packaging} "$root/usr/share/doc/swarmvitals"
 
 	install -Dm755 -t "$root/DEBIAN" packaging/debian/{postinst,prerm,postrm}
 	printf '/etc/swarmvitals/%s\n' config.yaml secrets.env >"$root/DEBIAN/conffiles"
@@ -57,7 +57,7 @@ for platform; do
 	name=swarmvitals_${version}_${os}_$arch
 	echo "building $name"
 	CGO_ENABLED=0 GOOS=$os GOARCH=$arch go build ${TRIMPATH:+-trimpath} -ldflags "$LDFLAGS" -o "$stage/$name/swarmvitals" ./cmd/swarmvitals
-	cp -r --parents README.md docs packaging/{config.yaml,swarmvitals.service,prometheus/rules.yml,grafana/swarmvitals.json} "$stage/$name"
+	cp -r --parents README.md CHANGELOG.md docs packaging/{config.yaml,swarmvitals.service,prometheus/rules.yml,grafana/swarmvitals.json} "$stage/$name"
 	cp -r "$stage/completions" "$stage/$name"
 	tar -C "$stage" --sort=name --owner=0 --group=0 --numeric-owner --mode=u=rwX,go=rX --mtime="@$SOURCE_DATE_EPOCH" -czf "dist/$name.tar.gz" "$name"
 	if [[ $os == linux ]]; then

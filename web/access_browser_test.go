@@ -20,10 +20,9 @@ import (
 // manualsLocation returns the location block of the manual's nginx recipe, for a path and an upstream.
 func manualsLocation(t *testing.T, base, upstream string) string {
 	t.Helper()
-	manual, err := os.ReadFile(filepath.Join(testenv.Root(), "docs", "access.md"))
-	block := regexp.MustCompile(`location / \{[^}]*\}`).FindString(string(manual))
+	block := regexp.MustCompile(`location / \{[^}]*\}`).FindString(testenv.Manual(t, "run-a-monitor.md"))
 	if block == "" {
-		t.Fatalf("the manual has no recipe: %v", err)
+		t.Fatal("the manual has no recipe")
 	}
 	return strings.NewReplacer("location /", "location "+base+"/", "127.0.0.1:5000", upstream).Replace(block)
 }

@@ -29,7 +29,11 @@ func (p Precision) Full() bool {
 
 // errorBound returns how far from the exact result an honest server of this precision can be, for one block:
 // so much of the block's change to its input, plus so much of the whole output, which is rounded to the dtype.
-// What is not announced or not known is taken for the coarsest. docs/inference.md has the calibration.
+// What is not announced or not known is taken for the coarsest.
+//
+// The bounds come from the 30 single blocks of SmolLM2-135M against float32, on a CPU, with quantisation emulated by rounding.
+// The relative errors were 0.003 to 0.009 for bfloat16, 0.010 to 0.027 for int8 and 0.11 to 0.26 for nf4.
+// Its -Instruct fine-tune was 0.06 to 0.60 away, and a block with one scrambled matrix 0.55 to 1.40.
 func (p Precision) errorBound() (ofChange, ofOutput float64) {
 	switch p.dtype() {
 	case "float32", "float64", "float16": // a float32 server can compress its replies to float16

@@ -1,6 +1,6 @@
 // Package trial runs inference on a swarm's servers as clients do, and records what they give. It needs no weights and no tokeniser.
 // It reads the judge's Report to know what is due and which route a client would take, and judges nothing itself.
-// docs/inference.md describes the method, its cost and what it cannot tell.
+// docs/verdicts.md describes the method, and what it cannot tell.
 package trial
 
 import (

@@ -1,8 +1,6 @@
 package alert
 
 import (
-	"os"
-	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -53,31 +51,5 @@ rules: [{when: Server-Down, to: [OPS], servers: [" `+id+`", /ip4/203.0.113.7/tcp
 	}
 	if r := compiled.rules[0]; r.kind.Kind != "server_down" || !slices.Equal(r.to, []string{"ops"}) || !slices.Equal(r.only, []string{id, id, "lab/gpu 1"}) {
 		t.Errorf("rule = %+v", r)
-	}
-}
-
-func TestManualHasEveryKindAndValidExamples(t *testing.T) {
-	manual, err := os.ReadFile("../../docs/alerts.md")
-	if err != nil {
-		t.Fatal(err)
-	}
-	compiled, err := parseConfig(t, "").compile()
-	if err != nil {
-		t.Fatal(err)
-	}
-	for _, k := range compiled.kinds {
-		row := "| `" + string(k.Kind) + "` | `" + strings.TrimSuffix(k.For.String(), "0s") + "` |"
-		if !strings.Contains(string(manual), row) {
-			t.Errorf("the manual lacks the row %s", row)
-		}
-	}
-	examples := regexp.MustCompile("(?s)```yaml\nalerts:\n(.*?)```").FindAllSubmatch(manual, -1)
-	if len(examples) == 0 {
-		t.Error("the manual has no example")
-	}
-	for _, example := range examples {
-		if err := parseConfig(t, os.Expand(string(example[1]), strings.ToLower)).Validate(); err != nil {
-			t.Errorf("%s\n\tgives %v", example[1], err)
-		}
 	}
 }

@@ -175,17 +175,3 @@ func TestThePresetFillsInWhatIsNotGiven(t *testing.T) {
 		t.Errorf("the preset with an initial peer gives %+v", s)
 	}
 }
-
-func TestTheManualListsEverySetting(t *testing.T) {
-	manual, err := os.ReadFile("../../docs/configuration.md")
-	if err != nil {
-		t.Fatal(err)
-	}
-	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
-	config.Bind(flags, serve...)
-	flags.VisitAll(func(f *pflag.Flag) {
-		if !strings.Contains(string(manual), "`--"+f.Name) {
-			t.Errorf("--%s is missing", f.Name)
-		}
-	})
-}

@@ -1,5 +1,5 @@
 // Package config reads the settings: from flags, then SWARMVITALS_* variables, then a YAML file.
-// docs/configuration.md lists them.
+// docs/reference/settings.md lists them.
 package config
 
 import (

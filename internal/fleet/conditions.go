@@ -20,13 +20,25 @@ const (
 	EndpointDown   subject.AlertKind = "endpoint_down"
 )
 
-// AlertTypes has a row for each kind of alert about a fleet, as docs/alerts.md does.
+// AlertTypes has a row for each kind of alert about a fleet.
 // Of two faults with the same cause, the earlier row gets the message.
 var AlertTypes = []subject.AlertType{
-	{Kind: BackendOffline, For: 2 * time.Minute, NarrowedBy: "backends", EndsWhenGone: true},
-	{Kind: BackendWorse, For: 10 * time.Minute, NarrowedBy: "backends", EndsWhenGone: true, OptIn: true},
-	{Kind: ModelNoBackend, For: 2 * time.Minute, NarrowedBy: "models", EndsWhenGone: true},
-	{Kind: EndpointDown, For: 2 * time.Minute, NarrowedBy: "endpoints", ExpectedFor: 7 * 24 * time.Hour},
+	{
+		Kind: BackendOffline, For: 2 * time.Minute, NarrowedBy: "backends", EndsWhenGone: true,
+		Means: "A backend is offline or stalled.",
+	},
+	{
+		Kind: BackendWorse, For: 10 * time.Minute, NarrowedBy: "backends", EndsWhenGone: true, OptIn: true,
+		Means: "A backend is far worse than usual.",
+	},
+	{
+		Kind: ModelNoBackend, For: 2 * time.Minute, NarrowedBy: "models", EndsWhenGone: true,
+		Means: "No online backend serves a model.",
+	},
+	{
+		Kind: EndpointDown, For: 2 * time.Minute, NarrowedBy: "endpoints", ExpectedFor: 7 * 24 * time.Hour,
+		Means: "No container reports for an endpoint.",
+	},
 }
 
 // conditions says which faults hold in a Report.

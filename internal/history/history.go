@@ -1,5 +1,12 @@
 // Package history remembers a swarm's events, uptime and series, in SQLite or PostgreSQL.
 // docs/history.md describes what is kept and for how long.
+//
+// A source compares its Report with a baseline, which the history keeps for it. The events and the new baseline are stored in one
+// transaction, and only what is committed is shown, so a crash can neither lose nor repeat an event that anybody has seen.
+// Each transaction first locks the swarm's row, and checks the highest fence and the token of the last write there.
+//
+// To change the schema, add a file to migrations that runs on both databases, and raise schemaVersion.
+// TestEverySchemaStillOpens then writes a fixture of the new version to commit, and goes on reading every earlier one.
 package history
 
 import (

@@ -1,5 +1,7 @@
 // Package snapshot stores crawls: as a group that is published to a store all or nothing, and as a dump file.
-// docs/deployment.md describes both formats.
+//
+// A writer notes its new generation in the manifest, stores the members, and then makes that generation current. Both changes of
+// the manifest are compare-and-swap, so a reader gets a whole group or none. Later releases open every earlier format.
 package snapshot
 
 import (

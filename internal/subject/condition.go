@@ -8,6 +8,8 @@ type AlertKind string
 // AlertType is all that the alerts know of one kind of fault. Each source has a table of them.
 type AlertType struct {
 	Kind AlertKind
+	// Means is the manual's sentence on when the fault holds.
+	Means string
 	// For is how long the fault must last, unless a rule says otherwise.
 	For time.Duration
 	// NarrowedBy is the key that narrows a rule to some subjects: "models", "servers", "backends", "endpoints" or none.

@@ -25,19 +25,49 @@ const (
 	StrangerJoined      subject.AlertKind = "stranger_joined"
 )
 
-// AlertTypes has a row for each kind of alert about a swarm, as docs/alerts.md does.
+// AlertTypes has a row for each kind of alert about a swarm.
 // Of two faults with the same cause, the earlier row gets the message.
 var AlertTypes = []subject.AlertType{
-	{Kind: NewcomersCannotJoin, For: 2 * time.Minute},
-	{Kind: ModelBroken, For: 2 * time.Minute, NarrowedBy: "models"},
-	{Kind: ModelDegraded, For: 5 * time.Minute, NarrowedBy: "models"},
-	{Kind: ModelSlow, For: 15 * time.Minute, NarrowedBy: "models", Below: "tokens a second"},
-	{Kind: ModelSingleServer, For: 15 * time.Minute, NarrowedBy: "models"},
-	{Kind: AdapterMissing, For: 5 * time.Minute, NarrowedBy: "models", ExpectedFor: 24 * time.Hour},
-	{Kind: BootstrapDown, For: 5 * time.Minute, EndsWhenGone: true},
-	{Kind: CrawlStale, For: 5 * time.Minute},
-	{Kind: ServerDown, For: 5 * time.Minute, NarrowedBy: "servers", NeedsRoster: true, EndsWhenGone: true},
-	{Kind: StrangerJoined, For: time.Minute, NeedsRoster: true, OptIn: true, EndsWhenGone: true},
+	{
+		Kind: NewcomersCannotJoin, For: 2 * time.Minute,
+		Means: "Servers are alive, and the initial peers do not lead a new client to them.",
+	},
+	{
+		Kind: ModelBroken, For: 2 * time.Minute, NarrowedBy: "models",
+		Means: "Some block has no server that works.",
+	},
+	{
+		Kind: ModelDegraded, For: 5 * time.Minute, NarrowedBy: "models",
+		Means: "The model is whole, and some use of it fails or is in doubt.",
+	},
+	{
+		Kind: ModelSlow, For: 15 * time.Minute, NarrowedBy: "models", Below: "tokens a second",
+		Means: "The measured speed is under the rule's `below` tokens a second.",
+	},
+	{
+		Kind: ModelSingleServer, For: 15 * time.Minute, NarrowedBy: "models",
+		Means: "The model is whole, and some block has only one server that works.",
+	},
+	{
+		Kind: AdapterMissing, For: 5 * time.Minute, NarrowedBy: "models", ExpectedFor: 24 * time.Hour,
+		Means: "Some block has no working server with one of the adapters.",
+	},
+	{
+		Kind: BootstrapDown, For: 5 * time.Minute, EndsWhenGone: true,
+		Means: "An initial peer does not answer.",
+	},
+	{
+		Kind: CrawlStale, For: 5 * time.Minute,
+		Means: "The monitor cannot read the swarm.",
+	},
+	{
+		Kind: ServerDown, For: 5 * time.Minute, NarrowedBy: "servers", NeedsRoster: true, EndsWhenGone: true,
+		Means: "A named or known server is unreachable, failing or gone.",
+	},
+	{
+		Kind: StrangerJoined, For: time.Minute, NeedsRoster: true, OptIn: true, EndsWhenGone: true,
+		Means: "A server has joined whose peer ID is not in the roster.",
+	},
 }
 
 // conditions says which faults hold after one crawl. A stale Report says nothing of any but the crawl's own.

@@ -1,4 +1,4 @@
-// Package wire holds the byte formats that hivemind nodes exchange. docs/protocol.md describes them.
+// Package wire holds the byte formats that hivemind nodes exchange. README.md describes them.
 package wire
 
 import (

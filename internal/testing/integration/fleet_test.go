@@ -100,16 +100,12 @@ func TestIntegrationClearMLPackageReportsAndReadsBack(t *testing.T) {
 }
 
 func TestIntegrationDocumentedHeartbeatShowsOnTheFleetPage(t *testing.T) {
-	manual, err := os.ReadFile(filepath.Join(testenv.Root(), "docs", "fleet.md"))
-	if err != nil {
-		t.Fatal(err)
-	}
-	heartbeat := regexp.MustCompile("```sh\n(curl [^`]*container_status_report[^`]*)```").FindSubmatch(manual)
+	heartbeat := regexp.MustCompile("```sh\n(curl [^`]*container_status_report[^`]*)```").FindStringSubmatch(testenv.Manual(t, "fleet.md"))
 	if heartbeat == nil {
 		t.Fatal("docs/fleet.md has no heartbeat")
 	}
 	_, monitor := serveFleet(t, fleetCredentials)
-	runFleetClient(t, []string{"MONITOR=" + monitor, "KEY=lab", "SECRET=lab-secret"}, "sh", "-c", string(heartbeat[1]))
+	runFleetClient(t, []string{"MONITOR=" + monitor, "KEY=lab", "SECRET=lab-secret"}, "sh", "-c", heartbeat[1])
 	waitForFleetText(t, monitor+"/fleet", "acme/chat-8b")
 }
 
