@@ -8,12 +8,10 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/swarmvitals/swarmvitals/health/blocks"
 	"github.com/swarmvitals/swarmvitals/health/finding"
 	"github.com/swarmvitals/swarmvitals/internal/fleet"
 	"github.com/swarmvitals/swarmvitals/internal/subject"
@@ -33,6 +31,10 @@ func TestManualHasTheCommands(t *testing.T) {
 	var list func(parent *cobra.Command)
 	list = func(parent *cobra.Command) {
 		for _, cmd := range parent.Commands() {
+			if cmd.Name() == "completion" {
+				rows = append(rows, []string{asCode("completion SHELL"), cmd.Short})
+				continue
+			}
 			if !cmd.HasSubCommands() {
 				rows = append(rows, []string{asCode(strings.TrimPrefix(parent.CommandPath()+" "+cmd.Use, "swarmvitals ")), cmd.Short})
 			}
@@ -55,14 +57,12 @@ func TestManualHasTheSettings(t *testing.T) {
 }
 
 func TestManualHasTheFindings(t *testing.T) {
-	example := finding.Facts{
-		Model: "MODEL", PeerID: "x6nXTN", Peers: []string{"cUbpuR"}, Name: "NAME", Text: "…", Labels: []string{"…"},
-		Blocks: []blocks.Range{{Start: 40, End: 48}}, Count: 4, Total: 9, Duration: 90 * time.Second, Usual: 2 * time.Second,
-	}
-	rows := [][]string{{"Code", "Severity", "What was observed"}}
+	rows := [][]string{{"Code", "Severity", "Meaning"}}
 	for _, code := range finding.Codes() {
-		f := finding.New(code, example)
-		rows = append(rows, []string{asCode(code), string(f.Severity), f.Summary()})
+		if strings.Contains(code.Meaning(), "$") {
+			t.Errorf("%s needs a sentence for the manual", code)
+		}
+		rows = append(rows, []string{asCode(code), string(finding.New(code, finding.Facts{}).Severity), code.Meaning()})
 	}
 	testenv.GeneratedTable(t, "reference/findings.md", "findings", rows)
 }
@@ -85,7 +85,7 @@ func TestManualHasTheAlertsAndEvents(t *testing.T) {
 	span := []subject.Range{{Start: 40, End: 48}}
 	example := subject.Event{
 		Model: "MODEL", Member: "x6nXTN", Name: "north", Blocks: span, Missing: span, Before: []subject.Range{{End: 8}},
-		Cause: subject.Cause{Text: "…"},
+		Cause: subject.Cause{Code: "left", Text: "CAUSE"}, Values: map[string]string{"container": "c1", "replica": "c1", "others": "2"},
 	}
 	for _, wording := range slices.Concat(swarm.Wordings, fleet.Wordings) {
 		example.Kind = wording.Kind

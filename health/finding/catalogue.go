@@ -13,7 +13,9 @@ import (
 // A case takes what it leaves empty from its code, and no advice if it has its own for a Petals server.
 type entry struct {
 	severity Severity
-	summary  string
+	// means is the manual's sentence on a code, where its summary cannot be that.
+	means   string
+	summary string
 	// advice is for a Petals server, and for any program that has none of its own.
 	advice, bootstrap, kwaaiNet string
 	// explains has what follows from this fault, and is not shown beside it.
@@ -46,6 +48,9 @@ func Codes() []Code {
 	}
 	return codes
 }
+
+// Meaning says in a sentence when a code is found.
+func (c Code) Meaning() string { return cmp.Or(catalogue[Case(c)].means, catalogue[Case(c)].summary) }
 
 // Cases returns every code and case, in alphabetical order.
 func Cases() []Case { return slices.Sorted(maps.Keys(catalogue)) }

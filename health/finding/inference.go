@@ -90,6 +90,7 @@ var inferenceEntries = entries{
 	},
 	Case(InferenceSlow): {
 		severity: Warning,
+		means:    "A step takes over five times as long as it announces, or as is usual.",
 		summary:  "A token takes $duration through its blocks, where it announces $usual.",
 		advice: "If other users keep it busy, add a server for its blocks. Otherwise check its GPU and its link, and start it with --throughput " +
 			"eval to measure its speed again.",
@@ -118,6 +119,7 @@ var inferenceEntries = entries{
 	},
 	Case(OutputDiffers): {
 		severity: Error,
+		means:    "Its output is not that of the weights, a trusted server or the others, or it contradicts itself.",
 		summary:  "Its output for $blocks is not that of $peers. More servers agree with them than with it.",
 		advice:   "Check that the server has the same model and revision as the others. Delete its downloaded weights and start it again.",
 	},
@@ -145,6 +147,7 @@ var inferenceEntries = entries{
 	},
 	Case(UseFailed): {
 		severity: Warning,
+		means:    "Short sessions pass, and long prompts, batches, training or an adapter fail.",
 		summary:  "Short sessions pass on it, and a trial of $text fails.",
 		advice:   "Look for the error in the server's log. If it ran out of memory, restart it with fewer blocks or a smaller --attn_cache_tokens.",
 		kwaaiNet: "Look for the error in the node's log. If it ran out of memory or time, restart it with fewer blocks.",
@@ -160,6 +163,7 @@ var inferenceEntries = entries{
 	},
 	Case(SessionsLimited): {
 		severity: Warning,
+		means:    "It refuses a session of 2,048 tokens.",
 		summary:  "It refuses sessions of over ${count:token}, where a usual one takes 2,048.",
 		advice:   "Restart the server without --inference_max_length, or with 2048 or more.",
 		kwaaiNet: "Add a node that allows longer sessions.",
@@ -171,6 +175,7 @@ var inferenceEntries = entries{
 	},
 	Case(WeightsUnused): {
 		severity: Warning,
+		means:    "A folder of weights is unreadable, not covered or another model's.",
 		summary:  "The folder of weights for $name cannot be read, so no new output is checked against it.",
 		advice:   "Check that --weights names a whole download of the model, with its config.json and safetensors files.",
 	},
@@ -192,11 +197,13 @@ var inferenceEntries = entries{
 	},
 	Case(TrialsBehind): {
 		severity: Warning,
+		means:    "The monitor cannot keep up with its trials.",
 		summary:  "The monitor is behind with its trials of inference: it has ${count:trial} waiting, for up to $duration. Its period is $usual.",
 		advice:   "Watched models' routes and sole servers go first. Lengthen --inference-period, or read less with --only-configured-models.",
 	},
 	Case(CacheFull): {
 		severity: Warning,
+		means:    "A server or a model has no room for a session.",
 		summary:  "It has no room in its cache for even a short session.",
 		advice:   "Wait for its sessions to end, or restart it with a larger $cache_flag.",
 		kwaaiNet: "Wait for its sessions to end.",
@@ -211,6 +218,7 @@ var inferenceEntries = entries{
 	},
 	Case(WrongOutput): {
 		severity: Error,
+		means:    "A client can get wrong output without noticing.",
 		summary:  "A client of $name can get wrong output without noticing, if it is routed through server $peer.",
 		advice:   "Stop or mend the servers in doubt. Meanwhile, clients can avoid them with blocked_servers.",
 		kwaaiNet: "Stop or mend the nodes in doubt.",
@@ -220,6 +228,7 @@ var inferenceEntries = entries{
 	},
 	Case(RouteFailed): {
 		severity: Error,
+		means:    "Each server of the route passes alone, and together they fail.",
 		summary:  "Each server of the route passes alone, and together they fail at server $peer.",
 		advice:   "Check that all servers under this --dht_prefix have the same model, and look in the log of the server that is named.",
 		kwaaiNet: "Check that all of the model's nodes have the same weights, and look in the log of the node that is named.",

@@ -35,6 +35,7 @@ const (
 var modelEntries = entries{
 	Case(BlocksMissing): {
 		severity: Error,
+		means:    "No server that works holds some blocks.",
 		summary:  "$name has no online server for $blocks. $causes",
 		advice:   "Start a server with $text, or with a part of that range.",
 		kwaaiNet: "To mend it, " + kwaaiServe,
@@ -77,6 +78,7 @@ var modelEntries = entries{
 	},
 	Case(SpansDoNotTile): {
 		severity: Error,
+		means:    "A KwaaiNet model's spans cover its blocks, and do not meet exactly.",
 		summary:  "The spans of $name do not meet exactly, so no client gets through $blocks. $causes",
 		advice:   "To mend it, " + kwaaiServe,
 	},
@@ -85,27 +87,32 @@ var modelEntries = entries{
 	},
 	Case(AdapterMissing): {
 		severity: Warning,
+		means:    "Some blocks have no working server with an adapter, so a client that uses it gets no tokens.",
 		summary:  "The adapter $text of $name has no server for $blocks, so a client that uses it gets no tokens.",
 		advice:   "Restart a server of those blocks with the adapter added to its --adapters, or see whether swarmvitals plan moves one that has it there.",
 	},
 	Case(BlocksImbalanced): {
 		severity: Warning,
+		means:    "One move would more than double the weakest block's throughput.",
 		summary:  "The weakest block of $name has $count tokens/s. Moving server $peers to $blocks would give it $total.",
 		advice:   "Restart server $peers with $text. For all the moves that are worth making, see the model's page or swarmvitals plan.",
 	},
 	Case(BlocksSingleServer): {
 		severity: Info,
+		means:    "One departure would take some blocks down.",
 		summary:  "Only server $peer holds $blocks of $name.",
 		advice:   "Add a second server for these blocks.",
 		kwaaiNet: "Add a second node with exactly this span.",
 	},
 	Case(BlocksUnanswered): {
 		severity: Warning,
+		means:    "No node answered for some blocks.",
 		summary:  "No node answered for $blocks of $name.",
 		advice:   "Wait for the next crawl. If it lasts, check the bootstrap peers and the monitor's network.",
 	},
 	Case(BlocksUnverified): {
 		severity: Warning,
+		means:    "Some blocks are only on servers that are not known to work.",
 		summary:  "$name has $blocks only on servers that are not known to work, such as $peer. $causes",
 		advice:   "On server $peer: $causes_advice",
 	},
@@ -115,6 +122,7 @@ var modelEntries = entries{
 	},
 	Case(ModelMismatch): {
 		severity: Error,
+		means:    "The settings, an index or a server disagree on a model's prefix or length.",
 		summary:  "$name gives $model $count blocks, and the index $text gives it $total.",
 		advice:   "Check which models the servers have loaded. Two models must not share one --dht_prefix.",
 		kwaaiNet: "Check which models the nodes have loaded.",

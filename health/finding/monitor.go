@@ -42,12 +42,14 @@ const (
 var monitorEntries = entries{
 	Case(MonitorClockSkew): {
 		severity: Warning,
+		means:    "The monitor's own clock is the odd one.",
 		summary:  "The checking machine's clock is $skew the swarm's.",
 		advice: "Synchronise this machine's clock with NTP. If it is right already, the swarm's clocks are wrong. The monitor judges expiry by " +
 			"the swarm's clock meanwhile.",
 	},
 	Case(MonitorLinkSlow): {
 		severity: Warning,
+		means:    "The monitor's own link is full, its machine stalls, or it has lost its network.",
 		summary:  "Every peer answers late or not at all, so the monitor's own link is probably full or down. $causes",
 		advice: "Do not restart any server for this. Check the monitor's link, or have it read less with --model and " +
 			"--only-configured-models. If the link is sound, look for a machine or a network that all peers share.",
@@ -104,6 +106,7 @@ var monitorEntries = entries{
 	},
 	Case(AlertsFailing): {
 		severity: Warning,
+		means:    "A receiver or the heartbeat fails, the alerts cannot be saved, or a rule names nothing.",
 		summary:  "Alerts cannot be delivered to $name.",
 		advice:   "Check the receiver with swarmvitals alerts test. The monitor keeps trying.",
 	},
@@ -131,6 +134,7 @@ var monitorEntries = entries{
 	},
 	Case(StoreFailing): {
 		severity: Warning,
+		means:    "The store of snapshots cannot be used.",
 		summary:  "The monitor cannot save snapshots to its store. $causes",
 		advice:   "Check the server or folder named by --store. The monitor keeps trying.",
 	},
@@ -146,11 +150,13 @@ var monitorEntries = entries{
 	},
 	Case(SnapshotInvalid): {
 		severity: Warning,
+		means:    "The stored snapshot is damaged, too large or from a newer release.",
 		summary:  "The snapshot in the store cannot be used, and is ignored. $causes",
 		advice:   "Run the same release on every instance. The next published snapshot replaces this one.",
 	},
 	Case(LeaseFailing): {
 		severity: Warning,
+		means:    "The election's database cannot be reached.",
 		summary:  "The monitor cannot reach the lease that chooses a leader. $causes",
 		advice:   "Check the PostgreSQL server named by --history. The election resumes by itself.",
 	},
@@ -165,6 +171,7 @@ var monitorEntries = entries{
 	},
 	Case(RestartNeeded): {
 		severity: Warning,
+		means:    "The config file has changes that only a restart applies.",
 		summary:  "The config file has changes that take effect only at a restart: $text.",
 		advice:   "Restart the monitor, or undo those changes and reload.",
 	},

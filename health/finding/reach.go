@@ -69,6 +69,7 @@ const (
 var reachEntries = entries{
 	Case(AddressInvalid): {
 		severity: Error,
+		means:    "A pasted address is malformed. The finding offers the correction.",
 		summary:  "$text.",
 		advice:   "Copy the whole address from the server's log. It has the form /ip4/ADDRESS/tcp/PORT/p2p/PEER_ID.",
 	},
@@ -133,6 +134,7 @@ var reachEntries = entries{
 	},
 	Case(DNSFailed): {
 		severity: Error,
+		means:    "The name in its address does not resolve.",
 		summary:  "The name in its /$text address does not resolve.",
 		advice:   "Check the name's spelling and records: /dns4 needs an A record, /dns6 an AAAA record, /dnsaddr a TXT record.",
 	},
@@ -148,6 +150,7 @@ var reachEntries = entries{
 	},
 	Case(PortClosed): {
 		severity: Error,
+		means:    "Its host refuses the connection.",
 		summary:  "The connection was refused: nothing listens on $port.",
 		advice: "Start the server if it has stopped. If it is running, start it with --port $port_number and forward that port to it, or announce " +
 			"the right address with --public_ip or --announce_maddrs.",
@@ -156,6 +159,7 @@ var reachEntries = entries{
 			"announce the right address with --public-ip.",
 	},
 	Case(DialTimeout): {
+		means:     "Nothing answers on its port: a firewall drops the connection, or the port is not forwarded.",
 		severity:  Error,
 		summary:   "Nothing answers on $port: a firewall drops the connection, or the port is not forwarded.",
 		advice:    "Open $port in the firewall and forward it on the router. Start the server with --public_ip YOUR_ADDRESS --port $port_number.",
@@ -186,6 +190,7 @@ var reachEntries = entries{
 	},
 	Case(NotLibp2p): {
 		severity: Error,
+		means:    "Something else answers on its port.",
 		summary:  "Something accepts the connection on $port, and fails the libp2p handshake.",
 		advice:   "Check where the port is forwarded to, and that no proxy stands in between. Or move the server to a free --port.",
 		bootstrap: "Check where the port is forwarded to, and that no proxy stands in between. Or move it to a free port with --host_maddrs " +
@@ -193,6 +198,7 @@ var reachEntries = entries{
 	},
 	Case(WrongPeerID): {
 		severity: Error,
+		means:    "Another peer answers on its port.",
 		summary:  "Another peer answers on $port: $whole_ids.",
 		advice: "Use the peer ID that answers, or start the server with the --identity_path that holds the expected key. Two servers on one " +
 			"machine each need their own --port.",
@@ -202,6 +208,7 @@ var reachEntries = entries{
 	},
 	Case(RelayUnreachable): {
 		severity: Error,
+		means:    "Its relay is down, or refuses the connection.",
 		summary:  "Its relay $peers cannot be reached.",
 		advice:   "Restart the server so that it picks another relay. To need none, forward a port and pass --public_ip and --port.",
 		bootstrap: "A bootstrap peer must be reached directly: forward a port, and start it with --host_maddrs /ip4/0.0.0.0/tcp/PORT and " +
@@ -213,6 +220,7 @@ var reachEntries = entries{
 	},
 	Case(RelayNoReservation): {
 		severity: Error,
+		means:    "Its relay is up, and does not hold a place for it.",
 		summary:  "Its relay $peers is up, and does not hold a place for it.",
 		advice: "Check that the server is running, and restart it so that it reserves a place on a relay. To need none, forward a port and pass " +
 			"--public_ip and --port.",
@@ -240,6 +248,7 @@ var reachEntries = entries{
 	},
 	Case(RelayLimited): {
 		severity: Warning,
+		means:    "It is reachable only through a relay whose cap is too small for inference.",
 		summary:  "It is reachable only through a relay that caps a connection at $count KiB and $duration, too little for inference.",
 		advice: "Forward a port and pass --public_ip and --port, so that clients connect directly. Or have the relay announce a public address " +
 			"with --announce_maddrs, which lifts its cap.",
@@ -301,6 +310,7 @@ var reachEntries = entries{
 	},
 	Case(ReachableByOthers): {
 		severity: Warning,
+		means:    "The check failed here, and others reach it.",
 		summary:  "$count of $total other servers reach it, so it is running: the fault is in the address tried, or on the path from here.",
 		advice:   "Check the firewall, routes and IPv6 of the machine that ran this check, and any address filter at the peer.",
 	},
@@ -331,6 +341,7 @@ var reachEntries = entries{
 	},
 	Case(LinkSlow): {
 		severity: Warning,
+		means:    "Its link is slow, lossy or saturated, while its machine answers.",
 		summary:  "Its link is slow, lossy or saturated: $text.",
 		advice:   "Look for uploads or downloads that fill its link, and for packet loss, as on Wi-Fi. A restart will not help.",
 		explains: []Case{Case(InferenceSlow), DHTCallsTimeOut},
@@ -340,6 +351,7 @@ var reachEntries = entries{
 	},
 	Case(NotChecked): {
 		severity: Warning,
+		means:    "The monitor could not make the check, which says nothing about the peer.",
 		summary:  "The check was interrupted, or the machine that ran it is out of sockets.",
 		advice:   "Try again. If it lasts, check the monitor's open-file limit, load and network.",
 	},

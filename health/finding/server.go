@@ -26,6 +26,7 @@ const (
 var serverEntries = entries{
 	Case(BlocksNotServed): {
 		severity: Warning,
+		means:    "It announces a block, and says that it does not host it.",
 		summary:  "It announces $blocks of $model, and says that it does not host that block.",
 		advice: "If the server has just moved to other blocks, wait a few minutes for its old records to expire. Otherwise restart it, and check " +
 			"that no two servers share one --identity_path.",
@@ -38,6 +39,7 @@ var serverEntries = entries{
 	},
 	Case(ClockSkew): {
 		severity: Warning,
+		means:    "Its clock is over 3 s from the swarm's, at which hivemind refuses to join.",
 		summary:  "Its clock is $skew the swarm's.",
 		advice:   "Synchronise its clock with NTP. hivemind refuses to join when clocks differ by over 3 s.",
 	},
@@ -47,6 +49,7 @@ var serverEntries = entries{
 	},
 	Case(NotAnnouncing): {
 		severity: Warning,
+		means:    "It runs, and has no live record.",
 		summary:  "It answers, and announces no block of any listed model.",
 		advice: "If it is meant to serve blocks, look in its log for a download in progress, check its --initial_peers, --dht_prefix and clock, " +
 			"and restart it.",
@@ -62,6 +65,7 @@ var serverEntries = entries{
 	},
 	Case(RecordInvalid): {
 		severity: Warning,
+		means:    "A record was skipped, as Petals clients skip it.",
 		summary:  "A record under $name was skipped: $text.",
 		advice:   "Update the software that wrote the record. Petals clients skip it too.",
 		explains: []Case{Case(NotAnnouncing), OnlyANode, StoppedAnnouncing},
@@ -71,6 +75,7 @@ var serverEntries = entries{
 	},
 	Case(ExpiryImplausible): {
 		severity: Warning,
+		means:    "Its record does not expire within 30 days, and can block later ones.",
 		summary:  "Its record for $model does not expire within 30 days.",
 		advice:   "Check the writer's clock and --expiration. Such a record can outlast its server and block later announcements.",
 		kwaaiNet: "Check the writer's clock. Such a record can outlast its node and block later announcements.",
@@ -82,6 +87,7 @@ var serverEntries = entries{
 	},
 	Case(JoiningStuck): {
 		severity: Warning,
+		means:    "It has been loading for over an hour, or accepts no connection while it loads.",
 		summary:  "It has been loading $blocks for at least $duration.",
 		advice:   "Look in its log for a download that has stalled or a full disk, and restart it. Do not count on it for these blocks.",
 		kwaaiNet: "Its load has probably failed. " + kwaaiRestartShard,
@@ -92,12 +98,14 @@ var serverEntries = entries{
 	},
 	Case(RebalancingLoop): {
 		severity: Warning,
+		means:    "Its own balancing has moved it four times in six hours.",
 		summary:  "Its balancing has moved it $count times in $duration, and it serves nothing while it loads.",
 		advice:   "Keep it in one place: restart it with --block_indices START:END, or with --balance_quality 0.",
 		kwaaiNet: "Keep it in one place: run kwaainet shard serve with --start-block and --blocks, and without --auto-rebalance.",
 	},
 	Case(RestartLoop): {
 		severity: Warning,
+		means:    "It has started to load the same blocks four times in six hours.",
 		summary:  "It has started to load the same blocks $count times in $duration, and it serves nothing while it loads.",
 		advice:   "Look in its log for why it stops, such as a lack of GPU memory or a failed check of its reachability.",
 	},

@@ -51,6 +51,7 @@ const (
 var swarmEntries = entries{
 	Case(BootstrapDown): {
 		severity: Error,
+		means:    "An initial peer cannot be reached.",
 		summary:  "Bootstrap peer $peer cannot be reached. $causes",
 		advice: "Start the bootstrap peer, with the --identity_path that it had before, or correct its address. swarmvitals doctor ADDRESS shows " +
 			"where the connection fails.",
@@ -58,6 +59,7 @@ var swarmEntries = entries{
 	},
 	Case(BootstrapNotAnswering): {
 		severity: Error,
+		means:    "An initial peer connects, and does not answer DHT calls.",
 		summary:  "Bootstrap peer $peer had not answered when the crawl ended.",
 		advice:   "Restart the bootstrap peer. If it refuses the calls, this swarm needs an authorisation that the monitor lacks.",
 	},
@@ -76,6 +78,7 @@ var swarmEntries = entries{
 	},
 	Case(BootstrapAlone): {
 		severity: Error,
+		means:    "An initial peer answers, and knows no other node.",
 		summary: "Bootstrap peer $peer answers, and knows no other node. Either no server has joined it, or it has restarted with an empty table " +
 			"and the servers carry on without it.",
 		advice: "If servers are running, restart the bootstrap peer with the address of one in its --initial_peers, or restart them. If none is, " +
@@ -90,6 +93,7 @@ var swarmEntries = entries{
 	},
 	Case(BootstrapStale): {
 		severity: Error,
+		means:    "An initial peer names only nodes that are gone.",
 		summary:  "Bootstrap peer $peer answers, and its table is stale: it names ${count:node}, and none of them answers.",
 		advice: "Restart the bootstrap peer with the address of a running server in its --initial_peers, or restart the servers so that they join " +
 			"it again. Two bootstrap peers that name each other in --initial_peers prevent this.",
@@ -98,6 +102,7 @@ var swarmEntries = entries{
 	},
 	Case(NewcomersCannotJoin): {
 		severity: Error,
+		means:    "Servers are alive, and the initial peers do not lead a new client to them.",
 		summary:  "A new client finds $count of the ${total:live server}. $causes",
 		advice:   "$causes_advice",
 	},
@@ -154,6 +159,7 @@ var swarmEntries = entries{
 	},
 	Case(SwarmSplit): {
 		severity: Error,
+		means:    "The initial peers lead to sets of nodes that do not know each other.",
 		summary:  "The bootstrap peers $peers lead to sets of nodes that do not know each other.",
 		advice:   "Restart one bootstrap peer with the other in its --initial_peers, and give every server all of them.",
 		kwaaiNet: "List all bootstrap peers under initial_peers in every node's config.yaml, and run kwaainet restart.",
@@ -167,22 +173,26 @@ var swarmEntries = entries{
 	},
 	Case(FewReplicas): {
 		severity: Warning,
+		means:    "Some keys' entries are on one node, where five should hold them.",
 		summary:  "Keys whose entries are on one node only, where five should hold them: $count, such as $name.",
 		advice:   "Check that the announcing servers can reach other nodes, and that their clocks agree.",
 	},
 	Case(NodesNotAnswering): {
 		severity: Warning,
+		means:    "Most DHT nodes did not answer, so records may be missing.",
 		summary:  "$count of the $total DHT nodes that were asked did not answer, so records may be missing.",
 		advice:   "Wait, if many servers have just left. Otherwise check the monitor's network, --dial-private and --dial-loopback.",
 	},
 	Case(NoModels): {
 		severity: Warning,
+		means:    "The DHT works, and no index lists a model.",
 		summary:  "The DHT works, with ${count:node}, and lists no model.",
 		advice: "If its servers use a private prefix, name it with --model PREFIX:BLOCKS. If they list their models under another key, give it " +
 			"with --index-key. A swarm that only trains has no models.",
 	},
 	Case(VantageUnknown): {
 		severity: Warning,
+		means:    "A vantage point is down, has old data or watches another swarm.",
 		summary:  "Vantage point $name is not used. $text",
 		advice:   "Check that monitor, and its URL in vantage_points. Meanwhile it counts for no server, and against no new one.",
 	},

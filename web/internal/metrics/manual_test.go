@@ -53,8 +53,8 @@ func everySeries(t *testing.T) exposition {
 	model := healthtest.Model{Prefix: "m", Blocks: 4, Servers: []healthtest.Server{{Name: "a", End: 4, Fields: announced}}}
 	report := judge.Assess(healthtest.Tried(healthtest.Observation(now, model), time.Millisecond, nil))
 	report.Newcomers.Outcome = judge.Passed
-	report.Vantages = []judge.Vantage{{Label: "office", Check: judge.Check{Outcome: judge.Passed}}}
-	report.Models[0].Servers[0].CacheSize, report.Peers[0].Servers[0].CacheSize = 1<<20, 1<<20
+	report.Vantages = []judge.VantagePoint{{Label: "office", Check: judge.Check{Outcome: judge.Passed}}}
+	report.Models[0].Servers[0].CacheSize, report.Peer(healthtest.PeerID("a")).Servers[0].CacheSize = 1<<20, 1<<20
 
 	s, err := site.New(site.Options{})
 	if err != nil {
