@@ -187,6 +187,7 @@ var inferenceEntries = entries{
 	WeightsAbsent: {
 		severity: Info,
 		summary:  "The folder of weights for $name has no whole block in safetensors files, so its servers are checked without them.",
+		advice:   "Nothing, if the folder is only there to size volunteers' GPUs. To have output checked, add the model's safetensors files.",
 	},
 	WeightsOfAnother: {
 		summary: "The folder of weights for $name is of a model with ${count:block}, which is another, so it is not used.",

@@ -159,8 +159,8 @@ var reachEntries = entries{
 			"announce the right address with --public-ip.",
 	},
 	Case(DialTimeout): {
-		means:     "Nothing answers on its port: a firewall drops the connection, or the port is not forwarded.",
 		severity:  Error,
+		means:     "Nothing answers on its port: a firewall drops the connection, or the port is not forwarded.",
 		summary:   "Nothing answers on $port: a firewall drops the connection, or the port is not forwarded.",
 		advice:    "Open $port in the firewall and forward it on the router. Start the server with --public_ip YOUR_ADDRESS --port $port_number.",
 		bootstrap: "Open its port in the firewall and forward it on the router, and check that --host_maddrs /ip4/0.0.0.0/tcp/PORT names that port.",
@@ -319,6 +319,7 @@ var reachEntries = entries{
 	},
 	Case(UnreachableByOthers): {
 		severity: Error,
+		means:    "The monitor reaches it, and other servers or vantage points do not.",
 		summary:  "It is reached from here, and not by others. $causes",
 		advice: "Open the server's port to everyone, in its firewall and in any security group, and check that --public_ip is the address that " +
 			"the outside sees. A restart will not help.",

@@ -11,6 +11,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -37,10 +38,12 @@ func TestIntegrationGuidesWorkAsWritten(t *testing.T) {
 	swarm := sim.Must(sim.Start(sim.Options{}))
 	t.Cleanup(swarm.Close)
 	swarm.Index(sim.PetalsIndex, "Llama-2-70b-hf", 80, "https://huggingface.co/meta-llama/Llama-2-70b-hf")
-	for name, span := range map[string][2]int{"north-a100": {0, 40}, "south-a100": {40, 80}, "east-3090": {0, 44}} {
+	join := func(name string, start, end int) {
 		info := sim.Info{PublicName: name, Throughput: 900, InferenceRPS: 200, CacheTokensLeft: 1 << 19, Version: "2.2.0", TorchDtype: "float16", QuantType: "nf4"}
-		swarm.Announce(sim.Must(swarm.Add(name, sim.NodeOptions{Compute: sim.Compute{Hidden: 8192}})), "Llama-2-70b-hf", span[0], span[1], info)
+		swarm.Announce(sim.Must(swarm.Add(name, sim.NodeOptions{Compute: sim.Compute{Hidden: 8192}})), "Llama-2-70b-hf", start, end, info)
 	}
+	join("north-a100", 0, 40)
+	join("south-a100", 40, 80)
 	chat := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
 	t.Cleanup(chat.Close)
 	listen := testenv.FreeAddr(t)
@@ -53,10 +56,12 @@ func TestIntegrationGuidesWorkAsWritten(t *testing.T) {
 		own: strings.NewReplacer("/ip4/203.0.113.7/tcp/31337/p2p/PEER_ID", swarm.InitialPeers()[0], "31330", port,
 			"https://health.example.org", "http://"+listen, "http://127.0.0.1:5000", "http://"+listen, "https://discord.com", chat.URL),
 	}
-	for _, guide := range []string{"run-a-monitor.md", "give-a-gpu.md", "use-the-swarm.md"} {
-		r.follow(guide)
-		r.serve("swarmvitals serve --config swarmvitals.yaml") // the first guide ends with the monitor stopped
-	}
+	r.follow("run-a-monitor.md")
+	r.serve("swarmvitals serve --config swarmvitals.yaml") // that guide ends with the monitor stopped
+	join("east-3090", 0, 44)
+	r.await("/api/v2/model?model=Llama-2-70b-hf", `"working":3`, `"verdict":"healthy"`, `"against":"other_servers"`)
+	r.follow("give-a-gpu.md")
+	r.follow("use-the-swarm.md")
 }
 
 func (r *reader) follow(guide string) {
@@ -99,18 +104,19 @@ func (r *reader) run(command string) (printed string) {
 }
 
 func (r *reader) serve(command string) {
-	if r.monitor != nil {
-		return
-	}
 	r.monitor = testenv.Start(r, r.shell("exec "+command))
-	testenv.WaitFor(r, "a healthy model", func() bool {
-		response, err := http.Get(r.site + "/api/v2/swarm")
+	r.await("/api/v2/swarm", `"verdict":"healthy"`, `"stale":false`)
+}
+
+func (r *reader) await(path string, texts ...string) {
+	testenv.WaitFor(r, strings.Join(texts, " and "), func() bool {
+		response, err := http.Get(r.site + path)
 		if err != nil {
 			return false
 		}
 		defer response.Body.Close()
 		body, _ := io.ReadAll(response.Body)
-		return strings.Contains(string(body), `"verdict":"healthy"`) && strings.Contains(string(body), `"stale":false`)
+		return !slices.ContainsFunc(texts, func(text string) bool { return !strings.Contains(string(body), text) })
 	})
 }
 
