@@ -2,8 +2,9 @@
 """Opens a model with the monitor's snippet for clients, and generates tokens again and again.
 
 Usage: realclient.py MODEL_FOLDER SNIPPET
-It prints one JSON line after its first round, and another for each line on standard input, once a further round has ended:
-{"rounds", "wrong", "error"}. A round is wrong if its tokens are not those of the model itself. It ends with its input.
+It prints one JSON line after its first round, and another for each line on standard input, once a further round has
+ended: {"rounds", "wrong", "error"}. A round is wrong if its tokens are not those of the model itself.
+It ends with its input.
 """
 
 import sys

@@ -119,7 +119,7 @@ func (a *assessment) listPeers() {
 			}
 			p.Name = cmp.Or(p.Name, s.Info.Name())
 		}
-		p.Findings = append(p.causes, finding.Arrange(p.Findings)...)
+		p.Findings = slices.Concat(p.causes, finding.Arrange(p.Findings))
 		p.causes = nil
 		a.Peers = append(a.Peers, *p)
 	}

@@ -119,7 +119,8 @@ func (p *Probe) TimedOut() bool { return p.Failed() && p.Errors.Telling()[0].Cla
 
 // ProbeFailed reports whether the probe failed, and a slow link does not explain that.
 func (p *PeerReading) ProbeFailed(timeout time.Duration) bool {
-	return p.Probe.Failed() && !(p.Probe.TimedOut() && p.Link.Explains(timeout))
+	explained := p.Probe.TimedOut() && p.Link.Explains(timeout)
+	return p.Probe.Failed() && !explained
 }
 
 // Lost reports whether its failures count. A peer that was reached gets one crawl's grace, since clients restart their server on this.

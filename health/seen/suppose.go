@@ -20,7 +20,7 @@ func (o *Observation) With(spans []Span) *Observation {
 		info.State, info.StartBlock, info.EndBlock = announce.Online, nil, nil
 		others := slices.DeleteFunc(slices.Clone(r.Models[i].Records), func(record Record) bool { return record.Subkey == span.PeerID })
 		record := Record{Subkey: span.PeerID, Range: span.Range, Supposed: &info, Expiry: float64(r.Time.Add(RelayWait).Unix())}
-		r.Models[i].Records = append(others, record)
+		r.Models[i].Records = slices.Concat(others, []Record{record})
 		if !slices.ContainsFunc(r.Peers, func(p PeerReading) bool { return p.ID == span.PeerID }) {
 			r.Peers = append(r.Peers, PeerReading{ID: span.PeerID, FirstSeen: r.Time, LastAnswer: r.Time, Probe: &Probe{Answered: true}})
 		}

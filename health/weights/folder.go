@@ -34,7 +34,7 @@ func Open(path string) (*Folder, error) {
 	}
 	f := &Folder{config: config, tensors: map[string]tensor{}}
 	if config.covered() != nil {
-		return f, nil
+		return f, nil //nolint:nilerr // the folder says what is not covered when it is asked to compute
 	}
 	for _, entry := range entries {
 		// macOS leaves a hidden file beside each that it copies.

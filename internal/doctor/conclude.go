@@ -72,7 +72,7 @@ func (s *sight) apply(p *seen.PeerReading, reading *seen.Reading) {
 	}
 	// Helpers find addresses as newcomers do, and give up on a slow link.
 	misled := (p.Link != nil && p.Link.Slow()) || (reading.Newcomer != nil && slices.Contains(reading.Newcomer.Unfound, p.ID))
-	if s.opinions != nil && s.opinions.Given() > 0 && !(misled && s.opinions.Refused()) {
+	if s.opinions != nil && s.opinions.Given() > 0 && (!misled || !s.opinions.Refused()) {
 		p.Opinions = p.Opinions.After(s.opinions)
 	} else if !p.Opinions.Refused() {
 		p.Opinions = nil

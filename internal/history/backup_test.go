@@ -27,7 +27,7 @@ func testBackup(t *testing.T, opts, empty Options) {
 		record(t, h, crawl(9, front, back))
 		wantEvents(t, h, "1 server_left, 1 server_left, 1 model_broken, 9 server_joined, 9 model_recovered")
 		wantUptime(t, h, subject.Model("llama"), 1, 1)
-		if string(must(h.LoadSilences(ctx))) != "silences" || len(samplesOf(t, h, "lab")) != 1 || !must(h.KnownPeer(ctx, id(spare))).Departed {
+		if string(must(h.LoadSilences(ctx))) != "silences" || len(labSamples(t, h)) != 1 || !must(h.KnownPeer(ctx, id(spare))).Departed {
 			t.Error("the silences, the sample or the departed server are lost")
 		}
 	}

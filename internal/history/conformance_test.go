@@ -254,7 +254,7 @@ func testSwarmsApart(t *testing.T, opts Options) {
 	wantEvents(t, other, "")
 	wantUptime(t, other, subject.Model("llama"), 0, 0)
 	if must(other.LoadAlertState(t.Context())) != nil || must(other.SearchPeers(t.Context(), "front", 0)) != nil ||
-		must(other.Series(t.Context(), subject.Model("llama"), Day.Ending(minute(1)), figures...)).Points != nil || samplesOf(t, other, "lab") != nil {
+		must(other.Series(t.Context(), subject.Model("llama"), Day.Ending(minute(1)), figures...)).Points != nil || labSamples(t, other) != nil {
 		t.Error("one swarm sees the other's data")
 	}
 	record(t, other, crawl(2, spare))

@@ -252,9 +252,9 @@ func containerSample(tenant, container string, at time.Time, requests float64) s
 	}}
 }
 
-func samplesOf(t *testing.T, h *History, tenant string) (all []sample.Sample) {
+func labSamples(t *testing.T, h *History) (all []sample.Sample) {
 	t.Helper()
-	if err := h.EachSample(t.Context(), tenant, "endpoint", minute(0), minute(600), func(s sample.Sample) error {
+	if err := h.EachSample(t.Context(), "lab", "endpoint", minute(0), minute(600), func(s sample.Sample) error {
 		all = append(all, s)
 		return nil
 	}); err != nil {
@@ -277,7 +277,7 @@ func testContainerSamples(t *testing.T, opts Options) {
 	h.containers.rows = queued // as after a commit that seemed to fail
 	want = append(want, containerSample("lab", "a", minute(11), 5))
 	h.AddSample(want[4])
-	if diff := cmp.Diff(want, samplesOf(t, h, "lab")); diff != "" {
+	if diff := cmp.Diff(want, labSamples(t, h)); diff != "" {
 		t.Errorf("samples (-want +got):\n%s", diff)
 	}
 	enough := errors.New("enough")

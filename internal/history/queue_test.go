@@ -49,7 +49,7 @@ func testRestartsWhileDown(t *testing.T, opts Options) {
 		h = lead(t, opts, 3)
 		wantEvents(t, h, "1 server_left, 1 model_broken, 2 server_joined, 2 model_recovered, 3 server_left, 6 server_left, 6 model_broken")
 		wantUptime(t, h, subject.Model("llama"), 3, 2)
-		if p := must(h.KnownPeer(t.Context(), id(spare))); !p.Departed || len(samplesOf(t, h, "lab")) != 1 {
+		if p := must(h.KnownPeer(t.Context(), id(spare))); !p.Departed || len(labSamples(t, h)) != 1 {
 			t.Errorf("the departed server is %+v, or the sample is lost", p)
 		}
 	}

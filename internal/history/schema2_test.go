@@ -13,7 +13,7 @@ import (
 // Schema 1 kept each reading in all three tiers, and dropped the finer ones by age. No moment may be lost or count twice.
 func testUpgradeToSchema2(t *testing.T, opts Options) {
 	ctx, db := t.Context(), must(openDatabase(t.Context(), opts))
-	defer db.close()
+	defer func() { must(0, db.close()) }()
 	must(0, db.begin(ctx, nil, func(tx session) error { return migrate(ctx, tx, 1) }))
 	const steps, finestFrom, hourlyFrom = 144, 100, 12 // of 5 minutes, so that neither tier starts with a step of the next
 	start, key := origin.Add(-12*time.Hour), keyOf(subject.Model("llama"))

@@ -135,7 +135,7 @@ func TestContainerSamplesAreThinned(t *testing.T) {
 	if err := h.prune(t.Context(), minute(601)); err != nil {
 		t.Fatal(err)
 	}
-	left := samplesOf(t, h, "lab")
+	left := labSamples(t, h)
 	for i, s := range left {
 		if !s.Time.Equal(origin.Add(time.Duration(i) * 10 * time.Minute)) {
 			t.Fatalf("sample %d is of %v, want one every 10 minutes", i, s.Time)

@@ -9,8 +9,9 @@ import (
 )
 
 func TestURLs(t *testing.T) {
+	const pasted = " Postgres://User@127.0.0.1/History?sslmode=prefer\n"
 	for url, wantsPrimary := range map[string]bool{
-		" Postgres://User@127.0.0.1/History?sslmode=prefer\n":               false,
+		pasted: false,
 		"postgresql://User@127.0.0.1:1,127.0.0.1:2/History":                 true,
 		"postgres://User@127.0.0.1/History?target_session_attrs=read-write": true,
 	} {

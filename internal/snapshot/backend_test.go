@@ -13,7 +13,6 @@ import (
 	"strings"
 	"sync"
 	"testing"
-	"time"
 
 	"github.com/swarmvitals/swarmvitals/health/judge"
 	"github.com/swarmvitals/swarmvitals/internal/store"
@@ -23,9 +22,7 @@ import (
 
 func withRealState(s store.Store) *Storage {
 	k := newStorage(s)
-	k.StateJSON = func(report *judge.Report, period time.Duration) ([]byte, error) {
-		return web.StateJSON(report, period)
-	}
+	k.StateJSON = web.StateJSON
 	return k
 }
 

@@ -76,9 +76,9 @@ func multiply(number string, unit time.Duration) (product time.Duration, ok bool
 		product, err := time.ParseDuration(number + strings.TrimPrefix(unit.String(), "1"))
 		return product, err == nil
 	}
-	asSeconds, err := time.ParseDuration(number + "s")
+	unscaled, err := time.ParseDuration(number + "s")
 	factor := unit / time.Second
-	return asSeconds * factor, err == nil && asSeconds <= math.MaxInt64/factor
+	return unscaled * factor, err == nil && unscaled <= math.MaxInt64/factor
 }
 
 // tidy leaves out letter case, stray spaces and what cannot be seen.

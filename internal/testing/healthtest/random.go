@@ -72,9 +72,9 @@ func (d dice) spoilPeer(p *seen.PeerReading, at time.Time) {
 		}
 	case d.oneIn(12):
 		p.Opinions = &seen.OpinionReading{Opinions: seen.Opinions{Failed: []string{"a", "b"}}, Time: at, Since: at, Helpers: 2}
-	case d.oneIn(12):
+	case d.oneIn(11):
 		p.Link = &seen.LinkReading{Link: seen.Link{RoundTrip: 3 * time.Second}, Time: at}
-	case d.oneIn(12):
+	case d.oneIn(10):
 		p.Addrs = []string{"/ip4/10.0.0.7/tcp/1"}
 		p.Probe.Addr = p.Addrs[0]
 	}

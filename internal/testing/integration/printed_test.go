@@ -50,7 +50,7 @@ func TestWhatIsPrintedIsAccepted(t *testing.T) {
 		accepts(http.MethodPost, "/api/v2/diagnose", `{"target": `+quoted(name)+`}`, id)
 		accepts(http.MethodPost, "/api/v2/silences", `{"duration": "1m", "subject": `+quoted(name)+`}`, `"id"`)
 	}
-	for _, name := range slices.Concat(printed(t, shown, `acme/tiny`), printed(t, shown, `Model tiny`), []string{"TINY"}) {
+	for _, name := range slices.Concat(printed(t, shown, `acme/tiny`), []string{"Model tiny", "TINY"}) {
 		accepts(http.MethodGet, "/api/v2/events?model="+url.QueryEscape(name), "", "model_broken")
 		accepts(http.MethodGet, "/api/v2/outages?model="+url.QueryEscape(name), "", `"total":1`)
 		accepts(http.MethodGet, "/api/v2/plan?model="+url.QueryEscape(name), "", `"moves"`)

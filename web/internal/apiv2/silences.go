@@ -48,7 +48,7 @@ func newSilenceItem(s *alert.Silence) silenceItem {
 	return item
 }
 
-func (s *api) getSilences(w http.ResponseWriter, r *http.Request) error {
+func (s *api) getSilences(w http.ResponseWriter, _ *http.Request) error {
 	o := s.AlertOverview(s.View().Policy)
 	if !o.SilencesKnown {
 		return site.AlertsUnknown(o)

@@ -51,7 +51,7 @@ func (s *dashboard) postDiagnosePage(v visit) error {
 		return errBadForm
 	}
 	page := templates.DiagnosisView{Target: strings.TrimSpace(v.r.Form.Get("peer"))}
-	target, remark := s.visitorsTarget(v, page.Target)
+	target, remark := s.visitorsTarget(page.Target)
 	target, candidates, err := s.ResolveTarget(v.r, target)
 	var d doctor.Diagnosis
 	if err == nil {
@@ -68,7 +68,7 @@ func (s *dashboard) postDiagnosePage(v visit) error {
 }
 
 // visitorsTarget gives a visitor who pastes an address a check of its peer, and never has the address dialled.
-func (s *dashboard) visitorsTarget(v visit, pasted string) (target, remark string) {
+func (s *dashboard) visitorsTarget(pasted string) (target, remark string) {
 	id, ok := resolve.PeerID(pasted)
 	isAddress := strings.Contains(strings.ToLower(pasted), "/tcp/") || strings.Contains(strings.ToLower(pasted), "/udp/") || strings.Contains(pasted, "/dnsaddr/")
 	switch {

@@ -76,7 +76,7 @@ func (s *Site) askedEventModel(r *http.Request) (string, error) {
 		return typed, nil
 	}
 	one, err := resolve.New(found).One(typed, found[0].Kind)
-	return one.ID, nameProblem(http.StatusNotFound, err)
+	return one.ID, nameProblem(err)
 }
 
 // askedMembers returns the IDs of the peer, backend or endpoint that the request names, if it names one.

@@ -36,7 +36,7 @@ func (v *View) Model(typed string) (*judge.Model, error) {
 	}
 	found, err := resolve.New(swarm.ModelEntries(v.Report)).One(typed, subject.ModelKind)
 	if err != nil {
-		return nil, nameProblem(http.StatusNotFound, err)
+		return nil, nameProblem(err)
 	}
 	return v.Report.Model(found.ID), nil
 }
@@ -48,7 +48,7 @@ func (s *Site) Find(r *http.Request, typed string, kinds ...subject.Kind) ([]sub
 	if err != nil && pastErr != nil {
 		return nil, pastErr
 	}
-	return found, nameProblem(http.StatusNotFound, err)
+	return found, nameProblem(err)
 }
 
 // FindOne is Find for a question about a single subject.
@@ -58,15 +58,16 @@ func (s *Site) FindOne(r *http.Request, typed string, kinds ...subject.Kind) (su
 	if err != nil && pastErr != nil {
 		return found, pastErr
 	}
-	return found, nameProblem(http.StatusNotFound, err)
+	return found, nameProblem(err)
 }
 
-// nameProblem answers a text that names nothing with a status, and one that names too much with 400.
-func nameProblem(status int, err error) error {
+// nameProblem answers a text that names nothing with 404, and one that names too much with 400.
+func nameProblem(err error) error {
 	refusal, ok := errors.AsType[*resolve.Refusal](err)
 	if !ok {
 		return err
 	}
+	status := http.StatusNotFound
 	if len(refusal.Candidates) > 0 {
 		status = http.StatusBadRequest
 	}
