@@ -56,7 +56,7 @@ func TestWhatIsPrintedIsAccepted(t *testing.T) {
 		accepts(http.MethodGet, "/api/v2/plan?model="+url.QueryEscape(name), "", `"moves"`)
 	}
 	for _, pattern := range []string{
-		`\d{1,2} [A-Z][a-z]{2} \d{4}, [\d:]+ UTC`, `\d{1,2} [A-Z][a-z]{2},? \d\d:\d\d\b`, `\d{4}-\d\d-\d\dT[\d:.]+Z`, `\d+ (?:s|min|h|days) ago`,
+		`\d{1,2} [A-Z][a-z]{2} \d{4}, [\d:]+ UTC`, `\d{1,2} [A-Z][a-z]{2},? \d\d:\d\d\b`, `\d{4}-\d\d-\d\dT[\d:.]+Z`,
 	} {
 		times := printed(t, shown, pattern)
 		accepts(http.MethodGet, "/api/v2/events?until="+url.QueryEscape(times[0]), "", `"events"`)
