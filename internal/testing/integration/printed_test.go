@@ -62,7 +62,7 @@ func TestWhatIsPrintedIsAccepted(t *testing.T) {
 		accepts(http.MethodGet, "/api/v2/events?until="+url.QueryEscape(times[0]), "", `"events"`)
 	}
 	for _, length := range append(printed(t, shown, `\b[1-9]\d* (?:hours|days)\b`), "1d12h", "2 h 5 min") {
-		accepts(http.MethodPost, "/api/v2/silences", `{"subject": "left", "duration": `+quoted(length)+`}`, `"id"`)
+		accepts(http.MethodPost, "/api/v2/silences", `{"subject": "crashing", "duration": `+quoted(length)+`}`, `"id"`)
 	}
 
 	for path, nearest := range map[string]string{"/api/v2/events?peer=crasing": "“crashing”", "/api/v2/outages?model=tinny": "“tiny”"} {
