@@ -230,6 +230,8 @@ func TestKwaaiSoundSwarmIsTriedFromTokenToLogits(t *testing.T) {
 	nodes := []*sim.KwaaiNode{w.add("front", kwaaiFront), w.add("back", kwaaiBack), w.add("twin", kwaaiBack)}
 	if m := w.expect(judge.Healthy); m.Inference.TokensPerSecond == 0 || len(m.Inference.Hops) != 2 {
 		t.Errorf("the route's trial is %+v", m.Inference)
+	} else if line := m.DescribeTrials(); !strings.HasPrefix(line, "Passed: inference, long prompts. Output") {
+		t.Errorf("its trials are described as %q", line)
 	}
 	for _, n := range nodes {
 		if sessions, misfits := n.Load(); sessions > 8 || misfits > 0 {

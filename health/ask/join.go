@@ -174,6 +174,9 @@ func (j *Joining) explain(offer Offer, traits dialect.Traits) {
 	switch {
 	case traits.WholeSpans:
 		j.Notes = append(j.Notes, "The command pins the blocks, since spans must meet exactly, and the node's own choice does not see to that.")
+		if taken := j.End - j.Start; taken < offer.Blocks {
+			j.Notes = append(j.Notes, fmt.Sprintf("It takes %d of the %d blocks that you offer, since only some lengths of span are allowed and fit.", taken, offer.Blocks))
+		}
 	case j.Pinned:
 		j.Notes = append(j.Notes, "The command pins the blocks to fill a gap. That turns off the server's own sizing and balancing: "+
 			"it will not fit itself to the GPU, nor move when the swarm changes. Once others hold these blocks, start it without the pin.")

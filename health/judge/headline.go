@@ -92,7 +92,7 @@ var degradations = map[finding.Code]string{
 	finding.RouteFailed:        "fails on the route that a client would take",
 }
 
-// condition says in a clause what the model's verdict rests on.
+// condition says in a clause what the model's verdict rests on. It begins with the name, so it can also begin a sentence.
 func (m *Model) condition() string {
 	name := fmt.Sprintf("%.64s", m.ShortName)
 	switch m.Verdict {
@@ -110,15 +110,15 @@ func (m *Model) condition() string {
 	concerned := blocks.Describe(m.Cause.Blocks...)
 	switch {
 	case m.Cause.Code == finding.NewcomersCannotJoin:
-		return "new clients find no server for " + blocks.Describe(m.CutOff...) + " of " + name
+		return name + " has no server that new clients find for " + blocks.Describe(m.CutOff...)
 	case m.Cause.Case == finding.OtherPrefix:
-		return fmt.Sprintf("no server uses the prefix %.64s", m.Prefix)
+		return fmt.Sprintf("%s has no server that uses the prefix %.64s", name, m.Prefix)
 	case m.Cause.Code == finding.ModelMismatch:
-		return "the number of blocks of " + name + " is in dispute"
+		return name + " has a disputed number of blocks"
 	case m.Cause.Code == finding.SpansDoNotTile:
-		return "the spans of " + name + " do not meet exactly, so no client gets through " + concerned
+		return name + " has spans that do not meet exactly, so no client gets through " + concerned
 	case m.Cause.Code == finding.BlocksUnanswered:
-		return "no node answered for " + concerned + " of " + name
+		return name + " is unknown, since no node answered for " + concerned
 	case m.Cause.Code == finding.BlocksUnverified:
 		return name + " has " + concerned + " only on servers that are not known to work"
 	case m.Count(Online) == 0 && len(m.Unanswered) == 0:

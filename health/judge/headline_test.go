@@ -46,7 +46,7 @@ func TestHeadline(t *testing.T) {
 
 	o := healthtest.Tried(healthtest.Observation(epoch, a, short), time.Millisecond, nil)
 	o.Reading.Models[1].Unanswered = []blocks.Range{{Start: 40, End: 48}}
-	const want = "1 of 2 models is known to be usable; no node answered for blocks 40–47 of x"
+	const want = "1 of 2 models is known to be usable; x is unknown, since no node answered for blocks 40–47"
 	if verdict, got := judge.Assess(o).Headline(); verdict != judge.Unknown || got != want {
 		t.Errorf("Headline() = %s, %q; want unknown, %q", verdict, got, want)
 	}

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/swarmvitals/swarmvitals/health/blocks"
+	"github.com/swarmvitals/swarmvitals/health/dialect"
 	"github.com/swarmvitals/swarmvitals/health/finding"
 	"github.com/swarmvitals/swarmvitals/health/seen"
 )
@@ -33,6 +34,14 @@ var (
 	Batches     = Task{Kind: "batches"}
 	Training    = Task{Kind: "training"}
 )
+
+// tasksOf returns the tasks besides the adapters that a program's clients have. One that cannot train sends no batches either.
+func tasksOf(program dialect.Dialect) []Task {
+	if program.Traits().Training {
+		return []Task{LongPrompts, Batches, Training}
+	}
+	return []Task{LongPrompts}
+}
 
 // AdapterTask returns the task of using an adapter.
 func AdapterTask(name string) Task { return Task{Kind: "adapter", Adapter: name} }
@@ -74,7 +83,7 @@ func (a *assessment) judgeTasks(s *Server, t seen.ServerTrial) {
 	if len(t.Thorough.Parts) == 0 || t.Faulty() {
 		return
 	}
-	tasks := []Task{LongPrompts, Batches, Training}
+	tasks := tasksOf(dialect.OfServer(s.Info))
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(s.Info.Adapters))) {
 		tasks = append(tasks, AdapterTask(name))
 	}
@@ -131,7 +140,7 @@ func (s *Server) announces(task Task) bool {
 
 // coverTasks fills in Tasks, and returns a finding for each that is offered on every block and fails on some. It needs Adapters.
 func (m *Model) coverTasks() (lost []finding.Finding) {
-	tasks := []Task{LongPrompts, Batches, Training}
+	tasks := tasksOf(m.Speaks())
 	for _, a := range m.Adapters {
 		tasks = append(tasks, AdapterTask(a.Name))
 	}
