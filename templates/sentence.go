@@ -108,7 +108,11 @@ func (p *Page) findingSentence(f finding.Finding, about topic) templ.Component {
 	if f.PeerID == "" || f.PeerID == about.peerID {
 		return p.withLinks(sentence, about, mentions)
 	}
-	if _, _, named := cutPhrase(sentence, shortID(f.PeerID)); !named {
+	switch _, _, named := cutPhrase(sentence, shortID(f.PeerID)); {
+	case named:
+	case f.Code == finding.BlocksMissing:
+		sentence += " The last server there was " + shortID(f.PeerID) + "."
+	default:
 		sentence = shortID(f.PeerID) + " " + sentence
 	}
 	return p.withLinks(sentence, about, append([]mention{{shortID(f.PeerID), p.peerLink(f.PeerID)}}, mentions...))
@@ -127,7 +131,7 @@ func (p *Page) eventSentence(e event.Told, about topic) templ.Component {
 	return p.withLinks(sentence, about, append([]mention{{phrase, anchor(p.peerURL(e.PeerID()), phrase)}}, mentions...))
 }
 
-var flagText = regexp.MustCompile(`--[a-z][\w-]*(?: (?:\d+(?::\d+)?\b|[A-Z][A-Z_:]+\b))?`)
+var flagText = regexp.MustCompile(`swarmvitals (?:plan|doctor|login|backup|what-if|preflight)\b|--[a-z][\w-]*(?: (?:\d+(?::\d+)?\b|[A-Z][A-Z_:]+\b))?`)
 
 // advice sets the command-line flags in a text as code.
 func (p *Page) advice(sentences string) templ.Component {
