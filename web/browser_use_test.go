@@ -182,13 +182,15 @@ func testAnswerAndQuestion(t *testing.T, b *browser, link *stallingSite) {
 
 func testNumberOutOfRange(_ *testing.T, b *browser, link *stallingSite) {
 	b.open(link.url + "/models/long")
-	for _, typed := range []string{"127", "0", "e", kb.Backspace} {
+	for _, typed := range []string{"127", "0", "-1"} {
 		b.press("#host [name=blocks]", "30")
 		b.waitForText("#command", "--num_blocks 30")
 		b.press("#host [name=blocks]", typed)
 		b.waitForText("#placement", "from 1 to 126")
 		b.expect("no command is left for "+typed, "!"+element("#command"))
 	}
+	b.press("#host [name=blocks]", kb.Backspace)
+	b.waitForText("#placement", "The server fills the GPU")
 }
 
 func testLongTable(t *testing.T, b *browser, _ *stallingSite) {

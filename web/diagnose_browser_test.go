@@ -19,7 +19,7 @@ func TestIntegrationBrowserKeepsADiagnosisThroughBackAndReload(t *testing.T) {
 		b.waitFor("!window.old")
 		b.waitForText("#diagnosis", "Not reachable.")
 		b.press(".brand", kb.Enter)
-		b.waitForText("h1", "usable")
+		b.waitFor(element("#findings, #models"))
 		b.text("setTimeout(() => history.back())")
 		b.waitForText("#diagnosis", "Not reachable.")
 	}

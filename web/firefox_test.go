@@ -136,13 +136,13 @@ func TestIntegrationFirefoxRunsTheMainPages(t *testing.T) {
 	s, f := fullSite(t, Options{Fleet: demoFleet(t)}), startFirefox(t)
 	home := s.url()
 	for path, heading := range map[string]string{
-		"/": "usable", "/models/long": "Long-405B", "/peers/" + idOf("north"): "north", "/findings": "Findings", "/events": "Events", "/fleet": "backend",
+		"/": "models", "/models/long": "Long-405B", "/peers/" + idOf("north"): "north", "/findings": "Findings", "/events": "Events", "/fleet": "backend",
 	} {
 		f.open(home + path)
 		f.waitForText("h1", heading)
 		for _, width := range []int{360, 1280} {
 			f.resize(width)
-			if excess := f.text("document.documentElement.scrollWidth - document.documentElement.clientWidth"); excess != "0" {
+			if excess := f.text(sideways); excess != "0" {
 				t.Errorf("%s scrolls sideways by %s px at %d px", path, excess, width)
 			}
 		}

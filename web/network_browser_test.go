@@ -30,7 +30,7 @@ func TestIntegrationBrowserAsksWhatIfAndReadsTheNetwork(t *testing.T) {
 				t.Errorf("%s at %d px: %s", scheme, width, faults)
 			}
 			if cramped := b.text(`[...document.querySelectorAll("html, #network .card, #roll-out .card, #route .list, #next .card")]
-				.filter(e => e.scrollWidth > e.clientWidth + 1 || e.clientWidth < 12).map(e => e.outerHTML.slice(0, 200))`); cramped != "" {
+				.filter(e => e.scrollWidth > e.clientWidth + 1 || e.clientWidth < 12).map(e => [e.scrollWidth, e.clientWidth, e.outerHTML.slice(0, 200)])`); cramped != "" {
 				t.Errorf("at %d px there is no room for %s", width, cramped)
 			}
 		}

@@ -262,6 +262,9 @@ func TestIntegrationBrowserWithoutJavaScript(t *testing.T) {
 	b.waitForText("#diagnosis", "Not reachable.")
 }
 
+// sideways is how far a page scrolls sideways. The room that is kept for a scroll bar can make it narrower than the window.
+const sideways = "Math.max(0, document.documentElement.scrollWidth - document.documentElement.clientWidth)"
+
 func TestIntegrationBrowserFindsEveryPageAccessible(t *testing.T) {
 	axe, err := os.ReadFile(os.Getenv("AXE_CORE_JS"))
 	if err != nil {
@@ -281,7 +284,7 @@ func TestIntegrationBrowserFindsEveryPageAccessible(t *testing.T) {
 		}
 		for _, width := range []int64{360, 600, 850, 1110} {
 			b.resize(width, "light")
-			if excess := b.text("document.documentElement.scrollWidth - document.documentElement.clientWidth"); excess != "0" {
+			if excess := b.text(sideways); excess != "0" {
 				t.Errorf("%s scrolls sideways by %s px at %d px", page, excess, width)
 			}
 		}

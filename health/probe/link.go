@@ -23,6 +23,8 @@ const (
 	stepEchoes  = 5
 	// freshDials is how many connections are opened to a peer that sends no echo.
 	freshDials = 3
+	// longestQueue is the most that our own link can delay a step without the controls being late.
+	longestQueue = time.Second
 )
 
 // LinkMeter measures links.
@@ -33,7 +35,7 @@ type LinkMeter struct {
 }
 
 // Measure times the path to a peer over conn, which may be nil, and by fresh dials of addr if that stays silent.
-// It takes up to patience, and a quarter more for the comparison. The result is empty if our own link may be the slow one.
+// It takes up to patience, and half as long again to confirm that the path is slow. The result is empty if our own link may be the slow one.
 func (m LinkMeter) Measure(ctx context.Context, id peer.ID, conn *p2p.Conn, addr ma.Multiaddr, patience time.Duration) seen.Link {
 	wait := m.Network.Begin(id)
 	defer wait.End()
@@ -44,15 +46,32 @@ func (m LinkMeter) Measure(ctx context.Context, id peer.ID, conn *p2p.Conn, addr
 	if ctx.Err() != nil || wait.Trouble() != "" {
 		return seen.Link{}
 	}
-	ctx, cancel := context.WithTimeout(ctx, max(patience/4, 2*time.Second))
-	defer cancel()
-	if reference := m.Reference(ctx, id); reference != nil {
-		ours := timeEchoes(ctx, reference, func() {})
-		if link.Compared = ours.Measured(); ours.Slow() {
-			return seen.Link{}
+	patience = max(patience/4, 2*time.Second)
+	ours := m.measureReference(ctx, id, patience)
+	if ours.Slow() {
+		return seen.Link{}
+	}
+	// Our own traffic can have filled our link for a moment, and have ended before the comparison. So a short delay must repeat.
+	if conn != nil && max(link.RoundTrip, link.Step) < longestQueue {
+		ctx, cancel := context.WithTimeout(ctx, patience)
+		defer cancel()
+		if again := timeEchoes(ctx, conn, func() {}); again.Step > 0 && !again.Slow() {
+			return again
 		}
 	}
+	link.Compared = ours.Measured()
 	return link
+}
+
+// measureReference times the path to a peer other than this one. The result is empty if there is none.
+func (m LinkMeter) measureReference(ctx context.Context, id peer.ID, patience time.Duration) seen.Link {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	reference := m.Reference(ctx, id)
+	if reference == nil {
+		return seen.Link{}
+	}
+	return timeEchoes(ctx, reference, func() {})
 }
 
 func (m LinkMeter) measure(ctx context.Context, id peer.ID, conn *p2p.Conn, addr ma.Multiaddr, patience time.Duration) seen.Link {

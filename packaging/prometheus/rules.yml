@@ -1,4 +1,4 @@
-# Example Prometheus alerting rules. They expect the job name "swarmvitals".
+# Example Prometheus alerting rules. They expect the job name "swarmvitals", and the monitor's token for the series about receivers.
 # A monitor of several swarms gives each series, and so each alert, the label "swarm".
 # Model, peer and endpoint names are written by strangers: escape them in any template that reaches a chat.
 groups:

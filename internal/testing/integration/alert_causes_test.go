@@ -14,6 +14,7 @@ func TestIntegrationDeadBootstrapPeerSendsOneMessageOrNoneIfSilenced(t *testing.
 	config := hook.config(t, "  rules: [{when: newcomers_cannot_join, for: 0s}, {when: model_broken, for: 0s}, "+
 		"{when: bootstrap_down, for: 0s}, {when: crawl_stale, for: 0s}]\ntoken: sesame")
 	monitor := startInstance(t, swarm.peersFlag, "--config", config, "--update-period=1s")
+	monitor.token = "sesame"
 	monitor.awaitRecording()
 	expect := func(messages int) {
 		t.Helper()

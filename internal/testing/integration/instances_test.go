@@ -46,16 +46,22 @@ type instance struct {
 	*testenv.Process
 	t   *testing.T
 	url string
+	// token is sent with each request, if it is set.
+	token string
 }
 
 func startInstance(t *testing.T, args ...string) *instance {
 	t.Helper()
 	process, url := testenv.Serve(t, append([]string{"serve"}, args...)...)
-	return &instance{process, t, url}
+	return &instance{Process: process, t: t, url: url}
 }
 
 func (i *instance) tryGet(path string) ([]byte, error) {
-	response, err := http.Get(i.url + path)
+	request := simswarm.Must(http.NewRequestWithContext(i.t.Context(), http.MethodGet, i.url+path, nil))
+	if i.token != "" {
+		request.Header.Set("Authorization", "Bearer "+i.token)
+	}
+	response, err := http.DefaultClient.Do(request)
 	if err != nil {
 		return nil, err
 	}

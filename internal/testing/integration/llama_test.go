@@ -95,7 +95,7 @@ func wantPick(t *testing.T, monitor, model string, status int, text string) {
 func TestIntegrationLlamaServerIsTriedFrozenThawedAndKilled(t *testing.T) {
 	llama, url := startLlama(t, "--model", filepath.Join(tinyModels(t, "tiny"), "tiny.gguf"), "--alias", "tiny", "--metrics")
 	_, monitor := serveFleet(t, fmt.Sprintf(
-		"{backend_poll_period: 200ms, backend_timeout: 2s, backends: [{name: real, url: '%s', aliases: {chat: tiny}, trial_period: 200ms}]}", url))
+		"{hide_addresses: false, backend_poll_period: 200ms, backend_timeout: 2s, backends: [{name: real, url: '%s', aliases: {chat: tiny}, trial_period: 200ms}]}", url))
 	backends := monitor + "/api/v2/backends"
 
 	waitForFleetText(t, backends, `"state":"online"`, `"kind":"llama.cpp"`, `"models":["tiny"]`, `"parameters":26912`,
@@ -135,7 +135,7 @@ func TestIntegrationLlamaRoutersLoadedModelIsPickedUntilItFreezes(t *testing.T) 
 	postModel(t, warm+"/models/load", "tiny")
 	waitForFleetText(t, warm+"/v1/models", `"value":"loaded"`)
 	failToLoad(t, warm, "broken")
-	_, monitor := serveFleet(t, fmt.Sprintf(`{backend_poll_period: 200ms, backend_timeout: 2s, backends: [
+	_, monitor := serveFleet(t, fmt.Sprintf(`{hide_addresses: false, backend_poll_period: 200ms, backend_timeout: 2s, backends: [
 		{name: cold, url: '%s'}, {name: warm, url: '%s', priority: 1, trial_period: 200ms, trial_timeout: 2s}]}`, cold, warm))
 	pick := monitor + "/api/v2/pick?model=tiny"
 

@@ -26,7 +26,7 @@ func startPrometheus(t *testing.T, rules string, targets ...string) prometheus {
 	folder, addr := t.TempDir(), testenv.FreeAddr(t)
 	config := fmt.Sprintf(`global: {scrape_interval: 2s, evaluation_interval: 2s}
 rule_files: [%q]
-scrape_configs: [{job_name: swarmvitals, static_configs: [{targets: [%s]}]}]
+scrape_configs: [{job_name: swarmvitals, authorization: {credentials: sesame}, static_configs: [{targets: [%s]}]}]
 `, rules, strings.Join(targets, ", "))
 	if err := os.WriteFile(filepath.Join(folder, "prometheus.yml"), []byte(config), 0o600); err != nil {
 		t.Fatal(err)
@@ -66,14 +66,14 @@ func startTroubledList(t *testing.T) (site string) {
 	swarm.Announce(simswarm.Must(swarm.Add("north", simswarm.NodeOptions{})), "llama", 0, 4, simswarm.Info{Throughput: 10})
 	hook := startAlertHook(t)
 	hook.setDown(true)
-	_, site = testenv.Serve(t, "serve", "--model", "llama:8", "--update-period", "1s", "--config", hook.config(t, fmt.Sprintf(
+	_, site = testenv.Serve(t, "serve", "--token", "sesame", "--model", "llama:8", "--update-period", "1s", "--config", hook.config(t, fmt.Sprintf(
 		"  rules: [{when: model_broken, for: 0s}]\nswarms: [{name: east, initial_peers: %[1]s}, {name: west, initial_peers: %[1]s}]", swarm.InitialPeers()[0])))
 	return site
 }
 
 func TestIntegrationGrafanaAndRulesOnARealPrometheus(t *testing.T) {
 	rules := filepath.Join(testenv.Root(), "packaging", "prometheus", "rules.yml")
-	_, demo := testenv.Serve(t, "demo", "--update-period", "2s")
+	_, demo := testenv.Serve(t, "demo", "--token", "sesame", "--update-period", "2s")
 	demo, list := strings.TrimPrefix(demo, "http://"), strings.TrimPrefix(startTroubledList(t), "http://")
 	p := startPrometheus(t, rules, demo, list)
 

@@ -21,23 +21,27 @@ func TestIntegrationSilenceFromAFollowerOutlivesTheLeader(t *testing.T) {
 	}
 	leader, followers := awaitLeader(t, instances)
 	follower := followers[0]
-	add := func(via *instance, subject string) string {
-		return silenceID(silenceCommand(t, 0, "active", "add", subject, "--duration", "1h", "--via", via.url, "--token", "sesame"))
+	follower.token = "sesame"
+	add := func(via *instance, subject, reason string) string {
+		return silenceID(silenceCommand(t, 0, "active", "add", subject, "--duration", "1h", "--reason", reason, "--via", via.url, "--token", "sesame"))
 	}
+	lone := simswarm.Must(swarm.Add("lone", simswarm.NodeOptions{}))
+	swarm.Announce(lone, "other", 0, 8, simswarm.Info{Throughput: 10})
+	swarm.Index(simswarm.PetalsIndex, "other", 8, "")
+	follower.awaitText("/api/v1/state", lone.ID().String())
 
 	t.Log("Silences that both instances take at once are all kept")
 	var adding sync.WaitGroup
 	for n := range 6 {
-		adding.Go(func() { add(instances[n%2], fmt.Sprint("spare-", n)) })
+		adding.Go(func() { add(instances[n%2], "first", fmt.Sprint("spare-", n)) })
 	}
 	adding.Wait()
-	id := add(follower, "half")
+	id := add(follower, "other", "a new driver")
 	if listed := follower.get("/api/v2/silences"); strings.Count(listed, `"spare-`) != 6 {
 		t.Errorf("silences = %s", listed)
 	}
 
-	swarm.Announce(simswarm.Must(swarm.Add("lone", simswarm.NodeOptions{})), "half", 0, 4, simswarm.Info{Throughput: 10})
-	swarm.Index(simswarm.PetalsIndex, "half", 8, "")
+	lone.Stop()
 	follower.awaitText("/api/v2/alerts", `"state":"firing","silenced":true`)
 	leader.Kill()
 	awaitLeader(t, followers)

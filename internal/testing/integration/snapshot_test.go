@@ -108,7 +108,7 @@ func TestIntegrationReplayGivesTheSameState(t *testing.T) {
 	if text, _ := status("--replay", dump); !strings.Contains(text, "Replay") {
 		t.Errorf("the replay is not labelled:\n%s", text)
 	}
-	replay := startInstance(t, "--replay", dump)
+	replay := startInstance(t, "--replay", dump, "--hide-addresses=false")
 	replay.await("a labelled replay", func(s instanceStatus) bool { return s.Ready && s.Source == monitor.Replay })
 	if served := strings.TrimSpace(replay.get("/api/v1/state")); served != live {
 		t.Errorf("serve --replay gives\n%s\nand the crawl gave\n%s", served, live)

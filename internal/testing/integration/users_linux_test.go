@@ -146,7 +146,7 @@ func TestIntegrationUsersMeetWhatTheMonitorSays(t *testing.T) {
 	if !sound.Correct {
 		t.Fatalf("in a healthy swarm a client gets %+v", sound)
 	}
-	s.run(t, false, 0, []string{"Its link is sound", "other peers reach it too", "on the route that clients would take"},
+	s.run(t, false, 0, []string{"Its link is sound", "other peers reach it", "on the route that clients would take"},
 		"doctor", "back", "--initial-peers", s.InitialPeers[0])
 	for _, c := range []struct {
 		name string
