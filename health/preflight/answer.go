@@ -134,7 +134,7 @@ func (s Seen) relay() Check {
 		return Check{Outcome: Passed, Summary: "A call came through a relay. That way is slower, and a server can take minutes to find it."}
 	case has(CappedRelay):
 		return Check{Failed, "A call came through a relay, but one that allows too few bytes for inference.",
-			"Open a port, or ask the swarm's operator to have the relay announce a public address, which lifts its cap."}
+			"Open a port, or tell the swarm's operator: a relay lifts its cap only once others have reached it at a public address."}
 	case has(PrivateRelay):
 		return Check{Failed, "A call came through a relay, but at a private address, which a server does not announce.", ask}
 	default:
