@@ -98,7 +98,7 @@ func TestIntegrationManySwarmsShareFewConnections(t *testing.T) {
 			simswarm.Must(0, os.WriteFile(path, []byte(config), 0o600))
 			running := startInstance(t, "--config", path)
 			for n := range swarms {
-				each := &instance{running.Process, t, fmt.Sprint(running.url, "/swarms/s", n)}
+				each := &instance{Process: running.Process, t: t, url: fmt.Sprint(running.url, "/swarms/s", n)}
 				each.awaitText("/api/v2/history?model=llama", `"servers"`)
 				each.await("a leader whose database works", func(s instanceStatus) bool {
 					return s.Monitor.Role == monitor.Leader && !slices.ContainsFunc([]finding.Code{finding.HistoryFailing, finding.LeaseFailing}, s.has)
