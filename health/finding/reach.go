@@ -57,6 +57,7 @@ const (
 	OwnLinkFull             Case = "not_checked/own_link"
 	OwnMachineStalled       Case = "not_checked/own_machine"
 	OwnNetworkDown          Case = "not_checked/own_network"
+	OwnNetworkNoDNS         Case = "not_checked/own_network_dns"
 	NoTurn                  Case = "not_checked/no_turn"
 	AddressesUnasked        Case = "not_checked/addresses"
 	NoRouteFromHere         Case = "not_checked/no_route"
@@ -367,6 +368,10 @@ var reachEntries = entries{
 	OwnNetworkDown: {
 		summary: "No answer came while the monitor's own network was down.",
 		advice:  "Do not restart the peer for this. Check the network of the monitor's machine.",
+	},
+	OwnNetworkNoDNS: {
+		summary: "The name in its /$text address could not be looked up, and the checking machine has no network beyond itself.",
+		advice:  "Check this machine's network and its name server. A numeric address, as in /ip4/ADDRESS/tcp/PORT, needs no name server.",
 	},
 	NoTurn: {
 		summary: "So many servers were announced that its turn did not come.",

@@ -68,6 +68,8 @@ func Explain(e seen.Error) finding.Finding {
 		kind = finding.PrivateUnrouted
 	case elsewhere && (e.Class == seen.TimedOut || e.Class == seen.HostUnreachable):
 		kind = finding.PrivateSilent
+	case e.Stage == seen.Resolving && e.Class == seen.OwnNetwork:
+		kind = finding.OwnNetworkNoDNS
 	case e.Class == seen.NoSuchName && len(addr) > 0 && isLocalName(addr[0].Value()):
 		kind = finding.LocalName
 	}

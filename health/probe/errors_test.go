@@ -10,6 +10,7 @@ import (
 	ma "github.com/multiformats/go-multiaddr"
 
 	"github.com/swarmvitals/swarmvitals/health/judge"
+	"github.com/swarmvitals/swarmvitals/internal/net/blame"
 	"github.com/swarmvitals/swarmvitals/internal/net/p2p"
 )
 
@@ -41,6 +42,7 @@ func TestTheCauseIsOnTheSideWhereTheDialFailed(t *testing.T) {
 		"a silent resolver":            {errs{name: silent, own: syscall.ECONNREFUSED}, "dns_failed/resolver", false},
 		"a failing resolver":           {errs{name: &net.DNSError{IsTemporary: true}}, "dns_failed/resolver", false},
 		"and a closed public port":     {errs{name: silent, v4: syscall.ECONNREFUSED}, "port_closed", true},
+		"no network for the resolver":  {errs{name: &blame.Excused{Trouble: blame.Interface, Cause: silent}}, "not_checked/own_network_dns", false},
 		"no such name":                 {errs{name: absent}, "dns_failed", true},
 		"a name of its own network":    {errs{local: absent}, "dns_failed/local_name", true},
 	} {
