@@ -331,3 +331,25 @@ func TestRelayedServersAreTriedUnlessCapped(t *testing.T) {
 	w.serve("relayed", sim.NodeOptions{Via: w.Bootstrap()}, sim.Info{})
 	w.expect(judge.Healthy, judge.Passed)
 }
+
+// A server that restarts under its old identity connects long before it serves, and its old records last for minutes.
+func TestAServerThatIsBackWithoutItsHandlersHasNotRecovered(t *testing.T) {
+	w := newTrying(t, everyCrawl)
+	n := sim.Must(w.Add("sole", sim.NodeOptions{}))
+	w.Index(sim.PetalsIndex, "m", 8, "")
+	w.Announce(n, "m", 0, 8, float32Server)
+	w.expect(judge.Healthy, judge.Passed)
+	n.Stop()
+	testenv.WaitFor(t, "the model to break", func() bool { return w.round().Verdict == judge.Broken })
+
+	n.SetInfo(sim.Missing)
+	sim.Must(0, n.Restart())
+	if m := w.crawl().Model("m"); m.Verdict != judge.Unknown {
+		t.Errorf("before its trial the model is %s", m.Verdict)
+	}
+	if m := w.expect(judge.Broken, judge.Failed); len(m.Losses) != 1 || m.Losses[0].At.IsZero() {
+		t.Errorf("the losses are %+v", m.Losses)
+	}
+	n.SetInfo(sim.Answers)
+	w.expect(judge.Healthy, judge.Passed)
+}

@@ -20,16 +20,17 @@ const (
 
 // Their cases.
 const (
-	SessionEnded    Case = "inference_error/ended"
-	NotANumber      Case = "inference_invalid/not_a_number"
-	SlowerThanUsual Case = "inference_slow/than_usual"
-	OtherProtocol   Case = "inference_untried/protocol"
-	OtherEncoding   Case = "inference_untried/encoding"
-	NotRetried      Case = "inference_untried/since_fault"
-	OutputDisputed  Case = "output_differs/no_majority"
-	CacheShort      Case = "cache_full/short"
-	NoRoom          Case = "cache_full/blocks"
-	WrongOutputs    Case = "wrong_output/several"
+	SessionEnded     Case = "inference_error/ended"
+	NotANumber       Case = "inference_invalid/not_a_number"
+	SlowerThanUsual  Case = "inference_slow/than_usual"
+	OtherProtocol    Case = "inference_untried/protocol"
+	OtherEncoding    Case = "inference_untried/encoding"
+	NotRetried       Case = "inference_untried/since_fault"
+	BackWithoutCalls Case = "inference_untried/restarted"
+	OutputDisputed   Case = "output_differs/no_majority"
+	CacheShort       Case = "cache_full/short"
+	NoRoom           Case = "cache_full/blocks"
+	WrongOutputs     Case = "wrong_output/several"
 
 	NeverLoaded        Case = "inference_error/not_loaded"
 	OutputUnchanged    Case = "inference_invalid/unchanged"
@@ -116,6 +117,10 @@ var inferenceEntries = entries{
 		severity: Warning,
 		summary:  "Its last trial failed, and no trial has shown since that it works. $causes",
 		advice:   "Wait for its next trial. If trials are off, turn them on with --inference on until it has passed.",
+	},
+	BackWithoutCalls: {
+		summary: "It connects again, and does not offer a server's calls, as when it is still starting.",
+		advice:  "Wait for its next trial.",
 	},
 	Case(OutputDiffers): {
 		severity: Error,

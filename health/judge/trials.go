@@ -69,6 +69,8 @@ func (a *assessment) judgeTrials(m *Model) {
 			facts := because(s.explainTrial(last))
 			facts.Model = s.Model
 			s.Computes = Rung{Cause: new(finding.New(finding.NotRetried, facts)), InDoubt: true}
+		case last.Understood && last.Time.IsZero() && a.TriesInference && finding.First(a.peer(s.PeerID).Findings, finding.RPCMissing) != nil:
+			s.Computes = Rung{Cause: new(finding.New(finding.BackWithoutCalls, s.about())), InDoubt: true}
 		case isPresent:
 			s.Computes = a.computesRung(s, t, offered)
 			s.Right = a.rightRung(s, t, rulings[s.PeerID])

@@ -93,9 +93,9 @@ func (r *runner) forgetGone(reading *seen.Reading) {
 
 // withoutPasses keeps only what speaks against a server that has left. It may come back with other weights and settings.
 func withoutPasses(s seen.ServerTrial, left time.Time) seen.ServerTrial {
-	kept := seen.ServerTrial{Range: s.Range, Precision: s.Precision, Tag: s.Tag, WholeSpan: s.WholeSpan, Left: left}
+	kept := seen.ServerTrial{Range: s.Range, Precision: s.Precision, Tag: s.Tag, WholeSpan: s.WholeSpan, Understood: s.Understood, Left: left}
 	if s.Faulty() {
-		kept.Error, kept.Time, kept.Since, kept.Understood, kept.Protocol = s.Error, s.Time, s.Since, s.Understood, s.Protocol
+		kept.Error, kept.Time, kept.Since, kept.Protocol = s.Error, s.Time, s.Since, s.Protocol
 	}
 	if s.Amiss() {
 		kept.Thorough = seen.Thorough{Since: s.Thorough.Since, Parts: maps.Clone(s.Thorough.Parts)}
