@@ -17,8 +17,9 @@ PROTOC ?= $(firstword $(wildcard /usr/bin/protoc) protoc)
 
 # RACE=yes runs make test under the race detector, which needs a C compiler. Two dependencies are left out of its checks:
 # SQLite, which is translated from C and is then slow to compile and many times slower to run, and its C library.
+# The driver itself must stay in: it uses sync.Map, and an unchecked copy of that makes the detector see races all over the program.
 RACE ?=
-RACE_FLAGS = -race -timeout 15m -gcflags='modernc.org/...=-race=false'
+RACE_FLAGS = -race -timeout 15m -gcflags='modernc.org/sqlite/lib=-race=false' -gcflags='modernc.org/libc=-race=false'
 
 FUZZTIME ?= 2m
 

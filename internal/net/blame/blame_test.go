@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"testing/synctest"
@@ -16,9 +17,9 @@ var loopback = netip.MustParseAddr("127.0.0.1")
 
 // control is late whenever late says so, given the time since it was made and the number of the echo. It dials nothing.
 func control(name string, addr netip.Addr, late func(since time.Duration, echo int) bool) Control {
-	made, echoes := time.Now(), 0
+	made, echoes := time.Now(), new(atomic.Int64)
 	return Control{Name: name, Addr: netip.AddrPortFrom(addr, 1), Echo: func(ctx context.Context) error {
-		if echoes++; late(time.Since(made), echoes) {
+		if late(time.Since(made), int(echoes.Add(1))) {
 			<-ctx.Done()
 			return context.DeadlineExceeded
 		}
