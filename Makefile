@@ -21,7 +21,8 @@ PROTOC ?= $(firstword $(wildcard /usr/bin/protoc) protoc)
 RACE ?=
 RACE_FLAGS = -race -timeout 15m -gcflags='modernc.org/sqlite/lib=-race=false' -gcflags='modernc.org/libc=-race=false'
 
-FUZZTIME ?= 2m
+# A count of inputs for each target. With a duration, Go 1.26 can report its own deadline as a failure.
+FUZZTIME ?= 300000x
 
 # BENCH selects benchmarks by a pattern. HUNDRED is the bootstrap address of a running hundred scenario, which saves starting one.
 BENCH ?= .
@@ -73,7 +74,7 @@ bench: build
 soak:
 	go test -count=1 -v -timeout 60m -run '^TestSoak$$' ./internal/testing/integration -soak
 
-# Go fuzzes one target at a time. By default it may spend a minute of that time shrinking each new input.
+# Go fuzzes one target at a time. By default it may spend a minute shrinking each new input.
 fuzz:
 	@set -e; for file in $$(grep -l '^func Fuzz' $(call sources,*_test.go)); do \
 		for target in $$(sed -n 's/^func \(Fuzz[A-Za-z0-9_]*\)(.*/\1/p' $$file); do \
