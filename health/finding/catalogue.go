@@ -28,7 +28,9 @@ const noAdvice = " "
 // entries is one part of the catalogue, by code or case.
 type entries map[Case]entry
 
-var catalogue = merge(reachEntries, serverEntries, inferenceEntries, modelEntries, swarmEntries, fleetEntries, monitorEntries)
+var catalogue = merge(
+	reachEntries, relayEntries, uncheckedEntries, serverEntries, inferenceEntries, modelEntries, swarmEntries, fleetEntries, monitorEntries,
+)
 
 func merge(parts ...entries) entries {
 	all := entries{}

@@ -11,18 +11,12 @@ const (
 	DialFailed          Code = "dial_failed"
 	NotLibp2p           Code = "not_libp2p"
 	WrongPeerID         Code = "wrong_peer_id"
-	RelayUnreachable    Code = "relay_unreachable"
-	RelayNoReservation  Code = "relay_no_reservation"
-	WaitingForRelay     Code = "waiting_for_relay"
-	RelayLimited        Code = "relay_limited"
-	RelayUnneeded       Code = "relay_unneeded"
 	RPCMissing          Code = "rpc_missing"
 	RPCTimeout          Code = "rpc_timeout"
 	RPCError            Code = "rpc_error"
 	ReachableByOthers   Code = "reachable_by_others"
 	UnreachableByOthers Code = "unreachable_by_others"
 	LinkSlow            Code = "link_slow"
-	NotChecked          Code = "not_checked"
 )
 
 // Their cases.
@@ -38,13 +32,6 @@ const (
 	HandshakeSilent         Case = "dial_timeout/handshake"
 	PrivateSilent           Case = "dial_timeout/private"
 	HostDown                Case = "dial_failed/host_down"
-	RelayRefuses            Case = "relay_unreachable/refuses"
-	NotARelay               Case = "relay_no_reservation/not_a_relay"
-	RelayUnadvertised       Case = "relay_no_reservation/unadvertised"
-	RelayLimitsBytes        Case = "relay_limited/bytes"
-	RelayStopsLogits        Case = "relay_limited/logits"
-	BlocksOnlyCapped        Case = "relay_limited/blocks"
-	PublicPortShut          Case = "relay_unneeded/port_shut"
 	DHTCallsTimeOut         Case = "rpc_timeout/dht"
 	RPCBroken               Case = "rpc_error/broken"
 	DHTCallsFail            Case = "rpc_error/dht"
@@ -54,17 +41,6 @@ const (
 	VantageCannotReach      Case = "unreachable_by_others/vantage"
 	PingsFail               Case = "unreachable_by_others/pings"
 	EitherLinkSlow          Case = "link_slow/either"
-	OwnLinkFull             Case = "not_checked/own_link"
-	OwnMachineStalled       Case = "not_checked/own_machine"
-	OwnNetworkDown          Case = "not_checked/own_network"
-	OwnNetworkNoDNS         Case = "not_checked/own_network_dns"
-	NoTurn                  Case = "not_checked/no_turn"
-	AddressesUnasked        Case = "not_checked/addresses"
-	NoRouteFromHere         Case = "not_checked/no_route"
-	DialForbidden           Case = "not_checked/forbidden"
-	UnspokenTransport       Case = "not_checked/transport"
-	RelayBusy               Case = "not_checked/relay_busy"
-	BootstrapNotChecked     Case = "not_checked/bootstrap"
 )
 
 var reachEntries = entries{
@@ -207,80 +183,6 @@ var reachEntries = entries{
 		kwaaiNet: "Use the peer ID that answers, or start the node with the --identity-key that holds the expected key. Two nodes on one machine " +
 			"each need their own --port.",
 	},
-	Case(RelayUnreachable): {
-		severity: Error,
-		means:    "Its relay is down, or refuses the connection.",
-		summary:  "Its relay $peers cannot be reached.",
-		advice:   "Restart the server so that it picks another relay. To need none, forward a port and pass --public_ip and --port.",
-		bootstrap: "A bootstrap peer must be reached directly: forward a port, and start it with --host_maddrs /ip4/0.0.0.0/tcp/PORT and " +
-			"--announce_maddrs /ip4/YOUR_ADDRESS/tcp/PORT.",
-		kwaaiNet: "Restart the node so that it picks another relay. To need none, forward a port and pass --public-ip and --port.",
-	},
-	RelayRefuses: {
-		summary: "Its relay $peers refuses the connection.",
-	},
-	Case(RelayNoReservation): {
-		severity: Error,
-		means:    "Its relay is up, and does not hold a place for it.",
-		summary:  "Its relay $peers is up, and does not hold a place for it.",
-		advice: "Check that the server is running, and restart it so that it reserves a place on a relay. To need none, forward a port and pass " +
-			"--public_ip and --port.",
-		bootstrap: "A bootstrap peer must be reached directly: forward a port, and start it with --host_maddrs /ip4/0.0.0.0/tcp/PORT and " +
-			"--announce_maddrs /ip4/YOUR_ADDRESS/tcp/PORT.",
-		kwaaiNet: "Check that the node is running, and restart it so that it reserves a place on a relay. To need none, forward a port and pass " +
-			"--public-ip and --port.",
-	},
-	NotARelay: {
-		summary: "The peer $peers that it names as its relay relays for nobody.",
-	},
-	RelayUnadvertised: {
-		severity: Warning,
-		summary:  "It holds a place on relay $peers, which it does not advertise, so clients may not find it.",
-		advice:   "Wait a few minutes for the new address to spread. If it does not, restart the server without any relay in --announce_maddrs.",
-		kwaaiNet: "Wait a few minutes for the new address to spread. If it does not, restart the node without any relay in --announce-addr.",
-	},
-	Case(WaitingForRelay): {
-		severity: Info,
-		summary:  "It is behind NAT, and is not yet reachable through a relay.",
-		advice: "Wait: a server behind NAT can take 10 minutes to get a relay. If it has run for longer, forward a port and pass --public_ip and " +
-			"--port.",
-		kwaaiNet: "Wait: a node behind NAT can take 10 minutes to get a relay. If it has run for longer, forward a port and pass --public-ip and " +
-			"--port.",
-	},
-	Case(RelayLimited): {
-		severity: Warning,
-		means:    "It is reachable only through a relay whose cap is too small for inference.",
-		summary:  "It is reachable only through a relay that caps a connection at $count KiB and $duration, too little for inference.",
-		advice: "Forward a port and pass --public_ip and --port, so that clients connect directly. Or have the relay announce a public address " +
-			"with --announce_maddrs, which lifts its cap.",
-		bootstrap: "A bootstrap peer must be reached directly: forward a port, and start it with --host_maddrs /ip4/0.0.0.0/tcp/PORT and " +
-			"--announce_maddrs /ip4/YOUR_ADDRESS/tcp/PORT.",
-		kwaaiNet: "Forward a port to the node, and run kwaainet start with --public-ip YOUR_ADDRESS --port PORT. Or update the relay: " +
-			"that of KwaaiNet 0.6 has this cap whatever its address, and that of 0.7.2 does not.",
-	},
-	RelayLimitsBytes: {
-		summary: "It is reachable only through a relay that caps a connection too tightly for inference.",
-	},
-	RelayStopsLogits: {
-		severity: Error,
-		summary:  "It ends the model, and its relay's cap is too tight for the scores of a real vocabulary, which come with every token.",
-		explains: []Case{Case(RelayLimited), RelayLimitsBytes},
-	},
-	BlocksOnlyCapped: {
-		summary: "$name has $blocks only behind relays that are capped too tightly for inference.",
-	},
-	Case(RelayUnneeded): {
-		severity: Warning,
-		summary:  "It announces that it uses a relay, and accepts direct connections at a public address.",
-		advice: "Restart the server with --public_ip and --port. While it believes that it needs a relay, it announces a fifth of its network " +
-			"speed and stays out of the DHT.",
-		kwaaiNet: "Restart the node with --public-ip and --port.",
-	},
-	PublicPortShut: {
-		summary:  "It has a public address, and is reached through a relay.",
-		advice:   "Open its port in the firewall, then restart the server with that --port and its --public_ip.",
-		kwaaiNet: "Open its port in the firewall, then restart the node with that --port and its --public-ip.",
-	},
 	Case(RPCMissing): {
 		severity: Info,
 		summary:  "It connects, and does not offer rpc_info.",
@@ -350,55 +252,5 @@ var reachEntries = entries{
 	},
 	EitherLinkSlow: {
 		summary: "Its link, or that of the checking machine, is slow, lossy or saturated: $text.",
-	},
-	Case(NotChecked): {
-		severity: Warning,
-		means:    "The monitor could not make the check, which says nothing about the peer.",
-		summary:  "The check was interrupted, or the machine that ran it is out of sockets.",
-		advice:   "Try again. If it lasts, check the monitor's open-file limit, load and network.",
-	},
-	OwnLinkFull: {
-		summary: "No answer came while the monitor's own link was congested.",
-		advice:  "Do not restart the peer for this. Give the monitor a faster link, or less to read.",
-	},
-	OwnMachineStalled: {
-		summary: "No answer came while the monitor's own machine was stalled or short of CPU time.",
-		advice:  "Do not restart the peer for this. Give the monitor more CPU time.",
-	},
-	OwnNetworkDown: {
-		summary: "No answer came while the monitor's own network was down.",
-		advice:  "Do not restart the peer for this. Check the network of the monitor's machine.",
-	},
-	OwnNetworkNoDNS: {
-		summary: "The name in its /$text address could not be looked up, and the checking machine has no network beyond itself.",
-		advice:  "Check this machine's network and its name server. A numeric address, as in /ip4/ADDRESS/tcp/PORT, needs no name server.",
-	},
-	NoTurn: {
-		summary: "So many servers were announced that its turn did not come.",
-	},
-	AddressesUnasked: {
-		summary: "Too few nodes of the swarm could be asked for its addresses.",
-		advice:  "Check the bootstrap peers and this machine's network, and try again.",
-	},
-	NoRouteFromHere: {
-		summary: "The checking machine has no route to its /$text address.",
-		advice:  "Give this machine a route, which for /ip6 means IPv6, or have the peer announce an address of the other family too.",
-	},
-	DialForbidden: {
-		summary: "The checking machine's own firewall or sandbox forbids the connection.",
-		advice:  "Allow this machine's outgoing connections to the swarm's peers.",
-	},
-	UnspokenTransport: {
-		summary:  "Its address uses a transport that the monitor does not speak.",
-		advice:   "Have it listen on TCP or QUIC too, with --host_maddrs.",
-		kwaaiNet: "Have it listen on TCP or QUIC too, with --port.",
-	},
-	RelayBusy: {
-		summary: "Its relay $peers had no room for another connection.",
-		advice:  "Try again. If it lasts, the relay is overloaded, and clients cannot connect either.",
-	},
-	BootstrapNotChecked: {
-		summary: "Bootstrap peer $peer was not checked. $causes",
-		advice:  "$causes_advice",
 	},
 }
