@@ -102,20 +102,22 @@ func (p *Page) modelMentions(prefix string, about topic) []mention {
 	return []mention{{p.modelName(prefix), p.modelLink(prefix)}}
 }
 
-// findingSentence puts the link to a finding's peer in front if the summary does not name it.
+// findingSentence links a finding's peer, and adds it if the summary does not name it.
 func (p *Page) findingSentence(f finding.Finding, about topic) templ.Component {
 	sentence, mentions := prose(f.Summary()), p.modelMentions(f.Model, about)
 	if f.PeerID == "" || f.PeerID == about.peerID {
 		return p.withLinks(sentence, about, mentions)
 	}
-	switch _, _, named := cutPhrase(sentence, shortID(f.PeerID)); {
+	id := shortID(f.PeerID)
+	_, _, named := cutPhrase(sentence, id)
+	switch {
 	case named:
 	case f.Code == finding.BlocksMissing:
-		sentence += " The last server there was " + shortID(f.PeerID) + "."
+		sentence += " The last server there was " + id + "."
 	default:
-		sentence = shortID(f.PeerID) + " " + sentence
+		sentence = id + " " + sentence
 	}
-	return p.withLinks(sentence, about, append([]mention{{shortID(f.PeerID), p.peerLink(f.PeerID)}}, mentions...))
+	return p.withLinks(sentence, about, append([]mention{{id, p.peerLink(f.PeerID)}}, mentions...))
 }
 
 // eventSentence links a server by the name that it had at the time.
@@ -131,10 +133,10 @@ func (p *Page) eventSentence(e event.Told, about topic) templ.Component {
 	return p.withLinks(sentence, about, append([]mention{{phrase, anchor(p.peerURL(e.PeerID()), phrase)}}, mentions...))
 }
 
-var flagText = regexp.MustCompile(`swarmvitals (?:plan|doctor|login|backup|what-if|preflight)\b|--[a-z][\w-]*(?: (?:\d+(?::\d+)?\b|[A-Z][A-Z_:]+\b))?`)
+var commandOrFlag = regexp.MustCompile(`swarmvitals (?:plan|doctor|login|backup|what-if|preflight)\b|--[a-z][\w-]*(?: (?:\d+(?::\d+)?\b|[A-Z][A-Z_:]+\b))?`)
 
-// advice sets the command-line flags in a text as code.
+// advice sets the commands and flags in a text as code.
 func (p *Page) advice(sentences string) templ.Component {
 	linked := func(part string) templ.Component { return p.withLinks(part, topic{}, nil) }
-	return replaceAll(prose(sentences), flagText, linked, flag)
+	return replaceAll(prose(sentences), commandOrFlag, linked, flag)
 }

@@ -69,7 +69,7 @@ func (a *assessment) judgeTrials(m *Model) {
 			facts := because(s.explainTrial(last))
 			facts.Model = s.Model
 			s.Computes = Rung{Cause: new(finding.New(finding.NotRetried, facts)), InDoubt: true}
-		case last.Understood && last.Time.IsZero() && a.TriesInference && finding.First(a.peer(s.PeerID).Findings, finding.RPCMissing) != nil:
+		case a.TriesInference && a.isBackWithoutCalls(s, last):
 			s.Computes = Rung{Cause: new(finding.New(finding.BackWithoutCalls, s.about())), InDoubt: true}
 		case isPresent:
 			s.Computes = a.computesRung(s, t, offered)
@@ -79,6 +79,12 @@ func (a *assessment) judgeTrials(m *Model) {
 		s.judgeCache(t, a.UpdatedAt)
 		a.noteTrial(s, t)
 	}
+}
+
+// isBackWithoutCalls reports whether a server that once answered a step has returned without rpc_info, and has not been tried since.
+func (a *assessment) isBackWithoutCalls(s *Server, last seen.ServerTrial) bool {
+	returned := last.Understood && last.Time.IsZero()
+	return returned && finding.First(a.peer(s.PeerID).Findings, finding.RPCMissing) != nil
 }
 
 // computesRung judges the latest trial of a span. offered is whether any server of its model offers a protocol for inference.
