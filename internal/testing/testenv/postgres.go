@@ -44,11 +44,7 @@ func StartPostgres(t testing.TB) *Postgres {
 
 func newPostgres(t testing.TB) *Postgres {
 	t.Helper()
-	dir, err := os.MkdirTemp("", "postgres") //nolint:usetesting // another user cannot enter t.TempDir
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { _ = os.RemoveAll(dir) })
+	dir := scratchFolder(t, "postgres")
 	if os.Geteuid() == 0 {
 		if err := os.Chown(dir, nobody, nobody); err != nil {
 			t.Fatal(err)

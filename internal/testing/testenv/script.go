@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"os"
 	"os/exec"
 	"strings"
 	"syscall"
@@ -21,12 +20,7 @@ type script struct {
 // startScript runs a tool until the test ends, and decodes its first line into greeting. needs says what it takes to start.
 func startScript(t testing.TB, cmd *exec.Cmd, greeting any, needs string) *script {
 	t.Helper()
-	scratch, err := os.MkdirTemp("", "swarm") //nolint:usetesting // a test's name can make the path too long for a Unix socket
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { _ = os.RemoveAll(scratch) }) // what is left does no harm
-	cmd.Env = append(cmd.Environ(), "TMPDIR="+scratch)
+	cmd.Env = append(cmd.Environ(), "TMPDIR="+scratchFolder(t, "swarm"))
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true} // each node has a daemon, which must end with the script
 	commands, err := cmd.StdinPipe()
 	if err != nil {

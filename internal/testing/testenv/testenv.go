@@ -132,3 +132,15 @@ func WaitForPort(t testing.TB, addr string) {
 		return err == nil && conn.Close() == nil
 	})
 }
+
+// scratchFolder returns a folder for an outside program, which is removed when the test ends.
+// Unlike t.TempDir, it can be given to another user, and its path is short enough for a Unix socket.
+func scratchFolder(t testing.TB, name string) string {
+	t.Helper()
+	dir, err := os.MkdirTemp("", name) //nolint:usetesting // see above
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = os.RemoveAll(dir) }) // what is left does no harm
+	return dir
+}
