@@ -61,6 +61,7 @@ func TestWhatIsPrintedIsAccepted(t *testing.T) {
 		times := printed(t, shown, pattern)
 		accepts(http.MethodGet, "/api/v2/events?until="+url.QueryEscape(times[0]), "", `"events"`)
 	}
+	accepts(http.MethodGet, "/api/v2/events?until="+url.QueryEscape("5 min ago"), "", `"events"`)
 	for _, length := range append(printed(t, shown, `\b[1-9]\d* (?:hours|days)\b`), "1d12h", "2 h 5 min") {
 		accepts(http.MethodPost, "/api/v2/silences", `{"subject": "crashing", "duration": `+quoted(length)+`}`, `"id"`)
 	}
